@@ -1,0 +1,37 @@
+//! What the command tells the agent, through one environment variable.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The recording's directory, absolute.
+    pub directory: PathBuf,
+    /// Probe every block of every launch.
+    pub exact: bool,
+    /// Empty for a timeline alone.
+    pub probes: Vec<ProbeSource>,
+    /// Only kernels whose mangled or demangled name contains one of these are probed; empty is all.
+    pub kernels: Vec<String>,
+    /// CUPTI libraries to try, best first.
+    pub cupti: Vec<PathBuf>,
+    /// Where compiled probed kernels are kept between runs.
+    pub cache: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ProbeSource {
+    Stock(String),
+    /// An absolute path.
+    File(PathBuf),
+}
+
+impl Settings {
+    /// Holds the settings as JSON.
+    pub const VARIABLE: &str = "WARPLENS_SETTINGS";
+
+    pub fn from_environment() -> Option<Self> {
+        serde_json::from_str(&std::env::var(Self::VARIABLE).ok()?).ok()
+    }
+}
