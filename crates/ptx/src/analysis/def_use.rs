@@ -1,0 +1,40 @@
+//! Where each register is written and read.
+
+use crate::{Function, Register};
+
+#[derive(Debug)]
+pub struct DefUse {
+    definitions: Vec<Vec<usize>>,
+    uses: Vec<Vec<usize>>,
+}
+
+impl DefUse {
+    pub fn new(function: &Function) -> Self {
+        let mut definitions = vec![Vec::new(); function.registers.len()];
+        let mut uses = definitions.clone();
+        for (position, instruction) in function.instructions() {
+            instruction
+                .for_each_definition(|register| definitions[register.index()].push(position));
+            instruction.for_each_use(|register| uses[register.index()].push(position));
+        }
+        Self { definitions, uses }
+    }
+
+    /// In the order of the body.
+    pub fn definitions(&self, register: Register) -> &[usize] {
+        &self.definitions[register.index()]
+    }
+
+    /// In the order of the body; an instruction that reads the register twice stands twice.
+    pub fn uses(&self, register: Register) -> &[usize] {
+        &self.uses[register.index()]
+    }
+
+    /// The register's last definition before a position in the text.
+    pub fn definition_before(&self, register: Register, position: usize) -> Option<usize> {
+        let definitions = self.definitions(register);
+        definitions[..definitions.partition_point(|&definition| definition < position)]
+            .last()
+            .copied()
+    }
+}

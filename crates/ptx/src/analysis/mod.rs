@@ -1,0 +1,15 @@
+//! Facts about one function. Instructions are named by their position in its body.
+
+mod cfg;
+mod def_use;
+mod dominators;
+mod lines;
+mod liveness;
+mod loops;
+
+pub use cfg::{BasicBlock, Block, Cfg};
+pub use def_use::DefUse;
+pub use dominators::Dominators;
+pub use lines::{LineTable, SourceLine};
+pub use liveness::Liveness;
+pub use loops::loop_depths;

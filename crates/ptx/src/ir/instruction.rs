@@ -1,0 +1,115 @@
+//! One instruction, and what it reads and writes.
+
+use super::{Name, Opcode, Operand, Register, Space, Type};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instruction {
+    pub guard: Option<Guard>,
+    pub opcode: Opcode,
+    /// The opcode with its modifiers, such as `ld.global.f32`.
+    pub mnemonic: Name,
+    pub operands: Vec<Operand>,
+}
+
+/// `@p` or `@!p`
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Guard {
+    pub predicate: Register,
+    pub negated: bool,
+}
+
+impl Instruction {
+    pub fn new(guard: Option<Guard>, mnemonic: &str, operands: Vec<Operand>) -> Self {
+        let mut instruction =
+            Self { guard, opcode: Opcode::Other, mnemonic: mnemonic.into(), operands };
+        instruction.opcode = Opcode::from_keyword(instruction.name()).unwrap_or(Opcode::Other);
+        instruction
+    }
+
+    /// The mnemonic without modifiers.
+    pub fn name(&self) -> &str {
+        let end = self.mnemonic.bytes().position(|byte| byte == b'.');
+        &self.mnemonic[..end.unwrap_or(self.mnemonic.len())]
+    }
+
+    /// Without their dots.
+    pub fn modifiers(&self) -> impl Iterator<Item = &str> {
+        self.mnemonic.split('.').skip(1)
+    }
+
+    pub fn has(&self, modifier: &str) -> bool {
+        self.modifiers().any(|own| own == modifier)
+    }
+
+    pub fn types(&self) -> impl Iterator<Item = Type> {
+        self.modifiers().filter_map(Type::from_keyword)
+    }
+
+    /// The state spaces it names; `shared::cta` counts as `shared`.
+    pub fn spaces(&self) -> impl Iterator<Item = Space> {
+        self.modifiers().filter_map(|modifier| Space::from_keyword(modifier.split(':').next()?))
+    }
+
+    pub fn vector_length(&self) -> u32 {
+        self.modifiers().find_map(vector_length).unwrap_or(1)
+    }
+
+    /// Whether control may go elsewhere than to the next instruction, calls aside.
+    pub fn ends_block(&self) -> bool {
+        matches!(self.opcode, Opcode::Bra | Opcode::Brx | Opcode::Ret | Opcode::Exit | Opcode::Trap)
+    }
+
+    /// A call's operand that names the function or holds its address.
+    pub fn callee(&self) -> Option<&Operand> {
+        self.operands.get(self.callee_position()?)
+    }
+
+    pub fn callee_position(&self) -> Option<usize> {
+        let has_results = matches!(self.operands.first(), Some(Operand::List(_)));
+        (self.opcode == Opcode::Call).then_some(usize::from(has_results))
+    }
+
+    /// The operand that receives the result. For an unknown instruction it is a guess.
+    pub fn destination(&self) -> Option<&Operand> {
+        let first = self.operands.first()?;
+        let writes = match (self.opcode, first) {
+            (_, Operand::Memory(_) | Operand::Coordinates(_) | Operand::Verbatim(_)) => false,
+            (Opcode::Bra | Opcode::Brx | Opcode::Nanosleep, _) => false,
+            (Opcode::Bar | Opcode::Barrier, _) => self.has("red"),
+            (Opcode::Call, _) => matches!(first, Operand::List(_)),
+            _ => true,
+        };
+        writes.then_some(first)
+    }
+
+    pub fn for_each_definition(&self, mut visit: impl FnMut(Register)) {
+        if let Some(destination) = self.destination() {
+            destination.for_each_register(&mut visit);
+        }
+    }
+
+    /// An unknown instruction may read its destination too, as `wgmma` does.
+    pub fn for_each_use(&self, mut visit: impl FnMut(Register)) {
+        if let Some(guard) = self.guard {
+            visit(guard.predicate);
+        }
+        let only_written = self.opcode != Opcode::Other && self.destination().is_some();
+        for operand in &self.operands[usize::from(only_written)..] {
+            operand.for_each_register(&mut visit);
+        }
+    }
+
+    /// Whether nothing of its destination's old value remains.
+    pub fn overwrites(&self) -> bool {
+        self.guard.is_none() && !matches!(self.destination(), Some(Operand::Selected(..)))
+    }
+}
+
+pub(crate) fn vector_length(modifier: &str) -> Option<u32> {
+    match modifier {
+        "v2" => Some(2),
+        "v4" => Some(4),
+        "v8" => Some(8),
+        _ => None,
+    }
+}

@@ -1,0 +1,18 @@
+//! The typed form of a PTX module. Printing it gives PTX that assembles to the same machine code.
+
+mod access;
+mod function;
+mod instruction;
+mod module;
+mod operand;
+mod types;
+
+pub use access::*;
+pub use function::*;
+pub use instruction::*;
+pub use module::*;
+pub use operand::*;
+pub use types::*;
+
+/// An identifier; short ones take no allocation.
+pub type Name = compact_str::CompactString;

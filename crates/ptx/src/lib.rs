@@ -1,0 +1,13 @@
+//! PTX: getting it out of binaries, parsing, analysing and printing it.
+//!
+//! Internal to warplens: this API may change in any release.
+
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+mod ir;
+mod parse;
+mod print;
+
+pub use ir::*;
+pub use parse::{ParseError, Parsed, parse};

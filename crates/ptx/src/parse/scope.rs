@@ -1,0 +1,94 @@
+//! Resolves a function's names through its nested scopes.
+
+use rustc_hash::FxHashMap;
+
+use crate::{Base, Function, Label, Local, Name, Register, RegisterInfo};
+
+#[derive(Default)]
+struct Scope<'a> {
+    parent: Option<usize>,
+    registers: FxHashMap<&'a str, Register>,
+    /// `%r<9>` by its prefix. A register gets its handle when first used.
+    numbered: FxHashMap<&'a str, (RegisterInfo, u32)>,
+    variables: FxHashMap<Name, Local>,
+    labels: FxHashMap<&'a str, Label>,
+}
+
+/// Scopes outlive their closing brace, as labels may be used before they are defined.
+pub struct Scopes<'a> {
+    all: Vec<Scope<'a>>,
+    pub current: usize,
+    pub depth: usize,
+}
+
+impl<'a> Scopes<'a> {
+    pub fn new() -> Self {
+        Self { all: vec![Scope::default()], current: 0, depth: 0 }
+    }
+
+    pub fn open(&mut self) {
+        self.all.push(Scope { parent: Some(self.current), ..Scope::default() });
+        self.current = self.all.len() - 1;
+        self.depth += 1;
+    }
+
+    /// False at the function's own closing brace.
+    pub fn close(&mut self) -> bool {
+        let Some(parent) = self.all[self.current].parent else { return false };
+        self.current = parent;
+        self.depth -= 1;
+        true
+    }
+
+    pub fn declare_register(&mut self, name: &'a str, register: Register) {
+        self.all[self.current].registers.insert(name, register);
+    }
+
+    pub fn declare_numbered(&mut self, prefix: &'a str, register: RegisterInfo, count: u32) {
+        self.all[self.current].numbered.insert(prefix, (register, count));
+    }
+
+    pub fn declare_variable(&mut self, name: Name, local: Local) {
+        self.all[self.current].variables.insert(name, local);
+    }
+
+    /// False if the scope has that label already.
+    pub fn declare_label(&mut self, name: &'a str, label: Label) -> bool {
+        self.all[self.current].labels.insert(name, label).is_none()
+    }
+
+    pub fn value(&mut self, name: &'a str, function: &mut Function) -> Option<Base> {
+        let mut index = self.current;
+        loop {
+            let scope = &mut self.all[index];
+            if let Some(&register) = scope.registers.get(name) {
+                return Some(Base::Register(register));
+            }
+            if let Some(declared) = scope.numbered_register(name) {
+                let register =
+                    function.add_register(RegisterInfo { name: name.into(), ..*declared });
+                scope.registers.insert(name, register);
+                return Some(Base::Register(register));
+            }
+            if let Some(&local) = scope.variables.get(name) {
+                return Some(Base::Local(local));
+            }
+            index = scope.parent?;
+        }
+    }
+
+    pub fn label(&self, name: &str, scope: usize) -> Option<Label> {
+        let mut outwards = std::iter::successors(Some(scope), |&index| self.all[index].parent);
+        outwards.find_map(|index| self.all[index].labels.get(name).copied())
+    }
+}
+
+impl Scope<'_> {
+    fn numbered_register(&self, name: &str) -> Option<&RegisterInfo> {
+        let digits = name.bytes().rev().take(10).take_while(u8::is_ascii_digit).count();
+        (name.len() - digits..name.len()).find_map(|split| {
+            let (register, count) = self.numbered.get(&name[..split])?;
+            (name[split..].parse::<u32>().ok()? < *count).then_some(register)
+        })
+    }
+}
