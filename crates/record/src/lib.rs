@@ -1,7 +1,24 @@
 //! The recording format: what the agent writes and the analysis reads.
 
+mod clock;
 mod event;
+mod frame;
+mod header;
+mod manifest;
+mod reader;
+mod salvage;
+mod scan;
 mod settings;
+mod spool;
+mod writer;
 
+pub use clock::now_ns;
 pub use event::*;
+pub use manifest::{Exit, Manifest};
+pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file};
+pub use salvage::salvage;
 pub use settings::*;
+pub use writer::Writer;
+
+/// The version of the format that this crate writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;

@@ -1,0 +1,167 @@
+//! Opens a recording and hands out what is readable in it.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use crate::header::{self, Header, HeaderError};
+use crate::scan::{Piece, Scanner};
+use crate::{Event, FORMAT_VERSION, Manifest, Process, frame, manifest};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot read {}: {error}; give the directory that `warplens run` wrote", path.display())]
+    Unreadable { path: PathBuf, error: io::Error },
+    #[error("{} holds no recording; give the directory that `warplens run` wrote", .0.display())]
+    NotARecording(PathBuf),
+    #[error(
+        "{} has format version {version}, and this warplens reads up to {FORMAT_VERSION}; upgrade warplens",
+        path.display()
+    )]
+    Newer { path: PathBuf, version: u32 },
+}
+
+/// A place in a recording that could not be read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Damage {
+    pub file: PathBuf,
+    pub offset: u64,
+    pub problem: String,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, byte {}: {}", self.file.display(), self.offset, self.problem)
+    }
+}
+
+#[derive(Debug)]
+pub struct Recording {
+    /// Absent if it is missing or damaged.
+    pub manifest: Option<Manifest>,
+    /// In the order in which their processes began.
+    pub streams: Vec<Stream>,
+    /// Files that could not be opened at all.
+    pub damage: Vec<Damage>,
+}
+
+/// One process's events.
+#[derive(Debug)]
+pub struct Stream {
+    pub path: PathBuf,
+    pub process: Process,
+    first_frame: u64,
+}
+
+/// What reading a stream had to pass over.
+#[derive(Debug, Default, PartialEq)]
+pub struct Flaws {
+    pub damage: Vec<Damage>,
+    /// Intact records of kinds that a later version added.
+    pub unknown_records: u64,
+}
+
+/// Whether warplens would give this name to a file in a recording.
+pub fn is_recording_file(path: &Path) -> bool {
+    is_stream(path) || path.ends_with(manifest::FILE) || path.ends_with(manifest::DRAFT)
+}
+
+fn is_stream(path: &Path) -> bool {
+    let token = || path.file_stem()?.to_str()?.rsplit_once('-').map(|(_, token)| token);
+    path.extension().is_some_and(|extension| extension == header::EXTENSION)
+        && token().is_some_and(|token| token.len() == 16 && u64::from_str_radix(token, 16).is_ok())
+}
+
+pub(crate) fn stream_paths(directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(directory)?.map(|entry| Ok(entry?.path()));
+    let mut paths = entries.collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| is_stream(path) && path.is_file());
+    paths.sort();
+    Ok(paths)
+}
+
+impl Recording {
+    /// Writes nothing: call [`crate::salvage`] first to recover what killed processes left.
+    pub fn open(directory: &Path) -> Result<Self, OpenError> {
+        let paths = stream_paths(directory)
+            .map_err(|error| OpenError::Unreadable { path: directory.into(), error })?;
+        let file = directory.join(manifest::FILE);
+        let mut recording = Self { manifest: None, streams: Vec::new(), damage: Vec::new() };
+        if file.is_file() {
+            match Manifest::read(&file)? {
+                Ok(manifest) => recording.manifest = Some(manifest),
+                Err((offset, problem)) => recording.damage.push(Damage { file, offset, problem }),
+            }
+        } else if paths.is_empty() {
+            return Err(OpenError::NotARecording(directory.into()));
+        }
+        for path in paths {
+            match File::open(&path).map_err(HeaderError::Io).and_then(|file| Header::read(&file)) {
+                Ok((Header { process, .. }, first_frame)) => {
+                    recording.streams.push(Stream { path, process, first_frame });
+                }
+                // Without a manifest to say otherwise, the whole recording is a later version's.
+                Err(HeaderError::Newer(version)) if recording.manifest.is_none() => {
+                    return Err(OpenError::Newer { path, version });
+                }
+                Err(error) => {
+                    let problem = error.to_string();
+                    recording.damage.push(Damage { file: path, offset: 0, problem });
+                }
+            }
+        }
+        recording.streams.sort_by_key(|stream| stream.process.start_unix_ns);
+        Ok(recording)
+    }
+}
+
+impl Stream {
+    /// Visits every readable event with its thread's id; each thread's come in their order.
+    pub fn read(&self, mut visit: impl FnMut(u32, Event)) -> Flaws {
+        let mut flaws = Flaws::default();
+        let mut offset = self.first_frame;
+        if let Err(error) = self.read_frames(&mut offset, &mut flaws, &mut visit) {
+            flaws.damage.push(self.damage(offset, error.to_string()));
+        }
+        flaws
+    }
+
+    fn read_frames(
+        &self,
+        offset: &mut u64,
+        flaws: &mut Flaws,
+        visit: &mut impl FnMut(u32, Event),
+    ) -> io::Result<()> {
+        let file = File::open(&self.path)?;
+        let mut scanner = Scanner::new(&file, *offset)?;
+        while let Some(piece) = scanner.next()? {
+            match piece {
+                Piece::Frame(origin, bytes) => {
+                    for record in frame::records(bytes) {
+                        match postcard::from_bytes(record) {
+                            Ok(event) => visit(origin.tid, event),
+                            Err(_) => flaws.unknown_records += 1,
+                        }
+                    }
+                }
+                Piece::Torn(origin, bytes) => {
+                    frame::records(bytes)
+                        .map_while(|record| postcard::from_bytes(record).ok())
+                        .for_each(|event| visit(origin.map_or(0, |origin| origin.tid), event));
+                    let problem = "the file ends inside a frame; its whole records were kept";
+                    flaws.damage.push(self.damage(*offset, problem.into()));
+                }
+                Piece::Damaged(bytes) => {
+                    let problem = format!("skipped {bytes} damaged bytes");
+                    flaws.damage.push(self.damage(*offset, problem));
+                }
+            }
+            *offset = scanner.position();
+        }
+        Ok(())
+    }
+
+    fn damage(&self, offset: u64, problem: String) -> Damage {
+        Damage { file: self.path.clone(), offset, problem }
+    }
+}

@@ -1,0 +1,52 @@
+//! The writer, the reader and salvage, through their public interface.
+
+mod bytes;
+mod processes;
+mod threads;
+
+use std::path::Path;
+
+use warplens_record::*;
+
+fn process() -> Process {
+    Process {
+        pid: std::process::id(),
+        host: "node/1".into(),
+        rank: None,
+        command: vec!["./app".into(), "--size=3".into()],
+        start_ns: 10,
+        start_unix_ns: now_ns(),
+    }
+}
+
+fn writer(directory: &Path) -> &'static Writer {
+    Writer::create(directory, &process()).unwrap()
+}
+
+fn numbered(number: u64) -> Event {
+    Event::Overhead { start_ns: number, end_ns: u64::MAX }
+}
+
+fn events(stream: &Stream) -> (Vec<Event>, Flaws) {
+    let mut events = Vec::new();
+    let flaws = stream.read(|_, event| events.push(event));
+    (events, flaws)
+}
+
+fn only_stream(directory: &Path) -> Stream {
+    let mut recording = Recording::open(directory).unwrap();
+    assert_eq!((recording.streams.len(), recording.damage), (1, vec![]));
+    recording.streams.remove(0)
+}
+
+/// The numbers of an undamaged stream's `numbered` events, and whether it has an end.
+fn numbers(stream: &Stream) -> (Vec<u64>, bool) {
+    let (mut numbers, mut ended) = (Vec::new(), false);
+    let flaws = stream.read(|_, event| match event {
+        Event::Overhead { start_ns, .. } => numbers.push(start_ns),
+        Event::End { .. } => ended = true,
+        _ => {}
+    });
+    assert_eq!(flaws, Flaws::default());
+    (numbers, ended)
+}
