@@ -2,6 +2,7 @@
 
 mod bytes;
 mod processes;
+mod sample;
 mod threads;
 
 use std::path::Path;
