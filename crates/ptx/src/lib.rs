@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod analysis;
+pub mod extract;
 mod ir;
 mod parse;
 mod print;

@@ -25,49 +25,44 @@ pub struct Access<'a> {
 }
 
 impl Instruction {
-    /// None for most instructions, and two for `cp.async`.
-    pub fn accesses(&self) -> impl Iterator<Item = Access<'_>> {
-        let access = |kind, space, operand: usize, bytes: Option<u32>| {
+    /// `cp.async` counts as its load alone: its writes to shared memory bypass the store path.
+    pub fn access(&self) -> Option<Access<'_>> {
+        let access = |kind, space, operand: usize, bytes| {
             let Operand::Memory(place) = self.operands.get(operand)? else { return None };
-            Some(Access { kind, space, place, bytes: bytes?, matrix_rows: None, source_size: None })
+            Some(Access { kind, space, place, bytes, matrix_rows: None, source_size: None })
         };
         let plain = |kind, operand| {
-            let bytes = self.types().last().map(|element| element.bytes() * self.vector_length());
+            let bytes = self.types().last()?.bytes() * self.vector_length();
             access(kind, self.spaces().next(), operand, bytes)
         };
         let matrix = |kind, operand| {
             let matrices =
                 self.modifiers().find_map(|m| m.strip_prefix('x')?.parse::<u8>().ok())?;
-            let rows = access(kind, self.spaces().next(), operand, Some(16))?;
+            let rows = access(kind, self.spaces().next(), operand, 16)?;
             Some(Access { matrix_rows: Some(8 * u32::from(matrices)), ..rows })
         };
-        let accesses = match self.opcode {
-            Opcode::Ld | Opcode::Ldu => [plain(AccessKind::Load, 1), None],
-            Opcode::St if !self.has("async") && !self.has("bulk") => {
-                [plain(AccessKind::Store, 0), None]
-            }
-            Opcode::Atom => [plain(AccessKind::Atomic, 1), None],
-            Opcode::Red if !self.has("async") => [plain(AccessKind::Atomic, 0), None],
-            Opcode::Ldmatrix if self.has("m8n8") => [matrix(AccessKind::Load, 1), None],
-            Opcode::Stmatrix if self.has("m8n8") => [matrix(AccessKind::Store, 0), None],
+        match self.opcode {
+            Opcode::Ld | Opcode::Ldu => plain(AccessKind::Load, 1),
+            Opcode::St if !self.has("async") && !self.has("bulk") => plain(AccessKind::Store, 0),
+            Opcode::Atom => plain(AccessKind::Atomic, 1),
+            Opcode::Red if !self.has("async") => plain(AccessKind::Atomic, 0),
+            Opcode::Ldmatrix if self.has("m8n8") => matrix(AccessKind::Load, 1),
+            Opcode::Stmatrix if self.has("m8n8") => matrix(AccessKind::Store, 0),
             Opcode::Cp if self.has("ca") || self.has("cg") => {
-                let bytes = match self.operands.get(2) {
-                    Some(Operand::Integer(bytes @ (4 | 8 | 16))) => Some(*bytes as u32),
-                    _ => None,
+                let &Operand::Integer(bytes @ (4 | 8 | 16)) = self.operands.get(2)? else {
+                    return None;
                 };
                 let policies = usize::from(self.has("L2::cache_hint"));
                 let source_size =
                     self.operands.get(3).filter(|_| self.operands.len() > 3 + policies);
-                let load = access(AccessKind::Load, Some(Space::Global), 1, bytes);
-                let store = access(AccessKind::Store, Some(Space::Shared), 0, bytes);
-                [load.map(|load| Access { source_size, ..load }), store]
+                let load = access(AccessKind::Load, Some(Space::Global), 1, bytes as u32)?;
+                Some(Access { source_size, ..load })
             }
-            _ => [None, None],
-        };
-        accesses.into_iter().flatten()
+            _ => None,
+        }
     }
 
-    /// If it moves data in a way that [`Self::accesses`] cannot describe, a name for that way.
+    /// If it moves data in a way that [`Self::access`] cannot describe, a name for that way.
     pub fn opaque_access(&self) -> Option<&str> {
         let addresses_memory = self.operands.iter().any(|operand| {
             matches!(operand, Operand::Memory(_) | Operand::Coordinates(_) | Operand::Verbatim(_))
@@ -79,7 +74,7 @@ impl Instruction {
             "mbarrier" | "prefetch" | "prefetchu" | "fence" | "discard" | "applypriority"
             | "createpolicy" | "txq" | "suq" => None,
             "cp" if self.has("bulk") => Some("cp.async.bulk"),
-            name => self.accesses().next().is_none().then_some(name),
+            name => self.access().is_none().then_some(name),
         }
     }
 }

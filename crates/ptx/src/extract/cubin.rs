@@ -1,0 +1,57 @@
+//! Machine code for one architecture. Built with line information, it carries its PTX too.
+
+use object::elf::{EM_CUDA, FileHeader64};
+use object::read::elf::{ElfFile64, FileHeader};
+use object::{LittleEndian, Object, ObjectSection};
+
+use super::{AssemblerOptions, Ptx, cubin_lines};
+
+pub(super) type Cubin<'a> = ElfFile64<'a, LittleEndian>;
+
+pub const HEADER_BYTES: usize = size_of::<FileHeader64<LittleEndian>>();
+const PTX_SECTION: &str = ".nv_debug_ptx_txt";
+
+pub(super) fn is_cubin(bytes: &[u8]) -> bool {
+    FileHeader64::<LittleEndian>::parse(bytes)
+        .is_ok_and(|header| header.e_machine(LittleEndian) == EM_CUDA)
+}
+
+/// The size of a whole cubin, from its first [`HEADER_BYTES`]: its header tables come last.
+pub fn size(header: &[u8]) -> Option<usize> {
+    let header = FileHeader64::<LittleEndian>::parse(header).ok()?;
+    let end =
+        |start: u64, count: u16, size: u16| start.checked_add(u64::from(count) * u64::from(size));
+    let order = LittleEndian;
+    let sections = end(header.e_shoff(order), header.e_shnum(order), header.e_shentsize(order))?;
+    let segments = end(header.e_phoff(order), header.e_phnum(order), header.e_phentsize(order))?;
+    sections.max(segments).try_into().ok()
+}
+
+pub fn has_ptx(bytes: &[u8]) -> bool {
+    Cubin::parse(bytes).is_ok_and(|cubin| sections(&cubin, PTX_SECTION).next().is_some())
+}
+
+/// One module, or one for each that was linked into the cubin.
+pub fn ptx(bytes: &[u8]) -> Vec<Ptx> {
+    let Ok(cubin) = Cubin::parse(bytes) else { return Vec::new() };
+    let tool_note = sections(&cubin, ".note.nv.tkinfo").next();
+    let options = AssemblerOptions::parse(tool_note.map_or(&[], |(_, note)| note));
+    let lines = cubin_lines::Lines::read(&cubin);
+    sections(&cubin, PTX_SECTION)
+        .map(|(name, text)| Ptx { text: lines.restore(name, text), options })
+        .collect()
+}
+
+/// Each function's instructions, by section name. Empty for anything but a cubin.
+pub fn machine_code(bytes: &[u8]) -> Vec<(&str, &[u8])> {
+    let mut code: Vec<_> =
+        Cubin::parse(bytes).iter().flat_map(|cubin| sections(cubin, ".text.")).collect();
+    code.sort_unstable();
+    code
+}
+
+fn sections<'a>(cubin: &Cubin<'a>, prefix: &str) -> impl Iterator<Item = (&'a str, &'a [u8])> {
+    let named =
+        cubin.sections().filter_map(|section| Some((section.name().ok()?, section.data().ok()?)));
+    named.filter(move |(name, _)| name.starts_with(prefix))
+}

@@ -1,0 +1,168 @@
+//! Puts source lines back into a cubin's PTX, which has no `.loc`.
+//!
+//! Two DWARF line tables map machine code to PTX lines and to source lines. PTX that left no
+//! machine code of its own stays with the line before it.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use gimli::{
+    DebugLine, DebugLineOffset, EndianSlice, LineInstruction, LineProgramHeader, LineRow,
+    LittleEndian,
+};
+use object::{Object, ObjectSection, RelocationTarget};
+use rustc_hash::FxHashMap;
+
+use super::cubin::Cubin;
+
+/// NVIDIA's extended opcode: the next rows were inlined at this row of the sequence, from 1.
+const SET_INLINING_CONTEXT: u8 = 144;
+const MAX_FRAMES: usize = 64;
+
+pub struct Lines {
+    ptx: Table,
+    source: Table,
+}
+
+#[derive(Default)]
+struct Table {
+    files: Vec<String>,
+    rows: Vec<Row>,
+    /// The innermost row from each address on; none after a function's end.
+    starts: BTreeMap<u64, Option<usize>>,
+}
+
+struct Row {
+    file: usize,
+    line: u64,
+    caller: Option<usize>,
+}
+
+impl Lines {
+    pub fn read(cubin: &Cubin) -> Self {
+        Self {
+            ptx: Table::read(cubin, ".nv_debug_line_sass"),
+            source: Table::read(cubin, ".debug_line"),
+        }
+    }
+
+    /// `text` has a NUL after each line.
+    pub fn restore(&self, section: &str, text: &[u8]) -> String {
+        let mut source_rows = FxHashMap::default();
+        for (&address, row) in &self.ptx.starts {
+            let Some(row) = row.map(|row| &self.ptx.rows[row]) else { continue };
+            let file = &self.ptx.files[row.file];
+            let source = self.source.starts.range(..=address).next_back().and_then(|(_, &row)| row);
+            if let Some(source) = source.filter(|_| file.is_empty() || file.ends_with(section)) {
+                source_rows.entry(row.line).or_insert(source);
+            }
+        }
+
+        let mut restored = String::new();
+        let mut starts_statement = true;
+        for (line, number) in String::from_utf8_lossy(text).split('\0').zip(1..) {
+            if let Some(&row) = source_rows.get(&number).filter(|_| starts_statement) {
+                self.source.write_location(row, &mut restored);
+            }
+            if let Some(last) = line.trim_end().chars().last() {
+                starts_statement = matches!(last, ';' | ':' | '{' | '}');
+            }
+            restored.extend([line, "\n"]);
+        }
+        for (path, index) in self.source.files.iter().zip(1..) {
+            let _ = writeln!(
+                restored,
+                ".file {index} \"{}\"",
+                path.replace('\\', "\\\\").replace('"', "\\\"")
+            );
+        }
+        restored + ".section .debug_str { $L__inlined: .b8 0 }\n"
+    }
+}
+
+impl Table {
+    /// Keeps what it could read of a damaged table.
+    fn read(cubin: &Cubin, name: &str) -> Self {
+        let mut table = Self::default();
+        let Some(section) = cubin.section_by_name(name) else { return table };
+        // Every function starts at address 0 of its own section: give each a range to itself.
+        let mut bytes = section.data().unwrap_or_default().to_vec();
+        for (offset, relocation) in section.relocations() {
+            let field = bytes.get_mut(offset as usize..).and_then(<[u8]>::first_chunk_mut::<8>);
+            if let (Some(field), RelocationTarget::Symbol(symbol)) = (field, relocation.target()) {
+                *field = ((symbol.0 as u64) << 32)
+                    .wrapping_add_signed(relocation.addend())
+                    .to_le_bytes();
+            }
+        }
+        let mut offset = 0;
+        while let Ok(length) = table.read_program(&bytes, offset) {
+            offset += length;
+        }
+        table
+    }
+
+    fn read_program(&mut self, bytes: &[u8], offset: usize) -> gimli::Result<usize> {
+        let mut program =
+            DebugLine::new(bytes, LittleEndian).program(DebugLineOffset(offset), 8, None, None)?;
+        let header = program.header().clone();
+        let mut files = FxHashMap::default();
+        let (mut state, mut instructions) = (LineRow::new(&header), header.instructions());
+        let (mut sequence_start, mut context) = (self.rows.len(), 0);
+        while let Some(instruction) = instructions.next_instruction(&header)? {
+            if let LineInstruction::UnknownExtended(
+                gimli::DwLne(SET_INLINING_CONTEXT),
+                mut operands,
+            ) = instruction
+            {
+                context = gimli::Reader::read_uleb128(&mut operands)? as usize;
+            }
+            if !state.execute(instruction, &mut program)? {
+                continue;
+            }
+            if state.end_sequence() {
+                self.starts.insert(state.address(), None);
+                (sequence_start, context) = (self.rows.len(), 0);
+            } else {
+                let file = *files.entry(state.file_index()).or_insert_with(|| {
+                    self.files.push(path(&header, state.file_index()).unwrap_or_default());
+                    self.files.len() - 1
+                });
+                let caller = context.checked_sub(1).and_then(|row| row.checked_add(sequence_start));
+                let caller = caller.filter(|&row| row < self.rows.len());
+                self.starts.insert(state.address(), Some(self.rows.len()));
+                self.rows.push(Row { file, line: state.line().map_or(0, u64::from), caller });
+            }
+            state.reset(&header);
+        }
+        Ok(usize::from(header.format().initial_length_size()) + header.unit_length())
+    }
+
+    fn write_location(&self, innermost: usize, text: &mut String) {
+        let outwards = std::iter::successors(Some(innermost), |&row| self.rows[row].caller);
+        let frames: Vec<_> = outwards.take(MAX_FRAMES).map(|row| &self.rows[row]).collect();
+        let mut inlined = String::new();
+        for Row { file, line, .. } in frames.into_iter().rev() {
+            let position = format!("{} {line} 0", file + 1);
+            let _ = writeln!(text, ".loc {position}{inlined}");
+            inlined = format!(", function_name $L__inlined, inlined_at {position}");
+        }
+    }
+}
+
+fn path(header: &LineProgramHeader<EndianSlice<LittleEndian>>, index: u64) -> Option<String> {
+    let text = |value| match value {
+        gimli::AttributeValue::String(bytes) => {
+            Some(EndianSlice::to_string_lossy(&bytes).into_owned())
+        }
+        _ => None,
+    };
+    let file = header.file(index)?;
+    let directory = file.directory(header).and_then(text).unwrap_or_default();
+    Some(
+        std::path::Path::new(&directory)
+            .join(text(file.path_name())?)
+            .to_string_lossy()
+            .into_owned(),
+    )
+}

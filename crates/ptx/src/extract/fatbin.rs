@@ -1,0 +1,155 @@
+//! NVIDIA's container for several builds of one module.
+
+use std::borrow::Cow;
+use std::io::Read;
+
+use super::{AssemblerOptions, ExtractError, Ptx, cubin};
+use crate::Architecture;
+
+pub const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+/// Starts the CUDA runtime's wrapper, which has a pointer to the fatbin at offset 8.
+pub const WRAPPER_MAGIC: [u8; 4] = 0x4662_43B1_u32.to_le_bytes();
+pub const HEADER_BYTES: usize = 16;
+/// No entry is unpacked past this size.
+const MAX_ENTRY_BYTES: usize = 1 << 30;
+
+const LZ4: u64 = 0x2000;
+const ZSTD: u64 = 0x8000;
+const SUFFIX_A: u64 = 0x10_0000;
+const SUFFIX_F: u64 = 0x20_0000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Ptx,
+    Cubin,
+    Other,
+}
+
+#[derive(Debug)]
+pub struct Entry<'a> {
+    pub kind: Kind,
+    pub architecture: Architecture,
+    offset: usize,
+    header: &'a [u8],
+    payload: &'a [u8],
+}
+
+/// A little-endian field; zero past the end, as older headers are shorter.
+fn field<const BYTES: usize>(bytes: &[u8], offset: usize) -> usize {
+    let mut wide = [0; 8];
+    if let Some(field) = bytes.get(offset..).and_then(<[u8]>::first_chunk::<BYTES>) {
+        wide[..BYTES].copy_from_slice(field);
+    }
+    u64::from_le_bytes(wide) as usize
+}
+
+/// The size of a whole fatbin, from its first [`HEADER_BYTES`].
+pub fn size(header: &[u8]) -> usize {
+    field::<2>(header, 6).max(HEADER_BYTES).saturating_add(field::<8>(header, 8))
+}
+
+/// The entries of the fatbin that `bytes` starts with. `base` is its offset, for errors.
+pub fn entries(bytes: &[u8], base: usize) -> Result<Vec<Entry<'_>>, ExtractError> {
+    let error = |offset: usize, message: &str| ExtractError {
+        offset: base + offset,
+        message: message.into(),
+    };
+    let bytes = bytes.get(..size(bytes)).ok_or_else(|| error(0, "the fatbin is cut short"))?;
+    let mut entries = Vec::new();
+    let mut offset = field::<2>(bytes, 6).max(HEADER_BYTES);
+    while offset < bytes.len() {
+        let rest = &bytes[offset..];
+        let (header, payload) = rest
+            .split_at_checked(field::<4>(rest, 4))
+            .filter(|(header, _)| header.len() >= 48)
+            .and_then(|(header, rest)| Some((header, rest.get(..field::<8>(header, 8))?)))
+            .ok_or_else(|| error(offset, "a fatbin entry has impossible sizes"))?;
+        let kind = match field::<2>(header, 0) {
+            1 => Kind::Ptx,
+            2 => Kind::Cubin,
+            _ => Kind::Other,
+        };
+        let flags = field::<8>(header, 40) as u64;
+        let suffix =
+            (flags & SUFFIX_A != 0).then_some('a').or((flags & SUFFIX_F != 0).then_some('f'));
+        let architecture = Architecture { number: field::<4>(header, 28) as u32, suffix };
+        entries.push(Entry { kind, architecture, offset: base + offset, header, payload });
+        offset += header.len() + payload.len();
+    }
+    Ok(entries)
+}
+
+impl<'a> Entry<'a> {
+    pub fn contents(&self) -> Result<Cow<'a, [u8]>, ExtractError> {
+        let flags = field::<8>(self.header, 40) as u64;
+        if flags & (LZ4 | ZSTD) == 0 {
+            return Ok(self.payload.into());
+        }
+        let size = field::<8>(self.header, 56);
+        let unpacked = match self.payload.get(..field::<4>(self.header, 16)) {
+            None => Err("it is cut short".into()),
+            Some(_) if size > MAX_ENTRY_BYTES => Err("it is larger than 1 GiB".into()),
+            Some(packed) if flags & LZ4 != 0 => {
+                lz4_flex::decompress(packed, size).map_err(|e| e.to_string())
+            }
+            Some(packed) => unzstd(packed, size).map_err(|error| error.to_string()),
+        };
+        unpacked.map(Cow::Owned).map_err(|cause| ExtractError {
+            offset: self.offset,
+            message: format!("a fatbin entry cannot be unpacked: {cause}"),
+        })
+    }
+
+    /// The entry's text, or the PTX that a cubin carries.
+    pub fn ptx(&self) -> Result<Vec<Ptx>, ExtractError> {
+        Ok(match self.kind {
+            Kind::Ptx => {
+                vec![Ptx { text: super::text(&self.contents()?), options: self.options() }]
+            }
+            Kind::Cubin => cubin::ptx(&self.contents()?),
+            Kind::Other => Vec::new(),
+        })
+    }
+
+    /// Offset 20 points to the offset and length of the `ptxas` command line.
+    fn options(&self) -> AssemblerOptions {
+        let reference = field::<4>(self.header, 20);
+        let (start, length) =
+            (field::<4>(self.header, reference), field::<4>(self.header, reference + 4));
+        let command_line = self.header.get(start..start + length).filter(|_| reference != 0);
+        AssemblerOptions::parse(command_line.unwrap_or_default())
+    }
+}
+
+fn unzstd(packed: &[u8], size: usize) -> std::io::Result<Vec<u8>> {
+    let decoder = ruzstd::decoding::StreamingDecoder::new(packed).map_err(std::io::Error::other)?;
+    let mut unpacked = Vec::new();
+    decoder.take(size as u64).read_to_end(&mut unpacked)?;
+    Ok(unpacked)
+}
+
+/// The PTX in a run of fatbins. Their cubins are searched only where a fatbin has no PTX entry.
+pub(super) fn all(bytes: &[u8], base: usize) -> Vec<Result<Ptx, ExtractError>> {
+    let mut found = Vec::new();
+    let mut offset = 0;
+    while let Some(gap) = memchr::memmem::find(&bytes[offset..], &MAGIC) {
+        offset += gap;
+        let entries = match entries(&bytes[offset..], base + offset) {
+            Ok(entries) => entries,
+            Err(error) => {
+                found.push(Err(error));
+                offset += MAGIC.len();
+                continue;
+            }
+        };
+        let has_text = entries.iter().any(|entry| entry.kind == Kind::Ptx);
+        for entry in entries.iter().filter(|entry| !has_text || entry.kind == Kind::Ptx) {
+            match entry.ptx() {
+                Ok(modules) => found.extend(modules.into_iter().map(Ok)),
+                Err(error) => found.push(Err(error)),
+            }
+        }
+        offset += size(&bytes[offset..]);
+    }
+    found
+}

@@ -1,0 +1,118 @@
+//! Finds the PTX in executables, shared objects, fatbins and cubins.
+
+pub mod cubin;
+mod cubin_lines;
+pub mod fatbin;
+mod host;
+
+use crate::Architecture;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("at byte {offset}: {message}")]
+pub struct ExtractError {
+    pub offset: usize,
+    pub message: String,
+}
+
+/// The text of one module.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ptx {
+    pub text: String,
+    pub options: AssemblerOptions,
+}
+
+/// The `ptxas` options that decide a kernel's results.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct AssemblerOptions {
+    pub optimisation_level: Option<u32>,
+    /// `--fmad false`
+    pub never_fuses: bool,
+}
+
+impl AssemblerOptions {
+    fn parse(command_line: &[u8]) -> Self {
+        let text = String::from_utf8_lossy(command_line);
+        let mut words = text.split([' ', '=', '\0']).filter(|word| !word.is_empty());
+        let mut options = Self::default();
+        while let Some(word) = words.next() {
+            match word.trim_start_matches('-') {
+                "fmad" => options.never_fuses = words.next() == Some("false"),
+                "g" | "device-debug" => options.optimisation_level = Some(0),
+                "O" | "opt-level" => {
+                    options.optimisation_level = words.next().and_then(|n| n.parse().ok())
+                }
+                "O0" | "O1" | "O2" | "O3" => {
+                    options.optimisation_level = word[word.len() - 1..].parse().ok()
+                }
+                _ => {}
+            }
+        }
+        options
+    }
+}
+
+/// What a file or a module image is, by its first bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Fatbin,
+    /// A cubin or a host binary.
+    Elf,
+    Text,
+}
+
+impl Format {
+    pub fn of(bytes: &[u8]) -> Self {
+        match bytes.first_chunk() {
+            Some(&fatbin::MAGIC) => Self::Fatbin,
+            Some(b"\x7fELF") => Self::Elf,
+            _ => Self::Text,
+        }
+    }
+}
+
+/// Every module in a file of any kind, and an error for each part that is damaged.
+pub fn all(bytes: &[u8]) -> Vec<Result<Ptx, ExtractError>> {
+    match Format::of(bytes) {
+        Format::Fatbin => fatbin::all(bytes, 0),
+        Format::Elf if cubin::is_cubin(bytes) => cubin::ptx(bytes).into_iter().map(Ok).collect(),
+        Format::Elf => host::all(bytes),
+        Format::Text => vec![Ok(Ptx { text: text(bytes), options: AssemblerOptions::default() })],
+    }
+}
+
+/// The PTX from which an image's machine code for a device came: that of the `virtual` architecture
+/// alone, as any other may have taken other `__CUDA_ARCH__` paths.
+pub fn matching(
+    image: &[u8],
+    virtual_architecture: u32,
+    device: u32,
+) -> Result<Vec<Ptx>, ExtractError> {
+    if Format::of(image) != Format::Fatbin {
+        return all(image).into_iter().collect();
+    }
+    let entries = fatbin::entries(image, 0)?;
+    let runs_here = |built: Architecture| match built.suffix {
+        Some('a') => built.number == device,
+        _ => built.number / 10 == device / 10 && built.number <= device,
+    };
+    let machine_code = entries
+        .iter()
+        .filter(|entry| entry.kind == fatbin::Kind::Cubin && runs_here(entry.architecture));
+    let running = machine_code.max_by_key(|entry| entry.architecture);
+    let candidates = entries.iter().filter(|entry| {
+        let Architecture { number, suffix } = entry.architecture;
+        let same_features = match running {
+            Some(cubin) => suffix == cubin.architecture.suffix,
+            None => suffix.is_none() || runs_here(entry.architecture),
+        };
+        entry.kind == fatbin::Kind::Ptx && number == virtual_architecture && same_features
+    });
+    candidates
+        .max_by_key(|entry| entry.architecture)
+        .or(running)
+        .map_or(Ok(Vec::new()), fatbin::Entry::ptx)
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\0').into()
+}
