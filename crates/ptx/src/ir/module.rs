@@ -20,6 +20,13 @@ impl Module {
         })
     }
 
+    pub fn functions_mut(&mut self) -> impl Iterator<Item = &mut Function> {
+        self.items.iter_mut().filter_map(|item| match item {
+            Item::Function(function) => Some(function),
+            _ => None,
+        })
+    }
+
     /// The kernels that have a body.
     pub fn kernels(&self) -> impl Iterator<Item = &Function> {
         self.functions().filter(|function| function.is_kernel && function.body.is_some())
@@ -128,6 +135,20 @@ pub struct Variable {
 }
 
 impl Variable {
+    pub fn scalar(space: Space, element: Type, name: &str) -> Self {
+        Self {
+            linkage: None,
+            space,
+            qualifiers: format!(".{}", element.keyword()).into(),
+            element: Some(element),
+            vector_length: 1,
+            alignment: None,
+            name: name.into(),
+            dimensions: Vec::new(),
+            initializer: None,
+        }
+    }
+
     /// Absent if the type is opaque or a dimension unsized.
     pub fn bytes(&self) -> Option<u64> {
         let element = u64::from(self.element?.bytes() * self.vector_length);

@@ -1,0 +1,14 @@
+//! The kernel that gathers a launch's counters, so that the host never waits for them.
+
+pub const PTX: &str = include_str!("collect.ptx");
+
+/// Takes the launch's [`crate::LaunchParameter`], the number of slots (`u32`) and the address of
+/// their totals. It leaves the shards zeroed.
+pub const KERNEL: &std::ffi::CStr = c"__warplens_collect";
+
+pub const THREADS_PER_BLOCK: u32 = 128;
+
+/// A warp sums each slot.
+pub fn blocks(slots: u32) -> u32 {
+    slots.div_ceil(THREADS_PER_BLOCK / 32)
+}

@@ -1,0 +1,138 @@
+//! One piece of probe code, and the counters that it feeds.
+
+use warplens_ptx::{
+    AccessKind, Base, Function, Guard, Instruction, Opcode, Operand, Register, Space,
+};
+
+use super::values::{Origin, Values};
+use crate::language::Quantity;
+use crate::layout::Slot;
+
+#[derive(Debug)]
+pub struct Measurement {
+    pub subject: Subject,
+    /// The instruction whose operands it reads.
+    pub position: usize,
+    pub loop_depth: u32,
+    /// Each adds up the quantity less its usual value.
+    pub counters: Vec<(Quantity, Slot)>,
+}
+
+/// Within a segment, equal subjects yield equal quantities.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Warp,
+    Condition(Condition),
+    /// The target of a `brx.idx`.
+    Switch,
+    Access(AccessPattern),
+}
+
+/// A guard's value, and whether it is negated.
+pub type Condition = (Origin, bool);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AccessPattern {
+    /// Global or shared.
+    pub space: Space,
+    /// Lanes whose address points elsewhere take no part.
+    pub is_generic: bool,
+    pub bytes: u32,
+    pub matrix_rows: Option<u32>,
+    /// Wide shared loads take half the passes when neighbouring lanes read the same address.
+    pub merges_pairs: bool,
+    /// The address, but for multiples of what does not matter; absent if all lanes have the same.
+    address: Option<(Origin, i64)>,
+    condition: Option<Condition>,
+    source_size: Option<(Origin, i64)>,
+}
+
+fn condition(guard: Guard, values: &Values) -> Condition {
+    (values.get(guard.predicate).0, guard.negated)
+}
+
+impl Subject {
+    /// What decides whether lanes take part in an instruction, or part ways at it.
+    pub fn control(instruction: &Instruction, values: &Values) -> Option<Self> {
+        let guard = instruction.guard.map(|guard| Self::Condition(condition(guard, values)));
+        if instruction.opcode == Opcode::Brx { Some(Self::Switch) } else { guard }
+    }
+
+    /// What the weaver expects of a quantity, and skips the counting for.
+    pub fn usual(&self, quantity: Quantity) -> u32 {
+        match (self, quantity) {
+            (_, Quantity::Executions | Quantity::Divergent) => 0,
+            (_, Quantity::ActiveLanes) => 32,
+            (Self::Access(pattern), _) => pattern.usual(quantity),
+            _ => 1,
+        }
+    }
+}
+
+impl AccessPattern {
+    /// Absent unless the instruction may access that space.
+    pub fn of(
+        instruction: &Instruction,
+        space: Space,
+        values: &Values,
+        function: &Function,
+        space_of_symbol: impl Fn(&str) -> Option<Space>,
+    ) -> Option<Self> {
+        let access = instruction.access()?;
+        let known_space = access.space.or(match &access.place.base {
+            Base::Local(local) => Some(function[*local].space),
+            Base::Symbol(name) => space_of_symbol(name),
+            _ => access.matrix_rows.map(|_| Space::Shared),
+        });
+        let reads_nothing = access.source_size == Some(&Operand::Integer(0));
+        if reads_nothing || known_space.is_some_and(|known| known != space) {
+            return None;
+        }
+        // Moving all lanes by whole sectors, or by whole banks, changes no count.
+        let period = if space == Space::Global { 32 } else { 4 };
+        let address = address_register(instruction).map(|register| {
+            let (origin, offset) = values.get(register);
+            (origin, offset.wrapping_add(access.place.offset()).rem_euclid(period))
+        });
+        let is_wide_load =
+            access.kind == AccessKind::Load && access.bytes > 4 && access.matrix_rows.is_none();
+        Some(Self {
+            space,
+            is_generic: known_space.is_none(),
+            bytes: access.bytes,
+            matrix_rows: access.matrix_rows,
+            merges_pairs: space == Space::Shared && is_wide_load,
+            address,
+            condition: instruction.guard.map(|guard| condition(guard, values)),
+            source_size: match access.source_size {
+                Some(Operand::Register(register)) => Some(values.get(*register)),
+                _ => None,
+            },
+        })
+    }
+
+    /// Whether every execution is a request.
+    pub fn always_happens(&self) -> bool {
+        !self.is_generic && self.condition.is_none() && self.source_size.is_none()
+    }
+
+    /// A full warp on consecutive addresses; a generic address is taken to be global.
+    fn usual(&self, quantity: Quantity) -> u32 {
+        match quantity {
+            _ if self.is_generic && self.space == Space::Shared => 0,
+            Quantity::Sectors | Quantity::IdealSectors => self.bytes,
+            Quantity::Bytes => 32 * self.bytes,
+            Quantity::Wavefronts | Quantity::IdealWavefronts => {
+                (self.matrix_rows.unwrap_or(32) * self.bytes).div_ceil(128)
+            }
+            _ => 1,
+        }
+    }
+}
+
+fn address_register(instruction: &Instruction) -> Option<Register> {
+    match instruction.access()?.place.base {
+        Base::Register(register) => Some(register),
+        _ => None,
+    }
+}

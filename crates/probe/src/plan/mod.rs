@@ -1,0 +1,14 @@
+//! Decides what to measure where, and how counters add up to metrics.
+//!
+//! Counters hold only how far a quantity strays from its usual value (a full warp, a coalesced
+//! access), so healthy code touches one counter per run of instructions: how often it ran.
+
+mod function;
+mod measurement;
+pub mod segment;
+mod sites;
+mod values;
+
+pub use function::{Plan, Step, plan};
+pub use measurement::{AccessPattern, Measurement, Subject};
+pub use sites::Sites;

@@ -1,0 +1,76 @@
+//! Makes a small module that computes exactly what one kernel of a program does.
+//!
+//! The steps, in order: [`Program::isolate`], [`rounding`], [`crate::weave`], [`bind_variables`].
+
+mod isolate;
+pub mod rounding;
+mod variables;
+
+pub use isolate::Program;
+pub use variables::{ADDRESS_TABLE, Bindings, bind_variables};
+use warplens_ptx::analysis::{Cfg, Dominators, loop_depths};
+use warplens_ptx::{AccessKind, Function, Instruction, Module, Opcode, Parameter, Space};
+
+/// Whether a kernel may wait for another block, another kernel or the host: it reads memory that
+/// others can change, from within a loop or a call.
+pub fn may_poll(module: &Module) -> bool {
+    let sees_others = |instruction: &Instruction| {
+        instruction.access().is_some_and(|access| {
+            let is_fresh = ["volatile", "acquire", "relaxed", "cv", "cg", "mmio"]
+                .iter()
+                .any(|m| instruction.has(m));
+            let reads =
+                access.kind == AccessKind::Load && is_fresh && instruction.opcode == Opcode::Ld;
+            (reads || instruction.opcode == Opcode::Atom)
+                && matches!(access.space, None | Some(Space::Global))
+        }) || matches!(instruction.opcode, Opcode::Membar | Opcode::Fence)
+    };
+    module.functions().any(|function| {
+        let cfg = Cfg::new(function);
+        let depths = loop_depths(&cfg, &Dominators::new(&cfg));
+        let repeats = |position| !function.is_kernel || depths[cfg.block_at(position).index()] > 0;
+        function
+            .instructions()
+            .any(|(position, instruction)| sees_others(instruction) && repeats(position))
+    })
+}
+
+/// Whether warps trade registers at run time, which works only with the original's allotment.
+pub fn trades_registers(module: &Module) -> bool {
+    let mut instructions = module.functions().flat_map(Function::instructions);
+    instructions.any(|(_, instruction)| instruction.name() == "setmaxnreg")
+}
+
+/// The bytes of each parameter when a launch passes them all in one buffer.
+pub fn parameter_ranges(kernel: &Function) -> Vec<std::ops::Range<usize>> {
+    let mut end = 0usize;
+    let range = |parameter: &Parameter| {
+        let (bytes, alignment) = match *parameter {
+            Parameter::Variable(local) => {
+                (kernel[local].bytes().unwrap_or(0), kernel[local].effective_alignment())
+            }
+            Parameter::Register(register) => {
+                (kernel[register].element.bytes().into(), kernel[register].element.bytes())
+            }
+        };
+        let start = end.next_multiple_of(alignment.max(1) as usize);
+        end = start.saturating_add(bytes as usize);
+        start..end
+    };
+    kernel.parameters.iter().map(range).collect()
+}
+
+/// Caps the registers of the module's kernels, unless their author capped them lower.
+pub fn limit_registers(module: &mut Module, limit: u32) {
+    for kernel in
+        module.functions_mut().filter(|function| function.is_kernel && function.body.is_some())
+    {
+        let own =
+            kernel.directive("maxnreg").and_then(|directive| directive.arguments.parse().ok());
+        kernel.directives.retain(|directive| directive.name != "maxnreg");
+        let arguments = limit.min(own.unwrap_or(limit)).to_string().into();
+        kernel
+            .directives
+            .push(warplens_ptx::FunctionDirective { name: "maxnreg".into(), arguments });
+    }
+}

@@ -1,0 +1,91 @@
+//! Where each counter accumulates: in a register inside loops, else in the warp's shard.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::emit;
+use crate::language::Quantity;
+use crate::layout::Slot;
+use crate::plan::{Measurement, Plan};
+
+pub struct Counters {
+    in_registers: BTreeSet<Slot>,
+}
+
+impl Counters {
+    /// The deepest loops come first, and in them the counters that change most often.
+    pub fn place(plan: &Plan, registers: usize) -> Self {
+        let in_loops = plan.measurements.iter().filter(|measurement| measurement.loop_depth > 0);
+        let mut candidates: Vec<_> = in_loops
+            .flat_map(|measurement| {
+                measurement
+                    .counters
+                    .iter()
+                    .map(|&(quantity, slot)| (Reverse(measurement.loop_depth), quantity, slot))
+            })
+            .collect();
+        candidates.sort_unstable();
+        Self {
+            in_registers: candidates.into_iter().take(registers).map(|(.., slot)| slot).collect(),
+        }
+    }
+
+    pub fn declare(&self) -> String {
+        let declare = |Slot(slot): &Slot| {
+            format!(".reg .b64 %wl_count_{slot};\nmov.u64 %wl_count_{slot}, 0;\n")
+        };
+        self.in_registers.iter().map(declare).collect()
+    }
+
+    /// Has the leading lane add each quantity's distance from its usual value. The quantities are
+    /// in the registers that [`register`] names.
+    pub fn accumulate(&self, measurement: &Measurement, code: &mut String) {
+        for &(quantity, slot) in &measurement.counters {
+            let (value, usual) = (register(quantity), measurement.subject.usual(quantity));
+            let (number, offset) = (slot.0, 8 * slot.0);
+            emit!(code, "sub.s32 %wl_t, {value}, {usual};");
+            if self.in_registers.contains(&slot) {
+                emit!(
+                    code,
+                    "selp.s32 %wl_t, %wl_t, 0, %wl_leads;
+                    cvt.s64.s32 %wl_wide, %wl_t;
+                    add.s64 %wl_count_{number}, %wl_count_{number}, %wl_wide;"
+                );
+            } else {
+                emit!(
+                    code,
+                    "setp.ne.and.s32 %wl_p, %wl_t, 0, %wl_leads;
+                    cvt.s64.s32 %wl_wide, %wl_t;
+                    @%wl_p red.global.add.u64 [%wl_shard+{offset}], %wl_wide;"
+                );
+            }
+        }
+    }
+
+    /// What a thread runs as it leaves; empty if no counter is in a register.
+    pub fn flush(&self) -> String {
+        let flush = |Slot(slot): &Slot| {
+            format!(
+                "{{
+                .reg .pred %wl_p;
+                setp.ne.u64 %wl_p, %wl_count_{slot}, 0;
+                @%wl_p red.global.add.u64 [%wl_shard+{}], %wl_count_{slot};
+                }}\n",
+                8 * slot
+            )
+        };
+        self.in_registers.iter().map(flush).collect()
+    }
+}
+
+pub fn register(quantity: Quantity) -> &'static str {
+    match quantity {
+        Quantity::Executions => "1",
+        Quantity::Divergent => "%wl_divergent",
+        Quantity::ActiveLanes => "%wl_lanes",
+        Quantity::Requests => "%wl_requests",
+        Quantity::Sectors | Quantity::Wavefronts => "%wl_passes",
+        Quantity::IdealSectors | Quantity::IdealWavefronts => "%wl_ideal",
+        Quantity::Bytes => "%wl_bytes",
+    }
+}

@@ -1,0 +1,134 @@
+//! A kernel's new parameter, and the choice of blocks that run the probes.
+
+use indexmap::IndexSet;
+use warplens_ptx::{Function, Item, Module, Name, Parameter, Space, Statement, Type, Variable};
+
+use super::{Options, body, emit};
+use crate::LaunchParameter;
+use crate::layout::Slot;
+use crate::plan::Plan;
+
+const PARAMETER: &str = "__warplens_launch";
+
+/// 2³² over the golden ratio. Its multiples spread evenly and share no period with a grid's rows.
+const GOLDEN_STEP: u32 = 0x9E37_79B9;
+
+pub fn is_woven(kernel: &Function) -> bool {
+    kernel.locals.iter().any(|variable| variable.name == PARAMETER)
+}
+
+pub fn weave(kernel: &mut Function, plan: &Plan, callees: &IndexSet<Name>, options: Options) {
+    let mut prologue = find_shard();
+    if options.sampled {
+        prologue += &count_block();
+    }
+    let probed = body::probed(kernel, plan, callees, options, prologue);
+    let statements = if options.sampled {
+        // Each copy of the body is a scope of its own, but memory must be declared once.
+        let mut statements = body::take_variables(kernel, |space| space != Space::Param);
+        let is_declared = |statement: &Statement| matches!(statement, Statement::Variable(local) if kernel[*local].space != Space::Param);
+        let probed: Vec<_> =
+            probed.into_iter().filter(|statement| !is_declared(statement)).collect();
+        statements.extend([Statement::Verbatim(choose_block()), Statement::OpenScope]);
+        statements.extend(kernel.body.take().unwrap_or_default());
+        statements.extend([
+            Statement::CloseScope,
+            Statement::Verbatim("ret;\n$wl_probed:".into()),
+            Statement::OpenScope,
+        ]);
+        statements.extend(probed);
+        statements.push(Statement::CloseScope);
+        statements
+    } else {
+        probed
+    };
+    kernel.body = Some(statements);
+    add_parameter(kernel);
+}
+
+fn add_parameter(kernel: &mut Function) {
+    let parameter = kernel.add_local(Variable {
+        alignment: Some(8),
+        qualifiers: ".align 8 .b8".into(),
+        dimensions: vec![Some(size_of::<LaunchParameter>() as u64)],
+        ..Variable::scalar(Space::Param, Type::B8, PARAMETER)
+    });
+    kernel.parameters.push(Parameter::Variable(parameter));
+}
+
+/// Brings forward declarations of woven kernels in line with their definitions.
+pub fn redeclare(module: &mut Module) {
+    let woven: IndexSet<_> = module.kernels().map(|kernel| kernel.name.clone()).collect();
+    for item in &mut module.items {
+        if let Item::Function(declaration @ Function { body: None, .. }) = item
+            && woven.contains(&declaration.name)
+        {
+            add_parameter(declaration);
+        }
+    }
+}
+
+/// Warps that run at the same time mostly get different shards, so their atomics do not queue.
+/// The lane takes part too, or `ptxas` would wrap each atomic in code that sums it over the warp.
+fn find_shard() -> String {
+    format!(
+        "{{
+        .reg .b32 %wl_index, %wl_warp, %wl_limit, %wl_stride;
+        mov.u32 %wl_index, %smid;
+        mov.u32 %wl_warp, %warpid;
+        and.b32 %wl_warp, %wl_warp, 3;
+        mad.lo.u32 %wl_index, %wl_index, 4, %wl_warp;
+        mov.u32 %wl_warp, %laneid;
+        add.u32 %wl_index, %wl_index, %wl_warp;
+        ld.param.u64 %wl_shard, [{PARAMETER}];
+        ld.param.u32 %wl_limit, [{PARAMETER}+8];
+        ld.param.u32 %wl_stride, [{PARAMETER}+12];
+        and.b32 %wl_index, %wl_index, %wl_limit;
+        mad.wide.u32 %wl_shard, %wl_index, %wl_stride, %wl_shard;
+        }}\n"
+    )
+}
+
+fn choose_block() -> String {
+    let mut code = String::new();
+    emit!(
+        code,
+        "{{\n.reg .b32 %wl_block, %wl_side, %wl_index, %wl_share, %wl_seed;\n.reg .pred %wl_chosen;"
+    );
+    emit!(code, "mov.u32 %wl_block, %ctaid.z;");
+    for axis in ["y", "x"] {
+        emit!(
+            code,
+            "mov.u32 %wl_side, %nctaid.{axis};
+            mov.u32 %wl_index, %ctaid.{axis};
+            mad.lo.u32 %wl_block, %wl_block, %wl_side, %wl_index;"
+        );
+    }
+    emit!(
+        code,
+        "ld.param.u32 %wl_share, [{PARAMETER}+16];
+        ld.param.u32 %wl_seed, [{PARAMETER}+20];
+        mad.lo.u32 %wl_block, %wl_block, {GOLDEN_STEP}, %wl_seed;
+        setp.le.u32 %wl_chosen, %wl_block, %wl_share;
+        @%wl_chosen bra.uni $wl_probed;
+        }}"
+    );
+    code
+}
+
+fn count_block() -> String {
+    let offset = 8 * Slot::SAMPLED_BLOCKS.0;
+    format!(
+        "{{
+        .reg .b32 %wl_x, %wl_y, %wl_z;
+        .reg .pred %wl_first;
+        mov.u32 %wl_x, %tid.x;
+        mov.u32 %wl_y, %tid.y;
+        mov.u32 %wl_z, %tid.z;
+        or.b32 %wl_x, %wl_x, %wl_y;
+        or.b32 %wl_x, %wl_x, %wl_z;
+        setp.eq.u32 %wl_first, %wl_x, 0;
+        @%wl_first red.global.add.u64 [%wl_shard+{offset}], 1;
+        }}\n"
+    )
+}
