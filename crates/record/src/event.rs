@@ -104,7 +104,7 @@ pub struct Kernel {
     pub resources: Option<Resources>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Resources {
     pub registers: u32,
     pub static_shared_bytes: u32,

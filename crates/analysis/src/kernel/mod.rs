@@ -1,0 +1,98 @@
+//! Everything known about one kernel in one process, over all its launches.
+
+mod metrics;
+mod sampling;
+mod timing;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use warplens_record::{Resources, Shape};
+
+pub use self::metrics::{Metrics, Tally};
+pub use self::timing::Timing;
+use crate::trace::{Launch, Samples, Trace};
+
+pub const WARP_SIZE: u64 = 32;
+
+pub struct Kernel {
+    pub process: u32,
+    pub name: String,
+    pub short_name: String,
+    pub launches: u64,
+    pub probed_launches: u64,
+    /// Over all launches.
+    pub threads: f64,
+    pub warps: f64,
+    /// The most frequent one, which `resources` and `occupancy` are about.
+    pub shape: Shape,
+    pub distinct_shapes: usize,
+    pub resources: Option<Resources>,
+    pub occupancy: Option<f64>,
+    /// Absent if no launch was timed.
+    pub timing: Option<Timing>,
+    /// Absent if no launch was counted.
+    pub metrics: Option<Metrics>,
+}
+
+/// Kernels of one name are merged, whichever contexts loaded them.
+pub fn of_process(trace: &Trace, samples: &Samples) -> Vec<Kernel> {
+    let mut groups: Vec<Vec<&Launch>> = Vec::new();
+    let (mut by_name, mut by_id) = (BTreeMap::new(), FxHashMap::default());
+    for launch in &trace.launches {
+        let group = *by_id.entry(trace.setup(launch).name).or_insert_with(|| {
+            *by_name.entry(&trace.kernel_name(launch).demangled).or_insert_with(|| {
+                groups.push(Vec::new());
+                groups.len() - 1
+            })
+        });
+        groups[group].push(launch);
+    }
+    groups.iter().filter_map(|launches| Kernel::new(trace, samples, launches)).collect()
+}
+
+impl Kernel {
+    fn new(trace: &Trace, samples: &Samples, launches: &[&Launch]) -> Option<Self> {
+        let setups = || launches.iter().map(|launch| trace.setup(launch));
+        let mut frequency = FxHashMap::<Shape, u64>::default();
+        setups().for_each(|setup| *frequency.entry(setup.shape).or_default() += 1);
+        let (&shape, _) =
+            frequency.iter().max_by_key(|(shape, count)| (**count, shape.blocks()))?;
+        let total = |per_block: fn(&Shape) -> u64| {
+            let of_shape = |(shape, &count): (&Shape, &u64)| {
+                count as f64 * shape.blocks() as f64 * per_block(shape) as f64
+            };
+            frequency.iter().map(of_shape).sum()
+        };
+        let usual = || launches.iter().filter(|launch| trace.setup(launch).shape == shape);
+        let name = trace.kernel_name(launches.first()?);
+        Some(Self {
+            process: trace.number,
+            name: name.demangled.clone(),
+            short_name: name.short.clone(),
+            launches: launches.len() as u64,
+            probed_launches: setups().filter(|setup| setup.probed).count() as u64,
+            threads: total(Shape::threads_per_block),
+            warps: total(warps_per_block),
+            shape,
+            distinct_shapes: frequency.len(),
+            resources: usual().find_map(|launch| trace.setup(launch).resources),
+            occupancy: usual().find_map(|launch| occupancy(trace, launch)),
+            timing: Timing::new(trace, launches),
+            metrics: Metrics::new(trace, &sampling::weigh(trace, samples, launches)),
+        })
+    }
+}
+
+fn warps_per_block(shape: &Shape) -> u64 {
+    shape.threads_per_block().div_ceil(WARP_SIZE)
+}
+
+/// The share of a multiprocessor's warp slots that the launch could fill.
+fn occupancy(trace: &Trace, launch: &Launch) -> Option<f64> {
+    let setup = trace.setup(launch);
+    let slots =
+        u64::from(trace.devices.get(&launch.device?)?.threads_per_multiprocessor) / WARP_SIZE;
+    let warps = f64::from(setup.resident_blocks?) * warps_per_block(&setup.shape) as f64;
+    (slots > 0).then(|| warps / slots as f64)
+}

@@ -1,0 +1,61 @@
+//! Decides which counted launch stands for each block that was not counted.
+
+use rustc_hash::FxHashMap;
+use warplens_record::{Counts, Shape, ShapeClass, Sites};
+
+use crate::trace::{Launch, Samples, Trace};
+
+/// One counted launch.
+pub struct Sample<'a> {
+    pub sites: &'a Sites,
+    pub counts: &'a Counts,
+    /// The uncounted work that it stands for, as a multiple of its counts.
+    pub extra: f64,
+    /// Among the kernel's launches.
+    position: usize,
+    shape: Shape,
+}
+
+/// The samples among a kernel's `launches`, which are in launch order.
+pub fn weigh<'a>(trace: &Trace, recorded: &'a Samples, launches: &[&Launch]) -> Vec<Sample<'a>> {
+    let sample = |(position, launch): (usize, &&Launch)| {
+        let setup = Some(trace.setup(launch)).filter(|setup| setup.probed)?;
+        let counts =
+            recorded.counts.get(&launch.call?).filter(|counts| counts.probed_blocks > 0)?;
+        let sites = recorded.sites.get(&counts.sites)?;
+        let uncounted = setup.shape.blocks().saturating_sub(counts.probed_blocks);
+        let extra = uncounted as f64 / counts.probed_blocks as f64;
+        let sample = Sample { sites, counts, extra, position, shape: setup.shape };
+        (sites.sites.len() == counts.values.len()).then_some(sample)
+    };
+    let mut samples: Vec<_> = launches.iter().enumerate().filter_map(sample).collect();
+
+    // A first launch is often a warm-up, unlike the rest.
+    let skip_first = samples.len() > 1 && samples[0].position == 0;
+    let stand_ins: Vec<_> = (usize::from(skip_first)..samples.len()).collect();
+    let mut by_class = FxHashMap::<ShapeClass, Vec<usize>>::default();
+    for &index in &stand_ins {
+        by_class.entry(samples[index].shape.class()).or_default().push(index);
+    }
+
+    for (position, launch) in launches.iter().enumerate() {
+        if samples.binary_search_by_key(&position, |sample| sample.position).is_ok() {
+            continue;
+        }
+        let shape = trace.setup(launch).shape;
+        let candidates = by_class.get(&shape.class()).unwrap_or(&stand_ins);
+        let Some(index) = nearest(candidates, &samples, position) else { break };
+        // Scaled by threads, which within a class is the same as by blocks.
+        let sample = &mut samples[index];
+        sample.extra += shape.blocks() as f64 * shape.threads_per_block() as f64
+            / (sample.counts.probed_blocks as f64 * sample.shape.threads_per_block().max(1) as f64);
+    }
+    samples
+}
+
+/// The earlier of two that are equally near.
+fn nearest(candidates: &[usize], samples: &[Sample], position: usize) -> Option<usize> {
+    let after = candidates.partition_point(|&index| samples[index].position < position);
+    let neighbours = candidates[after.saturating_sub(1)..].iter().take(2);
+    neighbours.copied().min_by_key(|&index| samples[index].position.abs_diff(position))
+}

@@ -1,0 +1,71 @@
+//! How long a kernel takes without probes.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use warplens_record::ShapeClass;
+
+use crate::trace::{Launch, Trace};
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Timing {
+    /// Launches that have device times; the other fields are about these.
+    pub timed_launches: u64,
+    /// With each probed launch replaced by the median of the unprobed ones of its class.
+    pub total_ns: u64,
+    /// The median of the unprobed launches, or of the probed ones if there are no others.
+    pub typical_ns: u64,
+    /// What the device spent, probes included.
+    pub measured_ns: u64,
+    /// `total_ns` has a replacement in it.
+    pub estimated: bool,
+    /// `total_ns` has a probed launch in it, as no unprobed one is like it.
+    pub includes_probes: bool,
+}
+
+#[derive(Default)]
+struct Durations {
+    unprobed: Vec<u64>,
+    probed: Vec<u64>,
+}
+
+impl Timing {
+    pub(crate) fn new(trace: &Trace, launches: &[&Launch]) -> Option<Self> {
+        let mut classes = FxHashMap::<ShapeClass, Durations>::default();
+        for launch in launches {
+            let (Some(time), setup) = (launch.time, trace.setup(launch)) else { continue };
+            let class = classes.entry(setup.shape.class()).or_default();
+            if setup.probed { &mut class.probed } else { &mut class.unprobed }
+                .push(time.duration_ns());
+        }
+
+        let (mut timing, mut all) = (Self::default(), Durations::default());
+        for Durations { mut unprobed, probed } in classes.into_values() {
+            let for_probed = match median(&mut unprobed) {
+                Some(typical) => {
+                    timing.estimated |= !probed.is_empty();
+                    typical.saturating_mul(probed.len() as u64)
+                }
+                None => {
+                    timing.includes_probes = true;
+                    sum(&probed)
+                }
+            };
+            timing.total_ns = sum(&[timing.total_ns, sum(&unprobed), for_probed]);
+            all.unprobed.extend(unprobed);
+            all.probed.extend(probed);
+        }
+        timing.timed_launches = (all.unprobed.len() + all.probed.len()) as u64;
+        timing.measured_ns = sum(&all.unprobed).saturating_add(sum(&all.probed));
+        timing.typical_ns = median(&mut all.unprobed).or_else(|| median(&mut all.probed))?;
+        Some(timing)
+    }
+}
+
+fn sum(values: &[u64]) -> u64 {
+    values.iter().copied().fold(0, u64::saturating_add)
+}
+
+/// The lower of two middle values, as outliers are slow launches.
+fn median(values: &mut [u64]) -> Option<u64> {
+    Some(*values.select_nth_unstable(values.len().checked_sub(1)? / 2).1)
+}

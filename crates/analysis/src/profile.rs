@@ -1,0 +1,36 @@
+//! A whole recording, read and analysed.
+
+use std::path::Path;
+
+use warplens_record::{Damage, Manifest, OpenError, Recording};
+
+use crate::findings::{self, Finding};
+use crate::kernel::{self, Kernel};
+use crate::trace::Trace;
+
+pub struct Profile {
+    pub(crate) manifest: Option<Manifest>,
+    pub(crate) traces: Vec<Trace>,
+    /// A kernel appears once for each process that launched it.
+    pub(crate) kernels: Vec<Kernel>,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) damage: Vec<Damage>,
+    /// A line for each process whose last events are still in its spool.
+    pub(crate) unsalvaged: Vec<String>,
+}
+
+impl Profile {
+    /// Salvages what killed processes left, then reads whatever is readable.
+    pub fn open(directory: &Path) -> Result<Self, OpenError> {
+        let unsalvaged = warplens_record::salvage(directory);
+        let Recording { manifest, streams, mut damage } = Recording::open(directory)?;
+        let (mut traces, mut kernels) = (Vec::new(), Vec::new());
+        for (number, stream) in (1..).zip(&streams) {
+            let (trace, samples) = Trace::read(number, stream, &mut damage);
+            kernels.extend(kernel::of_process(&trace, &samples));
+            traces.push(trace);
+        }
+        let findings = findings::find(&kernels);
+        Ok(Self { manifest, traces, kernels, findings, damage, unsalvaged })
+    }
+}

@@ -1,0 +1,41 @@
+//! Which source line a probe site belongs to.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use warplens_record::Frame;
+
+use crate::names::Names;
+
+const SYSTEM_PREFIXES: [&str; 3] = ["/usr/include/", "/usr/lib/gcc/", "/usr/local/cuda"];
+/// nvcc names its own headers relative to its `bin` directory.
+const SYSTEM_PARTS: [&str; 5] = [
+    "/bin/../targets/",
+    "/bin/..//include/",
+    "/bin/../include/",
+    "/site-packages/",
+    "/dist-packages/",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Location {
+    #[serde(serialize_with = "as_text")]
+    pub file: Arc<str>,
+    pub line: u32,
+}
+
+fn as_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(text)
+}
+
+/// The innermost frame that the user can edit, or else the innermost.
+pub fn locate(frames: &[Frame], names: &Names) -> Option<Location> {
+    let own = frames.iter().find(|frame| !is_system_header(names.text(frame.file)));
+    let frame = own.or(frames.first())?;
+    Some(Location { file: names.shared(frame.file), line: frame.line })
+}
+
+fn is_system_header(path: &str) -> bool {
+    SYSTEM_PREFIXES.iter().any(|prefix| path.starts_with(prefix))
+        || SYSTEM_PARTS.iter().any(|part| path.contains(part))
+}

@@ -1,0 +1,264 @@
+//! The columns and rows of each view. `docs/sql.md` describes them.
+
+use rusqlite::types::Assign;
+use rusqlite::{Result, ToSql, params};
+use warplens_record::{Direction, TransferKind};
+
+use crate::Profile;
+use crate::source::Location;
+use crate::trace::Operation;
+
+type Insert<'a> = &'a mut dyn FnMut(&[&dyn ToSql]) -> Result<()>;
+
+pub struct View {
+    pub name: &'static str,
+    pub columns: &'static str,
+    pub fill: fn(&Profile, Insert) -> Result<()>,
+}
+
+/// The columns of [`insert_operation`], then the given ones.
+macro_rules! operation_columns {
+    ($own:literal) => {
+        concat!("process INT, call_id INT, device INT, stream INT, ", $own)
+    };
+}
+
+pub const VIEWS: &[View] = &[
+    View {
+        name: "processes",
+        columns: "process INT, pid INT, host TEXT, rank INT, command TEXT, start_ns INT, \
+                  end_ns INT, start_unix_ns INT",
+        fill: processes,
+    },
+    View {
+        name: "calls",
+        columns: "process INT, call_id INT, tid INT, name TEXT, start_ns INT, end_ns INT, status INT",
+        fill: calls,
+    },
+    View {
+        name: "kernels",
+        columns: operation_columns!(
+            "name TEXT, start_ns INT, end_ns INT, probed INT, mangled_name TEXT, \
+             grid_x INT, grid_y INT, grid_z INT, block_x INT, block_y INT, block_z INT, \
+             registers INT, static_shared_bytes INT, dynamic_shared_bytes INT, local_bytes INT, \
+             resident_blocks INT"
+        ),
+        fill: kernels,
+    },
+    View {
+        name: "copies",
+        columns: operation_columns!("direction TEXT, bytes INT, start_ns INT, end_ns INT"),
+        fill: copies,
+    },
+    View {
+        name: "memsets",
+        columns: operation_columns!("bytes INT, start_ns INT, end_ns INT"),
+        fill: memsets,
+    },
+    View {
+        name: "kernel_metrics",
+        columns: "process INT, kernel TEXT, metric TEXT, value INT, estimated INT, partly_counted INT",
+        fill: kernel_metrics,
+    },
+    View {
+        name: "line_metrics",
+        columns: "process INT, kernel TEXT, file TEXT, line INT, metric TEXT, value INT, estimated INT",
+        fill: line_metrics,
+    },
+    View {
+        name: "findings",
+        columns: "position INT, kind TEXT, kernel TEXT, variable TEXT, file TEXT, line INT, \
+                  saving_ns INT, advice TEXT, process INT, evidence TEXT",
+        fill: findings,
+    },
+    View { name: "skipped", columns: "kernel TEXT, reason TEXT, process INT", fill: skipped },
+];
+
+/// SQLite's integers are signed, so the few that do not fit become reals.
+struct Unsigned(u64);
+
+impl ToSql for Unsigned {
+    fn to_sql(&self, target: Assign) -> Result<()> {
+        match i64::try_from(self.0) {
+            Ok(integer) => integer.to_sql(target),
+            Err(_) => (self.0 as f64).to_sql(target),
+        }
+    }
+}
+
+fn insert_operation<Work>(
+    insert: Insert,
+    process: u32,
+    operation: &Operation<Work>,
+    own: &[&dyn ToSql],
+) -> Result<()> {
+    let call = operation.call.map(|call| Unsigned(call.0));
+    insert(&[params![process, call, operation.device, operation.stream], own].concat())
+}
+
+fn times<Work>(operation: &Operation<Work>) -> (Option<Unsigned>, Option<Unsigned>) {
+    operation.time.map(|time| (Unsigned(time.start_ns), Unsigned(time.end_ns))).unzip()
+}
+
+fn file_and_line(location: &Option<Location>) -> (Option<&str>, Option<u32>) {
+    location.as_ref().map(|location| (&*location.file, location.line)).unzip()
+}
+
+fn processes(profile: &Profile, insert: Insert) -> Result<()> {
+    profile.traces.iter().try_for_each(|trace| {
+        let process = &trace.process;
+        let (start, end) = (Unsigned(process.start_ns), trace.end_ns.map(Unsigned));
+        let (command, unix) = (process.command.join(" "), Unsigned(process.start_unix_ns));
+        insert(params![
+            trace.number,
+            process.pid,
+            process.host,
+            process.rank,
+            command,
+            start,
+            end,
+            unix
+        ])
+    })
+}
+
+fn calls(profile: &Profile, insert: Insert) -> Result<()> {
+    for trace in &profile.traces {
+        for call in &trace.calls {
+            let (id, name) = (Unsigned(call.id.0), trace.names.text(call.name));
+            let (start, end) = (Unsigned(call.time.start_ns), Unsigned(call.time.end_ns));
+            insert(params![trace.number, id, call.tid, name, start, end, call.status])?;
+        }
+    }
+    Ok(())
+}
+
+fn kernels(profile: &Profile, insert: Insert) -> Result<()> {
+    for trace in &profile.traces {
+        for launch in &trace.launches {
+            let (name, setup) = (trace.kernel_name(launch), trace.setup(launch));
+            let ((start, end), shape) = (times(launch), setup.shape);
+            let own = params![
+                name.demangled,
+                start,
+                end,
+                setup.probed,
+                name.mangled,
+                shape.grid[0],
+                shape.grid[1],
+                shape.grid[2],
+                shape.block[0],
+                shape.block[1],
+                shape.block[2],
+                setup.resources.map(|resources| resources.registers),
+                setup.resources.map(|resources| resources.static_shared_bytes),
+                shape.dynamic_shared_bytes,
+                setup.resources.map(|resources| resources.local_bytes),
+                setup.resident_blocks,
+            ];
+            insert_operation(insert, trace.number, launch, own)?;
+        }
+    }
+    Ok(())
+}
+
+fn copies(profile: &Profile, insert: Insert) -> Result<()> {
+    for trace in &profile.traces {
+        for transfer in &trace.transfers {
+            let (TransferKind::Copy(direction), bytes) = transfer.work else { continue };
+            let direction = match direction {
+                Direction::ToDevice => "to_device",
+                Direction::ToHost => "to_host",
+                Direction::OnDevice => "on_device",
+                Direction::Peer => "peer",
+                Direction::OnHost => continue,
+            };
+            let (start, end) = times(transfer);
+            insert_operation(
+                insert,
+                trace.number,
+                transfer,
+                params![direction, Unsigned(bytes), start, end],
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn memsets(profile: &Profile, insert: Insert) -> Result<()> {
+    for trace in &profile.traces {
+        for transfer in &trace.transfers {
+            let (TransferKind::Memset, bytes) = transfer.work else { continue };
+            let (start, end) = times(transfer);
+            insert_operation(insert, trace.number, transfer, params![Unsigned(bytes), start, end])?;
+        }
+    }
+    Ok(())
+}
+
+fn kernel_metrics(profile: &Profile, insert: Insert) -> Result<()> {
+    for kernel in &profile.kernels {
+        let Some(metrics) = &kernel.metrics else { continue };
+        let partly = !metrics.uncounted.is_empty();
+        for (metric, value) in metrics.totals.iter() {
+            insert(params![
+                kernel.process,
+                kernel.name,
+                metric,
+                Unsigned(value),
+                metrics.estimated,
+                partly
+            ])?;
+        }
+    }
+    Ok(())
+}
+
+fn line_metrics(profile: &Profile, insert: Insert) -> Result<()> {
+    for kernel in &profile.kernels {
+        let Some(metrics) = &kernel.metrics else { continue };
+        for (location, tally) in &metrics.lines {
+            let (file, line) = file_and_line(location);
+            for (metric, value) in tally.iter() {
+                let value = Unsigned(value);
+                insert(params![
+                    kernel.process,
+                    kernel.name,
+                    file,
+                    line,
+                    metric,
+                    value,
+                    metrics.estimated
+                ])?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn findings(profile: &Profile, insert: Insert) -> Result<()> {
+    (1u32..).zip(&profile.findings).try_for_each(|(position, finding)| {
+        let (file, line) = file_and_line(&finding.location);
+        insert(params![
+            position,
+            finding.kind,
+            finding.kernel,
+            None::<&str>,
+            file,
+            line,
+            finding.saving_ns.map(Unsigned),
+            finding.advice,
+            finding.process,
+            finding.evidence,
+        ])
+    })
+}
+
+fn skipped(profile: &Profile, insert: Insert) -> Result<()> {
+    for trace in &profile.traces {
+        for (kernel, reason) in &trace.skipped {
+            insert(params![kernel.demangled, reason, trace.number])?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! A row for each kernel.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::kernel::{Kernel, Timing};
+
+#[derive(Debug, Serialize)]
+pub struct KernelSummary {
+    pub process: u32,
+    pub name: String,
+    /// Without return type and parameters.
+    pub short_name: String,
+    pub launches: u64,
+    pub probed_launches: u64,
+    pub time: Option<Timing>,
+    /// How many shapes it was launched with; the next fields are about the most frequent.
+    pub shapes: usize,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub registers: Option<u32>,
+    /// Static and dynamic, per block.
+    pub shared_bytes: Option<u64>,
+    /// Per thread.
+    pub local_bytes: Option<u32>,
+    /// Theoretical, from 0 to 1.
+    pub occupancy: Option<f64>,
+    pub requested_gb_per_s: Option<f64>,
+    pub metrics: Option<BTreeMap<String, u64>>,
+    pub metrics_estimated: Option<bool>,
+    /// Kinds of access that `metrics` leaves out.
+    pub uncounted: Vec<String>,
+}
+
+pub fn ranked(kernels: &[Kernel]) -> Vec<KernelSummary> {
+    let mut rows: Vec<_> = kernels.iter().map(summarise).collect();
+    rows.sort_by_key(|row| Reverse((row.time.map(|time| time.total_ns), row.launches)));
+    rows
+}
+
+fn summarise(kernel: &Kernel) -> KernelSummary {
+    let (resources, metrics) = (kernel.resources, kernel.metrics.as_ref());
+    let dynamic_bytes = u64::from(kernel.shape.dynamic_shared_bytes);
+    KernelSummary {
+        process: kernel.process,
+        name: kernel.name.clone(),
+        short_name: kernel.short_name.clone(),
+        launches: kernel.launches,
+        probed_launches: kernel.probed_launches,
+        time: kernel.timing,
+        shapes: kernel.distinct_shapes,
+        grid: kernel.shape.grid,
+        block: kernel.shape.block,
+        registers: resources.map(|resources| resources.registers),
+        shared_bytes: resources.map(|own| u64::from(own.static_shared_bytes) + dynamic_bytes),
+        local_bytes: resources.map(|resources| resources.local_bytes),
+        occupancy: kernel.occupancy,
+        requested_gb_per_s: requested_gb_per_s(kernel),
+        metrics: metrics.map(|metrics| {
+            metrics.totals.iter().map(|(metric, value)| (metric.into(), value)).collect()
+        }),
+        metrics_estimated: metrics.map(|metrics| metrics.estimated),
+        uncounted: metrics.iter().flat_map(|metrics| metrics.uncounted.clone()).collect(),
+    }
+}
+
+fn requested_gb_per_s(kernel: &Kernel) -> Option<f64> {
+    let totals = &kernel.metrics.as_ref()?.totals;
+    let bytes = totals.get("global_load_bytes")? as f64 + totals.get("global_store_bytes")? as f64;
+    let timing = kernel.timing.filter(|timing| timing.total_ns > 0)?;
+    let ns_per_launch = timing.total_ns as f64 / timing.timed_launches as f64;
+    Some(bytes / kernel.launches as f64 / ns_per_launch)
+}

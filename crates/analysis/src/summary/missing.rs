@@ -1,0 +1,155 @@
+//! One line for each thing that a recording lacks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use warplens_record::Exit;
+
+use crate::Profile;
+use crate::kernel::Kernel;
+
+/// How many of a list are spelt out.
+const MAX_NAMED: usize = 3;
+const MAX_NAME_CHARS: usize = 32;
+
+pub fn lines(profile: &Profile) -> Vec<String> {
+    let mut lines = notices(profile);
+    lines.extend(untimed(profile));
+    lines.extend(skipped(profile));
+    lines.extend(incomplete_metrics(&profile.kernels));
+    lines.extend(profile.data_loss());
+    lines.extend(abnormal_ends(profile));
+    lines
+}
+
+impl Profile {
+    /// A line for each way in which recorded events were lost, which makes any total too low.
+    pub fn data_loss(&self) -> Vec<String> {
+        let mut lost = BTreeMap::<&str, u64>::new();
+        for (what, count) in self.traces.iter().flat_map(|trace| &trace.lost) {
+            let total = lost.entry(what).or_default();
+            *total = total.saturating_add(*count);
+        }
+        let mut lines: Vec<_> =
+            lost.iter().map(|(what, count)| format!("Lost {count} {what}.")).collect();
+
+        let unknown: u64 = self.traces.iter().map(|trace| trace.unknown_records).sum();
+        if unknown > 0 {
+            lines.push(format!(
+                "Skipped {unknown} records of unknown kinds: upgrade warplens to read them."
+            ));
+        }
+        lines.extend(
+            self.damage.iter().take(MAX_NAMED).map(|damage| format!("Damage in {damage}.")),
+        );
+        if self.damage.len() > MAX_NAMED {
+            lines.push(format!("Damage in {} more places.", self.damage.len() - MAX_NAMED));
+        }
+        lines.extend(self.unsalvaged.iter().cloned());
+        lines
+    }
+}
+
+fn notices(profile: &Profile) -> Vec<String> {
+    let from_command = profile.manifest.iter().flat_map(|manifest| &manifest.notices);
+    let from_agent = profile.traces.iter().flat_map(|trace| &trace.notices);
+    let mut seen = BTreeSet::new();
+    let mut lines: Vec<_> =
+        from_command.chain(from_agent).filter(|text| seen.insert(*text)).cloned().collect();
+    if lines.is_empty() && profile.traces.is_empty() {
+        lines.push("No process recorded anything: `warplens doctor` checks this machine.".into());
+    }
+    lines
+}
+
+fn untimed(profile: &Profile) -> Option<String> {
+    let traces = || profile.traces.iter();
+    let all: usize = traces().map(|trace| trace.launches.len() + trace.transfers.len()).sum();
+    let timed: usize = traces().map(|trace| trace.device_spans().count()).sum();
+    // Where nothing was timed, the agent's notice gives the reason and the fix.
+    let explained = timed == 0 && traces().any(|trace| !trace.notices.is_empty());
+    (timed < all && !explained).then(|| {
+        format!("No device times for {} of {all} launches, copies and memsets.", all - timed)
+    })
+}
+
+fn skipped(profile: &Profile) -> Vec<String> {
+    let mut by_reason = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for (kernel, reason) in profile.traces.iter().flat_map(|trace| &trace.skipped) {
+        by_reason.entry(reason).or_default().insert(&kernel.short);
+    }
+    let mut groups: Vec<_> = by_reason.into_iter().collect();
+    groups.sort_by_key(|(_, kernels)| std::cmp::Reverse(kernels.len()));
+    let others = groups.split_off(groups.len().min(MAX_NAMED)).len();
+    let line = |(reason, kernels)| format!("Not probed: {}: {reason}", list(kernels));
+    let mut lines: Vec<_> = groups.into_iter().map(line).collect();
+    if others > 0 {
+        lines.push(format!("Not probed for {others} more reasons: query the `skipped` view."));
+    }
+    lines
+}
+
+fn incomplete_metrics(kernels: &[Kernel]) -> Vec<String> {
+    let (mut no_lines, mut partly, mut accesses, mut no_counts): (
+        BTreeSet<_>,
+        BTreeSet<_>,
+        BTreeSet<_>,
+        BTreeSet<_>,
+    ) = Default::default();
+    for kernel in kernels {
+        let name = kernel.short_name.as_str();
+        let Some(metrics) = &kernel.metrics else {
+            no_counts.extend((kernel.probed_launches > 0).then_some(name));
+            continue;
+        };
+        if !metrics.lines.is_empty() && metrics.lines.keys().all(Option::is_none) {
+            no_lines.insert(name);
+        }
+        if !metrics.uncounted.is_empty() {
+            partly.insert(name);
+            accesses.extend(metrics.uncounted.iter().map(String::as_str));
+        }
+    }
+    let line = |start: &str, kernels: BTreeSet<&str>, end: &str| {
+        (!kernels.is_empty()).then(|| format!("{start} {}: {end}.", list(kernels)))
+    };
+    let lines = [
+        line("No source lines for", no_lines, "build with `-lineinfo`"),
+        line("Partly counted:", partly, &format!("probes cannot count {}", list(accesses))),
+        line("No counts for", no_counts, "the probes ran, but their results never came back"),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+fn abnormal_ends(profile: &Profile) -> Vec<String> {
+    let mut lines = Vec::new();
+    match profile.manifest.as_ref().and_then(|manifest| manifest.exit) {
+        Some(Exit::Code(0)) => {}
+        Some(Exit::Code(code)) => lines.push(format!("The program exited with status {code}.")),
+        Some(Exit::Signal(signal)) => {
+            lines.push(format!("The program was killed by signal {signal}."))
+        }
+        None => lines
+            .push("The run's end was not recorded: its wall time spans the events only.".into()),
+    }
+    let unended = profile.traces.iter().filter(|trace| trace.end_ns.is_none());
+    let pids: Vec<_> = unended.map(|trace| trace.process.pid.to_string()).collect();
+    if !pids.is_empty() {
+        let pids = list(pids.iter().map(String::as_str).collect());
+        lines.push(format!(
+            "Process {pids} did not end normally: its last GPU times and counts may be missing."
+        ));
+    }
+    lines
+}
+
+fn list(items: BTreeSet<&str>) -> String {
+    let clip = |item: &&str| match item.char_indices().nth(MAX_NAME_CHARS) {
+        Some((end, _)) => format!("{}…", &item[..end]),
+        None => item.to_string(),
+    };
+    let named = items.iter().take(MAX_NAMED).map(clip).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(MAX_NAMED) {
+        0 => named,
+        others => format!("{named} and {others} more"),
+    }
+}

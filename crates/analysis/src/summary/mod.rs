@@ -1,0 +1,61 @@
+//! The report as data. Its fields are those of `warplens report --json`.
+
+mod kernels;
+mod lines;
+mod missing;
+mod time;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use warplens_record::{Exit, TransferKind};
+
+pub use self::kernels::KernelSummary;
+pub use self::lines::LineSummary;
+pub use self::time::{CallTotal, Time};
+use crate::{Finding, Profile};
+
+#[derive(Debug, Serialize)]
+pub struct Summary {
+    pub command: Vec<String>,
+    pub exit: Option<Exit>,
+    pub processes: usize,
+    pub devices: BTreeSet<String>,
+    pub launches: usize,
+    pub copies: usize,
+    pub copied_bytes: u64,
+    pub memsets: usize,
+    pub time: Time,
+    pub findings: Vec<Finding>,
+    /// Longest first.
+    pub kernels: Vec<KernelSummary>,
+    /// The worst ones, worst first.
+    pub lines: Vec<LineSummary>,
+    /// A line for each thing that the recording lacks.
+    pub missing: Vec<String>,
+}
+
+impl Profile {
+    pub fn summary(&self) -> Summary {
+        let first_command = self.traces.first().map(|trace| &trace.process.command);
+        let command = self.manifest.as_ref().map(|manifest| &manifest.command).or(first_command);
+        let transfers = || self.traces.iter().flat_map(|trace| &trace.transfers);
+        let copies = || transfers().filter(|transfer| transfer.work.0 != TransferKind::Memset);
+        let devices = self.traces.iter().flat_map(|trace| trace.devices.values());
+        Summary {
+            command: command.cloned().unwrap_or_default(),
+            exit: self.manifest.as_ref().and_then(|manifest| manifest.exit),
+            processes: self.traces.len(),
+            devices: devices.map(|device| device.name.clone()).collect(),
+            launches: self.traces.iter().map(|trace| trace.launches.len()).sum(),
+            copies: copies().count(),
+            copied_bytes: copies().map(|copy| copy.work.1).fold(0, u64::saturating_add),
+            memsets: transfers().count() - copies().count(),
+            time: Time::new(self),
+            findings: self.findings.clone(),
+            kernels: kernels::ranked(&self.kernels),
+            lines: lines::worst(&self.kernels),
+            missing: missing::lines(self),
+        }
+    }
+}

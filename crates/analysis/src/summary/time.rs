@@ -1,0 +1,137 @@
+//! Where the time went. Work that overlaps is counted once.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use warplens_record::TransferKind;
+
+use crate::Profile;
+use crate::trace::{Span, Trace};
+
+/// Device figures are means over the devices used; host figures are the busiest host's.
+#[derive(Debug, Serialize)]
+pub struct Time {
+    /// Of the program; from its first event to its last if the command did not see it end.
+    pub wall_ns: Option<u64>,
+    pub gpu_busy_ns: Option<u64>,
+    pub kernels_ns: Option<u64>,
+    pub copies_ns: Option<u64>,
+    pub memsets_ns: Option<u64>,
+    /// While at least one thread was in a driver call.
+    pub driver_ns: Option<u64>,
+    /// While warplens was building probed kernels.
+    pub overhead_ns: Option<u64>,
+    /// While neither was going on.
+    pub other_host_ns: Option<u64>,
+    /// Summed over threads, longest first.
+    pub calls: Vec<CallTotal>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CallTotal {
+    pub name: String,
+    pub count: u64,
+    pub total_ns: u64,
+}
+
+impl Time {
+    pub(super) fn new(profile: &Profile) -> Self {
+        // Only processes on one host share a clock and devices.
+        let mut hosts = BTreeMap::<&str, Vec<&Trace>>::new();
+        for trace in &profile.traces {
+            hosts.entry(&trace.process.host).or_default().push(trace);
+        }
+        let hosts: Vec<_> = hosts.into_values().collect();
+
+        let busy = by_device(&hosts, Trace::device_spans);
+        let mean = |times: &[u64]| {
+            let total = times.iter().copied().fold(0, u64::saturating_add);
+            (!times.is_empty()).then(|| total / busy.len() as u64)
+        };
+        let transfers = |memsets: bool| {
+            by_device(&hosts, |trace| {
+                let transfers = trace.transfers.iter();
+                transfers
+                    .filter(move |transfer| (transfer.work.0 == TransferKind::Memset) == memsets)
+                    .filter_map(|transfer| Some((transfer.device, transfer.time?)))
+            })
+        };
+        let kernels = by_device(&hosts, |trace| {
+            trace.launches.iter().filter_map(|launch| Some((launch.device, launch.time?)))
+        });
+
+        let recorded_ns = profile.manifest.as_ref().and_then(|manifest| manifest.wall_ns);
+        let wall_ns =
+            recorded_ns.or_else(|| hosts.iter().filter_map(|traces| extent(traces)).max());
+        let accounted_ns = busiest_host(&hosts, Trace::host_spans);
+        Self {
+            wall_ns,
+            gpu_busy_ns: mean(&busy),
+            kernels_ns: mean(&kernels),
+            copies_ns: mean(&transfers(false)),
+            memsets_ns: mean(&transfers(true)),
+            driver_ns: busiest_host(&hosts, |trace| trace.calls.iter().map(|call| call.time)),
+            overhead_ns: busiest_host(&hosts, |trace| trace.overhead.iter().copied()),
+            other_host_ns: wall_ns.zip(accounted_ns).map(|(wall, busy)| wall.saturating_sub(busy)),
+            calls: call_totals(&profile.traces),
+        }
+    }
+}
+
+/// How long at least one of the spans was open.
+fn covered(mut spans: Vec<Span>) -> u64 {
+    spans.sort_unstable();
+    let (mut total, mut reached_ns) = (0, 0);
+    for span in spans {
+        total += span.end_ns.saturating_sub(span.start_ns.max(reached_ns));
+        reached_ns = reached_ns.max(span.end_ns);
+    }
+    total
+}
+
+fn by_device<'a, Spans: Iterator<Item = (Option<u32>, Span)>>(
+    hosts: &[Vec<&'a Trace>],
+    spans: impl Fn(&'a Trace) -> Spans,
+) -> Vec<u64> {
+    let mut devices = FxHashMap::<_, Vec<Span>>::default();
+    for (host, traces) in hosts.iter().enumerate() {
+        for (device, span) in traces.iter().flat_map(|trace| spans(trace)) {
+            devices.entry((host, device)).or_default().push(span);
+        }
+    }
+    devices.into_values().map(covered).collect()
+}
+
+fn busiest_host<'a, Spans: Iterator<Item = Span>>(
+    hosts: &[Vec<&'a Trace>],
+    spans: impl Fn(&'a Trace) -> Spans,
+) -> Option<u64> {
+    hosts.iter().map(|traces| covered(traces.iter().flat_map(|trace| spans(trace)).collect())).max()
+}
+
+fn extent(traces: &[&Trace]) -> Option<u64> {
+    let last_event = |trace: &&Trace| {
+        let spans = trace.host_spans().chain(trace.device_spans().map(|(_, span)| span));
+        spans.map(|span| span.end_ns).chain(trace.end_ns).max()
+    };
+    let start_ns = traces.iter().map(|trace| trace.process.start_ns).min()?;
+    traces.iter().filter_map(last_event).max()?.checked_sub(start_ns)
+}
+
+fn call_totals(traces: &[Trace]) -> Vec<CallTotal> {
+    let mut by_name = FxHashMap::<&str, (u64, u64)>::default();
+    for trace in traces {
+        for call in &trace.calls {
+            let (count, total_ns) = by_name.entry(trace.names.text(call.name)).or_default();
+            *count += 1;
+            *total_ns = total_ns.saturating_add(call.time.duration_ns());
+        }
+    }
+    let mut totals: Vec<_> = by_name.into_iter().collect();
+    totals.sort_by_key(|&(name, (_, total_ns))| (Reverse(total_ns), name));
+    let total =
+        |(name, (count, total_ns)): (&str, _)| CallTotal { name: name.into(), count, total_ns };
+    totals.into_iter().map(total).collect()
+}

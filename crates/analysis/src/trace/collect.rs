@@ -1,0 +1,116 @@
+//! Sorts a stream's events into lists. They come in any order, so nothing is looked up yet.
+
+use rustc_hash::FxHashMap;
+use warplens_record::{
+    Activity, CallId, Event, Kernel, KernelId, Launch, Process, Shape, Transfer, Work,
+};
+
+use super::interner::Interner;
+use super::{Call, Operation, Samples, Setup, Span, Trace};
+
+/// A launch as the host saw it, less its call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub kernel: KernelId,
+    pub shape: Shape,
+    pub resident_blocks: Option<u32>,
+    pub probed: bool,
+}
+
+/// Records that mean something only once joined to others.
+#[derive(Default)]
+pub struct Loose {
+    pub kernels: FxHashMap<KernelId, Kernel>,
+    pub correlations: Vec<(u32, CallId)>,
+    /// With an index into `requests`.
+    pub launches: Vec<(CallId, u32)>,
+    pub requests: Interner<Request>,
+    pub transfers: Vec<Transfer>,
+    pub skipped: Vec<(KernelId, String)>,
+}
+
+pub struct Collector {
+    pub trace: Trace,
+    pub loose: Loose,
+    pub samples: Samples,
+}
+
+impl Collector {
+    pub fn new(number: u32, process: Process) -> Self {
+        let trace = Trace {
+            number,
+            process,
+            end_ns: None,
+            names: Default::default(),
+            devices: Default::default(),
+            calls: Vec::new(),
+            launches: Vec::new(),
+            setups: Default::default(),
+            kernel_names: Default::default(),
+            transfers: Vec::new(),
+            overhead: Vec::new(),
+            skipped: Vec::new(),
+            notices: Vec::new(),
+            lost: Vec::new(),
+            unknown_records: 0,
+        };
+        Self { trace, loose: Loose::default(), samples: Samples::default() }
+    }
+
+    pub fn add(&mut self, tid: u32, event: Event) {
+        let Self { trace, loose, samples } = self;
+        match event {
+            Event::Name { id, text } => trace.names.define(id, text),
+            Event::Device(device) => _ = trace.devices.insert(device.ordinal, device),
+            Event::Kernel(kernel) => _ = loose.kernels.insert(kernel.id, kernel),
+            Event::Call(call) => trace.calls.push(Call {
+                id: call.id,
+                tid,
+                name: call.name,
+                time: Span::lasting(call.start_ns, call.duration_ns),
+                status: call.status,
+            }),
+            Event::Launch(Launch { call, kernel, shape, resident_blocks, probed }) => {
+                let request = Request { kernel, shape, resident_blocks, probed };
+                loose.launches.push((call, loose.requests.intern(request)));
+            }
+            Event::Transfer(transfer) => loose.transfers.push(transfer),
+            Event::Activity(activity) => match activity.work {
+                Work::Kernel { name, shape, resources } => {
+                    let setup = trace.setups.intern(Setup {
+                        name: Some(name),
+                        shape,
+                        resources: Some(resources),
+                        resident_blocks: None,
+                        probed: false,
+                    });
+                    trace.launches.push(operation(&activity, setup));
+                }
+                Work::Transfer { kind, bytes } => {
+                    trace.transfers.push(operation(&activity, (kind, bytes)));
+                }
+            },
+            Event::Correlation { correlation, call } => {
+                loose.correlations.push((correlation, call))
+            }
+            Event::Sites(sites) => _ = samples.sites.insert(sites.id, sites),
+            Event::Counts(counts) => _ = samples.counts.insert(counts.call, counts),
+            Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
+            Event::Overhead { start_ns, end_ns } => trace.overhead.push(Span { start_ns, end_ns }),
+            Event::Notice { text } => trace.notices.push(text),
+            Event::Lost { what, count } => trace.lost.push((what, count)),
+            Event::End { time_ns } => trace.end_ns = Some(time_ns),
+        }
+    }
+}
+
+fn operation<Work>(activity: &Activity, work: Work) -> Operation<Work> {
+    Operation {
+        call: None,
+        device: Some(activity.device),
+        stream: Some(activity.stream),
+        time: activity.time_ns.map(|(start, duration)| Span::lasting(start, duration)),
+        work,
+        correlation: activity.correlation,
+    }
+}

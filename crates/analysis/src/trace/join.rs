@@ -1,0 +1,149 @@
+//! Ties what the device did to what the host asked for.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use warplens_record::{CallId, Direction, TransferKind};
+
+use super::collect::Loose;
+use super::{Call, Operation, Setup, Trace};
+use crate::names::{KernelName, UNKNOWN};
+
+pub fn join(trace: &mut Trace, mut loose: Loose) {
+    trace.calls.retain(|call| call.id != CallId::AGENT);
+    trace.calls.sort_unstable_by_key(|call| call.id);
+
+    let mut correlations = std::mem::take(&mut loose.correlations);
+    correlations.sort_unstable();
+    find_calls(&mut trace.launches, &correlations);
+    find_calls(&mut trace.transfers, &correlations);
+    drop(correlations);
+
+    add_host_launches(trace, &mut loose);
+    add_host_transfers(trace, &loose);
+    name_kernels(trace, loose);
+    trace.launches.retain(|launch| {
+        let name = &trace.kernel_names[&trace.setups[launch.work].name];
+        launch.call != Some(CallId::AGENT) && !name.is_the_agents()
+    });
+    trace.transfers.retain(|transfer| {
+        transfer.call != Some(CallId::AGENT)
+            && transfer.work.0 != TransferKind::Copy(Direction::OnHost)
+    });
+
+    let mut shifts = FxHashMap::default();
+    measure_clock_error(&trace.launches, &trace.calls, &mut shifts);
+    measure_clock_error(&trace.transfers, &trace.calls, &mut shifts);
+    put_in_order(&mut trace.launches, &trace.calls, &shifts);
+    put_in_order(&mut trace.transfers, &trace.calls, &shifts);
+}
+
+/// Also sorts the operations by call, and those of one call by time.
+fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, CallId)]) {
+    for operation in &mut *operations {
+        let found = correlations.binary_search_by_key(&operation.correlation, |entry| entry.0);
+        operation.call = found.ok().map(|index| correlations[index].1);
+    }
+    operations.sort_unstable_by_key(|operation| (operation.call, operation.time));
+}
+
+/// Each host launch describes its call's first kernel, or is a row of its own if there is none.
+fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
+    let mut launches = std::mem::take(&mut loose.launches);
+    launches.sort_unstable();
+    let (mut next, from_device) = (0, trace.launches.len());
+    for (call, request) in launches {
+        let request = loose.requests[request];
+        let kernel = loose.kernels.get(&request.kernel);
+        let mut setup = Setup {
+            name: kernel.map(|kernel| kernel.name),
+            shape: request.shape,
+            resources: kernel.and_then(|kernel| kernel.resources),
+            resident_blocks: request.resident_blocks,
+            probed: request.probed,
+        };
+        while next < from_device && trace.launches[next].call < Some(call) {
+            next += 1;
+        }
+        if next < from_device && trace.launches[next].call == Some(call) {
+            let seen = trace.setups[trace.launches[next].work];
+            setup.name = setup.name.or(seen.name);
+            setup.resources = setup.resources.or(seen.resources.filter(|_| !setup.probed));
+            trace.launches[next].work = trace.setups.intern(setup);
+            next += 1;
+        } else {
+            let device = kernel.map(|kernel| kernel.device);
+            trace.launches.push(untimed(call, device, trace.setups.intern(setup)));
+        }
+    }
+}
+
+fn add_host_transfers(trace: &mut Trace, loose: &Loose) {
+    let from_device = trace.transfers.len();
+    for transfer in &loose.transfers {
+        let seen = &trace.transfers[..from_device];
+        if seen.binary_search_by_key(&Some(transfer.call), |seen| seen.call).is_err() {
+            let work = (transfer.kind, transfer.bytes);
+            trace.transfers.push(untimed(transfer.call, transfer.device, work));
+        }
+    }
+}
+
+fn untimed<Work>(call: CallId, device: Option<u32>, work: Work) -> Operation<Work> {
+    Operation { call: Some(call), device, stream: None, time: None, work, correlation: 0 }
+}
+
+fn name_kernels(trace: &mut Trace, loose: Loose) {
+    for launch in &trace.launches {
+        let id = trace.setups[launch.work].name;
+        let name = || KernelName::new(id.map_or(UNKNOWN, |id| trace.names.text(id)));
+        trace.kernel_names.entry(id).or_insert_with(name);
+    }
+    let mangled =
+        |id| loose.kernels.get(&id).map_or(UNKNOWN, |kernel| trace.names.text(kernel.name));
+    let distinct: BTreeSet<_> =
+        loose.skipped.into_iter().map(|(id, reason)| (mangled(id), reason)).collect();
+    trace.skipped =
+        distinct.into_iter().map(|(name, reason)| (KernelName::new(name), reason)).collect();
+    trace.skipped.retain(|(name, _)| !name.is_the_agents());
+}
+
+fn call_start<Work>(operation: &Operation<Work>, calls: &[Call]) -> Option<u64> {
+    let index = calls.binary_search_by_key(&operation.call?, |call| call.id).ok()?;
+    Some(calls[index].time.start_ns)
+}
+
+/// By device, the most that work seems to start before the call that caused it.
+fn measure_clock_error<Work>(
+    operations: &[Operation<Work>],
+    calls: &[Call],
+    shifts: &mut FxHashMap<Option<u32>, u64>,
+) {
+    for operation in operations {
+        if let Some(time) = operation.time
+            && let Some(called_ns) = call_start(operation, calls)
+            && called_ns > time.start_ns
+        {
+            let shift = shifts.entry(operation.device).or_default();
+            *shift = (*shift).max(called_ns - time.start_ns);
+        }
+    }
+}
+
+/// Corrects the device clocks, and sorts by when the host asked.
+fn put_in_order<Work>(
+    operations: &mut [Operation<Work>],
+    calls: &[Call],
+    shifts: &FxHashMap<Option<u32>, u64>,
+) {
+    for operation in &mut *operations {
+        if let (Some(time), Some(&shift)) = (&mut operation.time, shifts.get(&operation.device)) {
+            time.start_ns = time.start_ns.saturating_add(shift);
+            time.end_ns = time.end_ns.saturating_add(shift);
+        }
+    }
+    operations.sort_by_cached_key(|operation| {
+        let started_ns = operation.time.map(|time| time.start_ns);
+        call_start(operation, calls).or(started_ns).unwrap_or(u64::MAX)
+    });
+}

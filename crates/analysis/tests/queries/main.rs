@@ -1,0 +1,28 @@
+//! Each test is a recording, a query and the rows that it must give.
+
+mod findings;
+mod metrics;
+mod program;
+mod read_only;
+mod summary;
+mod timeline;
+
+use warplens_analysis::{Profile, Value};
+
+use self::program::Program;
+
+fn analyse(program: &Program) -> Profile {
+    Profile::open(program.finish()).unwrap()
+}
+
+/// Rows as text, with spaces between the columns.
+fn rows(program: &Program, query: &str) -> Vec<String> {
+    let text = |value: &Value| match value {
+        Value::Null => "null".into(),
+        Value::Integer(integer) => integer.to_string(),
+        Value::Real(real) => format!("{real:?}"),
+        Value::Text(text) => text.clone(),
+    };
+    let table = analyse(program).query(query).unwrap();
+    table.rows.iter().map(|row| row.iter().map(text).collect::<Vec<_>>().join(" ")).collect()
+}

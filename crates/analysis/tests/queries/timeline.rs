@@ -1,0 +1,115 @@
+use warplens_record::*;
+
+use crate::program::{Program, RESOURCES, process, shape};
+use crate::rows;
+
+fn kernel_work(program: &Program, name: &str) -> Work {
+    Work::Kernel { name: program.writer.intern(name), shape: shape(1, 32), resources: RESOURCES }
+}
+
+#[test]
+fn a_launch_is_one_row_tied_to_its_call_with_the_programs_own_resources() {
+    let program = Program::new();
+    program.launch(&program.kernel("_Z5scaleIfEvPT_"), shape(8, 64), true, Some(500));
+    program.launch(&program.kernel("f"), shape(1, 32), false, None);
+    let query =
+        "SELECT k.name, mangled_name, c.name, k.start_ns - c.start_ns, k.end_ns - k.start_ns,
+                        device, stream, probed, registers, grid_x
+                 FROM kernels k JOIN calls c USING (process, call_id)";
+    assert_eq!(
+        rows(&program, query),
+        [
+            "void scale<float>(float*) _Z5scaleIfEvPT_ cuLaunchKernel 100 500 0 7 1 32 8",
+            "f f cuLaunchKernel null null 0 null 0 32 1",
+        ]
+    );
+}
+
+#[test]
+fn graph_replays_and_uncorrelated_work_are_the_programs_and_the_agents_work_is_not() {
+    let program = Program::new();
+    let graph = program.call("cuGraphLaunch");
+    for name in ["first", "__warplens_gather", "second"] {
+        program.activity(graph, 10, kernel_work(&program, name));
+    }
+    program.activity(CallId(98), 10, kernel_work(&program, "orphan"));
+    program.writer.record(&Event::Correlation { correlation: 99, call: CallId::AGENT });
+    program.activity(CallId(99), 10, kernel_work(&program, "ours"));
+    program.activity(CallId(99), 10, Work::Transfer { kind: TransferKind::Memset, bytes: 8 });
+    assert_eq!(
+        rows(&program, "SELECT name, call_id FROM kernels"),
+        ["first 1", "second 1", "orphan null"]
+    );
+    assert_eq!(rows(&program, "SELECT count(*) FROM memsets"), ["0"]);
+}
+
+#[test]
+fn copies_leave_out_memsets_and_host_to_host() {
+    let program = Program::new();
+    program.transfer(TransferKind::Copy(Direction::ToDevice), 1, Some(10));
+    program.transfer(TransferKind::Copy(Direction::ToHost), 2, None);
+    program.transfer(TransferKind::Copy(Direction::OnHost), 3, Some(30));
+    program.transfer(TransferKind::Copy(Direction::OnDevice), 4, Some(40));
+    program.transfer(TransferKind::Copy(Direction::Peer), 5, Some(50));
+    program.transfer(TransferKind::Memset, 6, Some(60));
+    assert_eq!(
+        rows(&program, "SELECT direction, bytes, end_ns - start_ns, stream FROM copies"),
+        ["to_device 1 10 7", "to_host 2 null null", "on_device 4 40 7", "peer 5 50 7"]
+    );
+    assert_eq!(rows(&program, "SELECT bytes, end_ns - start_ns FROM memsets"), ["6 60"]);
+}
+
+#[test]
+fn a_device_whose_clock_runs_early_is_shifted_just_enough() {
+    let program = Program::new();
+    // The calls start at 1000, 1100 and 1200.
+    for (device, start_ns) in [(0, 970), (0, 1090), (1, 1205)] {
+        let (correlation, work) =
+            (program.call("cuGraphLaunch").0 as u32, kernel_work(&program, "k"));
+        let time_ns = Some((start_ns, 5));
+        program.writer.record(&Event::Activity(Activity {
+            correlation,
+            device,
+            stream: 1,
+            time_ns,
+            work,
+        }));
+    }
+    assert_eq!(
+        rows(&program, "SELECT start_ns, end_ns FROM kernels"),
+        ["1000 1005", "1120 1125", "1205 1210"]
+    );
+}
+
+#[test]
+fn processes_with_one_pid_on_two_hosts_stay_apart() {
+    let program = Program::new();
+    let other = Process { host: "other".into(), rank: Some(1), ..process() };
+    Writer::create(program.finish(), &other).unwrap().finish();
+    assert_eq!(
+        rows(&program, "SELECT process, pid, host, rank, command FROM processes"),
+        ["1 7 node null ./app -n", "2 7 other 1 ./app -n"]
+    );
+}
+
+#[test]
+fn records_that_refer_to_lost_ones_and_absurd_numbers_do_no_harm() {
+    let program = Program::new();
+    let huge = Shape { grid: [u32::MAX; 3], block: [0; 3], dynamic_shared_bytes: u32::MAX };
+    let (call, kernel, time_ns) = (CallId(u64::MAX), KernelId(50), Some((u64::MAX, u64::MAX)));
+    let work = Work::Transfer { kind: TransferKind::Copy(Direction::Peer), bytes: u64::MAX };
+    let events = [
+        Event::Launch(Launch { call, kernel, shape: huge, resident_blocks: None, probed: true }),
+        Event::Counts(Counts { call, sites: SitesId(9), probed_blocks: 1, values: vec![1] }),
+        Event::Activity(Activity { correlation: 1, device: 9, stream: 0, time_ns, work }),
+        Event::Overhead { start_ns: 9, end_ns: 1 },
+        Event::Skipped { kernel, reason: "why".into() },
+    ];
+    events.iter().chain(&events).for_each(|event| program.writer.record(event));
+    assert_eq!(
+        rows(&program, "SELECT DISTINCT name, device, registers FROM kernels"),
+        ["(unknown) null null"]
+    );
+    assert_eq!(rows(&program, "SELECT kernel, reason FROM skipped"), ["(unknown) why"]);
+    assert_eq!(crate::analyse(&program).summary().copied_bytes, u64::MAX);
+}
