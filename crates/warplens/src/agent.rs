@@ -1,0 +1,88 @@
+//! Puts the embedded agent where the dynamic loader can preload it.
+
+use std::ffi::{CString, OsString};
+use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use tempfile::{NamedTempFile, TempDir};
+use twox_hash::XxHash3_128;
+
+use crate::embedded::AGENT;
+use crate::machine;
+
+pub struct Agent {
+    pub path: PathBuf,
+    /// Removed with the agent, if the cache could not hold it.
+    _private: Option<TempDir>,
+}
+
+impl Agent {
+    pub fn unpack() -> Result<Self> {
+        if let Some(path) = machine::cache_directory().and_then(|cache| unpack_in(&cache).ok()) {
+            return Ok(Self { path, _private: None });
+        }
+        let privately = |parent: PathBuf| {
+            let private = tempfile::Builder::new()
+                .prefix("warplens-")
+                .permissions(fs::Permissions::from_mode(0o700))
+                .tempdir_in(parent)
+                .ok()?;
+            Some(Self { path: unpack_in(private.path()).ok()?, _private: Some(private) })
+        };
+        [env::temp_dir(), "/tmp".into(), "/dev/shm".into()].into_iter().find_map(privately).context(
+            "found nowhere to unpack the agent; `export XDG_CACHE_HOME=DIR` with a writable \
+             directory that allows execution, and has no space or colon in its path",
+        )
+    }
+
+    /// Loads the agent into `command`, after whatever the user preloads.
+    pub fn preload(&self, command: &mut Command) {
+        command.env("LD_PRELOAD", appended("LD_PRELOAD", self.path.as_os_str().into()));
+        // AddressSanitizer otherwise refuses to start unless it is the first library.
+        command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".into()));
+    }
+}
+
+fn appended(variable: &str, item: OsString) -> OsString {
+    match env::var_os(variable).filter(|list| !list.is_empty()) {
+        Some(list) => [list, item].join(":".as_ref()),
+        None => item,
+    }
+}
+
+fn unpack_in(directory: &Path) -> io::Result<PathBuf> {
+    // `LD_PRELOAD` splits at spaces and colons, expands `$`, and has no quoting.
+    if directory.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
+        return Err(io::ErrorKind::InvalidFilename.into());
+    }
+    fs::create_dir_all(directory)?;
+    if !allows_execution(directory)? {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    let path = directory.join(format!("libwarplens-agent-{:032x}.so", XxHash3_128::oneshot(AGENT)));
+    if !fs::read(&path).is_ok_and(|present| present == AGENT) {
+        // Renamed into place, so that a run beside this one never loads half a file.
+        let mut draft = NamedTempFile::new_in(directory)?;
+        draft.write_all(AGENT)?;
+        draft.persist(&path)?;
+    }
+    Ok(path)
+}
+
+fn allows_execution(directory: &Path) -> io::Result<bool> {
+    let path = CString::new(directory.as_os_str().as_bytes())?;
+    let mut status = MaybeUninit::uninit();
+    // SAFETY: the path is a C string, and `status` is read only after the call has filled it.
+    unsafe {
+        if libc::statvfs(path.as_ptr(), status.as_mut_ptr()) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(status.assume_init().f_flag & libc::ST_NOEXEC == 0)
+    }
+}

@@ -1,0 +1,43 @@
+//! The `warplens` command: one module per verb.
+
+mod agent;
+mod doctor;
+mod embedded;
+mod machine;
+mod probes;
+mod report;
+mod run;
+mod sql;
+mod table;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A GPU profiler: timeline, per-line kernel metrics and findings from one run
+#[derive(Parser)]
+#[command(name = "warplens", version)]
+enum Command {
+    /// Record a program, then print the report on stderr
+    Run(run::Arguments),
+    /// Print a recording's report again
+    Report(report::Arguments),
+    /// Query a recording
+    Sql(sql::Arguments),
+    /// Check what works on this machine, and say how to fix what does not
+    Doctor,
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Sql(arguments) => sql::run(arguments),
+        Command::Doctor => doctor::run(),
+    };
+    result.unwrap_or_else(|error| {
+        terminal::warn(format!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}

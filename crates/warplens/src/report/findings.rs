@@ -1,0 +1,53 @@
+//! What to change, largest saving first.
+
+use warplens_analysis::{Finding, Summary};
+
+use super::units::{about, count, duration};
+use super::{WIDTH, text};
+use crate::terminal::BOLD;
+
+const MAX_FINDINGS: usize = 4;
+
+pub fn section(summary: &Summary) -> Vec<String> {
+    let findings = &summary.findings;
+    if findings.is_empty() {
+        let probed = summary.kernels.iter().filter(|kernel| kernel.metrics.is_some()).count();
+        let verdict =
+            format!("No findings in {}.", count(probed, "probed kernel", "probed kernels"));
+        return if probed > 0 { vec![verdict] } else { Vec::new() };
+    }
+    let mut lines = Vec::new();
+    for (index, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {
+        lines.push(format!("{BOLD}{}. {}{BOLD:#}", index + 1, heading(summary, finding)));
+        lines.extend(finding.location.iter().map(|location| {
+            let quote = format!("     {}  {}", text::place(location), text::source(location));
+            text::clip(quote.trim_end(), WIDTH)
+        }));
+        if findings[..index].iter().all(|earlier| earlier.advice != finding.advice) {
+            let indented =
+                textwrap::Options::new(WIDTH).initial_indent("   ").subsequent_indent("   ");
+            lines.extend(textwrap::wrap(finding.advice, indented).into_iter().map(String::from));
+        }
+    }
+    if let Some(rest) = findings.get(MAX_FINDINGS..).filter(|rest| !rest.is_empty()) {
+        let name = |finding: &Finding| {
+            format!(
+                "{} in {}",
+                finding.kind,
+                text::kernel(summary, finding.process, &finding.short_kernel, 24)
+            )
+        };
+        let names: Vec<_> = rest.iter().take(MAX_FINDINGS).map(name).collect();
+        lines.push(text::clip(&format!("{} more: {}", rest.len(), names.join(", ")), WIDTH));
+    }
+    lines
+}
+
+fn heading(summary: &Summary, finding: &Finding) -> String {
+    let saving = finding.saving_ns.map(|ns| format!("; saves ~{}", duration(ns)));
+    let end = about(finding.estimated, finding.evidence.clone()) + &saving.unwrap_or_default();
+    let taken = "1.  in : ".len() + finding.title.len() + end.chars().count();
+    let width = WIDTH.saturating_sub(taken).max(16);
+    let kernel = text::kernel(summary, finding.process, &finding.short_kernel, width);
+    format!("{} in {kernel}: {end}", finding.title)
+}

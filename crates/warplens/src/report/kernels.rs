@@ -1,0 +1,69 @@
+//! The table of the kernels that took longest.
+
+use textwrap::core::display_width;
+use warplens_analysis::{KernelSummary, Summary};
+
+use super::units::{about, bytes, count, duration, or_unknown, percent, three_digits};
+use super::{WIDTH, text};
+use crate::table::{self, Align};
+
+const MIN_ROWS: usize = 5;
+const MIN_NAME_WIDTH: usize = 14;
+const FIGURES: [&str; 10] =
+    ["launches", "total", "typical", "grid", "block", "regs", "shared", "local", "occ", "GB/s"];
+
+pub fn section(summary: &Summary, height: usize) -> Vec<String> {
+    if summary.kernels.is_empty() {
+        return Vec::new();
+    }
+    // Less the header and the footnotes.
+    let rows = height.saturating_sub(2).max(MIN_ROWS).min(summary.kernels.len());
+    let (shown, hidden) = summary.kernels.split_at(rows);
+
+    let figure_columns = FIGURES.map(|title| (title, Align::Right));
+    let figures_width =
+        display_width(&table::render(&figure_columns, shown.iter().map(figures))[0]);
+    let name_width = WIDTH.saturating_sub(figures_width + 2).max(MIN_NAME_WIDTH);
+    let row = |kernel: &KernelSummary| {
+        let name = text::kernel(summary, kernel.process, &kernel.short_name, name_width);
+        [vec![name], figures(kernel)].concat()
+    };
+    let columns = [&[("Kernel", Align::Left)], &figure_columns[..]].concat();
+    let mut lines = table::render(&columns, shown.iter().map(row));
+
+    let marked = |mark| shown.iter().flat_map(figures).any(|cell| cell.contains(mark));
+    let marks = [('~', "~ estimate"), ('*', "* time includes probes"), ('+', "+ other shapes too")];
+    let mut notes: Vec<_> =
+        marks.iter().filter(|mark| marked(mark.0)).map(|mark| mark.1.to_string()).collect();
+    if !hidden.is_empty() {
+        notes.insert(0, count(hidden.len(), "more kernel", "more kernels") + " in `report --json`");
+    }
+    lines.extend((!notes.is_empty()).then(|| notes.join("   ")));
+    lines
+}
+
+fn figures(kernel: &KernelSummary) -> Vec<String> {
+    let time = kernel.time;
+    let with_probes = if time.is_some_and(|time| time.includes_probes) { "*" } else { "" };
+    let estimated = time.is_some_and(|time| time.estimated);
+    vec![
+        kernel.launches.to_string(),
+        or_unknown(time, |time| about(estimated, duration(time.total_ns)) + with_probes),
+        or_unknown(time, |time| duration(time.typical_ns)),
+        extent(kernel.grid) + if kernel.shapes > 1 { "+" } else { "" },
+        extent(kernel.block),
+        or_unknown(kernel.registers, |registers| registers.to_string()),
+        or_unknown(kernel.shared_bytes, bytes),
+        or_unknown(kernel.local_bytes.map(u64::from), bytes),
+        or_unknown(kernel.occupancy, percent),
+        or_unknown(kernel.requested_gb_per_s, |rate| {
+            about(estimated || kernel.metrics_estimated == Some(true), three_digits(rate))
+        }),
+    ]
+}
+
+/// Such as `16×16`, without the trailing ones.
+fn extent(sides: [u32; 3]) -> String {
+    let last = sides.iter().rposition(|&side| side != 1).unwrap_or(0);
+    sides[..=last].iter().map(u32::to_string).collect::<Vec<_>>().join("×")
+}

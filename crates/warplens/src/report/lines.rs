@@ -1,0 +1,41 @@
+//! The table of the source lines that waste the most.
+
+use warplens_analysis::{LineSummary, Summary};
+
+use super::units::{about, duration, or_unknown, percent};
+use super::{WIDTH, text};
+use crate::table::{self, Align};
+
+const MAX_LINES: usize = 3;
+const COLUMNS: [(&str, Align); 7] = [
+    ("Worst lines", Align::Left),
+    ("kernel", Align::Left),
+    ("wasted", Align::Right),
+    ("sect/req", Align::Right),
+    ("wave/req", Align::Right),
+    ("lanes", Align::Right),
+    ("source", Align::Left),
+];
+
+pub fn section(summary: &Summary) -> Vec<String> {
+    if summary.lines.is_empty() {
+        return Vec::new();
+    }
+    let row = |line: &LineSummary| {
+        let ratio = |value: f64| about(line.estimated, format!("{value:.1}"));
+        vec![
+            text::place(&line.location),
+            text::kernel(summary, line.process, &line.short_kernel, 16),
+            or_unknown(line.wasted_ns, |ns| about(true, duration(ns))),
+            or_unknown(line.sectors_per_request, ratio),
+            or_unknown(line.wavefronts_per_request, ratio),
+            or_unknown(line.active_lanes, |share| about(line.estimated, percent(share))),
+            text::source(&line.location),
+        ]
+    };
+    let mut lines = table::render(&COLUMNS, summary.lines.iter().take(MAX_LINES).map(row));
+    for line in &mut lines[1..] {
+        *line = text::clip(line, WIDTH);
+    }
+    lines
+}

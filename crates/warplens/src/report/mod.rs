@@ -1,0 +1,58 @@
+//! `warplens report`, and the report that `run` prints. Each section is one file.
+
+mod findings;
+mod kernels;
+mod lines;
+mod overview;
+mod text;
+mod units;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use warplens_analysis::{Profile, Summary};
+
+use crate::terminal::{self, plain};
+
+const WIDTH: usize = 100;
+const HEIGHT: usize = 40;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The recording
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+    /// Print JSON, with every kernel and finding
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let summary = Profile::open(&arguments.directory)?.summary();
+    if arguments.json {
+        terminal::print_data((serde_json::to_string_pretty(&summary)? + "\n").as_bytes())?;
+    } else {
+        terminal::print(&render(&summary, &arguments.directory))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn render(summary: &Summary, directory: &Path) -> String {
+    let mut closing: Vec<_> = summary.missing.iter().map(|line| plain(line)).collect();
+    if summary.processes == 0 {
+        return format!("{}\n{}\n", overview::headline(summary), closing.join("\n"));
+    }
+    closing.push(format!("Recording: {}", plain(&directory.to_string_lossy())));
+
+    let (overview, findings) = (overview::section(summary), findings::section(summary));
+    let lines = lines::section(summary);
+    // The table of kernels gets the height that the rest leaves.
+    let taken: usize =
+        [&overview, &findings, &lines, &closing].map(|section| section.len() + 1).iter().sum();
+    let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
+
+    let sections = [overview, findings, kernels, lines, closing];
+    let shown = sections.iter().filter(|section| !section.is_empty());
+    shown.map(|section| section.join("\n") + "\n").collect::<Vec<_>>().join("\n")
+}

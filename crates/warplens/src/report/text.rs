@@ -1,0 +1,83 @@
+//! The program's names and source lines, made safe and short enough to show.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use textwrap::core::display_width;
+use warplens_analysis::{Location, Summary};
+
+use crate::terminal::plain;
+
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+const FILE_WIDTH: usize = 22;
+
+pub fn clip(text: &str, width: usize) -> String {
+    let text = plain(text);
+    if display_width(&text) <= width {
+        return text;
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += display_width(c.encode_utf8(&mut [0; 4]));
+        used < width
+    };
+    text.chars().take_while(fits).chain(['…']).collect()
+}
+
+/// With the process in front, if there are several.
+pub fn kernel(summary: &Summary, process: u32, name: &str, width: usize) -> String {
+    let prefix = if summary.processes > 1 { format!("[{process}] ") } else { String::new() };
+    format!("{prefix}{}", shorten(name, width.saturating_sub(prefix.len())))
+}
+
+/// Drops template arguments, then namespaces, until the name fits.
+fn shorten(name: &str, width: usize) -> String {
+    if display_width(name) <= width {
+        return clip(name, width);
+    }
+    let (mut outline, mut depth) = (String::new(), 0usize);
+    for c in name.chars() {
+        match c {
+            '<' if depth == 0 => outline.push_str("<…>"),
+            _ if depth == 0 => outline.push(c),
+            _ => {}
+        }
+        depth = (depth + usize::from(c == '<')).saturating_sub(usize::from(c == '>'));
+    }
+    let mut rest = outline.as_str();
+    while let Some((_, inner)) = rest.split_once("::").filter(|_| display_width(rest) > width) {
+        rest = inner;
+    }
+    clip(rest, width)
+}
+
+/// Such as `suite.cu:89`.
+pub fn place(location: &Location) -> String {
+    let name = location.file.rsplit('/').next().unwrap_or_default();
+    format!("{}:{}", clip(name, FILE_WIDTH), location.line)
+}
+
+/// The line as it is on disk now; empty if it is not there.
+pub fn source(location: &Location) -> String {
+    let read = || {
+        // Reading a pipe or a device could block.
+        let file =
+            File::open(Some(Path::new(&*location.file)).filter(|path| path.is_file())?).ok()?;
+        let lines = BufReader::new(file.take(MAX_SOURCE_BYTES)).split(b'\n');
+        lines.map_while(Result::ok).nth(location.line.checked_sub(1)? as usize)
+    };
+    String::from_utf8_lossy(&read().unwrap_or_default()).trim().replace('\t', " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_lose_template_arguments_then_namespaces() {
+        let name = "cub::detail::Reduce<Policy<float, int>, float*>";
+        let shortened = [50, 25, 12, 5].map(|width| shorten(name, width));
+        assert_eq!(shortened, [name, "cub::detail::Reduce<…>", "Reduce<…>", "Redu…"]);
+    }
+}

@@ -1,0 +1,153 @@
+//! `warplens run`.
+
+mod child;
+mod diagnosis;
+mod directory;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::{Instant, SystemTime};
+use std::{fs, io};
+
+use anyhow::{Context, Result};
+use warplens_analysis::Profile;
+use warplens_record::{Exit, FORMAT_VERSION, Manifest, ProbeSource, Recording, Settings};
+
+use self::child::Signals;
+use self::directory::Directory;
+use crate::agent::Agent;
+use crate::machine::{self, cupti};
+use crate::{probes, report, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where to record [default: PROGRAM.warplens, numbered if that exists]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Replace the recording that is there
+    #[arg(long)]
+    force: bool,
+    /// Probe every block of every launch, not a sample
+    #[arg(long)]
+    exact: bool,
+    /// Record the timeline alone
+    #[arg(long, conflicts_with_all = ["exact", "probe", "kernels"])]
+    no_probes: bool,
+    /// A stock probe or a probe file, in place of memory, shared and control; may be repeated
+    #[arg(long, value_name = "NAME|FILE")]
+    probe: Vec<String>,
+    /// Probe only kernels whose name contains this; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    kernels: Vec<String>,
+    /// Print no report
+    #[arg(short, long)]
+    quiet: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let program = Path::new(&arguments.command[0]);
+    let probes = if arguments.no_probes { Vec::new() } else { probes::resolve(&arguments.probe)? };
+    // Looked up first, so that a typing mistake does not cost the previous recording.
+    let executable = match diagnosis::find_program(program) {
+        Ok(executable) => executable,
+        Err(error) => return Ok(cannot_start(program, &error)),
+    };
+    let agent = Agent::unpack()?;
+    let directory = Directory::prepare(arguments.output.as_deref(), program, arguments.force)?;
+    let mut manifest = manifest(&arguments, &probes);
+    let mut command = command(&arguments, probes, &directory.path)?;
+    agent.preload(&mut command);
+
+    let signals = Signals::hold();
+    manifest.write(&directory.path).with_context(|| directory::unwritable(&directory.path))?;
+    let start = Instant::now();
+    let exit = match signals.run(&mut command) {
+        Ok(exit) => exit,
+        Err(error) => {
+            directory.abandon();
+            return Ok(cannot_start(program, &error));
+        }
+    };
+    manifest.wall_ns = Some(start.elapsed().as_nanos() as u64);
+    manifest.exit = Some(exit);
+
+    // From here on, whatever goes wrong, the exit status is the program's.
+    if let Err(error) = complete(manifest, &directory.path, &executable) {
+        terminal::warn(format!(
+            "cannot complete the recording in {}: {error}",
+            directory.path.display()
+        ));
+    }
+    drop((agent, signals));
+    if !arguments.quiet {
+        match Profile::open(&directory.path) {
+            Ok(profile) => terminal::eprint(&report::render(&profile.summary(), &directory.path)),
+            Err(error) => terminal::warn(error.to_string()),
+        }
+    }
+    Ok(match exit {
+        Exit::Code(code) => ExitCode::from(code as u8),
+        Exit::Signal(signal) => child::die_by(signal),
+    })
+}
+
+fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
+    let name = |probe: &ProbeSource| match probe {
+        ProbeSource::Stock(name) => name.clone(),
+        ProbeSource::File(path) => path.display().to_string(),
+    };
+    Manifest {
+        version: FORMAT_VERSION,
+        command: arguments.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        exact: arguments.exact,
+        probes: probes.iter().map(name).collect(),
+        start_unix_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
+        wall_ns: None,
+        exit: None,
+        notices: Vec::new(),
+    }
+}
+
+fn command(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) -> Result<Command> {
+    let twins = machine::cache_directory().map(|cache| cache.join("twins"));
+    let settings = Settings {
+        directory: std::path::absolute(directory)?,
+        exact: arguments.exact,
+        probes,
+        kernels: arguments.kernels.clone(),
+        cupti: cupti::candidates(),
+        cache: twins.filter(|twins| twins.to_str().is_some() && fs::create_dir_all(twins).is_ok()),
+    };
+    let settings = serde_json::to_string(&settings).context(
+        "the paths of the recording and of probes must be UTF-8; choose another with -o",
+    )?;
+    let mut command = Command::new(&arguments.command[0]);
+    command.args(&arguments.command[1..]).env(Settings::VARIABLE, settings);
+    Ok(command)
+}
+
+/// Saves what killed processes left, and how the run ended.
+fn complete(mut manifest: Manifest, directory: &Path, executable: &Path) -> io::Result<()> {
+    // What cannot be salvaged now is tried again, and reported, by whoever reads the recording.
+    warplens_record::salvage(directory);
+    if Recording::open(directory)
+        .is_ok_and(|found| found.streams.is_empty() && found.damage.is_empty())
+    {
+        manifest.notices.push(diagnosis::why_nothing_was_recorded(executable));
+    }
+    manifest.write(directory)
+}
+
+/// With a shell's exit statuses.
+fn cannot_start(program: &Path, error: &io::Error) -> ExitCode {
+    let (status, fix) = match error.kind() {
+        io::ErrorKind::NotFound => (127, "give its path, as in ./app"),
+        _ => (126, "give an executable file (`chmod +x`)"),
+    };
+    terminal::warn(format!("cannot run {}: {error}; {fix}", program.display()));
+    ExitCode::from(status)
+}

@@ -1,0 +1,71 @@
+//! `warplens sql`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use warplens_analysis::{Profile, Table, Value};
+
+use crate::table::{self, Align};
+use crate::terminal;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The recording
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+    /// One read-only SQLite statement
+    query: String,
+    /// Print CSV with a header row
+    #[arg(long)]
+    csv: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let profile = Profile::open(&arguments.directory)?;
+    profile.data_loss().iter().for_each(terminal::warn);
+    let table = profile.query(&arguments.query)?;
+    if arguments.csv {
+        terminal::print_data(&as_csv(&table)?)?;
+    } else {
+        terminal::print(&as_columns(&table))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn as_csv(table: &Table) -> Result<Vec<u8>> {
+    let to_terminal = std::io::stdout().is_terminal();
+    let field = |text: String| if to_terminal { terminal::plain(&text) } else { text };
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(&table.columns)?;
+    for row in &table.rows {
+        writer.write_record(row.iter().map(|value| field(text(value).unwrap_or_default())))?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+fn as_columns(table: &Table) -> String {
+    let align = |column: usize| {
+        let has_text = table.rows.iter().any(|row| matches!(row[column], Value::Text(_)));
+        if has_text { Align::Left } else { Align::Right }
+    };
+    let columns: Vec<_> = table
+        .columns
+        .iter()
+        .enumerate()
+        .map(|(index, name)| (name.as_str(), align(index)))
+        .collect();
+    let cell = |value| text(value).unwrap_or_else(|| "NULL".into());
+    table::render(&columns, table.rows.iter().map(|row| row.iter().map(cell).collect())).join("\n")
+        + "\n"
+}
+
+fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::Integer(integer) => Some(integer.to_string()),
+        Value::Real(real) => Some(format!("{real:?}")),
+        Value::Text(text) => Some(text.clone()),
+    }
+}

@@ -1,0 +1,46 @@
+//! Output that survives a closed pipe, and text that cannot command the terminal.
+
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
+
+pub const BOLD: anstyle::Style = anstyle::Style::new().bold();
+
+/// Spells out control characters, and those that reverse the direction of text.
+pub fn plain(text: &str) -> String {
+    let mut plain = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            plain.extend(c.escape_default());
+        } else {
+            plain.push(c);
+        }
+    }
+    plain
+}
+
+/// Writes to stdout, with styles only where they are shown.
+pub fn print(styled: &str) -> Result<()> {
+    unless_closed(anstream::stdout().write_all(styled.as_bytes()))
+}
+
+/// Writes to stdout exactly these bytes.
+pub fn print_data(bytes: &[u8]) -> Result<()> {
+    unless_closed(io::stdout().write_all(bytes))
+}
+
+fn unless_closed(written: io::Result<()>) -> Result<()> {
+    match written.and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+/// Writes to stderr. If that fails, there is nowhere left to say so.
+pub fn eprint(styled: &str) {
+    let _ = anstream::stderr().write_all(styled.as_bytes());
+}
+
+pub fn warn(message: impl AsRef<str>) {
+    eprint(&format!("warplens: {}\n", plain(message.as_ref())));
+}
