@@ -1,11 +1,46 @@
-//! Provides the file that `src/embedded.rs` includes as the agent.
+//! Builds the libraries that `src/embedded.rs` includes. Cargo cannot yet depend on a `cdylib`.
 
-use std::path::PathBuf;
-use std::{env, fs};
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Each package, and the variable that receives its library's path.
+const LIBRARIES: [(&str, &str); 1] = [("warplens-agent", "WARPLENS_AGENT")];
+
+fn variable(name: &str) -> PathBuf {
+    env::var_os(name).unwrap_or_else(|| panic!("Cargo sets {name}")).into()
+}
 
 fn main() {
-    let agent = PathBuf::from(env::var_os("OUT_DIR").expect("set by Cargo")).join("agent.so");
-    fs::write(&agent, []).expect("OUT_DIR is writable");
-    println!("cargo::rustc-env=WARPLENS_AGENT={}", agent.display());
-    println!("cargo::rerun-if-changed=build.rs");
+    let (out, target) = (variable("OUT_DIR"), variable("TARGET"));
+    // Beside the profiles' directories, so that every profile, and clippy, share one build.
+    let build = out.ancestors().nth(4).unwrap_or(&out).join("embedded");
+    let status = Command::new(variable("CARGO"))
+        .args(["build", "--release", "--lib", "--target"])
+        .arg(&target)
+        .arg("--target-dir")
+        .arg(&build)
+        .args(LIBRARIES.iter().flat_map(|(package, _)| ["--package", package]))
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .status()
+        .expect("Cargo can be started");
+    assert!(status.success(), "the embedded libraries did not build");
+
+    for (package, variable) in LIBRARIES {
+        let library = build
+            .join(&target)
+            .join("release")
+            .join(format!("lib{}.so", package.replace('-', "_")));
+        println!("cargo::rustc-env={variable}={}", library.display());
+        watch_sources(&library.with_extension("d"));
+    }
+    println!("cargo::rerun-if-changed=../../Cargo.lock");
+}
+
+/// The file is a Makefile rule that lists every source of a library.
+fn watch_sources(rule: &Path) {
+    let rule = std::fs::read_to_string(rule).expect("Cargo writes a library's dependencies");
+    for source in rule.replace("\\ ", "\0").split_whitespace().skip(1) {
+        println!("cargo::rerun-if-changed={}", source.replace('\0', " "));
+    }
 }

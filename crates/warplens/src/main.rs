@@ -3,6 +3,7 @@
 mod agent;
 mod doctor;
 mod embedded;
+mod instrument;
 mod machine;
 mod probes;
 mod report;
@@ -25,6 +26,8 @@ enum Command {
     Report(report::Arguments),
     /// Query a recording
     Sql(sql::Arguments),
+    /// Weave probes into PTX, or into the PTX that a binary holds
+    Instrument(instrument::Arguments),
     /// Check what works on this machine, and say how to fix what does not
     Doctor,
 }
@@ -34,10 +37,14 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
+        Command::Instrument(arguments) => instrument::run(arguments),
         Command::Doctor => doctor::run(),
     };
     result.unwrap_or_else(|error| {
-        terminal::warn(format!("{error:#}"));
+        match error.downcast_ref::<warplens_probe::ProbeError>() {
+            Some(mistake) => terminal::warn_with_excerpt(&mistake.to_string()),
+            None => terminal::warn(format!("{error:#}")),
+        }
         ExitCode::FAILURE
     })
 }

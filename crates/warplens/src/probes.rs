@@ -1,30 +1,33 @@
-//! Turns `--probe` arguments into probe sources.
+//! Turns `--probe` arguments into probes, so that a mistake shows before the program starts.
 
-use std::path::Path;
-
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
+use warplens_probe::{Probe, STOCK};
 use warplens_record::ProbeSource;
 
-const DEFAULT: [&str; 3] = ["memory", "shared", "control"];
-
-/// The default set if none is requested. A stock name wins over a file of the same name.
-pub fn resolve(requested: &[String]) -> Result<Vec<ProbeSource>> {
-    if requested.is_empty() {
-        return Ok(DEFAULT.map(|name| ProbeSource::Stock(name.into())).into());
-    }
-    let mut sources = Vec::new();
-    for argument in requested {
-        let source = if DEFAULT.contains(&argument.as_str()) {
-            ProbeSource::Stock(argument.clone())
-        } else if Path::new(argument).is_file() {
-            ProbeSource::File(std::path::absolute(argument)?)
-        } else {
-            bail!("--probe {argument} is not a file; the stock probes are {}", DEFAULT.join(", "));
+/// The stock probes if none is requested. A stock name wins over a file of the same name.
+pub fn resolve(requested: &[String]) -> Result<Vec<(ProbeSource, Probe)>> {
+    let stock_names: Vec<_> = STOCK.iter().map(|probe| probe.name.to_string()).collect();
+    let mut probes: Vec<(ProbeSource, Probe)> = Vec::new();
+    for argument in if requested.is_empty() { &stock_names } else { requested } {
+        let (source, text) = match warplens_probe::stock(argument) {
+            Some(stock) => (ProbeSource::Stock(stock.name.into()), stock.source.into()),
+            None => {
+                let bytes = std::fs::read(argument).with_context(|| {
+                    format!(
+                        "--probe {argument} is not a file, nor one of the stock probes {}",
+                        stock_names.join(", ")
+                    )
+                })?;
+                (
+                    ProbeSource::File(std::fs::canonicalize(argument)?),
+                    String::from_utf8_lossy(&bytes).into_owned(),
+                )
+            }
         };
         // A probe given twice would count everything twice.
-        if !sources.contains(&source) {
-            sources.push(source);
+        if !probes.iter().any(|(known, _)| *known == source) {
+            probes.push((source, Probe::compile(argument, &text)?));
         }
     }
-    Ok(sources)
+    Ok(probes)
 }

@@ -44,3 +44,8 @@ pub fn eprint(styled: &str) {
 pub fn warn(message: impl AsRef<str>) {
     eprint(&format!("warplens: {}\n", plain(message.as_ref())));
 }
+
+/// For a message of several lines.
+pub fn warn_with_excerpt(message: &str) {
+    eprint(&format!("warplens: {}\n", message.lines().map(plain).collect::<Vec<_>>().join("\n")));
+}

@@ -7,6 +7,7 @@ pub mod rounding;
 mod variables;
 
 pub use isolate::Program;
+use rustc_hash::FxHashMap;
 pub use variables::{ADDRESS_TABLE, Bindings, bind_variables};
 use warplens_ptx::analysis::{Cfg, Dominators, loop_depths};
 use warplens_ptx::{AccessKind, Function, Instruction, Module, Opcode, Parameter, Space};
@@ -33,6 +34,30 @@ pub fn may_poll(module: &Module) -> bool {
             .instructions()
             .any(|(position, instruction)| sees_others(instruction) && repeats(position))
     })
+}
+
+/// Whether a function can call itself. The driver cannot size such a kernel's stack, so the larger
+/// frames of probed functions could overflow it.
+pub fn is_recursive(module: &Module) -> bool {
+    let defined = module.functions().filter(|function| function.body.is_some());
+    let mut callers: FxHashMap<_, Vec<_>> = defined
+        .map(|function| {
+            (
+                &function.name,
+                function.instructions().filter_map(|(_, call)| call.callee()?.symbol()).collect(),
+            )
+        })
+        .collect();
+    // Peel off the functions that call none of those left; a cycle never goes.
+    loop {
+        let is_leaf = |callees: &Vec<_>| !callees.iter().any(|callee| callers.contains_key(callee));
+        let leaves: Vec<_> =
+            callers.iter().filter(|(_, callees)| is_leaf(callees)).map(|(&name, _)| name).collect();
+        if leaves.is_empty() {
+            return !callers.is_empty();
+        }
+        leaves.iter().for_each(|leaf| drop(callers.remove(leaf)));
+    }
 }
 
 /// Whether warps trade registers at run time, which works only with the original's allotment.

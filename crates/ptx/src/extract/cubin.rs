@@ -27,8 +27,10 @@ pub fn size(header: &[u8]) -> Option<usize> {
     sections.max(segments).try_into().ok()
 }
 
-pub fn has_ptx(bytes: &[u8]) -> bool {
-    Cubin::parse(bytes).is_ok_and(|cubin| sections(&cubin, PTX_SECTION).next().is_some())
+/// False for a cubin without PTX, and for what is no ELF file.
+pub fn may_hold_ptx(bytes: &[u8]) -> bool {
+    Cubin::parse(bytes)
+        .is_ok_and(|cubin| !is_cubin(bytes) || sections(&cubin, PTX_SECTION).next().is_some())
 }
 
 /// One module, or one for each that was linked into the cubin.

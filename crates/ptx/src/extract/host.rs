@@ -4,6 +4,8 @@ use object::{Object, ObjectSection};
 
 use super::{AssemblerOptions, ExtractError, Ptx, fatbin};
 
+const FATBIN_SECTIONS: [&str; 2] = [".nv_fatbin", "__nv_relfatbin"];
+
 pub fn all(bytes: &[u8]) -> Vec<Result<Ptx, ExtractError>> {
     let file = match object::File::parse(bytes) {
         Ok(file) => file,
@@ -17,7 +19,7 @@ pub fn all(bytes: &[u8]) -> Vec<Result<Ptx, ExtractError>> {
     let named =
         |names: [&'static str; 2]| names.into_iter().filter_map(|name| file.section_by_name(name));
     let mut found = Vec::new();
-    for section in named([".nv_fatbin", "__nv_relfatbin"]) {
+    for section in named(FATBIN_SECTIONS) {
         let offset = section.file_range().map_or(0, |(offset, _)| offset as usize);
         found.extend(fatbin::all(section.data().unwrap_or_default(), offset));
     }
@@ -25,6 +27,13 @@ pub fn all(bytes: &[u8]) -> Vec<Result<Ptx, ExtractError>> {
         found.extend(strings(section.data().unwrap_or_default()).map(Ok));
     }
     found
+}
+
+/// An object file's one fatbin.
+pub fn fatbin(bytes: &[u8]) -> Option<&[u8]> {
+    let file = object::File::parse(bytes).ok()?;
+    let data = FATBIN_SECTIONS.iter().find_map(|name| file.section_by_name(name))?.data().ok()?;
+    data.starts_with(&fatbin::MAGIC).then_some(data)
 }
 
 /// GCC, and programs that use the driver API, keep their PTX as C strings.

@@ -87,8 +87,13 @@ pub fn matching(
     virtual_architecture: u32,
     device: u32,
 ) -> Result<Vec<Ptx>, ExtractError> {
-    if Format::of(image) != Format::Fatbin {
-        return all(image).into_iter().collect();
+    match Format::of(image) {
+        Format::Fatbin => {}
+        Format::Elf if !cubin::is_cubin(image) => {
+            return host::fatbin(image)
+                .map_or(Ok(Vec::new()), |fatbin| matching(fatbin, virtual_architecture, device));
+        }
+        _ => return all(image).into_iter().collect(),
     }
     let entries = fatbin::entries(image, 0)?;
     let runs_here = |built: Architecture| match built.suffix {

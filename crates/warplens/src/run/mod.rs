@@ -50,7 +50,11 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let program = Path::new(&arguments.command[0]);
-    let probes = if arguments.no_probes { Vec::new() } else { probes::resolve(&arguments.probe)? };
+    let probes = if arguments.no_probes {
+        Vec::new()
+    } else {
+        probes::resolve(&arguments.probe)?.into_iter().map(|(source, _)| source).collect()
+    };
     // Looked up first, so that a typing mistake does not cost the previous recording.
     let executable = match diagnosis::find_program(program) {
         Ok(executable) => executable,

@@ -1,0 +1,58 @@
+//! Stream captures, during which loading or allocating would break the program's graph.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+
+use super::driver::Stream;
+use crate::interpose::Call;
+
+/// The statuses with which `cuStreamEndCapture` ends a capture: success, unjoined and invalidated.
+const ENDED: [u32; 3] = [0, 904, 901];
+
+#[derive(Default)]
+pub struct Captures {
+    open: AtomicUsize,
+    /// Holds back a capture's start.
+    gate: Mutex<()>,
+}
+
+impl Captures {
+    pub fn any(&self) -> bool {
+        self.open.load(Ordering::Acquire) > 0
+    }
+
+    /// Whether work put on the stream goes into a graph instead of running.
+    pub fn include(&self, stream: Stream) -> bool {
+        self.any() && stream.is_capturing()
+    }
+
+    /// Does the work unless a capture is open in any thread.
+    pub fn outside<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let _gate = self.gate.lock();
+        (!self.any()).then(work)
+    }
+
+    fn close_one(&self) {
+        let _ =
+            self.open.fetch_update(Ordering::AcqRel, Ordering::Acquire, |open| open.checked_sub(1));
+    }
+}
+
+pub fn begin(call: &Call) {
+    let captures = &call.session.cuda.captures;
+    {
+        let _gate = captures.gate.lock();
+        captures.open.fetch_add(1, Ordering::AcqRel);
+    }
+    if !call.forward() {
+        captures.close_one();
+    }
+}
+
+pub fn end(call: &Call) {
+    call.forward();
+    if call.status().is_some_and(|status| ENDED.contains(&status)) {
+        call.session.cuda.captures.close_one();
+    }
+}

@@ -1,0 +1,108 @@
+//! What the agent keeps for each CUDA context, and forgets with it.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashMap;
+use warplens_record::{Device, Event};
+
+use super::driver::{self, ContextHandle};
+use super::kernel::Kernel;
+use super::{COUNTER_PATIENCE, record_lost_counters};
+use crate::interpose::Call;
+use crate::session::Session;
+use crate::twin::{Counters, Lull};
+
+pub struct Context {
+    pub handle: ContextHandle,
+    pub device: Device,
+    /// By the handle that the program launches them with.
+    pub kernels: RwLock<FxHashMap<usize, Arc<Kernel>>>,
+    pub counters: Counters,
+    pub lull: Lull,
+}
+
+#[derive(Default)]
+pub struct Contexts {
+    live: RwLock<FxHashMap<ContextHandle, Arc<Context>>>,
+    primary: Mutex<FxHashMap<u32, ContextHandle>>,
+}
+
+impl Contexts {
+    pub fn current(&self, session: &Session) -> Option<Arc<Context>> {
+        let handle = ContextHandle::current()?;
+        if let Some(context) = self.live.read().get(&handle) {
+            return Some(context.clone());
+        }
+        let device = driver::current_device().ok()?;
+        let mut live = self.live.write();
+        if !live.values().any(|context| context.device == device) {
+            session.record(Event::Device(device.clone()));
+        }
+        let new = || Context {
+            handle,
+            device,
+            kernels: Default::default(),
+            counters: Default::default(),
+            lull: Default::default(),
+        };
+        Some(live.entry(handle).or_insert_with(|| Arc::new(new())).clone())
+    }
+
+    pub fn all(&self) -> Vec<Arc<Context>> {
+        self.live.read().values().cloned().collect()
+    }
+
+    fn primary(&self, call: &Call) -> Option<ContextHandle> {
+        self.primary.lock().get(&call.int(0)).copied()
+    }
+}
+
+pub fn retain_primary(call: &Call) {
+    if let Some(handle) = call.forward_for_handle() {
+        call.session.cuda.contexts.primary.lock().insert(call.int(1), ContextHandle(handle));
+    }
+}
+
+/// Libraries retain and release the primary context freely; only the last release ends it.
+pub fn release_primary(call: &Call) {
+    let handle = call.session.cuda.contexts.primary(call);
+    if call.forward() && !driver::primary_context_is_active(call.int(0)) {
+        forget(call.session, handle);
+    }
+}
+
+pub fn reset_primary(call: &Call) {
+    end(call, call.session.cuda.contexts.primary(call));
+}
+
+pub fn destroy(call: &Call) {
+    end(call, Some(ContextHandle(call.word(0))));
+}
+
+fn end(call: &Call, handle: Option<ContextHandle>) {
+    let cuda = &call.session.cuda;
+    let context = handle.and_then(|handle| cuda.contexts.live.read().get(&handle).cloned());
+    if let Some(context) = context {
+        context.counters.wait(call.session, COUNTER_PATIENCE);
+    }
+    if call.forward() {
+        forget(call.session, handle);
+    }
+}
+
+/// The driver has freed the context's modules and memory, ours too.
+fn forget(session: &Session, handle: Option<ContextHandle>) {
+    let context = handle.and_then(|handle| session.cuda.contexts.live.write().remove(&handle));
+    if let Some(context) = context {
+        context.counters.harvest(session);
+        record_lost_counters(session, &context);
+    }
+}
+
+/// The call queues work that may wait for the host.
+pub fn may_block(call: &Call) {
+    if let Some(context) = call.session.cuda.contexts.current(call.session) {
+        context.lull.expect_blocking();
+    }
+}

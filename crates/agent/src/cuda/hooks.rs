@@ -1,0 +1,101 @@
+//! The driver functions that the agent wraps, and what it does in each.
+
+use super::{capture, context, launch, load, start, transfer};
+use crate::interpose::{Call, hooks};
+
+fn only_time(_: &Call) {}
+
+hooks! {
+    Quiet start::get_proc_address => cuGetProcAddress cuGetProcAddress_v2;
+    Timed start::initialise => cuInit;
+
+    Timed context::retain_primary => cuDevicePrimaryCtxRetain;
+    Timed context::release_primary => cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2;
+    Timed context::reset_primary => cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2;
+    Timed context::destroy => cuCtxDestroy cuCtxDestroy_v2;
+
+    Timed load::from_file => cuModuleLoad;
+    Timed load::from_memory => cuModuleLoadData cuModuleLoadFatBinary;
+    Timed load::module_with_options => cuModuleLoadDataEx;
+    Timed load::library_from_memory => cuLibraryLoadData;
+    Timed load::library_from_file => cuLibraryLoadFromFile;
+    Timed load::unload => cuModuleUnload cuLibraryUnload;
+    Quiet load::link_create => cuLinkCreate cuLinkCreate_v2;
+    Timed load::link_add_data => cuLinkAddData cuLinkAddData_v2;
+    Timed load::link_add_file => cuLinkAddFile cuLinkAddFile_v2;
+    Timed load::link_complete => cuLinkComplete;
+    Quiet load::link_destroy => cuLinkDestroy;
+    Timed load::library_module => cuLibraryGetModule;
+    Timed load::module_function => cuModuleGetFunction;
+    Quiet load::library_kernel => cuLibraryGetKernel;
+    Timed load::kernel_function => cuKernelGetFunction;
+    Quiet load::module_functions => cuModuleEnumerateFunctions;
+    Quiet load::library_kernels => cuLibraryEnumerateKernels;
+
+    Device launch::plain => cuLaunchKernel cuLaunchKernel_ptsz;
+    Device launch::cooperative => cuLaunchCooperativeKernel cuLaunchCooperativeKernel_ptsz;
+    Device launch::configured => cuLaunchKernelEx cuLaunchKernelEx_ptsz;
+    Device launch::opaque =>
+        cuGraphLaunch cuGraphLaunch_ptsz cuLaunchCooperativeKernelMultiDevice
+        cuLaunch cuLaunchGrid cuLaunchGridAsync;
+    Timed context::may_block =>
+        cuLaunchHostFunc cuLaunchHostFunc_ptsz cuStreamAddCallback cuStreamAddCallback_ptsz
+        cuStreamWaitValue32 cuStreamWaitValue32_ptsz cuStreamWaitValue32_v2 cuStreamWaitValue32_v2_ptsz
+        cuStreamWaitValue64 cuStreamWaitValue64_ptsz cuStreamWaitValue64_v2 cuStreamWaitValue64_v2_ptsz
+        cuStreamBatchMemOp cuStreamBatchMemOp_ptsz cuStreamBatchMemOp_v2 cuStreamBatchMemOp_v2_ptsz
+        cuWaitExternalSemaphoresAsync cuWaitExternalSemaphoresAsync_ptsz;
+    Timed launch::record_event =>
+        cuEventRecord cuEventRecord_ptsz cuEventRecordWithFlags cuEventRecordWithFlags_ptsz;
+    Timed capture::begin =>
+        cuStreamBeginCapture cuStreamBeginCapture_ptsz cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz
+        cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz;
+    Timed capture::end => cuStreamEndCapture cuStreamEndCapture_ptsz;
+
+    Device transfer::unified => cuMemcpy cuMemcpy_ptds cuMemcpyAsync cuMemcpyAsync_ptsz;
+    Device transfer::peer => cuMemcpyPeer cuMemcpyPeer_ptds cuMemcpyPeerAsync cuMemcpyPeerAsync_ptsz;
+    Device transfer::to_device::<2> =>
+        cuMemcpyHtoD_v2 cuMemcpyHtoD_v2_ptds cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz;
+    Device transfer::to_device::<3> =>
+        cuMemcpyHtoA_v2 cuMemcpyHtoA_v2_ptds cuMemcpyHtoAAsync_v2 cuMemcpyHtoAAsync_v2_ptsz;
+    Device transfer::to_host::<2> =>
+        cuMemcpyDtoH_v2 cuMemcpyDtoH_v2_ptds cuMemcpyDtoHAsync_v2 cuMemcpyDtoHAsync_v2_ptsz;
+    Device transfer::to_host::<3> =>
+        cuMemcpyAtoH_v2 cuMemcpyAtoH_v2_ptds cuMemcpyAtoHAsync_v2 cuMemcpyAtoHAsync_v2_ptsz;
+    Device transfer::on_device::<2> =>
+        cuMemcpyDtoD_v2 cuMemcpyDtoD_v2_ptds cuMemcpyDtoDAsync_v2 cuMemcpyDtoDAsync_v2_ptsz;
+    Device transfer::on_device::<3> => cuMemcpyDtoA_v2 cuMemcpyDtoA_v2_ptds cuMemcpyAtoD_v2 cuMemcpyAtoD_v2_ptds;
+    Device transfer::on_device::<4> => cuMemcpyAtoA_v2 cuMemcpyAtoA_v2_ptds;
+    Device transfer::rectangle =>
+        cuMemcpy2D_v2 cuMemcpy2D_v2_ptds cuMemcpy2DAsync_v2 cuMemcpy2DAsync_v2_ptsz
+        cuMemcpy2DUnaligned_v2 cuMemcpy2DUnaligned_v2_ptds;
+    Device transfer::cuboid =>
+        cuMemcpy3D_v2 cuMemcpy3D_v2_ptds cuMemcpy3DAsync_v2 cuMemcpy3DAsync_v2_ptsz
+        cuMemcpy3DPeer cuMemcpy3DPeer_ptds cuMemcpy3DPeerAsync cuMemcpy3DPeerAsync_ptsz;
+    Device transfer::batch =>
+        cuMemcpyBatchAsync cuMemcpyBatchAsync_ptsz cuMemcpyBatchAsync_v2 cuMemcpyBatchAsync_v2_ptsz
+        cuMemcpy3DBatchAsync cuMemcpy3DBatchAsync_ptsz cuMemcpy3DBatchAsync_v2 cuMemcpy3DBatchAsync_v2_ptsz;
+    Device transfer::fill::<1> => cuMemsetD8_v2 cuMemsetD8_v2_ptds cuMemsetD8Async cuMemsetD8Async_ptsz;
+    Device transfer::fill::<2> => cuMemsetD16_v2 cuMemsetD16_v2_ptds cuMemsetD16Async cuMemsetD16Async_ptsz;
+    Device transfer::fill::<4> => cuMemsetD32_v2 cuMemsetD32_v2_ptds cuMemsetD32Async cuMemsetD32Async_ptsz;
+    Device transfer::fill_rectangle::<1> =>
+        cuMemsetD2D8_v2 cuMemsetD2D8_v2_ptds cuMemsetD2D8Async cuMemsetD2D8Async_ptsz;
+    Device transfer::fill_rectangle::<2> =>
+        cuMemsetD2D16_v2 cuMemsetD2D16_v2_ptds cuMemsetD2D16Async cuMemsetD2D16Async_ptsz;
+    Device transfer::fill_rectangle::<4> =>
+        cuMemsetD2D32_v2 cuMemsetD2D32_v2_ptds cuMemsetD2D32Async cuMemsetD2D32Async_ptsz;
+
+    Timed only_time =>
+        cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuCtxSynchronize cuCtxSynchronize_v2 cuCtxSetLimit
+        cuCtxEnablePeerAccess cuFuncLoad
+        cuStreamCreate cuStreamCreateWithPriority cuStreamDestroy_v2
+        cuStreamSynchronize cuStreamSynchronize_ptsz cuStreamWaitEvent cuStreamWaitEvent_ptsz
+        cuEventCreate cuEventDestroy_v2 cuEventSynchronize
+        cuMemAlloc_v2 cuMemAllocPitch_v2 cuMemAllocManaged cuMemFree_v2 cuMemGetInfo_v2
+        cuMemAllocAsync cuMemAllocAsync_ptsz cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz
+        cuMemFreeAsync cuMemFreeAsync_ptsz cuMemCreate cuMemRelease cuMemMap cuMemUnmap cuMemSetAccess
+        cuMemAllocHost_v2 cuMemHostAlloc cuMemFreeHost cuMemHostRegister_v2 cuMemHostUnregister
+        cuMemPrefetchAsync cuMemPrefetchAsync_ptsz cuMemPrefetchAsync_v2 cuMemPrefetchAsync_v2_ptsz
+        cuArrayCreate_v2 cuArray3DCreate_v2 cuArrayDestroy
+        cuGraphInstantiate_v2 cuGraphInstantiateWithFlags cuGraphInstantiateWithParams
+        cuGraphInstantiateWithParams_ptsz cuGraphExecUpdate_v2 cuGraphExecDestroy cuGraphUpload cuGraphUpload_ptsz;
+}

@@ -1,0 +1,128 @@
+//! What a module was loaded from, kept until one of its kernels is probed.
+
+use std::borrow::Cow;
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warplens_probe::twin::Program;
+use warplens_ptx::ParseError;
+use warplens_ptx::extract::{self, AssemblerOptions, Format, cubin, fatbin};
+
+use crate::process::is_in_binary;
+
+/// A fatbin without PTX entries is copied only up to this size, for what its cubins may carry.
+const MAX_SPECULATIVE_COPY: usize = 16 << 20;
+
+#[derive(Default)]
+pub struct Image {
+    /// Several if they were linked. A borrowed one is in a binary, which outlives its modules.
+    parts: Vec<Cow<'static, [u8]>>,
+    /// As the program asked of the driver's compiler.
+    pub optimisation_level: Option<u32>,
+    /// By virtual and real architecture.
+    parsed: Mutex<FxHashMap<(u32, u32), Arc<Source>>>,
+}
+
+pub struct Source {
+    pub program: Program,
+    pub options: AssemblerOptions,
+    pub errors: Vec<ParseError>,
+    pub is_empty: bool,
+}
+
+/// The CUDA runtime's description of a fatbin.
+#[repr(C)]
+struct Wrapper {
+    magic: u32,
+    version: u32,
+    fatbin: *const u8,
+    /// In version 2, the fatbins that were linked into it, up to a null.
+    inputs: *const *const u8,
+}
+
+/// The bytes of an image that the driver was given without a size.
+///
+/// # Safety
+/// `start` is a fatbin, a cubin or a C string that the driver has accepted.
+pub unsafe fn sized<'a>(start: *const u8) -> &'a [u8] {
+    // SAFETY: each format is at least as long as the header that is read, and states its own size.
+    unsafe {
+        let bytes = |length| std::slice::from_raw_parts(start, length);
+        match Format::of(bytes(4)) {
+            Format::Fatbin => bytes(fatbin::size(bytes(fatbin::HEADER_BYTES))),
+            Format::Elf => bytes(cubin::size(bytes(cubin::HEADER_BYTES)).unwrap_or(0)),
+            Format::Text => CStr::from_ptr(start.cast()).to_bytes(),
+        }
+    }
+}
+
+/// The images behind a pointer that a module was loaded from.
+///
+/// # Safety
+/// The driver has accepted `start`.
+pub unsafe fn unwrap<'a>(start: *const u8) -> Vec<&'a [u8]> {
+    // SAFETY: every image has four bytes, and those say whether it is a wrapper.
+    unsafe {
+        if start.cast::<[u8; 4]>().read() != fatbin::WRAPPER_MAGIC {
+            return vec![sized(start)];
+        }
+        let wrapper = start.cast::<Wrapper>().read_unaligned();
+        if wrapper.version != 2 || wrapper.inputs.is_null() || wrapper.inputs.read().is_null() {
+            return vec![sized(wrapper.fatbin)];
+        }
+        let inputs = (0..).map(|index| wrapper.inputs.add(index).read());
+        inputs.take_while(|input| !input.is_null()).map(|input| sized(input)).collect()
+    }
+}
+
+impl Image {
+    pub fn add(&mut self, bytes: &[u8]) {
+        if is_in_binary(bytes) {
+            // SAFETY: see `parts`.
+            let resident = unsafe { std::slice::from_raw_parts(bytes.as_ptr(), bytes.len()) };
+            return self.parts.push(Cow::Borrowed(resident));
+        }
+        let may_hold_ptx = match Format::of(bytes) {
+            Format::Text => true,
+            Format::Elf => cubin::may_hold_ptx(bytes),
+            Format::Fatbin => {
+                let entries = fatbin::entries(bytes, 0).unwrap_or_default();
+                bytes.len() <= MAX_SPECULATIVE_COPY
+                    || entries.iter().any(|entry| entry.kind == fatbin::Kind::Ptx)
+            }
+        };
+        self.parts.extend(may_hold_ptx.then(|| bytes.to_vec().into()));
+    }
+
+    /// Parses on first use.
+    pub fn source(&self, virtual_architecture: u32, device: u32) -> Result<Arc<Source>, String> {
+        let mut parsed = self.parsed.lock();
+        if let Some(source) = parsed.get(&(virtual_architecture, device)) {
+            return Ok(source.clone());
+        }
+        let (mut modules, mut errors, mut options) =
+            (Vec::new(), Vec::new(), AssemblerOptions::default());
+        for part in &self.parts {
+            let found = extract::matching(part, virtual_architecture, device);
+            for ptx in found.map_err(|error| format!("its binary is damaged {error}"))? {
+                match warplens_ptx::parse(&ptx.text) {
+                    Ok(result) => {
+                        options = if modules.is_empty() { ptx.options } else { options };
+                        modules.push(result.module);
+                        errors.extend(result.errors);
+                    }
+                    Err(error) => errors.push(error),
+                }
+            }
+        }
+        let source = Source {
+            is_empty: modules.is_empty(),
+            program: Program::new(modules),
+            options,
+            errors,
+        };
+        Ok(parsed.entry((virtual_architecture, device)).or_insert(Arc::new(source)).clone())
+    }
+}

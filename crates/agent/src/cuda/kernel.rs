@@ -1,0 +1,94 @@
+//! A kernel of the program, as loaded in one context.
+
+use std::ffi::CString;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+use warplens_record::{Event, KernelId, Resources, Shape};
+
+use super::context::Context;
+use super::driver::{self, Attribute, Function};
+use super::image::Image;
+use super::load::Container;
+use crate::session::Session;
+use crate::twin::Twins;
+
+pub struct Kernel {
+    pub id: KernelId,
+    pub name: CString,
+    pub function: Function,
+    pub resources: Option<Resources>,
+    pub twins: Twins,
+    container: Option<Container>,
+    /// By threads and dynamic shared bytes of a block.
+    occupancy: Mutex<FxHashMap<(u64, u32), Option<u32>>>,
+    skip_reasons: Mutex<FxHashSet<String>>,
+}
+
+impl Kernel {
+    /// Absent if the driver does not know the handle either.
+    pub fn find(session: &Session, context: &Context, handle: usize) -> Option<Arc<Self>> {
+        if let Some(kernel) = context.kernels.read().get(&handle) {
+            return Some(kernel.clone());
+        }
+        let (name, is_library_kernel, container) = match session.cuda.modules.entry(handle) {
+            Some(entry) => (entry.name, entry.is_library_kernel, entry.container),
+            None => [false, true].into_iter().find_map(|is_library_kernel| {
+                Some((driver::entry_name(handle, is_library_kernel).ok()?, is_library_kernel, None))
+            })?,
+        };
+        let function = if is_library_kernel {
+            Function::of_library_kernel(handle).ok()?
+        } else {
+            Function(handle)
+        };
+        let resources = resources(function).ok();
+        let id = KernelId(session.next_number());
+        let recorded = session.writer.intern(&name.to_string_lossy());
+        session.record(Event::Kernel(warplens_record::Kernel {
+            id,
+            name: recorded,
+            device: context.device.ordinal,
+            resources,
+        }));
+        let (twins, occupancy, skip_reasons) = Default::default();
+        let kernel =
+            Self { id, name, function, resources, twins, container, occupancy, skip_reasons };
+        Some(context.kernels.write().entry(handle).or_insert(Arc::new(kernel)).clone())
+    }
+
+    pub fn owner(&self) -> Option<usize> {
+        Some(self.container.as_ref()?.owner)
+    }
+
+    pub fn image(&self) -> Option<&Image> {
+        Some(&self.container.as_ref()?.image)
+    }
+
+    pub fn resident_blocks(&self, shape: &Shape) -> Option<u32> {
+        let key = (shape.threads_per_block(), shape.dynamic_shared_bytes);
+        *self
+            .occupancy
+            .lock()
+            .entry(key)
+            .or_insert_with(|| self.function.resident_blocks(shape).ok())
+    }
+
+    /// Records, once for each reason, that launches ran unprobed.
+    pub fn skip(&self, session: &Session, reason: &str) {
+        let mut reasons = self.skip_reasons.lock();
+        if !reasons.contains(reason) {
+            reasons.insert(reason.into());
+            session.record(Event::Skipped { kernel: self.id, reason: reason.into() });
+        }
+    }
+}
+
+fn resources(function: Function) -> driver::Result<Resources> {
+    Ok(Resources {
+        registers: function.get(Attribute::Registers)?,
+        static_shared_bytes: function.get(Attribute::StaticSharedBytes)?,
+        local_bytes: function.get(Attribute::LocalBytes)?,
+    })
+}

@@ -1,0 +1,185 @@
+//! The ways to launch a kernel, brought to one form.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ops::Range;
+
+use warplens_record::{Event, Shape};
+
+use super::driver::{Failure, Function, Stream};
+use super::kernel::Kernel;
+use crate::interpose::Call;
+
+const COOPERATIVE_ATTRIBUTE: u32 = 2;
+/// The keys in a launch's `extra` array.
+const BUFFER_POINTER: usize = 1;
+const BUFFER_SIZE: usize = 2;
+
+thread_local! {
+    static FOLLOWS_EVENT: Cell<bool> = const { Cell::new(false) };
+}
+
+pub struct Launch<'a> {
+    pub call: &'a Call,
+    pub shape: Shape,
+    pub stream: Stream,
+    pub is_cooperative: bool,
+    /// It comes straight after an event, so the program is probably timing it.
+    pub is_timed: bool,
+    arguments: Positions,
+}
+
+/// Which of the call's arguments are the function, `kernelParams` and `extra`.
+#[derive(Clone, Copy)]
+struct Positions {
+    function: usize,
+    parameters: usize,
+    extra: Option<usize>,
+}
+
+/// `CUlaunchConfig`
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Configuration {
+    grid: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared_bytes: u32,
+    stream: usize,
+    attributes: *const LaunchAttribute,
+    attribute_count: u32,
+}
+
+/// `CUlaunchAttribute`
+#[repr(C)]
+struct LaunchAttribute {
+    id: u32,
+    padding: u32,
+    value: [u32; 16],
+}
+
+pub fn plain(call: &Call) {
+    spelt_out(call, false, Some(10));
+}
+
+pub fn cooperative(call: &Call) {
+    spelt_out(call, true, None);
+}
+
+fn spelt_out(call: &Call, is_cooperative: bool, extra: Option<usize>) {
+    let extent = |first| [first, first + 1, first + 2].map(|index| call.int(index));
+    let shape = Shape { grid: extent(1), block: extent(4), dynamic_shared_bytes: call.int(7) };
+    run(call, shape, call.word(8), is_cooperative, Positions { function: 0, parameters: 9, extra });
+}
+
+pub fn configured(call: &Call) {
+    // SAFETY: the first argument is a configuration, which lists that many attributes.
+    let (configuration, is_cooperative) = unsafe {
+        let Some(configuration) = call.read::<Configuration>(0) else { return };
+        let count = if configuration.attributes.is_null() {
+            0
+        } else {
+            configuration.attribute_count as usize
+        };
+        let mut attributes = (0..count).map(|index| &*configuration.attributes.add(index));
+        (
+            configuration,
+            attributes
+                .any(|attribute| attribute.id == COOPERATIVE_ATTRIBUTE && attribute.value[0] != 0),
+        )
+    };
+    let Configuration { grid, block, dynamic_shared_bytes, stream, .. } = configuration;
+    let positions = Positions { function: 1, parameters: 2, extra: Some(3) };
+    run(call, Shape { grid, block, dynamic_shared_bytes }, stream, is_cooperative, positions);
+}
+
+/// Graphs and the legacy calls: their kernels are known from the device's records alone.
+pub fn opaque(call: &Call) {
+    super::context::may_block(call);
+    if call.forward() && call.session.cuda.prober(call.session).is_some() {
+        call.session
+            .notice(format!("Kernels that `{}` starts are timed but not probed", call.hook.name()));
+    }
+}
+
+pub fn record_event(_: &Call) {
+    FOLLOWS_EVENT.set(true);
+}
+
+fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments: Positions) {
+    let (session, cuda) = (call.session, &call.session.cuda);
+    let (stream, is_timed) = (Stream::of(call, stream), FOLLOWS_EVENT.take());
+    if cuda.captures.include(stream) {
+        return;
+    }
+    let Some(context) = cuda.contexts.current(session) else { return };
+    let Some(kernel) = Kernel::find(session, &context, call.word(arguments.function)) else {
+        return context.lull.expect_blocking();
+    };
+    let launch = Launch { call, shape, stream, is_cooperative, is_timed, arguments };
+    let probed =
+        cuda.prober(session).is_some_and(|prober| prober.launch(&context, &kernel, &launch));
+    if !kernel.twins.is_self_contained() {
+        context.lull.expect_blocking();
+    }
+    if probed || call.forward() {
+        let resident_blocks = kernel.resident_blocks(&shape);
+        let launch = warplens_record::Launch {
+            call: call.id,
+            kernel: kernel.id,
+            shape,
+            resident_blocks,
+            probed,
+        };
+        session.record(Event::Launch(launch));
+    }
+}
+
+impl Launch<'_> {
+    /// A pointer to each parameter's value, given where each lies in a packed buffer. Absent if
+    /// the program passed too few, which is for the driver to refuse.
+    pub fn parameters(&self, layout: &[Range<usize>]) -> Option<Vec<*const c_void>> {
+        let pointers = self.call.word(self.arguments.parameters) as *const *const c_void;
+        let extra = self.arguments.extra.map_or(0, |extra| self.call.word(extra)) as *const usize;
+        // SAFETY: the driver reads the same: a pointer for each of the kernel's parameters, or keys
+        // and values up to a zero key.
+        unsafe {
+            match (pointers.is_null(), extra.is_null()) {
+                _ if layout.is_empty() => Some(Vec::new()),
+                (false, true) => Some(std::slice::from_raw_parts(pointers, layout.len()).to_vec()),
+                (true, false) => {
+                    let pairs = || {
+                        (0..).map(|index| extra.add(2 * index)).take_while(|key| key.read() != 0)
+                    };
+                    let value =
+                        |wanted| Some(pairs().find(|key| key.read() == wanted)?.add(1).read());
+                    let (buffer, size) =
+                        (value(BUFFER_POINTER)?, (value(BUFFER_SIZE)? as *const usize).as_ref()?);
+                    layout
+                        .iter()
+                        .map(|range| (range.end <= *size).then_some((buffer + range.start) as _))
+                        .collect()
+                }
+                _ => None,
+            }
+        }
+    }
+
+    /// Makes this very launch, with its attributes and stream, of another function.
+    ///
+    /// # Safety
+    /// `parameters` points to a value for each of that function's.
+    pub unsafe fn start(
+        &self,
+        function: Function,
+        parameters: &[*const c_void],
+    ) -> Result<(), Failure> {
+        let mut arguments = self.call.arguments;
+        arguments.0[self.arguments.function] = function.0;
+        arguments.0[self.arguments.parameters] = parameters.as_ptr() as usize;
+        if let Some(extra) = self.arguments.extra {
+            arguments.0[extra] = 0;
+        }
+        // SAFETY: the other arguments are the program's own.
+        Failure::check(self.call.hook.name(), unsafe { self.call.substitute(arguments) })
+    }
+}

@@ -1,0 +1,99 @@
+//! The event source for CUDA's driver API.
+
+pub mod capture;
+pub mod context;
+pub mod driver;
+mod hooks;
+pub mod image;
+pub mod kernel;
+pub mod launch;
+mod load;
+mod start;
+mod transfer;
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+pub use hooks::HOOKS;
+use warplens_record::{CallId, Event, NameId};
+
+use crate::cupti::{Cupti, Tag};
+use crate::interpose::Hook;
+use crate::session::Session;
+use crate::twin::Prober;
+
+/// How long a context's end waits for counters that are still on their way.
+const COUNTER_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Cuda {
+    pub captures: capture::Captures,
+    contexts: context::Contexts,
+    modules: load::Modules,
+    /// Absent for a timeline alone.
+    prober: OnceLock<Option<Prober>>,
+    /// The source of device times. Without one, launches and copies are recorded untimed.
+    cupti: OnceLock<Option<Cupti>>,
+    call_names: Vec<OnceLock<NameId>>,
+}
+
+impl Cuda {
+    /// CUPTI's state does not survive a fork.
+    pub fn new(is_fork_of_session: bool) -> Self {
+        Self {
+            captures: Default::default(),
+            contexts: Default::default(),
+            modules: Default::default(),
+            prober: OnceLock::new(),
+            cupti: if is_fork_of_session { None.into() } else { OnceLock::new() },
+            call_names: vec![OnceLock::new(); HOOKS.len()],
+        }
+    }
+
+    pub fn call_name(&self, session: &Session, hook: &Hook) -> NameId {
+        *self.call_names[hook.index].get_or_init(|| session.writer.intern(hook.name()))
+    }
+
+    fn prober(&self, session: &Session) -> Option<&Prober> {
+        self.prober.get_or_init(|| Prober::new(session)).as_ref()
+    }
+
+    fn cupti(&self) -> Option<&Cupti> {
+        self.cupti.get()?.as_ref()
+    }
+
+    /// Until the tag is dropped, device work that this thread starts belongs to that call.
+    pub fn tag_work(&self, call: CallId) -> Option<Tag<'_>> {
+        Some(self.cupti()?.tag(call))
+    }
+
+    /// Records what the device has finished.
+    pub fn gather(&self, session: &Session) {
+        for context in self.contexts.all() {
+            context.counters.harvest(session);
+        }
+        if let Some(cupti) = self.cupti().filter(|_| !self.captures.any()) {
+            cupti.flush_now_and_then();
+        }
+    }
+
+    /// Records all that can still be had, as the process ends.
+    pub fn gather_all(&self, session: &Session) {
+        for context in self.contexts.all() {
+            context.counters.wait(session, COUNTER_PATIENCE);
+            record_lost_counters(session, &context);
+        }
+        if let Some(cupti) = self.cupti() {
+            cupti.flush_all();
+        }
+    }
+}
+
+fn record_lost_counters(session: &Session, context: &context::Context) {
+    let count = context.counters.abandon();
+    if count > 0 {
+        session.record(Event::Lost {
+            what: "counts of probed launches that never finished".into(),
+            count,
+        });
+    }
+}

@@ -1,0 +1,52 @@
+//! How a program gets hold of the driver.
+
+use std::sync::Once;
+
+use super::driver::Failure;
+use crate::cupti::Cupti;
+use crate::interpose::{Call, wrapper_of};
+use crate::session::end_before_earlier_handlers;
+
+const ERROR_NO_DEVICE: u32 = 100;
+
+/// The CUDA runtime gets every function this way, this one included.
+pub fn get_proc_address(call: &Call) {
+    if !call.forward() {
+        return;
+    }
+    // SAFETY: the arguments are the function's name and the place for its address.
+    unsafe {
+        let wrapper = call
+            .text(0)
+            .zip(call.read(1))
+            .and_then(|(name, address)| wrapper_of(name.to_bytes(), address));
+        if let Some(wrapper) = wrapper {
+            *(call.word(1) as *mut usize) = wrapper;
+        }
+    }
+}
+
+pub fn initialise(call: &Call) {
+    static EXIT_ORDER: Once = Once::new();
+    let session = call.session;
+    if !call.forward() {
+        return session.notice(match call.status() {
+            Some(ERROR_NO_DEVICE) => {
+                "No GPU is visible: check `nvidia-smi` and CUDA_VISIBLE_DEVICES".into()
+            }
+            status => format!(
+                "{}: `warplens doctor` may say why",
+                Failure::new("cuInit", status.unwrap_or(0))
+            ),
+        });
+    }
+    session.cuda.cupti.get_or_init(|| {
+        let candidates =
+            Some(&session.settings.cupti).filter(|candidates| !candidates.is_empty())?;
+        session
+            .record_overhead(|| Cupti::start(candidates))
+            .inspect_err(|advice| session.notice(advice))
+            .ok()
+    });
+    EXIT_ORDER.call_once(end_before_earlier_handlers);
+}

@@ -1,0 +1,188 @@
+//! Device times, from CUPTI's activity records. This needs no subscription, of which a process has
+//! only one.
+
+mod records;
+
+use std::ffi::{CStr, CString, c_char};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use warplens_record::{CallId, Event, now_ns};
+
+use crate::cuda::HOOKS;
+use crate::interpose::{Library, Role, as_agent};
+use crate::session::Session;
+
+const BUFFER_BYTES: usize = 1 << 20;
+/// What a crash can lose.
+const FLUSH_INTERVAL_NS: u64 = 250_000_000;
+/// `CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2`; PyTorch uses the other two.
+const TAG_KIND: u32 = 5;
+const DRIVER_DOMAIN: u32 = 1;
+/// Above the id of every driver function.
+const MAX_CALLBACK_ID: u32 = 2048;
+
+type Requested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+type Completed = unsafe extern "C" fn(usize, u32, *mut u8, usize, usize);
+
+macro_rules! api {
+    ($($field:ident: $symbol:literal ($($type:ty),*);)*) => {
+        #[derive(Clone, Copy)]
+        struct Api { $($field: unsafe extern "C" fn($($type),*) -> u32,)* }
+
+        impl Api {
+            fn find(library: Library) -> Option<Self> {
+                // SAFETY: the signatures are those of CUPTI's headers.
+                unsafe {
+                    Some(Self { $($field: std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> u32>(library.symbol($symbol)?),)* })
+                }
+            }
+        }
+    };
+}
+
+api! {
+    use_clock: c"cuptiActivityRegisterTimestampCallback" (extern "C" fn() -> u64);
+    use_buffers: c"cuptiActivityRegisterCallbacks" (Requested, Completed);
+    enable: c"cuptiActivityEnable" (u32);
+    enable_call: c"cuptiActivityEnableDriverApi" (u32, u8);
+    call_name: c"cuptiGetCallbackName" (u32, u32, *mut *const c_char);
+    push_tag: c"cuptiActivityPushExternalCorrelationId" (u32, u64);
+    pop_tag: c"cuptiActivityPopExternalCorrelationId" (u32, *mut u64);
+    flush: c"cuptiActivityFlushAll" (u32);
+    next_record: c"cuptiActivityGetNextRecord" (*mut u8, usize, *mut *const u32);
+    dropped: c"cuptiActivityGetNumDroppedRecords" (usize, u32, *mut usize);
+}
+
+/// For the buffer callbacks, which take no argument of ours.
+static API: OnceLock<Api> = OnceLock::new();
+
+pub struct Cupti {
+    api: Api,
+    last_flush_ns: AtomicU64,
+}
+
+pub struct Tag<'a>(&'a Api);
+
+impl Cupti {
+    /// Prefers the copy that the program has loaded. The error ends with the fix.
+    pub fn start(candidates: &[PathBuf]) -> Result<Self, String> {
+        let major = crate::cuda::driver::version().map_or(13, |version| version / 1000);
+        let loaded =
+            [c"libcupti.so.13", c"libcupti.so.12"].into_iter().filter_map(Library::already_loaded);
+        let paths =
+            candidates.iter().filter_map(|path| CString::new(path.as_os_str().as_bytes()).ok());
+        let mut cause = "no recent CUPTI was found".to_string();
+        for api in loaded.chain(paths.filter_map(|path| Library::open(&path))).filter_map(Api::find)
+        {
+            match api.start() {
+                Ok(()) => {
+                    return Ok(Self {
+                        api: *API.get_or_init(|| api),
+                        last_flush_ns: now_ns().into(),
+                    });
+                }
+                Err(status) => cause = format!("CUPTI failed with error {status}"),
+            }
+        }
+        let package = if major >= 13 { "nvidia-cuda-cupti" } else { "nvidia-cuda-cupti-cu12" };
+        Err(format!(
+            "No GPU times, as {cause}: `pip install {package}`, or set WARPLENS_CUPTI to its path"
+        ))
+    }
+
+    pub fn tag(&self, call: CallId) -> Tag<'_> {
+        // SAFETY: takes only values.
+        unsafe { (self.api.push_tag)(TAG_KIND, call.0) };
+        Tag(&self.api)
+    }
+
+    /// Takes the buffers whose work has all finished.
+    pub fn flush_now_and_then(&self) {
+        if now_ns() - self.last_flush_ns.load(Ordering::Relaxed) > FLUSH_INTERVAL_NS {
+            // SAFETY: takes only a flag.
+            unsafe { (self.api.flush)(0) };
+            self.last_flush_ns.store(now_ns(), Ordering::Relaxed);
+        }
+    }
+
+    /// Takes unfinished work too.
+    pub fn flush_all(&self) {
+        // SAFETY: takes only a flag.
+        unsafe { (self.api.flush)(1) };
+    }
+}
+
+impl Drop for Tag<'_> {
+    fn drop(&mut self) {
+        // SAFETY: writes one integer.
+        unsafe { (self.0.pop_tag)(TAG_KIND, &mut 0) };
+    }
+}
+
+impl Api {
+    fn start(&self) -> Result<(), u32> {
+        extern "C" fn clock() -> u64 {
+            now_ns()
+        }
+        let check = |status| if status == 0 { Ok(()) } else { Err(status) };
+        // SAFETY: the callbacks are plain functions, and a name is CUPTI's own C string.
+        unsafe {
+            check((self.use_clock)(clock))?;
+            check((self.use_buffers)(give_buffer, take_buffer))?;
+            records::KINDS.into_iter().try_for_each(|kind| check((self.enable)(kind)))?;
+            // Only traced calls carry our tag. Tracing all of them would hide those that the
+            // runtime makes, so each is enabled by itself.
+            for id in 1..MAX_CALLBACK_ID {
+                let mut name = std::ptr::null();
+                let is_known =
+                    (self.call_name)(DRIVER_DOMAIN, id, &mut name) == 0 && !name.is_null();
+                if is_known
+                    && HOOKS.iter().any(|hook| {
+                        hook.role == Role::Device && hook.symbol == CStr::from_ptr(name)
+                    })
+                {
+                    check((self.enable_call)(id, 1))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+unsafe extern "C" fn give_buffer(buffer: *mut *mut u8, bytes: *mut usize, max_records: *mut usize) {
+    // SAFETY: CUPTI passes three places to fill, and drops records if the buffer is null.
+    unsafe {
+        (*buffer, *bytes, *max_records) = (libc::malloc(BUFFER_BYTES).cast(), BUFFER_BYTES, 0)
+    };
+}
+
+unsafe extern "C" fn take_buffer(
+    context: usize,
+    stream: u32,
+    buffer: *mut u8,
+    _: usize,
+    used: usize,
+) {
+    if let Some((session, api)) = Session::running().zip(API.get()) {
+        // SAFETY: CUPTI walks its own records, which stay valid until the buffer is freed.
+        let read = || unsafe {
+            let (mut reader, mut record) = (records::Reader::new(session), std::ptr::null());
+            while (api.next_record)(buffer, used, &mut record) == 0 {
+                reader.read(record);
+            }
+            let mut count = 0;
+            if (api.dropped)(context, stream, &mut count) == 0 && count > 0 {
+                session.record(Event::Lost {
+                    what: "device records that CUPTI dropped".into(),
+                    count: count as u64,
+                });
+            }
+        };
+        as_agent(|| session.contain(read));
+    }
+    // SAFETY: every client of CUPTI gets its buffers from the C allocator.
+    unsafe { libc::free(buffer.cast()) };
+}

@@ -1,0 +1,156 @@
+//! CUPTI's records as events. Each struct is the start that CUDA 12's and 13's have in common.
+
+use std::ffi::{CStr, c_char};
+
+use rustc_hash::FxHashMap;
+use warplens_record::{
+    Activity, CallId, Direction, Event, NameId, Resources, Shape, TransferKind, Work,
+};
+
+use crate::session::Session;
+
+const COPY: u32 = 1;
+const MEMSET: u32 = 2;
+const KERNEL: u32 = 10;
+const PEER_COPY: u32 = 22;
+const TAG: u32 = 39;
+
+pub const KINDS: [u32; 5] = [KERNEL, COPY, MEMSET, PEER_COPY, TAG];
+
+#[repr(C)]
+struct Kernel {
+    kind: u32,
+    configuration: u16,
+    registers: u16,
+    caching: [u32; 2],
+    start: u64,
+    end: u64,
+    completed: u64,
+    place: Place,
+    grid: [u32; 3],
+    block: [u32; 3],
+    static_shared_bytes: u32,
+    dynamic_shared_bytes: u32,
+    local_bytes: u32,
+    total_local_bytes: u32,
+    correlation: u32,
+    grid_id: i64,
+    name: *const c_char,
+}
+
+#[repr(C)]
+struct Transfer {
+    kind: u32,
+    direction: u8,
+    details: [u8; 3],
+    bytes: u64,
+    start: u64,
+    end: u64,
+    place: Place,
+    /// The correlation is first, but in a peer copy last.
+    tail: [u32; 5],
+}
+
+#[repr(C)]
+struct Place {
+    device: u32,
+    context: u32,
+    stream: u32,
+}
+
+#[repr(C)]
+struct Tag {
+    kind: u32,
+    tag_kind: u32,
+    call: u64,
+    correlation: u32,
+}
+
+pub struct Reader<'a> {
+    session: &'a Session,
+    /// CUPTI keeps one string for each kernel.
+    names: FxHashMap<*const c_char, NameId>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self { session, names: FxHashMap::default() }
+    }
+
+    /// # Safety
+    /// `record` is one of CUPTI's.
+    pub unsafe fn read(&mut self, record: *const u32) {
+        // SAFETY: a record starts with its kind, which says what follows.
+        let event = unsafe {
+            match *record {
+                KERNEL => {
+                    let kernel = &*record.cast::<Kernel>();
+                    let text =
+                        || if kernel.name.is_null() { c"" } else { CStr::from_ptr(kernel.name) };
+                    let intern = || self.session.writer.intern(&text().to_string_lossy());
+                    kernel.event(*self.names.entry(kernel.name).or_insert_with(intern))
+                }
+                COPY | MEMSET | PEER_COPY => (*record.cast::<Transfer>()).event(),
+                TAG => match *record.cast::<Tag>() {
+                    Tag { tag_kind: super::TAG_KIND, call, correlation, .. } => {
+                        Event::Correlation { correlation, call: CallId(call) }
+                    }
+                    _ => return,
+                },
+                _ => return,
+            }
+        };
+        self.session.record(event);
+    }
+}
+
+impl Kernel {
+    fn event(&self, name: NameId) -> Event {
+        let Self { grid, block, dynamic_shared_bytes, static_shared_bytes, local_bytes, .. } =
+            *self;
+        let shape = Shape { grid, block, dynamic_shared_bytes };
+        let resources =
+            Resources { registers: self.registers.into(), static_shared_bytes, local_bytes };
+        self.place.activity(
+            self.correlation,
+            self.start,
+            self.end,
+            Work::Kernel { name, shape, resources },
+        )
+    }
+}
+
+impl Transfer {
+    fn event(&self) -> Event {
+        // By `CUpti_ActivityMemcpyKind`, in which arrays count as device memory.
+        let kind = match (self.kind, self.direction) {
+            (MEMSET, _) => TransferKind::Memset,
+            (PEER_COPY, _) | (_, 10) => TransferKind::Copy(Direction::Peer),
+            (_, 1 | 3) => TransferKind::Copy(Direction::ToDevice),
+            (_, 2 | 4) => TransferKind::Copy(Direction::ToHost),
+            (_, 9) => TransferKind::Copy(Direction::OnHost),
+            _ => TransferKind::Copy(Direction::OnDevice),
+        };
+        let correlation = self.tail[if self.kind == PEER_COPY { 4 } else { 0 }];
+        self.place.activity(
+            correlation,
+            self.start,
+            self.end,
+            Work::Transfer { kind, bytes: self.bytes },
+        )
+    }
+}
+
+impl Place {
+    fn activity(&self, correlation: u32, start: u64, end: u64, work: Work) -> Event {
+        let time_ns =
+            end.checked_sub(start).filter(|_| start != 0).map(|duration| (start, duration));
+        Event::Activity(Activity {
+            correlation,
+            device: self.device,
+            stream: self.stream,
+            time_ns,
+            work,
+        })
+    }
+}

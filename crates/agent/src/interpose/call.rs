@@ -1,0 +1,160 @@
+//! One call on its way to the driver. It is forwarded whatever becomes of the agent's own work.
+
+use std::cell::Cell;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use warplens_record::{CallId, Event, now_ns};
+
+use super::{Hook, Role, Via};
+use crate::session::Session;
+
+/// Every wrapped function takes at most eleven integers or pointers, each in a register or a stack
+/// word of its own. Passing on more than it declares is harmless, so one signature serves all.
+pub type Function = unsafe extern "C" fn(
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+    usize,
+) -> u32;
+
+/// The upper half of a 32-bit argument is arbitrary, as is any word past the last.
+#[derive(Clone, Copy)]
+pub struct Arguments(pub [usize; 11]);
+
+const ERROR_NOT_INITIALIZED: u32 = 3;
+
+thread_local! {
+    static IN_AGENT: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Calls made meanwhile, by the agent or by the driver itself, go straight through.
+pub fn as_agent<T>(work: impl FnOnce() -> T) -> T {
+    let outer = IN_AGENT.replace(true);
+    let result = work();
+    IN_AGENT.set(outer);
+    result
+}
+
+pub struct Call {
+    pub session: &'static Session,
+    pub hook: &'static Hook,
+    pub id: CallId,
+    pub arguments: Arguments,
+    target: usize,
+    /// The last attempt's status, start and end.
+    outcome: Cell<Option<(u32, u64, u64)>>,
+}
+
+/// # Safety
+/// `target` is a wrapped driver function, and the arguments are as its caller would give them.
+unsafe fn invoke(target: usize, Arguments([a, b, c, d, e, f, g, h, i, j, k]): Arguments) -> u32 {
+    // SAFETY: see above, and [`Function`].
+    unsafe { std::mem::transmute::<usize, Function>(target)(a, b, c, d, e, f, g, h, i, j, k) }
+}
+
+impl Call {
+    /// # Safety
+    /// The arguments are those of a call to the hook's function.
+    pub unsafe fn dispatch(hook: &'static Hook, via: Via, arguments: Arguments) -> u32 {
+        static LAST_ID: AtomicU64 = AtomicU64::new(CallId::AGENT.0);
+        let Some(target) = hook.target(via) else { return ERROR_NOT_INITIALIZED };
+        let session = if IN_AGENT.get() { None } else { as_agent(Session::get) };
+        let Some(session) = session else {
+            // SAFETY: the caller's promise.
+            return unsafe { invoke(target, arguments) };
+        };
+        let id =
+            if hook.role == Role::Quiet { 0 } else { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 };
+        let call =
+            Self { session, hook, id: CallId(id), arguments, target, outcome: Cell::new(None) };
+        as_agent(|| {
+            session.contain(|| (hook.handler)(&call));
+            let (status, start_ns, end_ns) =
+                call.outcome.get().unwrap_or_else(|| call.attempt(arguments));
+            if hook.role != Role::Quiet {
+                session.contain(|| {
+                    let (id, name, duration_ns) =
+                        (call.id, session.cuda.call_name(session, hook), end_ns - start_ns);
+                    session.record(Event::Call(warplens_record::Call {
+                        id,
+                        name,
+                        start_ns,
+                        duration_ns,
+                        status,
+                    }));
+                });
+            }
+            status
+        })
+    }
+
+    /// Makes the call as the program asked; true if it succeeded.
+    pub fn forward(&self) -> bool {
+        self.attempt(self.arguments).0 == 0
+    }
+
+    /// Makes the call with other arguments. A failure leaves no trace, and the program's own call
+    /// is still to be made.
+    ///
+    /// # Safety
+    /// The arguments are valid for the hook's function.
+    pub unsafe fn substitute(&self, arguments: Arguments) -> u32 {
+        let (status, ..) = self.attempt(arguments);
+        if status != 0 {
+            self.outcome.set(None);
+        }
+        status
+    }
+
+    pub fn status(&self) -> Option<u32> {
+        self.outcome.get().map(|(status, ..)| status)
+    }
+
+    fn attempt(&self, arguments: Arguments) -> (u32, u64, u64) {
+        let _tag = (self.hook.role == Role::Device).then(|| self.session.cuda.tag_work(self.id));
+        let start_ns = now_ns();
+        // SAFETY: promised by the caller of `dispatch` or `substitute`.
+        let status = unsafe { invoke(self.target, arguments) };
+        let outcome = (status, start_ns, now_ns());
+        self.outcome.set(Some(outcome));
+        outcome
+    }
+
+    pub fn word(&self, index: usize) -> usize {
+        self.arguments.0[index]
+    }
+
+    pub fn int(&self, index: usize) -> u32 {
+        self.word(index) as u32
+    }
+
+    /// What an argument points to, unless it is null.
+    ///
+    /// # Safety
+    /// The function declares that argument as a pointer to a `T`.
+    pub unsafe fn read<T: Copy>(&self, index: usize) -> Option<T> {
+        // SAFETY: see above.
+        unsafe { (self.word(index) as *const T).as_ref().copied() }
+    }
+
+    /// # Safety
+    /// The function declares that argument as a C string.
+    pub unsafe fn text(&self, index: usize) -> Option<&CStr> {
+        // SAFETY: see above.
+        (self.word(index) != 0).then(|| unsafe { CStr::from_ptr(self.word(index) as *const _) })
+    }
+
+    /// Forwards a call whose first argument receives a handle, and returns that on success.
+    pub fn forward_for_handle(&self) -> Option<usize> {
+        // SAFETY: only handlers of such functions call this, and the driver has just written there.
+        self.forward().then(|| unsafe { self.read(0) })?
+    }
+}

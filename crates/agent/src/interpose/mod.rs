@@ -1,0 +1,11 @@
+//! Stands between the program and the driver, however the program finds a function: by linking,
+//! by `dlsym` or by `cuGetProcAddress`.
+
+mod call;
+mod dlsym;
+mod hook;
+
+pub use call::{Arguments, Call, as_agent};
+pub use dlsym::{Library, driver_symbol};
+pub(crate) use hook::hooks;
+pub use hook::{Hook, Role, Via, wrapper_of};

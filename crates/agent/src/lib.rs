@@ -1,0 +1,11 @@
+//! The library that `warplens run` preloads into a program.
+//!
+//! It records raw facts and nothing else. It prints nothing, links to no NVIDIA library, lets no
+//! panic cross into C, and does nothing until the program makes a call that it wraps.
+
+mod cuda;
+mod cupti;
+mod interpose;
+mod process;
+mod session;
+mod twin;

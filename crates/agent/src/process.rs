@@ -1,0 +1,64 @@
+//! Facts about the process that the agent lives in, and threads of the agent's own.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use warplens_record::{Process, now_ns};
+
+const RANK_VARIABLES: [&str; 5] =
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+
+pub fn describe() -> Process {
+    let mut host = [0u8; 256];
+    // SAFETY: the buffer is writable, and its last byte stays zero.
+    unsafe { libc::gethostname(host.as_mut_ptr().cast(), host.len() - 1) };
+    Process {
+        pid: std::process::id(),
+        host: CStr::from_bytes_until_nul(&host).unwrap_or_default().to_string_lossy().into(),
+        rank: RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()),
+        command: std::env::args_os().map(|argument| argument.to_string_lossy().into()).collect(),
+        start_ns: now_ns(),
+        start_unix_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
+            as u64,
+    }
+}
+
+/// Starts a thread that takes none of the program's signals, and whose calls are not recorded.
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    // SAFETY: both sets are initialised by the calls that first use them.
+    let previous = unsafe {
+        let (mut all, mut previous) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut previous);
+        previous
+    };
+    let thread = std::thread::Builder::new()
+        .name("warplens".into())
+        .spawn(|| crate::interpose::as_agent(work));
+    // SAFETY: restores the mask that was saved above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &previous, std::ptr::null_mut()) };
+    thread.map(drop)
+}
+
+/// Whether the bytes are a read-only part of a loaded binary, and so stay as they are.
+pub fn is_in_binary(bytes: &[u8]) -> bool {
+    unsafe extern "C" fn holds(
+        binary: *mut libc::dl_phdr_info,
+        _: usize,
+        bytes: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and `bytes` is the slice given below.
+        let (binary, bytes) = unsafe { (&*binary, *bytes.cast::<&[u8]>()) };
+        // SAFETY: the description has this many program headers.
+        let segments =
+            unsafe { std::slice::from_raw_parts(binary.dlpi_phdr, binary.dlpi_phnum.into()) };
+        let offset = (bytes.as_ptr() as u64).wrapping_sub(binary.dlpi_addr);
+        let mut read_only =
+            segments.iter().filter(|s| s.p_type == libc::PT_LOAD && s.p_flags & libc::PF_W == 0);
+        read_only
+            .any(|segment| (segment.p_vaddr..segment.p_vaddr + segment.p_memsz).contains(&offset))
+            .into()
+    }
+    // SAFETY: `holds` only reads the slice, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(holds), (&raw const bytes).cast_mut().cast()) != 0 }
+}

@@ -1,0 +1,135 @@
+//! Runs a probed build of a kernel, its twin, in the original's place.
+//!
+//! Whatever goes wrong here, the answer is a reason, and the original runs instead.
+
+mod blueprint;
+mod build;
+mod cache;
+mod counters;
+mod launch;
+mod lull;
+mod registers;
+mod sampler;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+pub use counters::Counters;
+pub use lull::Lull;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warplens_probe::Probe;
+use warplens_record::{CallId, ProbeSource};
+
+use crate::cuda::context::Context;
+use crate::cuda::kernel::Kernel;
+use crate::cuda::launch::Launch;
+use crate::session::Session;
+use blueprint::Blueprint;
+use build::{Stage, Twin, Variant};
+
+/// Why a launch runs unprobed: a phrase that ends with the fix, if there is one.
+type Reason = String;
+
+pub struct Prober {
+    probes: Vec<Probe>,
+}
+
+/// One kernel's twins, and what decides when they run.
+#[derive(Default)]
+pub struct Twins {
+    is_selected: OnceLock<bool>,
+    /// Set once no launch can be probed, which keeps later ones cheap.
+    is_hopeless: AtomicBool,
+    sampler: Mutex<sampler::Sampler>,
+    blueprint: OnceLock<Result<Blueprint, Reason>>,
+    variants: Mutex<FxHashMap<Variant, Stage>>,
+}
+
+impl Twins {
+    /// Whether the kernel is known to finish without help from another, or from the host.
+    pub fn is_self_contained(&self) -> bool {
+        matches!(self.blueprint.get(), Some(Ok(blueprint)) if !blueprint.may_poll)
+    }
+
+    pub fn unload(&self) {
+        for (_, stage) in self.variants.lock().drain() {
+            if let Stage::Loaded(twin) = stage {
+                twin.module.unload();
+            }
+        }
+    }
+}
+
+impl Prober {
+    pub fn new(session: &Session) -> Option<Self> {
+        let compile = |source: &ProbeSource| match source {
+            ProbeSource::Stock(name) => {
+                let stock = warplens_probe::stock(name).ok_or("there is no such stock probe")?;
+                Ok(Probe::compile(name, stock.source)?)
+            }
+            ProbeSource::File(path) => Ok(Probe::compile(
+                &path.to_string_lossy(),
+                &String::from_utf8_lossy(&std::fs::read(path)?),
+            )?),
+        };
+        let probes: Result<Vec<_>, Box<dyn std::error::Error>> =
+            session.settings.probes.iter().map(compile).collect();
+        let probes = probes.inspect_err(|error| {
+            session.notice(format!("No kernel metrics, as a probe cannot be read: {error}"))
+        });
+        probes.ok().filter(|probes| !probes.is_empty()).map(|probes| Self { probes })
+    }
+
+    /// True if a twin was launched.
+    pub fn launch(&self, context: &Context, kernel: &Kernel, launch: &Launch) -> bool {
+        let (session, twins) = (launch.call.session, &kernel.twins);
+        if twins.is_hopeless.load(Ordering::Relaxed)
+            || !*twins.is_selected.get_or_init(|| is_selected(kernel, &session.settings.kernels))
+            || !session.settings.exact
+                && !twins.sampler.lock().is_due(&launch.shape, launch.is_timed)
+            || !launch::is_valid(kernel, launch)
+        {
+            return false;
+        }
+        let _tag = session.cuda.tag_work(CallId::AGENT);
+        let sample =
+            if session.settings.exact { None } else { sampler::block_share(launch.shape.blocks()) };
+        let twin = self.twin(context, kernel, launch, sample.is_some());
+        let launched = twin.and_then(|twin| launch::start(context, kernel, &twin, launch, sample));
+        launched.inspect_err(|reason| kernel.skip(session, reason)).unwrap_or(false)
+    }
+
+    fn twin(
+        &self,
+        context: &Context,
+        kernel: &Kernel,
+        launch: &Launch,
+        sampled: bool,
+    ) -> Result<Arc<Twin>, Reason> {
+        let (session, twins) = (launch.call.session, &kernel.twins);
+        if launch.stream.context().is_ok_and(|owner| owner != context.handle) {
+            return Err("its stream belongs to another context than the current one".into());
+        }
+        let blueprint = twins
+            .blueprint
+            .get_or_init(|| session.record_overhead(|| Blueprint::new(session, context, kernel)));
+        let blueprint =
+            blueprint.as_ref().inspect_err(|_| twins.is_hopeless.store(true, Ordering::Relaxed))?;
+        let variant = registers::variant(kernel, blueprint, launch, sampled);
+        let mut variants = twins.variants.lock();
+        let stage = variants.entry(variant).or_insert_with(|| {
+            session.record_overhead(|| {
+                Stage::compile(session, context, blueprint, &self.probes, variant)
+            })
+        });
+        stage.loaded(session, context, kernel, blueprint)
+    }
+}
+
+fn is_selected(kernel: &Kernel, filters: &[String]) -> bool {
+    let mangled = kernel.name.to_string_lossy();
+    let demangled = || cpp_demangle::Symbol::new(mangled.as_bytes()).ok()?.demangle().ok();
+    let matches = |name: &str| filters.iter().any(|filter| name.contains(filter));
+    filters.is_empty() || matches(&mangled) || demangled().is_some_and(|name| matches(&name))
+}
