@@ -29,12 +29,4 @@ impl DefUse {
     pub fn uses(&self, register: Register) -> &[usize] {
         &self.uses[register.index()]
     }
-
-    /// The register's last definition before a position in the text.
-    pub fn definition_before(&self, register: Register, position: usize) -> Option<usize> {
-        let definitions = self.definitions(register);
-        definitions[..definitions.partition_point(|&definition| definition < position)]
-            .last()
-            .copied()
-    }
 }

@@ -50,7 +50,7 @@ fn a_storm_of_launches_loses_none() {
             ["20001,20001,20001"]
         );
         if mode != ["--no-probes"] {
-            assert_eq!(run.metrics("tick", ["global_atomic_requests"]), [20001]);
+            assert_eq!(run.metrics("tick(unsigned int*)", ["global_atomic_requests"]), [20001]);
         }
     }
 }

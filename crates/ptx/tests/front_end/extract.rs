@@ -1,0 +1,82 @@
+use std::fs::read;
+
+use tempfile::TempDir;
+use warplens_ptx::analysis::LineTable;
+use warplens_ptx::extract::{self, AssemblerOptions};
+use warplens_testkit::{nvcc, repository};
+
+use crate::module;
+
+fn build(flags: &[&str]) -> Vec<u8> {
+    let directory = TempDir::new().unwrap();
+    nvcc(&repository("workloads/patterns.cu"), &directory.path().join("out"), flags);
+    read(directory.path().join("out")).unwrap()
+}
+
+/// A fatbin with one PTX entry.
+pub fn fatbin(text: &str, with_lz4: bool) -> Vec<u8> {
+    let payload = if with_lz4 { lz4_flex::compress(text.as_bytes()) } else { text.into() };
+    let mut header = [0u64; 8];
+    header[0] = 1 | 64 << 32;
+    (header[1], header[2], header[3]) = (payload.len() as u64, payload.len() as u64, 90 << 32);
+    (header[5], header[7]) = (if with_lz4 { 0x2000 } else { 0 }, text.len() as u64);
+    let start = [0x0010_0001_BA55_ED50, 64 + payload.len() as u64];
+    start.into_iter().chain(header).flat_map(u64::to_le_bytes).chain(payload).collect()
+}
+
+#[test]
+fn only_the_running_architectures_ptx_matches() {
+    let image = build(&[
+        "-fatbin",
+        "-gencode=arch=compute_75,code=compute_75",
+        "-gencode=arch=compute_90,code=compute_90",
+        "-gencode=arch=compute_90a,code=[sm_90a,compute_90a]",
+        "-O3",
+        "-Xptxas=-O1,--fmad=false",
+    ]);
+    let targets = |wanted, device| -> Vec<_> {
+        let found = extract::matching(&image, wanted, device).unwrap();
+        found.iter().map(|ptx| module(&ptx.text).target.architecture.to_string()).collect()
+    };
+    assert_eq!(targets(90, 90), ["sm_90a"]);
+    assert_eq!(targets(90, 100), ["sm_90"]);
+    assert_eq!(targets(75, 86), ["sm_75"]);
+    assert_eq!(targets(80, 86), [""; 0]);
+    let options = AssemblerOptions { optimisation_level: Some(1), never_fuses: true };
+    assert_eq!(extract::matching(&image, 90, 90).unwrap()[0].options, options);
+}
+
+#[test]
+fn a_cubins_accesses_get_the_lines_that_its_ptx_had() {
+    let access_lines = |flag| {
+        let module = module(&extract::all(&build(&[flag]))[0].as_ref().unwrap().text);
+        assert!(module.files().next().unwrap().path().ends_with("workloads/patterns.cu"));
+        let mut lines = Vec::new();
+        for kernel in module.kernels() {
+            let table = LineTable::new(kernel);
+            let accesses = kernel
+                .instructions()
+                .filter(|(_, access)| access.has("global") || access.has("shared"));
+            let accesses = accesses.filter(|(_, access)| access.access().is_some());
+            lines.extend(accesses.map(|(position, _)| {
+                table.lines_at(position).map(|at| at.line).collect::<Vec<_>>()
+            }));
+        }
+        lines
+    };
+    let expected = access_lines("-ptx");
+    assert_eq!(expected.len(), 30);
+    assert_eq!(access_lines("-cubin"), expected);
+}
+
+#[test]
+fn a_damaged_fatbin_says_where_and_the_next_is_still_read() {
+    let mut damaged = fatbin("first", true);
+    damaged[16 + 8] = 0xff;
+    let found = extract::all(&[damaged, fatbin("second", true)].concat());
+    assert_eq!(
+        found[0].as_ref().unwrap_err().to_string(),
+        "at byte 16: a fatbin entry has impossible sizes"
+    );
+    assert_eq!(found[1].as_ref().unwrap().text, "second");
+}
