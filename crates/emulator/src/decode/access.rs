@@ -1,0 +1,144 @@
+//! Loads, stores, atomics and fences.
+
+use std::sync::atomic::{Ordering, fence};
+
+use warplens_ptx::{Operand, Space, Type};
+
+use super::{Decoder, Form};
+use crate::number::{Arithmetic, Combine, Format, Integer, Round};
+use crate::program::{Access, Action, Update};
+
+/// Scopes, orderings and cache hints: every access here is coherent and in order.
+fn is_hint(word: &str) -> bool {
+    let cache = matches!(word, "ca" | "cg" | "cs" | "lu" | "cv" | "wb" | "wt" | "nc");
+    let order = matches!(
+        word,
+        "weak" | "volatile" | "relaxed" | "acquire" | "release" | "acq_rel" | "sc" | "mmio"
+    );
+    let scope = matches!(word, "cta" | "cluster" | "gpu" | "gl" | "sys");
+    cache || order || scope || word.starts_with("L1") || word.starts_with("L2")
+}
+
+pub fn decode(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
+    form.skip(is_hint);
+    let action = match form.name() {
+        "ld" | "ldu" => {
+            let (element, access) = vector_access(decoder, form, 1)?;
+            let into = decoder.destination_parts(form.operand(0)?)?;
+            let polls = ["volatile", "relaxed", "acquire", "cv", "cg"]
+                .iter()
+                .any(|word| form.instruction.has(word));
+            (into.len() as u32 * access.element_bytes == access.bytes).then_some(())?;
+            Action::Load { access, into, extend: Integer::of(element), polls }
+        }
+        "st" => {
+            let (element, access) = vector_access(decoder, form, 0)?;
+            let values = decoder.source_parts(form.operand(1)?, element)?;
+            (values.len() as u32 * access.element_bytes == access.bytes).then_some(())?;
+            Action::Store { access, values }
+        }
+        "atom" | "red" => atomic(decoder, form)?,
+        "cp" => copy(decoder, form)?,
+        "membar" | "fence" => {
+            form.skip(|_| true);
+            Action::Compute(Box::new(|_, _| fence(Ordering::SeqCst)))
+        }
+        _ => {
+            form.space();
+            Action::Compute(Box::new(|_, _| {}))
+        }
+    };
+    decoder.emit(action);
+    Some(())
+}
+
+fn vector_access(decoder: &mut Decoder, form: &mut Form, operand: usize) -> Option<(Type, Access)> {
+    let (space, element) = (form.space(), form.element()?);
+    let bytes = element.bytes() * form.vector_length();
+    Some((element, access(decoder, form.operand(operand)?, space, element.bytes().min(8), bytes)?))
+}
+
+fn access(
+    decoder: &mut Decoder,
+    operand: &Operand,
+    space: Option<Space>,
+    element_bytes: u32,
+    bytes: u32,
+) -> Option<Access> {
+    let Operand::Memory(place) = operand else { return None };
+    let space = match (decoder.space_of(place), space) {
+        (Some(named), _) => Some(named),
+        // A device function's parameters lie in its frame.
+        (None, Some(Space::Param)) if !decoder.function.is_kernel => Some(Space::Local),
+        (None, written) => written,
+    };
+    let (base, offset) = decoder.address(place)?;
+    Some(Access { space, base, offset, element_bytes, bytes })
+}
+
+fn atomic(decoder: &mut Decoder, form: &mut Form) -> Option<Action> {
+    let returns = form.name() == "atom";
+    let first = usize::from(returns);
+    let (element, access) = vector_access(decoder, form, first)?;
+    (access.bytes == element.bytes() && access.bytes <= 8).then_some(())?;
+    let int = Integer::of(element);
+    let operand = decoder.source(form.operand(first + 1)?, element)?;
+    let mut operands = [operand; 2];
+    let update: Update = if element.is_float() {
+        form.take("noftz");
+        form.take("add").then_some(())?;
+        float_sum(element, access.space)?
+    } else if let Some(combine) = form.choose(&Combine::NAMES) {
+        Box::new(move |[old, a, _]| combine.apply(int, old, a))
+    } else if form.take("cas") {
+        operands[1] = decoder.source(form.operand(first + 2)?, element)?;
+        Box::new(move |[old, expected, new]| if old == expected & int.mask { new } else { old })
+    } else if form.take("inc") {
+        Box::new(move |[old, limit, _]| if old >= limit & int.mask { 0 } else { old + 1 })
+    } else if form.take("dec") {
+        Box::new(
+            move |[old, limit, _]| if old == 0 || old > limit & int.mask { limit } else { old - 1 },
+        )
+    } else {
+        form.take("exch").then_some(())?;
+        Box::new(|[_, new, _]| new)
+    };
+    let old = if returns { Some(decoder.destination(form.operand(0)?)?) } else { None };
+    Some(Action::Atomic { access, old, operands, update })
+}
+
+fn float_sum(element: Type, space: Option<Space>) -> Option<Update> {
+    let (format, packed) = Format::of(element)?;
+    // Single-precision atomics flush subnormals, except in shared memory.
+    let flushes = format == Format::Single && space != Some(Space::Shared);
+    let treat = move |bits| if flushes { format.flush(bits) } else { bits };
+    Some(Box::new(move |[old, added, _]| {
+        (0..packed).fold(0, |sum, part| {
+            let operands = [old, added, 0].map(|bits| treat(bits >> (16 * part)));
+            sum | treat(format.arithmetic(Arithmetic::Add, operands, Round::NearestTiesToEven))
+                << (16 * part)
+        })
+    }))
+}
+
+/// `cp.async` copies at once, which leaves its commits and waits nothing to do.
+fn copy(decoder: &mut Decoder, form: &mut Form) -> Option<Action> {
+    form.take("async").then_some(())?;
+    if form.take("commit_group") || form.take("wait_group") || form.take("wait_all") {
+        return Some(Action::Compute(Box::new(|_, _| {})));
+    }
+    let read = form.instruction.access()?;
+    let (to, from, bytes) = (form.space(), form.space(), read.bytes);
+    let filled = match read.source_size {
+        Some(operand @ Operand::Register(register))
+            if decoder.function[*register].element == Type::Pred =>
+        {
+            let ignored = decoder.source(operand, Type::Pred)?;
+            decoder.derive([ignored], move |[ignored]| (!ignored & 1) * u64::from(bytes))
+        }
+        Some(size) => decoder.source(size, Type::U32)?,
+        None => decoder.constant(bytes.into()),
+    };
+    let to = access(decoder, form.operand(0)?, to, 1, bytes)?;
+    Some(Action::Copy { to, from: access(decoder, form.operand(1)?, from, 1, bytes)?, filled })
+}

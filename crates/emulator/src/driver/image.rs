@@ -1,0 +1,79 @@
+//! Finds the PTX in whatever a program hands over as a module.
+
+use warplens_ptx::extract::{self, Format, fatbin};
+
+use super::{ARCHITECTURE, Error};
+use crate::foreign::{In, complain};
+
+/// Stands between the texts of a linked image, which so stays one string that any process can load.
+pub const UNIT_SEPARATOR: &str = "\n//\u{c}\n";
+
+/// What the CUDA runtime keeps around a fatbin.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Wrapper {
+    magic: [u8; 4],
+    version: u32,
+    pub fatbin: In<u8>,
+    parts: In<In<u8>>,
+}
+
+impl Wrapper {
+    /// For relocatable device code, the fatbins that were linked: only they hold PTX.
+    pub fn parts(self) -> impl Iterator<Item = In<u8>> {
+        let parts = if self.version == 2 { self.parts } else { In::NULL };
+        (0..).map_while(move |index| parts.at(index).ok().filter(|part| !part.is_null()))
+    }
+
+    pub fn size_of(fatbin: In<u8>) -> Result<usize, Error> {
+        fatbin.bytes(fatbin::HEADER_BYTES).map(fatbin::size)
+    }
+}
+
+/// Of an image whose length only its own header tells.
+pub fn texts_at(image: In<u8>) -> Result<Vec<String>, Error> {
+    let starts_with =
+        |magic: &[u8]| magic.iter().zip(0..).all(|(&byte, index)| image.at(index) == Ok(byte));
+    if starts_with(&fatbin::WRAPPER_MAGIC) {
+        let fatbin = image.cast::<Wrapper>().get()?.fatbin;
+        texts(fatbin.bytes(Wrapper::size_of(fatbin)?)?)
+    } else if starts_with(&fatbin::MAGIC) {
+        texts(image.bytes(Wrapper::size_of(image)?)?)
+    } else if starts_with(b"\x7fELF") {
+        Err(no_ptx())
+    } else {
+        texts(image.c_string()?.to_bytes())
+    }
+}
+
+pub fn texts(image: &[u8]) -> Result<Vec<String>, Error> {
+    let found = match Format::of(image) {
+        Format::Elf => return Err(no_ptx()),
+        Format::Text => extract::all(image).into_iter().collect(),
+        Format::Fatbin => best_entry(image),
+    };
+    let found: Vec<_> = found.map_err(|error| {
+        complain(format_args!("a module is damaged {error}"));
+        Error::INVALID_IMAGE
+    })?;
+    let units = found.iter().flat_map(|ptx| ptx.text.split(UNIT_SEPARATOR).map(String::from));
+    if found.is_empty() { Err(no_ptx()) } else { Ok(units.collect()) }
+}
+
+/// The newest PTX that the device could run, or failing that the oldest.
+fn best_entry(image: &[u8]) -> Result<Vec<extract::Ptx>, extract::ExtractError> {
+    let entries = fatbin::entries(image, 0)?;
+    let best = entries.iter().filter(|entry| entry.kind == fatbin::Kind::Ptx).min_by_key(|entry| {
+        let warplens_ptx::Architecture { number, suffix } = entry.architecture;
+        (number > ARCHITECTURE, number.abs_diff(ARCHITECTURE), suffix)
+    });
+    best.map_or(Ok(Vec::new()), fatbin::Entry::ptx)
+}
+
+fn no_ptx() -> Error {
+    complain(
+        "a module holds machine code only, and the emulator runs PTX: \
+         build it with `-gencode arch=compute_90,code=compute_90`",
+    );
+    Error::NO_BINARY
+}

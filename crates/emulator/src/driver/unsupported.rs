@@ -1,0 +1,21 @@
+//! Calls that fail with a message. For any other that is missing, the dynamic linker gives the name.
+
+/// Exports each name as a function that fails, whatever its arguments.
+macro_rules! unsupported {
+    ($finish:path; $($name:ident)*) => {
+        $crate::foreign::export! { $finish;
+            $(fn $name() { Err($crate::driver::Error::UNIMPLEMENTED) })*
+        }
+    };
+}
+pub(crate) use unsupported;
+
+unsupported! { crate::foreign::guard;
+    cuArrayCreate_v2 cuArray3DCreate_v2 cuArrayDestroy cuTexObjectCreate cuTexObjectDestroy
+    cuSurfObjectCreate cuSurfObjectDestroy cuTensorMapEncodeTiled cuMemcpy3D_v2 cuMemcpy3DAsync_v2
+    cuMemcpyPeer cuMemcpyPeerAsync cuCtxEnablePeerAccess cuIpcGetMemHandle cuIpcOpenMemHandle_v2
+    cuMemAddressReserve cuMemCreate cuMemMap cuMemSetAccess cuMemGetAllocationGranularity
+    cuMemPoolCreate cuMemAllocFromPoolAsync cuDeviceGetDefaultMemPool cuGraphCreate
+    cuGraphAddKernelNode_v2 cuGraphAddMemcpyNode cuGraphAddMemsetNode cuGraphExecUpdate_v2
+    cuStreamWaitValue32_v2 cuStreamWriteValue32_v2 cuLinkCreate cuLinkAddData
+}

@@ -1,0 +1,140 @@
+//! A grid: host threads take its blocks in order.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+
+use super::block::Block;
+use super::warp::Stop;
+use super::{BLOCKS_PER_MULTIPROCESSOR, Counts, Launch, MULTIPROCESSORS, Outcome};
+use crate::{Fault, Memory, Program, Region};
+
+/// Any one worker can hold all the blocks that the device claims to run at once.
+const MAX_RESIDENT_BLOCKS: usize = (MULTIPROCESSORS * BLOCKS_PER_MULTIPROCESSOR) as usize;
+/// Turns after which a block is taken to be waiting for one that has not started.
+const TURNS_BEFORE_SHARING: u32 = 1 << 12;
+const CACHED_REGIONS: usize = 16;
+
+/// One host thread's part in a launch.
+pub struct Worker<'p> {
+    pub program: &'p Program,
+    pub launch: &'p Launch,
+    pub memory: &'p Memory,
+    pub parameters: Vec<u8>,
+    pub counts: Option<Counts>,
+    /// By block.
+    pub printed: Vec<(u64, Vec<u8>)>,
+    regions: Vec<Arc<Region>>,
+}
+
+#[derive(Default)]
+struct Progress {
+    next_block: AtomicU64,
+    fault: OnceLock<Fault>,
+}
+
+impl Program {
+    /// Runs the kernel to its end or its first fault. A block has from 1 to 1024 threads.
+    pub fn run(&self, launch: &Launch, memory: &Memory) -> Outcome {
+        static CORES: OnceLock<usize> = OnceLock::new();
+        let cores = *CORES.get_or_init(|| thread::available_parallelism().map_or(1, usize::from));
+        let threads =
+            launch.blocks().min(if launch.workers == 0 { cores } else { launch.workers } as u64);
+        let progress = Progress::default();
+        let work = || {
+            let mut worker = Worker::new(self, launch, memory);
+            if let Err(fault) = worker.work(&progress) {
+                progress.fault.get_or_init(|| fault);
+            }
+            worker
+        };
+        let mut outcome = Outcome::default();
+        let mut printed = Vec::new();
+        thread::scope(|scope| {
+            // If the host refuses a thread, the others do its share.
+            let helpers =
+                (1..threads).filter_map(|_| thread::Builder::new().spawn_scoped(scope, work).ok());
+            let helpers: Vec<_> = helpers.collect();
+            let joined = helpers.into_iter().map(|helper| {
+                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            for worker in [work()].into_iter().chain(joined) {
+                outcome.counts.merge(worker.counts.unwrap_or_default());
+                printed.extend(worker.printed);
+            }
+        });
+        printed.sort_by_key(|(block, _)| *block);
+        let printed = printed.into_iter().flat_map(|(_, text)| text).collect();
+        Outcome { fault: progress.fault.into_inner(), printed, ..outcome }
+    }
+}
+
+impl<'p> Worker<'p> {
+    fn new(program: &'p Program, launch: &'p Launch, memory: &'p Memory) -> Self {
+        let (parameters, counts) = (launch.parameters.clone(), launch.counts.then(Counts::default));
+        Self {
+            program,
+            launch,
+            memory,
+            parameters,
+            counts,
+            printed: Vec::new(),
+            regions: Vec::new(),
+        }
+    }
+
+    /// Runs one block at a time, and takes on another only while those it has wait for something.
+    fn work(&mut self, progress: &Progress) -> Result<(), Fault> {
+        let mut resident = VecDeque::new();
+        let (mut spare, mut spinning) = (None, 0);
+        while progress.fault.get().is_none() {
+            if spinning >= resident.len() && resident.len() < MAX_RESIDENT_BLOCKS {
+                spinning = 0;
+                let index = progress.next_block.fetch_add(1, Ordering::Relaxed);
+                if index < self.launch.blocks() {
+                    let mut block = spare.take().unwrap_or_else(|| Block::new(self));
+                    block.start(index, self)?;
+                    resident.push_front(block);
+                } else {
+                    thread::yield_now();
+                }
+            }
+            let Some(mut block) = resident.pop_front() else { break };
+            if self.run_until_it_waits(&mut block, progress)? == Stop::Finished {
+                (spare, spinning) = (Some(block), 0);
+            } else {
+                resident.push_back(block);
+                spinning += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn run_until_it_waits(
+        &mut self,
+        block: &mut Block<'p>,
+        progress: &Progress,
+    ) -> Result<Stop, Fault> {
+        for _ in 0..TURNS_BEFORE_SHARING {
+            let stop = block.run(self)?;
+            if stop != Stop::Preempted || progress.fault.get().is_some() {
+                return Ok(stop);
+            }
+        }
+        Ok(Stop::Preempted)
+    }
+
+    pub fn region(&mut self, address: u64) -> Option<&Region> {
+        let cached = self.regions.iter().position(|region| region.holds(address, 1));
+        if cached.is_none() {
+            self.regions.truncate(CACHED_REGIONS - 1);
+            self.regions.insert(0, self.memory.find(address)?);
+        }
+        Some(&self.regions[cached.unwrap_or(0)])
+    }
+
+    pub fn forget_regions(&mut self) {
+        self.regions.clear();
+    }
+}

@@ -1,0 +1,87 @@
+//! Errors, and calls on the device that take more than a change of name.
+
+use std::ffi::{CStr, c_char};
+
+use super::{LAST_ERROR, call, driver, fetch, properties, registry};
+use crate::driver::{Error, HOST, check_device, pointer};
+use crate::foreign::{Out, export};
+
+const UNRECOGNIZED: &CStr = c"unrecognized error code";
+/// `cudaMemoryType`; the others are the driver's.
+const UNREGISTERED: u32 = 0;
+const MANAGED: u32 = 3;
+
+/// `cudaPointerAttributes`, without the reserved fields that version 13 adds.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct PointerAttributes {
+    memory_type: u32,
+    device: i32,
+    device_pointer: u64,
+    host_pointer: u64,
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cudaGetLastError() -> i32 {
+    LAST_ERROR.take()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cudaPeekAtLastError() -> i32 {
+    LAST_ERROR.get()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cudaGetErrorName(code: i32) -> *const c_char {
+    Error(code).describe().map_or(UNRECOGNIZED, |error| error.runtime_name).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cudaGetErrorString(code: i32) -> *const c_char {
+    Error(code).describe().map_or(UNRECOGNIZED, |error| error.text).as_ptr()
+}
+
+export! { call;
+    fn cudaSetDevice(device: i32) {
+        check_device(device)
+    }
+
+    fn cudaInitDevice(device: i32, _device_flags: u32, _flags: u32) {
+        check_device(device)
+    }
+
+    fn cudaSetDeviceFlags(flags: u32) {
+        driver!(cuDevicePrimaryCtxSetFlags(0, flags))
+    }
+
+    fn cudaDeviceReset() {
+        registry::forget_modules();
+        driver!(cuDevicePrimaryCtxReset_v2(0))
+    }
+
+    fn cudaGetDeviceProperties(to: Out<u8>, device: i32) {
+        check_device(device).and_then(|()| to.set_all(&properties::of_version(13)))
+    }
+
+    fn cudaGetDeviceProperties_v2(to: Out<u8>, device: i32) {
+        check_device(device).and_then(|()| to.set_all(&properties::of_version(12)))
+    }
+
+    fn cudaPointerGetAttributes(to: Out<PointerAttributes>, address: u64) {
+        let get = |attribute| {
+            fetch(|value: Out<u32>| driver!(cuPointerGetAttribute(value.cast(), attribute, address)))
+        };
+        let memory_type = match get(pointer::MEMORY_TYPE) {
+            Ok(_) if get(pointer::IS_MANAGED)? != 0 => MANAGED,
+            found => found.unwrap_or(UNREGISTERED),
+        };
+        let is_known = memory_type != UNREGISTERED;
+        let is_on_host = [UNREGISTERED, HOST, MANAGED].contains(&memory_type);
+        to.set(PointerAttributes {
+            memory_type,
+            device: if is_known { 0 } else { -2 },
+            device_pointer: if is_known { address } else { 0 },
+            host_pointer: if is_on_host { address } else { 0 },
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! The calls that differ from the driver's in name only, and those that are not supported.
+
+use super::{call, driver};
+use crate::driver::{Callback, Handle, HostFunction};
+use crate::foreign::{Out, export};
+
+/// What stands after a semicolon is passed on in addition.
+macro_rules! forward {
+    ($($name:ident $(+ $suffix:literal)* => $target:ident($($parameter:ident: $type:ty),* $(; $($more:expr),*)?);)*) => {
+        export! { call;
+            $(fn $name $(+ $suffix)* ($($parameter: $type),*) {
+                driver!($target($($parameter),* $($(, $more)*)?))
+            })*
+        }
+    };
+}
+
+forward! {
+    cudaDriverGetVersion => cuDriverGetVersion(version: Out<i32>);
+    cudaRuntimeGetVersion => cuDriverGetVersion(version: Out<i32>);
+    cudaGetDeviceCount => cuDeviceGetCount(count: Out<i32>);
+    cudaGetDevice => cuCtxGetDevice(device: Out<i32>);
+    cudaGetDeviceFlags => cuCtxGetFlags(flags: Out<u32>);
+    cudaDeviceGetAttribute => cuDeviceGetAttribute(value: Out<u32>, number: u32, device: i32);
+    cudaDeviceGetPCIBusId => cuDeviceGetPCIBusId(name: Out<u8>, capacity: i32, device: i32);
+    cudaDeviceCanAccessPeer => cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32);
+    cudaDeviceSynchronize => cuCtxSynchronize();
+    cudaThreadSynchronize => cuCtxSynchronize();
+    cudaDeviceGetLimit => cuCtxGetLimit(value: Out<usize>, limit: u32);
+    cudaDeviceSetLimit => cuCtxSetLimit(limit: u32, value: usize);
+    cudaDeviceSetCacheConfig => cuCtxSetCacheConfig(preference: u32);
+    cudaDeviceGetStreamPriorityRange => cuCtxGetStreamPriorityRange(least: Out<i32>, most: Out<i32>);
+    cudaProfilerStart => cuProfilerStart();
+    cudaProfilerStop => cuProfilerStop();
+
+    cudaMalloc => cuMemAlloc_v2(address: Out<u64>, bytes: u64);
+    cudaMallocAsync + "_ptsz" => cuMemAllocAsync(address: Out<u64>, bytes: u64, stream: Handle);
+    cudaMallocPitch => cuMemAllocPitch_v2(to: Out<u64>, pitch: Out<u64>, width: u64, rows: u64; 4);
+    cudaMallocManaged => cuMemAllocManaged(address: Out<u64>, bytes: u64, flags: u32);
+    cudaMallocHost => cuMemHostAlloc(address: Out<u64>, bytes: u64; 0);
+    cudaHostAlloc => cuMemHostAlloc(address: Out<u64>, bytes: u64, flags: u32);
+    cudaFree => cuMemFree_v2(address: u64);
+    cudaFreeAsync + "_ptsz" => cuMemFreeAsync(address: u64, stream: Handle);
+    cudaFreeHost => cuMemFreeHost(address: u64);
+    cudaHostRegister => cuMemHostRegister_v2(address: u64, bytes: u64, flags: u32);
+    cudaHostUnregister => cuMemHostUnregister(address: u64);
+    cudaHostGetDevicePointer => cuMemHostGetDevicePointer_v2(to: Out<u64>, host: u64, flags: u32);
+    cudaMemGetInfo => cuMemGetInfo_v2(free: Out<u64>, total: Out<u64>);
+    cudaMemPrefetchAsync + "_ptsz" + "_v2" + "_v2_ptsz" => cuMemPrefetchAsync(address: u64);
+    cudaMemAdvise + "_v2" => cuMemAdvise(address: u64);
+    cudaMemset + "_ptds" => cuMemsetD8_v2(to: u64, value: u8, bytes: u64);
+    cudaMemsetAsync + "_ptsz" => cuMemsetD8Async(to: u64, value: u8, bytes: u64, stream: Handle);
+    cudaMemset2D + "_ptds" => cuMemsetD2D8_v2(to: u64, pitch: u64, value: u8, width: u64, rows: u64);
+    cudaMemset2DAsync + "_ptsz" =>
+        cuMemsetD2D8Async(to: u64, pitch: u64, value: u8, width: u64, rows: u64, stream: Handle);
+
+    cudaStreamCreate => cuStreamCreate(stream: Out<Handle>; 0);
+    cudaStreamCreateWithFlags => cuStreamCreate(stream: Out<Handle>, flags: u32);
+    cudaStreamCreateWithPriority =>
+        cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, priority: i32);
+    cudaStreamDestroy => cuStreamDestroy_v2(stream: Handle);
+    cudaStreamSynchronize + "_ptsz" => cuStreamSynchronize(stream: Handle);
+    cudaStreamQuery + "_ptsz" => cuStreamQuery(stream: Handle);
+    cudaStreamGetId + "_ptsz" => cuStreamGetId(stream: Handle, id: Out<u64>);
+    cudaStreamGetFlags + "_ptsz" => cuStreamGetFlags(stream: Handle, flags: Out<u32>);
+    cudaStreamGetPriority + "_ptsz" => cuStreamGetPriority(stream: Handle, priority: Out<i32>);
+    cudaStreamGetDevice + "_ptsz" => cuStreamGetDevice(stream: Handle, device: Out<i32>);
+    cudaStreamWaitEvent + "_ptsz" => cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+    cudaStreamAddCallback + "_ptsz" =>
+        cuStreamAddCallback(stream: Handle, callback: Callback, data: usize, flags: u32);
+    cudaLaunchHostFunc + "_ptsz" => cuLaunchHostFunc(stream: Handle, call: HostFunction, data: usize);
+
+    cudaEventCreate => cuEventCreate(event: Out<Handle>; 0);
+    cudaEventCreateWithFlags => cuEventCreate(event: Out<Handle>, flags: u32);
+    cudaEventDestroy => cuEventDestroy_v2(event: Handle);
+    cudaEventRecord + "_ptsz" + "WithFlags" + "WithFlags_ptsz" =>
+        cuEventRecord(event: Handle, stream: Handle);
+    cudaEventQuery => cuEventQuery(event: Handle);
+    cudaEventSynchronize => cuEventSynchronize(event: Handle);
+    cudaEventElapsedTime + "_v2" => cuEventElapsedTime(time: Out<f32>, start: Handle, end: Handle);
+
+    cudaStreamBeginCapture + "_ptsz" => cuStreamBeginCapture_v2(stream: Handle, mode: u32);
+    cudaStreamEndCapture + "_ptsz" => cuStreamEndCapture(stream: Handle, graph: Out<Handle>);
+    cudaStreamIsCapturing + "_ptsz" => cuStreamIsCapturing(stream: Handle, status: Out<u32>);
+    cudaThreadExchangeStreamCaptureMode => cuThreadExchangeStreamCaptureMode(mode: Out<u32>);
+    cudaGraphInstantiate + "WithFlags" =>
+        cuGraphInstantiateWithFlags(executable: Out<Handle>, graph: Handle, flags: u64);
+    cudaGraphLaunch + "_ptsz" => cuGraphLaunch(executable: Handle, stream: Handle);
+    cudaGraphDestroy => cuGraphDestroy(graph: Handle);
+    cudaGraphExecDestroy => cuGraphExecDestroy(executable: Handle);
+}
+
+mod unsupported {
+    crate::driver::unsupported! { crate::runtime::call;
+        cudaMallocArray cudaMalloc3DArray cudaFreeArray cudaMemcpyToArray cudaMemcpy2DToArray
+        cudaCreateTextureObject cudaDestroyTextureObject cudaCreateSurfaceObject
+        cudaDestroySurfaceObject cudaMalloc3D cudaMemcpy3D cudaMemcpy3DAsync cudaMemset3D
+        cudaMemcpyPeer cudaMemcpyPeerAsync cudaDeviceEnablePeerAccess cudaIpcGetMemHandle
+        cudaIpcOpenMemHandle cudaMemPoolCreate cudaMallocFromPoolAsync cudaDeviceGetDefaultMemPool
+        cudaMemPoolSetAttribute cudaGraphCreate cudaGraphAddKernelNode cudaGraphAddMemcpyNode
+        cudaGraphAddMemsetNode cudaGraphGetNodes cudaGraphExecUpdate cudaStreamSetAttribute
+    }
+}

@@ -1,0 +1,79 @@
+//! The CUDA runtime API, versions 12 and 13. It reaches the driver only through the exported `cu*`
+//! symbols, so a library that wraps those sees what it would see under NVIDIA's runtime.
+
+#![allow(non_snake_case)]
+
+mod copy;
+mod device;
+mod forwarded;
+mod launch;
+mod properties;
+mod registry;
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+
+use crate::driver::{Error, Handle, Status};
+use crate::foreign::{Out, guard};
+
+/// Calls the first definition of a driver function in the process: a wrapper's, or else ours.
+macro_rules! driver {
+    ($name:ident($($argument:expr),*)) => {{
+        static FIRST: std::sync::LazyLock<usize> =
+            std::sync::LazyLock::new(|| $crate::runtime::lookup(concat!(stringify!($name), "\0")));
+        let own: unsafe extern "C" fn($(driver!(@type $argument)),*) -> i32 = $crate::driver::$name;
+        let function = $crate::runtime::or_wrapper(own, *FIRST);
+        driver!(@call function [] $($argument),*)
+    }};
+    (@type $argument:expr) => { _ };
+    (@call $function:ident [$($value:ident)*] $argument:expr $(, $rest:expr)*) => {{
+        let value = $argument;
+        driver!(@call $function [$($value)* value] $($rest),*)
+    }};
+    (@call $function:ident [$($value:ident)*]) => {{
+        // SAFETY: the arguments are the runtime's own, or what its caller vouched for.
+        let code = unsafe { $function($($value),*) };
+        $crate::driver::Error(code).unless(code == 0)
+    }};
+}
+use driver;
+
+fn lookup(name: &str) -> usize {
+    // SAFETY: the name ends in a NUL.
+    unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr().cast()) as usize }
+}
+
+fn or_wrapper<Function: Copy>(own: Function, address: usize) -> Function {
+    // SAFETY: `Function` is a function pointer, and a symbol of the same name has its signature.
+    if address == 0 { own } else { unsafe { std::mem::transmute_copy(&address) } }
+}
+
+thread_local! {
+    static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
+}
+
+/// Runs a call with a context current, and keeps its error for `cudaGetLastError`.
+fn call(name: &str, body: &mut dyn FnMut() -> Status) -> i32 {
+    let code = guard(name, &mut || enter_context().and_then(|()| body()));
+    if code != 0 {
+        LAST_ERROR.set(code);
+    }
+    code
+}
+
+fn enter_context() -> Status {
+    static PRIMARY: LazyLock<Result<Handle, Error>> = LazyLock::new(|| {
+        driver!(cuInit(0))?;
+        fetch(|context| driver!(cuDevicePrimaryCtxRetain(context, 0)))
+    });
+    match fetch(|context| driver!(cuCtxGetCurrent(context)))? {
+        0 => driver!(cuCtxSetCurrent((*PRIMARY)?)),
+        _ => Ok(()),
+    }
+}
+
+/// The value that a driver call puts out.
+fn fetch<T: Copy + Default>(call: impl FnOnce(Out<T>) -> Status) -> Result<T, Error> {
+    let mut value = T::default();
+    call(Out::to(&mut value)).map(|()| value)
+}

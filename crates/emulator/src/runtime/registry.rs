@@ -1,0 +1,151 @@
+//! What nvcc's start-up code registers: each fatbin, and the host addresses that stand for its
+//! kernels and variables. A fatbin is loaded when one of them is first used.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+
+use super::{call, driver, fetch};
+use crate::driver::{Error, Handle, Status, Wrapper};
+use crate::foreign::{In, Out, export, guard};
+
+pub type HostAddress = usize;
+
+/// `CUjitInputType`
+const FATBIN_INPUT: u32 = 2;
+
+struct Fatbin {
+    wrapper: In<Wrapper>,
+    module: Option<Result<Handle, Error>>,
+    /// Where the host keeps the address of each `__managed__` variable, and its name.
+    managed: Vec<(Out<u64>, In<u8>)>,
+}
+
+struct Registry {
+    /// By the wrapper's address, which also serves as its handle.
+    fatbins: BTreeMap<usize, Fatbin>,
+    /// The fatbin and the name on the device.
+    symbols: BTreeMap<HostAddress, (usize, In<u8>)>,
+}
+
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { fatbins: BTreeMap::new(), symbols: BTreeMap::new() });
+
+impl Fatbin {
+    fn module(&mut self) -> Result<Handle, Error> {
+        *self.module.insert(self.module.unwrap_or_else(|| self.load()))
+    }
+
+    fn load(&self) -> Result<Handle, Error> {
+        let wrapper = self.wrapper.get()?;
+        let module = match wrapper.parts().next() {
+            Some(_) => link(wrapper)?,
+            None => fetch(|module| driver!(cuModuleLoadData(module, wrapper.fatbin)))?,
+        };
+        for &(pointer, name) in &self.managed {
+            pointer.set(locate(module, name)?.0)?;
+        }
+        Ok(module)
+    }
+}
+
+fn link(wrapper: Wrapper) -> Result<Handle, Error> {
+    let link = fetch(|link| driver!(cuLinkCreate_v2(0, In::NULL, In::NULL, link)))?;
+    let module = fetch(|module| {
+        for part in wrapper.parts() {
+            driver!(cuLinkAddData_v2(
+                link,
+                FATBIN_INPUT,
+                part,
+                Wrapper::size_of(part)?,
+                In::NULL,
+                0,
+                In::NULL,
+                In::NULL
+            ))?;
+        }
+        let mut image = In::NULL;
+        fetch(|bytes| driver!(cuLinkComplete(link, Out::to(&mut image), bytes)))?;
+        driver!(cuModuleLoadData(module, image))
+    });
+    driver!(cuLinkDestroy(link)).and(module)
+}
+
+fn locate(module: Handle, name: In<u8>) -> Result<(u64, u64), Error> {
+    let mut bytes = 0;
+    let address =
+        fetch(|address| driver!(cuModuleGetGlobal_v2(address, Out::to(&mut bytes), module, name)))?;
+    Ok((address, bytes))
+}
+
+/// The module that holds a symbol, and the symbol's name there.
+fn resolve(symbol: HostAddress, unknown: Error) -> Result<(Handle, In<u8>), Error> {
+    let mut registry = REGISTRY.lock();
+    let &(fatbin, name) = registry.symbols.get(&symbol).ok_or(unknown)?;
+    Ok((registry.fatbins.get_mut(&fatbin).ok_or(unknown)?.module()?, name))
+}
+
+pub fn function(symbol: HostAddress) -> Result<Handle, Error> {
+    let (module, name) = resolve(symbol, Error::INVALID_FUNCTION)?;
+    fetch(|function| driver!(cuModuleGetFunction(function, module, name)))
+}
+
+/// Its address and size.
+pub fn variable(symbol: HostAddress) -> Result<(u64, u64), Error> {
+    let (module, name) = resolve(symbol, Error::INVALID_SYMBOL)?;
+    locate(module, name)
+}
+
+pub fn forget_modules() {
+    REGISTRY.lock().fatbins.values_mut().for_each(|fatbin| fatbin.module = None);
+}
+
+fn register(fatbin: usize, symbol: HostAddress, name: In<u8>) -> Status {
+    REGISTRY.lock().symbols.insert(symbol, (fatbin, name));
+    Ok(())
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __cudaRegisterFatBinary(wrapper: In<Wrapper>) -> usize {
+    REGISTRY
+        .lock()
+        .fatbins
+        .insert(wrapper.address(), Fatbin { wrapper, module: None, managed: Vec::new() });
+    wrapper.address()
+}
+
+/// Called before the host first touches a `__managed__` variable.
+#[unsafe(no_mangle)]
+pub extern "C" fn __cudaInitModule(fatbin: usize) -> bool {
+    let mut load = || {
+        REGISTRY.lock().fatbins.get_mut(&fatbin).ok_or(Error::INVALID_HANDLE)?.module().map(drop)
+    };
+    call("__cudaInitModule", &mut load) == 0
+}
+
+export! { guard;
+    fn __cudaRegisterFatBinaryEnd(_fatbin: usize) {
+        Ok(())
+    }
+
+    /// The module stays loaded, as exit handlers that run later may still refer to it.
+    fn __cudaUnregisterFatBinary(fatbin: usize) {
+        let mut registry = REGISTRY.lock();
+        registry.symbols.retain(|_, (owner, _)| *owner != fatbin);
+        registry.fatbins.remove(&fatbin).map(drop).ok_or(Error::INVALID_HANDLE)
+    }
+
+    fn __cudaRegisterFunction(fatbin: usize, symbol: HostAddress, _stub: In<u8>, name: In<u8>) {
+        register(fatbin, symbol, name)
+    }
+
+    fn __cudaRegisterVar(fatbin: usize, symbol: HostAddress, _stub: In<u8>, name: In<u8>) {
+        register(fatbin, symbol, name)
+    }
+
+    fn __cudaRegisterManagedVar(fatbin: usize, pointer: Out<u64>, _stub: In<u8>, name: In<u8>) {
+        let mut registry = REGISTRY.lock();
+        registry.fatbins.get_mut(&fatbin).ok_or(Error::INVALID_HANDLE)?.managed.push((pointer, name));
+        Ok(())
+    }
+}
