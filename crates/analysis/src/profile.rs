@@ -26,11 +26,16 @@ impl Profile {
         let Recording { manifest, streams, mut damage } = Recording::open(directory)?;
         let (mut traces, mut kernels) = (Vec::new(), Vec::new());
         for (number, stream) in (1..).zip(&streams) {
-            let (trace, samples) = Trace::read(number, stream, &mut damage);
+            let (mut trace, samples) = Trace::read(number, stream, &mut damage);
+            trace.emulated = manifest.as_ref().is_some_and(|manifest| manifest.emulated);
             kernels.extend(kernel::of_process(&trace, &samples));
             traces.push(trace);
         }
         let findings = findings::find(&kernels);
         Ok(Self { manifest, traces, kernels, findings, damage, unsalvaged })
+    }
+
+    pub(crate) fn is_emulated(&self) -> bool {
+        self.manifest.as_ref().is_some_and(|manifest| manifest.emulated)
     }
 }

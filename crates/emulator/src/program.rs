@@ -32,6 +32,8 @@ pub struct Program {
     /// The offset and size of each kernel parameter.
     pub(crate) parameters: Vec<(usize, usize)>,
     pub(crate) static_shared_bytes: u32,
+    /// How much of what lies before the static shared memory is used: by cooperative groups, all.
+    pub(crate) reserved_shared_bytes: u32,
     /// From the start of the static shared memory.
     pub(crate) dynamic_shared_offset: u32,
     pub(crate) max_threads: Option<u32>,

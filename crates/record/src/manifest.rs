@@ -15,6 +15,9 @@ pub struct Manifest {
     pub version: u32,
     pub command: Vec<String>,
     pub exact: bool,
+    /// The device was the emulator, so nothing was timed on it.
+    #[serde(default)]
+    pub emulated: bool,
     /// Stock names and files; empty for a timeline alone.
     pub probes: Vec<String>,
     pub start_unix_ns: u64,

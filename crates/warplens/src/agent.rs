@@ -66,13 +66,17 @@ fn unpack_in(directory: &Path) -> io::Result<PathBuf> {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
     let path = directory.join(format!("libwarplens-agent-{:032x}.so", XxHash3_128::oneshot(AGENT)));
-    if !fs::read(&path).is_ok_and(|present| present == AGENT) {
+    place(&path, AGENT).map(|()| path)
+}
+
+pub fn place(path: &Path, contents: &[u8]) -> io::Result<()> {
+    if !fs::read(path).is_ok_and(|present| present == contents) {
         // Renamed into place, so that a run beside this one never loads half a file.
-        let mut draft = NamedTempFile::new_in(directory)?;
-        draft.write_all(AGENT)?;
-        draft.persist(&path)?;
+        let mut draft = NamedTempFile::new_in(path.with_file_name(""))?;
+        draft.write_all(contents)?;
+        draft.persist(path)?;
     }
-    Ok(path)
+    Ok(())
 }
 
 fn allows_execution(directory: &Path) -> io::Result<bool> {

@@ -1,8 +1,10 @@
 //! The `warplens` command: one module per verb.
 
 mod agent;
+mod demo;
 mod doctor;
 mod embedded;
+mod emulator;
 mod machine;
 mod probes;
 mod report;
@@ -27,6 +29,8 @@ enum Command {
     Sql(sql::Arguments),
     /// Check what works on this machine, and say how to fix what does not
     Doctor,
+    /// Profile a bundled example: on the GPU if there is one, and emulated if not
+    Demo,
 }
 
 fn main() -> ExitCode {
@@ -35,6 +39,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
         Command::Doctor => doctor::run(),
+        Command::Demo => demo::run(),
     };
     result.unwrap_or_else(|error| {
         terminal::warn(format!("{error:#}"));

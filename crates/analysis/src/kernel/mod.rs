@@ -28,6 +28,7 @@ pub struct Kernel {
     pub shape: Shape,
     pub distinct_shapes: usize,
     pub resources: Option<Resources>,
+    pub registers: Option<u32>,
     pub occupancy: Option<f64>,
     /// Absent if no launch was timed.
     pub timing: Option<Timing>,
@@ -66,6 +67,7 @@ impl Kernel {
         };
         let usual = || launches.iter().filter(|launch| trace.setup(launch).shape == shape);
         let name = trace.kernel_name(launches.first()?);
+        let resources = usual().find_map(|launch| trace.setup(launch).resources);
         Some(Self {
             process: trace.number,
             name: name.demangled.clone(),
@@ -76,8 +78,11 @@ impl Kernel {
             warps: total(warps_per_block),
             shape,
             distinct_shapes: frequency.len(),
-            resources: usual().find_map(|launch| trace.setup(launch).resources),
-            occupancy: usual().find_map(|launch| occupancy(trace, launch)),
+            resources,
+            registers: resources.filter(|_| !trace.emulated).map(|resources| resources.registers),
+            occupancy: usual()
+                .find_map(|launch| occupancy(trace, launch))
+                .filter(|_| !trace.emulated),
             timing: Timing::new(trace, launches),
             metrics: Metrics::new(trace, &sampling::weigh(trace, samples, launches)),
         })

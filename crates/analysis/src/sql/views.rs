@@ -150,11 +150,11 @@ fn kernels(profile: &Profile, insert: Insert) -> Result<()> {
                 shape.block[0],
                 shape.block[1],
                 shape.block[2],
-                setup.resources.map(|resources| resources.registers),
+                setup.resources.filter(|_| !trace.emulated).map(|resources| resources.registers),
                 setup.resources.map(|resources| resources.static_shared_bytes),
                 shape.dynamic_shared_bytes,
                 setup.resources.map(|resources| resources.local_bytes),
-                setup.resident_blocks,
+                setup.resident_blocks.filter(|_| !trace.emulated),
             ];
             insert_operation(insert, trace.number, launch, own)?;
         }

@@ -36,7 +36,11 @@ pub struct KernelSummary {
 
 pub fn ranked(kernels: &[Kernel]) -> Vec<KernelSummary> {
     let mut rows: Vec<_> = kernels.iter().map(summarise).collect();
-    rows.sort_by_key(|row| Reverse((row.time.map(|time| time.total_ns), row.launches)));
+    rows.sort_by_key(|row| {
+        let instructions =
+            row.metrics.as_ref().and_then(|all| all.get("warp_instructions").copied());
+        Reverse((row.time.map(|time| time.total_ns), instructions, row.launches))
+    });
     rows
 }
 
@@ -53,7 +57,7 @@ fn summarise(kernel: &Kernel) -> KernelSummary {
         shapes: kernel.distinct_shapes,
         grid: kernel.shape.grid,
         block: kernel.shape.block,
-        registers: resources.map(|resources| resources.registers),
+        registers: kernel.registers,
         shared_bytes: resources.map(|own| u64::from(own.static_shared_bytes) + dynamic_bytes),
         local_bytes: resources.map(|resources| resources.local_bytes),
         occupancy: kernel.occupancy,

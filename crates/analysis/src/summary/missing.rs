@@ -13,7 +13,7 @@ const MAX_NAME_CHARS: usize = 32;
 
 pub fn lines(profile: &Profile) -> Vec<String> {
     let mut lines = notices(profile);
-    lines.extend(untimed(profile));
+    lines.extend(untimed(profile).filter(|_| !profile.is_emulated()));
     lines.extend(skipped(profile));
     lines.extend(incomplete_metrics(&profile.kernels));
     lines.extend(profile.data_loss());

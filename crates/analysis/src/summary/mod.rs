@@ -19,6 +19,8 @@ use crate::{Finding, Profile};
 pub struct Summary {
     pub command: Vec<String>,
     pub exit: Option<Exit>,
+    /// If so, there are no device times, and `time` is the host's, emulation included.
+    pub emulated: bool,
     pub processes: usize,
     pub devices: BTreeSet<String>,
     pub launches: usize,
@@ -27,7 +29,7 @@ pub struct Summary {
     pub memsets: usize,
     pub time: Time,
     pub findings: Vec<Finding>,
-    /// Longest first.
+    /// Longest first; without times, by instructions.
     pub kernels: Vec<KernelSummary>,
     /// The worst ones, worst first.
     pub lines: Vec<LineSummary>,
@@ -45,6 +47,7 @@ impl Profile {
         Summary {
             command: command.cloned().unwrap_or_default(),
             exit: self.manifest.as_ref().and_then(|manifest| manifest.exit),
+            emulated: self.is_emulated(),
             processes: self.traces.len(),
             devices: devices.map(|device| device.name.clone()).collect(),
             launches: self.traces.iter().map(|trace| trace.launches.len()).sum(),

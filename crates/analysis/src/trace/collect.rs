@@ -40,6 +40,7 @@ impl Collector {
         let trace = Trace {
             number,
             process,
+            emulated: false,
             end_ns: None,
             names: Default::default(),
             devices: Default::default(),

@@ -73,6 +73,8 @@ pub struct Trace {
     /// From 1; unique in the recording.
     pub number: u32,
     pub process: Process,
+    /// The emulator allots no registers, so what it says of them and of occupancy is not shown.
+    pub emulated: bool,
     /// Absent unless the process exited normally.
     pub end_ns: Option<u64>,
     pub names: Names,

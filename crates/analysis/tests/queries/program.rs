@@ -143,6 +143,7 @@ impl Program {
     pub fn finish(&self) -> &Path {
         self.writer.finish();
         let manifest = Manifest {
+            emulated: false,
             version: FORMAT_VERSION,
             command: process().command,
             exact: false,

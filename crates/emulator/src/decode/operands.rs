@@ -148,6 +148,10 @@ impl Decoder<'_, '_> {
         if let Some(clock) = Special::clock(name) {
             return Some(self.derive([], move |[]| clock()));
         }
+        if matches!(name, "%reserved_smem_offset_0" | "%reserved_smem_offset_1") {
+            self.builder.program.reserved_shared_bytes = FIRST_SHARED_OFFSET as u32;
+            return Some(self.constant(if name.ends_with('0') { 0 } else { 64 }));
+        }
         Some(self.preset(Preset::Special(Special::named(name)?)))
     }
 

@@ -86,7 +86,8 @@ fn for_each_target(
         let (start, length, mut target) = match space {
             Space::Shared | Space::Local if named != space => return Err(outside()),
             Space::Shared => {
-                let start = window + FIRST_SHARED_OFFSET;
+                let reserved = around.worker.program.reserved_shared_bytes;
+                let start = window + FIRST_SHARED_OFFSET - u64::from(reserved);
                 (start, around.shared.len() as u64, Target::Bytes(around.shared, start))
             }
             Space::Local => (window, stacks[first].len() as u64, Target::Stacks(stacks)),

@@ -40,7 +40,7 @@ impl<'p> Block<'p> {
         let warps = warps.map(|index| Warp::new(program, index)).collect();
         Self {
             index: 0,
-            shared: vec![0; shared_bytes as usize],
+            shared: vec![0; (program.reserved_shared_bytes + shared_bytes) as usize],
             warps,
             barriers: Default::default(),
         }

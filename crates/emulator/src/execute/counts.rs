@@ -119,7 +119,8 @@ impl Request<'_> {
         }
         let passes = (0..32).step_by(lanes_per_pass as usize).map(|first| {
             let mask = self.mask & Mask::MAX >> (32 - lanes_per_pass) << first;
-            let words = Request { addresses: self.addresses, mask, bytes: self.bytes }.touched(BANK_BYTES);
+            let words =
+                Request { addresses: self.addresses, mask, bytes: self.bytes }.touched(BANK_BYTES);
             (0..BANKS)
                 .map(|bank| words.iter().filter(|&word| word % BANKS == bank).count() as u64)
                 .max()

@@ -9,8 +9,11 @@ use crate::table::{self, Align};
 
 const MIN_ROWS: usize = 5;
 const MIN_NAME_WIDTH: usize = 14;
-const FIGURES: [&str; 10] =
-    ["launches", "total", "typical", "grid", "block", "regs", "shared", "local", "occ", "GB/s"];
+const FIGURES: &[&str] =
+    &["launches", "total", "typical", "grid", "block", "regs", "shared", "local", "occ", "GB/s"];
+/// For an emulated device.
+const COUNTS: &[&str] =
+    &["launches", "grid", "block", "shared", "local", "instructions", "sectors", "wavefronts"];
 
 pub fn section(summary: &Summary, height: usize) -> Vec<String> {
     if summary.kernels.is_empty() {
@@ -20,7 +23,9 @@ pub fn section(summary: &Summary, height: usize) -> Vec<String> {
     let rows = height.saturating_sub(2).max(MIN_ROWS).min(summary.kernels.len());
     let (shown, hidden) = summary.kernels.split_at(rows);
 
-    let figure_columns = FIGURES.map(|title| (title, Align::Right));
+    let (titles, figures): (_, fn(&KernelSummary) -> Vec<String>) =
+        if summary.emulated { (COUNTS, counts) } else { (FIGURES, figures) };
+    let figure_columns: Vec<_> = titles.iter().map(|&title| (title, Align::Right)).collect();
     let figures_width =
         display_width(&table::render(&figure_columns, shown.iter().map(figures))[0]);
     let name_width = WIDTH.saturating_sub(figures_width + 2).max(MIN_NAME_WIDTH);
@@ -59,6 +64,25 @@ fn figures(kernel: &KernelSummary) -> Vec<String> {
         or_unknown(kernel.requested_gb_per_s, |rate| {
             about(estimated || kernel.metrics_estimated == Some(true), three_digits(rate))
         }),
+    ]
+}
+
+fn counts(kernel: &KernelSummary) -> Vec<String> {
+    let total = |names: &[&str]| {
+        let values = names.iter().filter_map(|&name| kernel.metrics.as_ref()?.get(name).copied());
+        or_unknown(values.reduce(u64::saturating_add), |total| {
+            about(kernel.metrics_estimated == Some(true), total.to_string())
+        })
+    };
+    vec![
+        kernel.launches.to_string(),
+        extent(kernel.grid) + if kernel.shapes > 1 { "+" } else { "" },
+        extent(kernel.block),
+        or_unknown(kernel.shared_bytes, bytes),
+        or_unknown(kernel.local_bytes.map(u64::from), bytes),
+        total(&["warp_instructions"]),
+        total(&["global_load_sectors", "global_store_sectors"]),
+        total(&["shared_load_wavefronts", "shared_store_wavefronts"]),
     ]
 }
 

@@ -7,6 +7,7 @@ use super::{WIDTH, text};
 use crate::table::{self, Align};
 
 const MAX_LINES: usize = 3;
+const TIME_COLUMN: usize = 2;
 const COLUMNS: [(&str, Align); 7] = [
     ("Worst lines", Align::Left),
     ("kernel", Align::Left),
@@ -23,7 +24,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
     }
     let row = |line: &LineSummary| {
         let ratio = |value: f64| about(line.estimated, format!("{value:.1}"));
-        vec![
+        let mut cells = vec![
             text::place(&line.location),
             text::kernel(summary, line.process, &line.short_kernel, 16),
             or_unknown(line.wasted_ns, |ns| about(true, duration(ns))),
@@ -31,9 +32,17 @@ pub fn section(summary: &Summary) -> Vec<String> {
             or_unknown(line.wavefronts_per_request, ratio),
             or_unknown(line.active_lanes, |share| about(line.estimated, percent(share))),
             text::source(&line.location),
-        ]
+        ];
+        if summary.emulated {
+            cells.remove(TIME_COLUMN);
+        }
+        cells
     };
-    let mut lines = table::render(&COLUMNS, summary.lines.iter().take(MAX_LINES).map(row));
+    let mut columns = COLUMNS.to_vec();
+    if summary.emulated {
+        columns.remove(TIME_COLUMN);
+    }
+    let mut lines = table::render(&columns, summary.lines.iter().take(MAX_LINES).map(row));
     for line in &mut lines[1..] {
         *line = text::clip(line, WIDTH);
     }

@@ -7,11 +7,17 @@ use super::{WIDTH, text};
 use crate::terminal::BOLD;
 
 const MAX_CALLS: usize = 4;
+const EMULATED: &str =
+    "  The device was emulated on the CPU: there are no times, and all is ranked by counts.";
 
 pub fn headline(summary: &Summary) -> String {
     let program = summary.command.first().and_then(|program| program.rsplit('/').next());
     let mut parts = vec![format!("{BOLD}{}{BOLD:#}", text::clip(program.unwrap_or("?"), 24))];
-    parts.extend(summary.time.wall_ns.map(duration));
+    parts.extend(if summary.emulated {
+        Some("emulated".into())
+    } else {
+        summary.time.wall_ns.map(duration)
+    });
     if summary.processes > 0 {
         let times = summary.time.gpu_busy_ns.zip(summary.time.wall_ns.filter(|&wall| wall > 0));
         parts.extend(
@@ -28,6 +34,9 @@ pub fn headline(summary: &Summary) -> String {
 
 /// The GPU and the host work at the same time, so each has its own line.
 pub fn section(summary: &Summary) -> Vec<String> {
+    if summary.emulated {
+        return vec![headline(summary), EMULATED.into()];
+    }
     let time = &summary.time;
     let device = [
         ("kernels", summary.launches, time.kernels_ns),

@@ -23,7 +23,7 @@ pub fn find_program(program: &Path) -> io::Result<PathBuf> {
 }
 
 /// One line, which ends with the fix.
-pub fn why_nothing_was_recorded(executable: &Path) -> String {
+pub fn why_nothing_was_recorded(executable: &Path, emulated: bool) -> String {
     let set_id = |metadata: std::fs::Metadata| {
         metadata.permissions().mode() & (libc::S_ISUID | libc::S_ISGID) != 0
     };
@@ -38,12 +38,17 @@ pub fn why_nothing_was_recorded(executable: &Path) -> String {
             "run a copy, made with `cp`",
         )
     } else {
-        Driver::open().and_then(|driver| driver.gpus()).err().unwrap_or(Fault::new(
+        (!emulated).then(no_gpu).flatten().unwrap_or(Fault::new(
             "the program made no CUDA call that the agent saw",
             "if it uses the GPU, keep LD_PRELOAD and WARPLENS_SETTINGS set for it, and run `warplens doctor`",
         ))
     };
     format!("Nothing recorded: {problem}; {fix}.")
+}
+
+fn no_gpu() -> Option<Fault> {
+    let Fault { problem, fix } = Driver::open().and_then(|driver| driver.gpus()).err()?;
+    Some(Fault::new(problem, format!("for counts without a GPU add `--emulate`, or {fix}")))
 }
 
 /// `None` for a script, or anything else that is no 64-bit ELF file.

@@ -17,10 +17,11 @@ use warplens_record::{Exit, FORMAT_VERSION, Manifest, ProbeSource, Recording, Se
 use self::child::Signals;
 use self::directory::Directory;
 use crate::agent::Agent;
+use crate::emulator::Emulator;
 use crate::machine::{self, cupti};
 use crate::{probes, report, terminal};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Arguments {
     /// Where to record [default: PROGRAM.warplens, numbered if that exists]
     #[arg(short, long, value_name = "DIR")]
@@ -40,12 +41,23 @@ pub struct Arguments {
     /// Probe only kernels whose name contains this; may be repeated
     #[arg(long, value_name = "TEXT")]
     kernels: Vec<String>,
+    /// Run kernels on the CPU: counts without a GPU, and no times
+    #[arg(long)]
+    emulate: bool,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
+}
+
+impl Arguments {
+    /// Probes all of a program, and replaces the recording at `output`.
+    pub fn exact(program: OsString, output: PathBuf, emulate: bool) -> Self {
+        let (output, command) = (Some(output), vec![program]);
+        Self { output, force: true, exact: true, emulate, command, ..Self::default() }
+    }
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -57,10 +69,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Err(error) => return Ok(cannot_start(program, &error)),
     };
     let agent = Agent::unpack()?;
+    let emulator = arguments.emulate.then(|| Emulator::unpack(&agent)).transpose()?;
     let directory = Directory::prepare(arguments.output.as_deref(), program, arguments.force)?;
     let mut manifest = manifest(&arguments, &probes);
     let mut command = command(&arguments, probes, &directory.path)?;
     agent.preload(&mut command);
+    if let Some(emulator) = emulator {
+        emulator.install(&mut command);
+    }
 
     let signals = Signals::hold();
     manifest.write(&directory.path).with_context(|| directory::unwritable(&directory.path))?;
@@ -104,6 +120,7 @@ fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
         version: FORMAT_VERSION,
         command: arguments.command.iter().map(|word| word.to_string_lossy().into()).collect(),
         exact: arguments.exact,
+        emulated: arguments.emulate,
         probes: probes.iter().map(name).collect(),
         start_unix_ns: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
         wall_ns: None,
@@ -113,13 +130,15 @@ fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
 }
 
 fn command(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) -> Result<Command> {
-    let twins = machine::cache_directory().map(|cache| cache.join("twins"));
+    // A GPU cannot load what the emulator has linked.
+    let twins = if arguments.emulate { "emulated-twins" } else { "twins" };
+    let twins = machine::cache_directory().map(|cache| cache.join(twins));
     let settings = Settings {
         directory: std::path::absolute(directory)?,
         exact: arguments.exact,
         probes,
         kernels: arguments.kernels.clone(),
-        cupti: cupti::candidates(),
+        cupti: if arguments.emulate { Vec::new() } else { cupti::candidates() },
         cache: twins.filter(|twins| twins.to_str().is_some() && fs::create_dir_all(twins).is_ok()),
     };
     let settings = serde_json::to_string(&settings).context(
@@ -137,7 +156,7 @@ fn complete(mut manifest: Manifest, directory: &Path, executable: &Path) -> io::
     if Recording::open(directory)
         .is_ok_and(|found| found.streams.is_empty() && found.damage.is_empty())
     {
-        manifest.notices.push(diagnosis::why_nothing_was_recorded(executable));
+        manifest.notices.push(diagnosis::why_nothing_was_recorded(executable, manifest.emulated));
     }
     manifest.write(directory)
 }

@@ -1,0 +1,50 @@
+//! The interpreter's speed on one core, on `matmul` of `workloads/suite.cu` at a smaller size.
+//! It needs `nvcc` on `PATH`.
+
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Instant;
+
+use warplens_emulator::{Launch, Memory, Module};
+
+const SIDE: u32 = 256;
+const RUNS: usize = 9;
+
+fn compile() -> String {
+    let suite = concat!(env!("CARGO_MANIFEST_DIR"), "/../../workloads/suite.cu");
+    let source = std::fs::read_to_string(suite).unwrap();
+    assert!(source.contains("kMat = 2048"), "suite.cu no longer sets the matrix's size that way");
+    let file = tempfile::Builder::new().suffix(".cu").tempfile().unwrap();
+    std::fs::write(&file, source.replace("kMat = 2048", &format!("kMat = {SIDE}"))).unwrap();
+    let mut nvcc = Command::new("nvcc");
+    nvcc.args(["-O3", "-arch=sm_90", "-ptx", "-o", "/dev/stdout"]).arg(file.path());
+    String::from_utf8(nvcc.output().expect("nvcc is on PATH").stdout).unwrap()
+}
+
+fn main() {
+    let memory = Arc::new(Memory::default());
+    let module = Module::load(&[compile()], &memory).unwrap();
+    let kernel = module.kernel("matmul").unwrap();
+    let values: Vec<_> =
+        (0..SIDE * SIDE).flat_map(|cell| (cell as f32).sin().to_le_bytes()).collect();
+    let matrices = [(); 3].map(|()| memory.allocate(values.len() as u64).unwrap());
+    matrices.iter().for_each(|matrix| matrix.write(&values));
+    let launch = Launch {
+        grid: [SIDE * SIDE / 256, 1, 1],
+        block: [256, 1, 1],
+        parameters: matrices.iter().flat_map(|matrix| matrix.start().to_le_bytes()).collect(),
+        workers: 1,
+        ..Launch::default()
+    };
+    let counted = kernel.run(&Launch { counts: true, ..launch.clone() }, &memory);
+    let millions = counted.counts.0["thread_instructions"] as f64 / 1e6;
+    let mut rates = [(); RUNS].map(|()| {
+        let start = Instant::now();
+        assert_eq!(kernel.run(&launch, &memory).fault, None);
+        millions / start.elapsed().as_secs_f64()
+    });
+    rates.sort_by(f64::total_cmp);
+    let [slowest, median, fastest] = [0, RUNS / 2, RUNS - 1].map(|rank| rates[rank].round());
+    println!("matmul {SIDE}×{SIDE}: {millions:.1} million thread-instructions");
+    println!("{median} million a second on one core (median of {RUNS}; {slowest} to {fastest})");
+}
