@@ -1,24 +1,22 @@
 //! The interpreter's speed on one core, on `matmul` of `workloads/suite.cu` at a smaller size.
-//! It needs `nvcc` on `PATH`.
 
-use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 
 use warplens_emulator::{Launch, Memory, Module};
+use warplens_testkit::{cuda_tool, repository, succeed};
 
 const SIDE: u32 = 256;
 const RUNS: usize = 9;
 
 fn compile() -> String {
-    let suite = concat!(env!("CARGO_MANIFEST_DIR"), "/../../workloads/suite.cu");
-    let source = std::fs::read_to_string(suite).unwrap();
+    let source = std::fs::read_to_string(repository("workloads/suite.cu")).unwrap();
     assert!(source.contains("kMat = 2048"), "suite.cu no longer sets the matrix's size that way");
     let file = tempfile::Builder::new().suffix(".cu").tempfile().unwrap();
     std::fs::write(&file, source.replace("kMat = 2048", &format!("kMat = {SIDE}"))).unwrap();
-    let mut nvcc = Command::new("nvcc");
+    let mut nvcc = cuda_tool("nvcc");
     nvcc.args(["-O3", "-arch=sm_90", "-ptx", "-o", "/dev/stdout"]).arg(file.path());
-    String::from_utf8(nvcc.output().expect("nvcc is on PATH").stdout).unwrap()
+    String::from_utf8(succeed(&mut nvcc).stdout).unwrap()
 }
 
 fn main() {

@@ -5,6 +5,7 @@ mod demo;
 mod doctor;
 mod embedded;
 mod emulator;
+mod instrument;
 mod machine;
 mod probes;
 mod report;
@@ -27,6 +28,8 @@ enum Command {
     Report(report::Arguments),
     /// Query a recording
     Sql(sql::Arguments),
+    /// Weave probes into PTX, or into the PTX that a binary holds
+    Instrument(instrument::Arguments),
     /// Check what works on this machine, and say how to fix what does not
     Doctor,
     /// Profile a bundled example: on the GPU if there is one, and emulated if not
@@ -38,11 +41,15 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
+        Command::Instrument(arguments) => instrument::run(arguments),
         Command::Doctor => doctor::run(),
         Command::Demo => demo::run(),
     };
     result.unwrap_or_else(|error| {
-        terminal::warn(format!("{error:#}"));
+        match error.downcast_ref::<warplens_probe::ProbeError>() {
+            Some(mistake) => terminal::warn_with_excerpt(&mistake.to_string()),
+            None => terminal::warn(format!("{error:#}")),
+        }
         ExitCode::FAILURE
     })
 }

@@ -3,8 +3,3 @@
 mod generator;
 mod instructions;
 mod weaving;
-mod toolchain {
-    pub fn find(name: &str) -> Option<String> {
-        Some(name.into())
-    }
-}

@@ -1,7 +1,6 @@
 //! The probes, judged on generated kernels by the interpreter's own counts.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::sync::Arc;
 
 use warplens_emulator::Memory;
@@ -76,12 +75,11 @@ fn sampling_changes_no_result() {
 
 #[test]
 fn ptxas_accepts_the_generated_kernels() {
-    let Some(ptxas) = crate::toolchain::find("ptxas") else { return };
     let file = tempfile::NamedTempFile::new().unwrap();
     let alone = arithmetic::all().map(|code| Case::of_computation(&code));
     for Case { ptx, .. } in alone.chain(seeds().map(Case::new)) {
         std::fs::write(&file, &ptx).unwrap();
-        let mut command = Command::new(&ptxas);
+        let mut command = warplens_testkit::cuda_tool("ptxas");
         let output = command
             .args(["-arch=sm_90", "-O0", "-o", "/dev/null"])
             .arg(file.path())
