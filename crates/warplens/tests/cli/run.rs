@@ -129,6 +129,7 @@ fn an_empty_recording_says_why_then_and_later() {
     explains("true", "Nothing recorded: no NVIDIA driver");
     sandbox.with_driver(0);
     explains("true", "sees no GPU");
+    explains("true", "add `--emulate`");
     sandbox.with_driver(1);
     explains("true", "made no CUDA call");
     sandbox.compile("static", "int main(void) { return 0; }", &["-static"]);

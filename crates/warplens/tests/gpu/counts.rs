@@ -4,7 +4,7 @@ use std::process::Command;
 
 use warplens_testkit::succeed;
 
-use crate::profiled::{Program, line_of};
+use crate::profiled::{Profiled, Program, line_of};
 
 const GLOBAL_LOADS: [&str; 3] =
     ["global_load_requests", "global_load_sectors", "global_load_sectors_ideal"];
@@ -12,7 +12,11 @@ const GLOBAL_LOADS: [&str; 3] =
 #[test]
 #[ignore = "needs a GPU"]
 fn patterns_have_their_known_counts_on_their_lines() {
-    let run = Program::build("patterns.cu", &[]).profile_unharmed(&["--exact"]);
+    check_patterns(&Program::build("patterns.cu", &[]).profile_unharmed(&["--exact"]));
+}
+
+pub fn check_patterns(run: &Profiled) {
+    assert_eq!(String::from_utf8_lossy(&run.output.stdout), include_str!("patterns.txt"));
     let table = [
         ("coalesced", 2048, 0, 0),
         ("stride2", 4096, 0, 0),

@@ -1,6 +1,8 @@
 //! Real programs on a real GPU of compute capability 9.0: `cargo test --test gpu -- --ignored`.
+//! Those in `emulated` need none.
 
 mod counts;
+mod emulated;
 mod identity;
 mod profiled;
 mod timeline;

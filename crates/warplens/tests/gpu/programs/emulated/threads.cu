@@ -2,7 +2,7 @@
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 
-#include "check.h"
+#include "expect.h"
 
 namespace cg = cooperative_groups;
 constexpr unsigned kAll = 0xffffffff;
@@ -30,7 +30,8 @@ __global__ void across_paths(int* out) {
 }
 
 __global__ void locked_sum(int* lock, volatile int* sum) {
-  while (atomicCAS(lock, 0, 1) != 0) {}
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
   __threadfence();
   *sum = *sum + 1;
   __threadfence();
@@ -40,7 +41,8 @@ __global__ void locked_sum(int* lock, volatile int* sum) {
 // The first block waits for the last, which cannot have started yet.
 __global__ void countdown(volatile int* turn) {
   if (threadIdx.x == 0) {
-    while (*turn != gridDim.x - 1 - blockIdx.x) {}
+    while (*turn != gridDim.x - 1 - blockIdx.x) {
+    }
     *turn = *turn + 1;
   }
 }

@@ -18,7 +18,12 @@ int main(int, char** arguments) {
   cudaMalloc(&data, 63 * sizeof(int));
 #define RUN(kernel) \
   if (!strcmp(arguments[1], #kernel)) kernel<<<4, 64>>>(data)
-  RUN(overrun); RUN(overrun_shared); RUN(misaligned); RUN(deadlock); RUN(texture); RUN(asserts);
+  RUN(overrun);
+  RUN(overrun_shared);
+  RUN(misaligned);
+  RUN(deadlock);
+  RUN(texture);
+  RUN(asserts);
   cudaError_t error = strcmp(arguments[1], "array") ? cudaDeviceSynchronize() : cudaFreeArray(nullptr);
   puts(cudaGetErrorName(error));
 }

@@ -2,7 +2,7 @@
 #include <cstring>
 #include <vector>
 
-#include "check.h"
+#include "expect.h"
 
 __constant__ float weights[4] = {1, 2, 3, 4};
 __device__ int table[3][2] = {{1}, {2, 3}};
@@ -15,7 +15,9 @@ struct Pair {
 };
 
 __global__ void weigh(float* data) { data[threadIdx.x] *= weights[threadIdx.x % 4]; }
-__global__ void tally(char, Pair pair) { atomicAdd(&total, *cursor + table[0][0] + pair.tag + int(pair.value)); }
+__global__ void tally(char, Pair pair) {
+  atomicAdd(&total, *cursor + table[0][0] + pair.tag + int(pair.value));
+}
 __global__ void greet() { printf("%s %d %5.2f %llx %c%%\n", "thread", threadIdx.x, 1.5f, 1ull << 40, 'x'); }
 __global__ void reverse(int* data) {
   extern __shared__ int staged[];
@@ -81,7 +83,8 @@ void limits() {
   cudaDeviceProp device;
   CHECK(cudaGetDeviceProperties(&device, 0));
   EXPECT(device.major == 9 && device.warpSize == 32 && device.maxThreadsPerMultiProcessor == 2048);
-  EXPECT(device.cooperativeLaunch && device.sharedMemPerBlockOptin == 227 << 10 && device.memoryPoolsSupported);
+  EXPECT(device.cooperativeLaunch && device.sharedMemPerBlockOptin == 227 << 10 &&
+         device.memoryPoolsSupported);
   int* data = managed<int>(256);
   data[0] = 9;
   reverse<<<1, 256, 256 * 400>>>(data);

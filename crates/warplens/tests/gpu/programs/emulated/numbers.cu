@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "check.h"
+#include "expect.h"
 
 constexpr int kThreads = 256, kResults = 64;
 
@@ -18,15 +18,53 @@ __host__ __device__ void evaluate(int index, double* out) {
   __half half = __float2half(y);
   __half2 halves = __hmul2(__floats2half2_rn(y, 3), __floats2half2_rn(0.3f, y));
   double results[] = {
-      sin(x * 1e6), cos(x), tan(x), exp(x), log(positive), pow(positive, x), atan2(x, 2.0), erf(x), cbrt(x),
-      tgamma(positive), fmod(x, 0.7), floor(x), rint(x), round(x), 1 / x, sqrt(positive), hypot(x, 3.0),
-      sinf(y * 1e5f), expf(y), logf(fabsf(y)), powf(fabsf(y), 1.7f), tanhf(y), erfcf(y / 4), atanf(y), log1pf(y * y),
-      fminf(y, NAN), copysignf(2, y), ldexpf(y, -130), truncf(y), double(int(y)), double(float(negative)),
-      double(negative / (index - 300)), double(bits % 1000003), double(int8_t(bits) >> 2), double(int16_t(bits) % 7),
-      double(uint32_t(bits) / 13), double(uint64_t(wide >> 64) % 4099), double(uint64_t(wide / 1000003) % 4099),
-      __half2float(half), __half2float(half * half), __half2float(__hmax(half, -half)), double(half < __half(1)),
-      __low2float(halves), __high2float(halves), __bfloat162float(__float2bfloat16(y) + __float2bfloat16(1)),
-      __half2float(__float2half_rd(y)), double(__half2int_rz(half)),
+      sin(x * 1e6),
+      cos(x),
+      tan(x),
+      exp(x),
+      log(positive),
+      pow(positive, x),
+      atan2(x, 2.0),
+      erf(x),
+      cbrt(x),
+      tgamma(positive),
+      fmod(x, 0.7),
+      floor(x),
+      rint(x),
+      round(x),
+      1 / x,
+      sqrt(positive),
+      hypot(x, 3.0),
+      sinf(y * 1e5f),
+      expf(y),
+      logf(fabsf(y)),
+      powf(fabsf(y), 1.7f),
+      tanhf(y),
+      erfcf(y / 4),
+      atanf(y),
+      log1pf(y * y),
+      fminf(y, NAN),
+      copysignf(2, y),
+      ldexpf(y, -130),
+      truncf(y),
+      double(int(y)),
+      double(float(negative)),
+      double(negative / (index - 300)),
+      double(bits % 1000003),
+      double(int8_t(bits) >> 2),
+      double(int16_t(bits) % 7),
+      double(uint32_t(bits) / 13),
+      double(uint64_t(wide >> 64) % 4099),
+      double(uint64_t(wide / 1000003) % 4099),
+      __half2float(half),
+      __half2float(half * half),
+      __half2float(__hmax(half, -half)),
+      double(half < __half(1)),
+      __low2float(halves),
+      __high2float(halves),
+      __bfloat162float(__float2bfloat16(y) + __float2bfloat16(1)),
+      __half2float(__float2half_rd(y)),
+      double(__half2int_rz(half)),
   };
   for (double result : results) *out++ = result;
 }

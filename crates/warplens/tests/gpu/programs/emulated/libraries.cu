@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "check.h"
+#include "expect.h"
 
 int main() {
   thrust::host_vector<int> host(50000);
