@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Each package, and the variable that receives its library's path.
-const LIBRARIES: [(&str, &str); 1] = [("warplens-agent", "WARPLENS_AGENT")];
+const LIBRARIES: [(&str, &str); 2] =
+    [("warplens-agent", "WARPLENS_AGENT"), ("warplens-emulator", "WARPLENS_EMULATOR")];
+const RUNTIMES: [&str; 2] = ["libcudart.so.12", "libcudart.so.13"];
 
 fn variable(name: &str) -> PathBuf {
     env::var_os(name).unwrap_or_else(|| panic!("Cargo sets {name}")).into()
@@ -34,7 +36,23 @@ fn main() {
         println!("cargo::rustc-env={variable}={}", library.display());
         watch_sources(&library.with_extension("d"));
     }
+    let emulator = build.join(&target).join("release/libwarplens_emulator.so");
+    RUNTIMES.iter().for_each(|name| link_runtime(&out, name, &emulator));
     println!("cargo::rerun-if-changed=../../Cargo.lock");
+}
+
+/// An empty library that depends on the emulator, and defines the symbol version that programs ask
+/// of this runtime. A Rust library cannot define one.
+fn link_runtime(out: &Path, name: &str, emulator: &Path) {
+    std::fs::write(out.join("version.map"), format!("{name} {{}};")).expect("OUT_DIR is writable");
+    let status = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
+        .args(["-shared", "-nostdlib", "-o", name])
+        .arg(format!("-Wl,-soname,{name},--version-script=version.map,--no-as-needed"))
+        .arg(emulator)
+        .current_dir(out)
+        .status()
+        .expect("the linker can be started");
+    assert!(status.success(), "{name} did not link");
 }
 
 /// The file is a Makefile rule that lists every source of a library.

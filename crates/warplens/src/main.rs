@@ -1,8 +1,10 @@
 //! The `warplens` command: one module per verb.
 
 mod agent;
+mod demo;
 mod doctor;
 mod embedded;
+mod emulator;
 mod instrument;
 mod machine;
 mod probes;
@@ -30,6 +32,8 @@ enum Command {
     Instrument(instrument::Arguments),
     /// Check what works on this machine, and say how to fix what does not
     Doctor,
+    /// Profile a bundled example: on the GPU if there is one, and emulated if not
+    Demo,
 }
 
 fn main() -> ExitCode {
@@ -39,6 +43,7 @@ fn main() -> ExitCode {
         Command::Sql(arguments) => sql::run(arguments),
         Command::Instrument(arguments) => instrument::run(arguments),
         Command::Doctor => doctor::run(),
+        Command::Demo => demo::run(),
     };
     result.unwrap_or_else(|error| {
         match error.downcast_ref::<warplens_probe::ProbeError>() {
