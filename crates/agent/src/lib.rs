@@ -6,6 +6,8 @@
 mod cuda;
 mod cupti;
 mod interpose;
+mod nvtx;
 mod process;
 mod session;
 mod twin;
+mod window;

@@ -1,6 +1,7 @@
 //! Facts about the process that the agent lives in, and threads of the agent's own.
 
 use std::ffi::{CStr, c_int, c_void};
+use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use warplens_record::{Process, now_ns};
@@ -38,6 +39,13 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
     // SAFETY: restores the mask that was saved above.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &previous, std::ptr::null_mut()) };
     thread.map(drop)
+}
+
+/// Whether the main thread has left by `pthread_exit`, and only the caller remains.
+pub fn is_last_thread() -> bool {
+    // The links are `.`, `..`, the main thread's remains and the caller.
+    std::fs::read_link("/proc/self/exe").is_err()
+        && std::fs::metadata("/proc/self/task").is_ok_and(|threads| threads.nlink() == 4)
 }
 
 /// Whether the bytes are a read-only part of a loaded binary, and so stay as they are.

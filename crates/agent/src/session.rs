@@ -10,7 +10,8 @@ use rustc_hash::FxHashSet;
 use warplens_record::{Event, Settings, Writer, now_ns};
 
 use crate::cuda::Cuda;
-use crate::{interpose, process};
+use crate::window::Window;
+use crate::{interpose, nvtx, process};
 
 const SERVICE_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -18,6 +19,8 @@ pub struct Session {
     pub settings: Settings,
     pub writer: &'static Writer,
     pub cuda: Cuda,
+    pub nvtx: nvtx::Handles,
+    pub window: Window,
     notices: Mutex<FxHashSet<String>>,
     last_number: AtomicU32,
     /// Held while the background thread works, so that the exit does not cut it short.
@@ -26,7 +29,7 @@ pub struct Session {
 
 /// A forked child drops this pointer, and with it every lock that another thread may have held.
 static CURRENT: AtomicPtr<OnceLock<Option<Session>>> = AtomicPtr::new(std::ptr::null_mut());
-static IS_FORK_OF_SESSION: AtomicBool = AtomicBool::new(false);
+static IS_FORK_OF_CUPTI: AtomicBool = AtomicBool::new(false);
 
 fn cell() -> Option<&'static OnceLock<Option<Session>>> {
     // SAFETY: the pointer is null or comes from a leaked box.
@@ -67,7 +70,9 @@ impl Session {
         // Without this thread, recording threads drain their own chunks and the exit does the rest.
         let _ = process::spawn(serve);
         Some(Self {
-            cuda: Cuda::new(IS_FORK_OF_SESSION.load(Ordering::Relaxed)),
+            cuda: Cuda::new(IS_FORK_OF_CUPTI.load(Ordering::Relaxed)),
+            nvtx: Default::default(),
+            window: Window::new(settings.capture.clone(), writer),
             settings,
             writer,
             notices: Mutex::default(),
@@ -77,7 +82,9 @@ impl Session {
     }
 
     pub fn record(&self, event: Event) {
-        self.writer.record(&event);
+        if self.window.admits(&event) {
+            self.writer.record(&event);
+        }
     }
 
     /// Says once what is missing from the recording.
@@ -120,7 +127,8 @@ fn serve() {
         std::thread::sleep(SERVICE_INTERVAL);
         let Some(session) = Session::running() else { continue };
         let has_ended = session.has_ended.lock();
-        if *has_ended {
+        // Ours must not keep alive a process whose own threads have all exited.
+        if *has_ended || process::is_last_thread() {
             return;
         }
         session.contain(|| {
@@ -131,7 +139,8 @@ fn serve() {
 }
 
 extern "C" fn forget_in_child() {
-    IS_FORK_OF_SESSION.fetch_or(Session::running().is_some(), Ordering::Relaxed);
+    let has_cupti = Session::running().is_some_and(|session| session.cuda.has_cupti());
+    IS_FORK_OF_CUPTI.fetch_or(has_cupti, Ordering::Relaxed);
     CURRENT.store(std::ptr::null_mut(), Ordering::Release);
 }
 

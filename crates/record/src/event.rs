@@ -69,6 +69,7 @@ pub enum Event {
     End {
         time_ns: u64,
     },
+    Annotation(crate::Annotation),
 }
 
 /// Who wrote a stream.

@@ -1,5 +1,6 @@
 //! The recording format: what the agent writes and the analysis reads.
 
+mod annotation;
 mod clock;
 mod event;
 mod frame;
@@ -12,6 +13,7 @@ mod settings;
 mod spool;
 mod writer;
 
+pub use annotation::*;
 pub use clock::now_ns;
 pub use event::*;
 pub use manifest::{Exit, Manifest};

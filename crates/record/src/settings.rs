@@ -18,6 +18,19 @@ pub struct Settings {
     pub cupti: Vec<PathBuf>,
     /// Where compiled probed kernels are kept between runs.
     pub cache: Option<PathBuf>,
+    #[serde(default)]
+    pub capture: Capture,
+}
+
+/// Which parts of the run are recorded.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Capture {
+    #[default]
+    All,
+    /// From each `cudaProfilerStart` to the next `cudaProfilerStop`.
+    Api,
+    /// While an NVTX range of this `NAME` or `NAME@DOMAIN` is open.
+    Range(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -44,6 +44,7 @@ impl Agent {
     /// Loads the agent into `command`, after whatever the user preloads.
     pub fn preload(&self, command: &mut Command) {
         command.env("LD_PRELOAD", appended("LD_PRELOAD", self.path.as_os_str().into()));
+        command.env("NVTX_INJECTION64_PATH", &self.path);
         // AddressSanitizer otherwise refuses to start unless it is the first library.
         command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".into()));
     }

@@ -2,12 +2,15 @@
 
 use super::{capture, context, launch, load, start, transfer};
 use crate::interpose::{Call, hooks};
+use crate::window::Holder;
 
 fn only_time(_: &Call) {}
 
 hooks! {
     Quiet start::get_proc_address => cuGetProcAddress cuGetProcAddress_v2;
     Timed start::initialise => cuInit;
+    Quiet |call| call.session.window.hold(Holder::Api) => cuProfilerStart;
+    Quiet |call| call.session.window.release(Holder::Api) => cuProfilerStop;
 
     Timed context::retain_primary => cuDevicePrimaryCtxRetain;
     Timed context::release_primary => cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2;

@@ -9,6 +9,7 @@ use warplens_record::{Event, Shape};
 use super::driver::{Failure, Function, Stream};
 use super::kernel::Kernel;
 use crate::interpose::Call;
+use crate::window::OUTSIDE;
 
 const COOPERATIVE_ATTRIBUTE: u32 = 2;
 /// The keys in a launch's `extra` array.
@@ -95,7 +96,7 @@ pub fn configured(call: &Call) {
 /// Graphs and the legacy calls: their kernels are known from the device's records alone.
 pub fn opaque(call: &Call) {
     super::context::may_block(call);
-    if call.forward() && call.session.cuda.prober(call.session).is_some() {
+    if call.forward() && call.id != OUTSIDE && call.session.cuda.prober(call.session).is_some() {
         call.session
             .notice(format!("Kernels that `{}` starts are timed but not probed", call.hook.name()));
     }
@@ -116,8 +117,8 @@ fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments
         return context.lull.expect_blocking();
     };
     let launch = Launch { call, shape, stream, is_cooperative, is_timed, arguments };
-    let probed =
-        cuda.prober(session).is_some_and(|prober| prober.launch(&context, &kernel, &launch));
+    let probed = call.id != OUTSIDE
+        && cuda.prober(session).is_some_and(|prober| prober.launch(&context, &kernel, &launch));
     if !kernel.twins.is_self_contained() {
         context.lull.expect_blocking();
     }

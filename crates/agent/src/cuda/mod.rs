@@ -38,13 +38,13 @@ pub struct Cuda {
 
 impl Cuda {
     /// CUPTI's state does not survive a fork.
-    pub fn new(is_fork_of_session: bool) -> Self {
+    pub fn new(is_fork_of_cupti: bool) -> Self {
         Self {
             captures: Default::default(),
             contexts: Default::default(),
             modules: Default::default(),
             prober: OnceLock::new(),
-            cupti: if is_fork_of_session { None.into() } else { OnceLock::new() },
+            cupti: if is_fork_of_cupti { None.into() } else { OnceLock::new() },
             call_names: vec![OnceLock::new(); HOOKS.len()],
         }
     }
@@ -59,6 +59,15 @@ impl Cuda {
 
     fn cupti(&self) -> Option<&Cupti> {
         self.cupti.get()?.as_ref()
+    }
+
+    pub fn has_cupti(&self) -> bool {
+        self.cupti().is_some()
+    }
+
+    /// The number by which the device's records know a stream.
+    pub fn stream_number(&self, handle: usize) -> Option<u32> {
+        self.cupti()?.stream_number(handle)
     }
 
     /// Until the tag is dropped, device work that this thread starts belongs to that call.

@@ -53,6 +53,7 @@ api! {
     pop_tag: c"cuptiActivityPopExternalCorrelationId" (u32, *mut u64);
     flush: c"cuptiActivityFlushAll" (u32);
     next_record: c"cuptiActivityGetNextRecord" (*mut u8, usize, *mut *const u32);
+    stream_number: c"cuptiGetStreamIdEx" (usize, usize, u8, *mut u32);
     dropped: c"cuptiActivityGetNumDroppedRecords" (usize, u32, *mut usize);
 }
 
@@ -97,6 +98,15 @@ impl Cupti {
         // SAFETY: takes only values.
         unsafe { (self.api.push_tag)(TAG_KIND, call.0) };
         Tag(&self.api)
+    }
+
+    pub fn stream_number(&self, handle: usize) -> Option<u32> {
+        // Only the built-in streams need a context to tell which one is meant.
+        let context = if handle > 2 { 0 } else { crate::cuda::driver::ContextHandle::current()?.0 };
+        let mut number = 0;
+        // SAFETY: writes one integer; CUPTI checks the handles.
+        (unsafe { (self.api.stream_number)(context, handle, 0, &mut number) } == 0)
+            .then_some(number)
     }
 
     /// Takes the buffers whose work has all finished.

@@ -8,6 +8,7 @@ use warplens_record::{CallId, Event, now_ns};
 
 use super::{Hook, Role, Via};
 use crate::session::Session;
+use crate::window::OUTSIDE;
 
 /// Every wrapped function takes at most eleven integers or pointers, each in a register or a stack
 /// word of its own. Passing on more than it declares is harmless, so one signature serves all.
@@ -73,8 +74,8 @@ impl Call {
         };
         let id =
             if hook.role == Role::Quiet { 0 } else { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 };
-        let call =
-            Self { session, hook, id: CallId(id), arguments, target, outcome: Cell::new(None) };
+        let id = if session.window.is_open() { CallId(id) } else { OUTSIDE };
+        let call = Self { session, hook, id, arguments, target, outcome: Cell::new(None) };
         as_agent(|| {
             session.contain(|| (hook.handler)(&call));
             let (status, start_ns, end_ns) =

@@ -39,7 +39,7 @@ pub fn why_nothing_was_recorded(executable: &Path, emulated: bool) -> String {
         )
     } else {
         (!emulated).then(no_gpu).flatten().unwrap_or(Fault::new(
-            "the program made no CUDA call that the agent saw",
+            "the program made no CUDA or NVTX call that the agent saw",
             "if it uses the GPU, keep LD_PRELOAD and WARPLENS_SETTINGS set for it, and run `warplens doctor`",
         ))
     };

@@ -12,7 +12,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 use warplens_analysis::Profile;
-use warplens_record::{Exit, FORMAT_VERSION, Manifest, ProbeSource, Recording, Settings};
+use warplens_record::{Capture, Exit, FORMAT_VERSION, Manifest, ProbeSource, Recording, Settings};
 
 use self::child::Signals;
 use self::directory::Directory;
@@ -44,6 +44,12 @@ pub struct Arguments {
     /// Run kernels on the CPU: counts without a GPU, and no times
     #[arg(long)]
     emulate: bool,
+    /// Record only from cudaProfilerStart or PROFILE_START to the matching stop
+    #[arg(long, value_name = "MODE", value_parser = ["api"])]
+    capture: Option<String>,
+    /// Record only while an NVTX range of this name is open
+    #[arg(long, value_name = "NAME[@DOMAIN]", conflicts_with = "capture")]
+    capture_range: Option<String>,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
@@ -144,6 +150,11 @@ fn command(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) ->
         kernels: arguments.kernels.clone(),
         cupti: if arguments.emulate { Vec::new() } else { cupti::candidates() },
         cache: twins.filter(|twins| twins.to_str().is_some() && fs::create_dir_all(twins).is_ok()),
+        capture: match (&arguments.capture_range, &arguments.capture) {
+            (Some(name), _) => Capture::Range(name.clone()),
+            (None, Some(_)) => Capture::Api,
+            (None, None) => Capture::All,
+        },
     };
     let settings = serde_json::to_string(&settings).context(
         "the paths of the recording and of probes must be UTF-8; choose another with -o",

@@ -131,7 +131,7 @@ fn an_empty_recording_says_why_then_and_later() {
     explains("true", "sees no GPU");
     explains("true", "add `--emulate`");
     sandbox.with_driver(1);
-    explains("true", "made no CUDA call");
+    explains("true", "made no CUDA or NVTX call");
     sandbox.compile("static", "int main(void) { return 0; }", &["-static"]);
     explains("./static", "statically linked");
 }

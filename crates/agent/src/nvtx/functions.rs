@@ -1,0 +1,124 @@
+//! NVTX's functions. `FORM` says how the last argument is given: a narrow or wide string, or
+//! attributes. Pointers are plain numbers until they have been checked.
+
+use warplens_record::Oddity;
+
+use super::arguments::{Attributes, NARROW, WIDE};
+use super::ranges::FAILED;
+use super::thread::{Caller, call};
+
+pub const A: u32 = NARROW;
+pub const W: u32 = WIDE;
+pub const EX: u32 = u32::MAX;
+/// The payload extension's, whose schemas are not decoded.
+pub const PAYLOAD: u32 = u32::MAX - 1;
+
+#[inline]
+fn read<'a, const FORM: u32>(caller: &mut Caller, argument: usize) -> Attributes<'a> {
+    match FORM {
+        EX => caller.attributes(argument),
+        PAYLOAD => {
+            caller.note(Oddity::StructuredPayload);
+            Attributes::default()
+        }
+        _ => Attributes { message: caller.message(FORM, argument), ..Attributes::default() },
+    }
+}
+
+pub extern "C" fn domain_mark<const FORM: u32>(domain: usize, argument: usize) {
+    call(|caller| {
+        let (domain, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
+        caller.mark(domain, attributes);
+    });
+}
+
+pub extern "C" fn domain_start<const FORM: u32>(domain: usize, argument: usize) -> u64 {
+    let id = call(|caller| {
+        let (domain, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
+        caller.start(domain, attributes)
+    });
+    id.unwrap_or(0)
+}
+
+pub extern "C" fn domain_end(_: usize, id: u64) {
+    end(id);
+}
+
+pub extern "C" fn domain_push<const FORM: u32>(domain: usize, argument: usize) -> i32 {
+    let depth = call(|caller| {
+        let (domain, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
+        caller.push(domain, attributes)
+    });
+    depth.unwrap_or(FAILED)
+}
+
+pub extern "C" fn domain_pop(domain: usize) -> i32 {
+    let depth = call(|caller| {
+        let domain = caller.handle(domain);
+        caller.pop(domain)
+    });
+    depth.unwrap_or(FAILED)
+}
+
+pub extern "C" fn domain_name_category<const FORM: u32>(domain: usize, number: u32, name: usize) {
+    call(|caller| {
+        let (domain, name) = (caller.handle(domain), caller.text(FORM, name));
+        caller.name_category(domain, number, name);
+    });
+}
+
+pub extern "C" fn mark<const FORM: u32>(argument: usize) {
+    domain_mark::<FORM>(0, argument);
+}
+
+pub extern "C" fn start<const FORM: u32>(argument: usize) -> u64 {
+    domain_start::<FORM>(0, argument)
+}
+
+pub extern "C" fn end(id: u64) {
+    call(|caller| caller.end(id));
+}
+
+pub extern "C" fn push<const FORM: u32>(argument: usize) -> i32 {
+    domain_push::<FORM>(0, argument)
+}
+
+pub extern "C" fn pop() -> i32 {
+    domain_pop(0)
+}
+
+pub extern "C" fn name_category<const FORM: u32>(number: u32, name: usize) {
+    domain_name_category::<FORM>(0, number, name);
+}
+
+pub extern "C" fn name_thread<const FORM: u32>(id: u32, name: usize) {
+    call(|caller| {
+        let name = caller.text(FORM, name);
+        caller.name_thread(id, name);
+    });
+}
+
+pub extern "C" fn name_stream<const FORM: u32>(stream: usize, name: usize) {
+    call(|caller| {
+        let name = caller.text(FORM, name);
+        caller.name_stream(stream, name);
+    });
+}
+
+/// The handle is only ever given back, so any that is not null will do.
+pub extern "C" fn create_resource(_: usize, attributes: usize) -> usize {
+    call(|caller| caller.name_resource(attributes)).map_or(0, |()| 1)
+}
+
+pub extern "C" fn create_domain<const FORM: u32>(name: usize) -> usize {
+    let handle = call(|caller| Some(caller.session.nvtx.address(caller.text(FORM, name)?)));
+    handle.flatten().unwrap_or(0)
+}
+
+pub extern "C" fn register_string<const FORM: u32>(_: usize, text: usize) -> usize {
+    create_domain::<FORM>(text)
+}
+
+pub extern "C" fn domain_is_enabled(_: usize) -> u8 {
+    1
+}

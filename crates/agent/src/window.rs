@@ -1,0 +1,91 @@
+//! The parts of a run that `--capture` and `--capture-range` ask for.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use warplens_record::{Annotation, CallId, Capture, Event, Timestamp, Writer, now_ns};
+
+/// The id of every call made while the window is closed.
+pub const OUTSIDE: CallId = CallId(u64::MAX);
+
+/// The latest correlations of calls outside the window, each in the slot of its remainder.
+static UNWANTED: [AtomicU32; 1 << 18] = [const { AtomicU32::new(0) }; _];
+
+pub struct Window {
+    capture: Capture,
+    writer: &'static Writer,
+    is_open: AtomicBool,
+    /// The window is open while it has any.
+    holders: Mutex<FxHashSet<Holder>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Holder {
+    /// `cudaProfilerStart` and its like, which do not nest.
+    Api,
+    Range(u64),
+}
+
+impl Window {
+    pub fn new(capture: Capture, writer: &'static Writer) -> Self {
+        let is_limited = capture != Capture::All;
+        let window = Self { capture, writer, is_open: true.into(), holders: Mutex::default() };
+        window.set(!is_limited);
+        window
+    }
+
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.is_open.load(Relaxed)
+    }
+
+    /// Whether ranges of this name are to hold the window open.
+    pub fn opens_for(&self, domain: Option<&str>, name: &str) -> bool {
+        let Capture::Range(wanted) = &self.capture else { return false };
+        wanted.strip_prefix(name).is_some_and(|rest| {
+            rest.is_empty() || domain.is_some() && rest.strip_prefix('@') == domain
+        })
+    }
+
+    pub fn hold(&self, holder: Holder) {
+        if holder != Holder::Api || self.capture == Capture::Api {
+            let mut holders = self.holders.lock();
+            holders.insert(holder);
+            self.set(true);
+        }
+    }
+
+    pub fn release(&self, holder: Holder) {
+        let mut holders = self.holders.lock();
+        if holders.remove(&holder) {
+            self.set(!holders.is_empty());
+        }
+    }
+
+    fn set(&self, is_on: bool) {
+        if self.is_open.swap(is_on, Relaxed) != is_on {
+            let time = Timestamp::new(now_ns());
+            self.writer.record(&Event::Annotation(Annotation::Capture { time, is_on }));
+        }
+    }
+
+    /// False for what a call outside the window caused. Device work that is reported before its
+    /// correlation slips through, and the analysis drops it for having no call.
+    pub fn admits(&self, event: &Event) -> bool {
+        let slot = |correlation: u32| &UNWANTED[correlation as usize % UNWANTED.len()];
+        match *event {
+            _ if matches!(self.capture, Capture::All) => true,
+            Event::Call(call) => call.id != OUTSIDE,
+            Event::Launch(launch) => launch.call != OUTSIDE,
+            Event::Transfer(transfer) => transfer.call != OUTSIDE,
+            Event::Activity(work) => slot(work.correlation).load(Relaxed) != work.correlation,
+            Event::Correlation { correlation, call: OUTSIDE } => {
+                slot(correlation).store(correlation, Relaxed);
+                false
+            }
+            _ => true,
+        }
+    }
+}
