@@ -3,6 +3,7 @@
 //! `trace` joins each process's records into a timeline, `kernel` totals each kernel's times and
 //! counts, and `findings` judges them. `summary` and `sql` are the two ways out.
 
+mod annotations;
 mod cost;
 mod findings;
 mod kernel;
@@ -18,4 +19,6 @@ pub use kernel::Timing;
 pub use profile::Profile;
 pub use source::Location;
 pub use sql::{QueryError, Table, Value};
-pub use summary::{CallTotal, KernelSummary, LineSummary, Summary, Time};
+pub use summary::{
+    CallTotal, KernelSummary, LineSummary, RangeSummary, Summary, TaskSummary, Time,
+};

@@ -31,7 +31,8 @@ impl Profile {
             kernels.extend(kernel::of_process(&trace, &samples));
             traces.push(trace);
         }
-        let findings = findings::find(&kernels);
+        let wall_ns = manifest.as_ref().and_then(|manifest| manifest.wall_ns);
+        let findings = findings::find(&traces, &kernels, wall_ns);
         Ok(Self { manifest, traces, kernels, findings, damage, unsalvaged })
     }
 

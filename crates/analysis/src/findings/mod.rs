@@ -3,6 +3,7 @@
 mod access;
 mod bank_conflict;
 mod divergence;
+mod timeline;
 mod uncoalesced;
 
 use serde::Serialize;
@@ -10,6 +11,7 @@ use serde::Serialize;
 use crate::cost::Scale;
 use crate::kernel::{Kernel, Metrics};
 use crate::source::Location;
+use crate::trace::Trace;
 
 type Rule = fn(&Kernel, &Metrics) -> Vec<Problem>;
 
@@ -35,15 +37,17 @@ struct Problem {
 pub struct Finding {
     pub kind: &'static str,
     pub process: u32,
-    pub kernel: String,
+    pub kernel: Option<String>,
     #[serde(skip)]
-    pub short_kernel: String,
+    pub short_kernel: Option<String>,
+    /// What it is about, if that is no kernel.
+    pub variable: Option<String>,
     pub location: Option<Location>,
     /// Such as "Uncoalesced load".
     pub title: String,
     /// Such as "32 sectors per request, 4 would do".
     pub evidence: String,
-    pub advice: &'static str,
+    pub advice: String,
     /// Always an estimate; absent if the kernel was not timed.
     pub saving_ns: Option<u64>,
     /// Whether the counts behind `evidence` were extrapolated.
@@ -53,8 +57,8 @@ pub struct Finding {
 }
 
 /// Largest saving first; those without times follow, ranked by their counts.
-pub(crate) fn find(kernels: &[Kernel]) -> Vec<Finding> {
-    let mut findings = Vec::new();
+pub(crate) fn find(traces: &[Trace], kernels: &[Kernel], wall_ns: Option<u64>) -> Vec<Finding> {
+    let mut findings = timeline::find(traces, wall_ns);
     for kernel in kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let scale = Scale::new(kernel, metrics);
@@ -64,12 +68,13 @@ pub(crate) fn find(kernels: &[Kernel]) -> Vec<Finding> {
             findings.extend(problems.into_iter().map(|problem| Finding {
                 kind,
                 process: kernel.process,
-                kernel: kernel.name.clone(),
-                short_kernel: kernel.short_name.clone(),
+                kernel: Some(kernel.name.clone()),
+                short_kernel: Some(kernel.short_name.clone()),
+                variable: None,
                 location: problem.location,
                 title: problem.title,
                 evidence: problem.evidence,
-                advice: problem.advice,
+                advice: problem.advice.into(),
                 saving_ns: scale.time_ns(problem.wasted_cycles),
                 estimated: metrics.estimated,
                 wasted_cycles: problem.wasted_cycles,

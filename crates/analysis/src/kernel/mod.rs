@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use warplens_record::{Resources, Shape};
 
 pub use self::metrics::{Metrics, Tally};
-pub use self::timing::Timing;
+pub use self::timing::{Timing, TrueDurations};
 use crate::trace::{Launch, Samples, Trace};
 
 pub const WARP_SIZE: u64 = 32;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use warplens_record::ShapeClass;
+use warplens_record::{NameId, ShapeClass};
 
 use crate::trace::{Launch, Trace};
 
@@ -58,6 +58,39 @@ impl Timing {
         timing.measured_ns = sum(&all.unprobed).saturating_add(sum(&all.probed));
         timing.typical_ns = median(&mut all.unprobed).or_else(|| median(&mut all.probed))?;
         Some(timing)
+    }
+}
+
+/// How long each launch of a process would have taken without probes.
+pub struct TrueDurations<'a> {
+    trace: &'a Trace,
+    medians: FxHashMap<(Option<NameId>, ShapeClass), Option<u64>>,
+}
+
+impl<'a> TrueDurations<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        let mut unprobed = FxHashMap::<_, Vec<u64>>::default();
+        for launch in &trace.launches {
+            let setup = trace.setup(launch);
+            if let Some(time) = launch.time.filter(|_| !setup.probed) {
+                unprobed
+                    .entry((setup.name, setup.shape.class()))
+                    .or_default()
+                    .push(time.duration_ns());
+            }
+        }
+        let medians = unprobed.into_iter().map(|(class, mut times)| (class, median(&mut times)));
+        Self { trace, medians: medians.collect() }
+    }
+
+    /// Absent if it was not timed, or was probed and no unprobed one is like it.
+    pub fn of(&self, launch: &Launch) -> Option<u64> {
+        let (measured_ns, setup) = (launch.time?.duration_ns(), self.trace.setup(launch));
+        if setup.probed {
+            *self.medians.get(&(setup.name, setup.shape.class()))?
+        } else {
+            Some(measured_ns)
+        }
     }
 }
 

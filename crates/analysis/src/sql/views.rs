@@ -4,11 +4,12 @@ use rusqlite::types::Assign;
 use rusqlite::{Result, ToSql, params};
 use warplens_record::{Direction, TransferKind};
 
+use super::annotations;
 use crate::Profile;
 use crate::source::Location;
 use crate::trace::Operation;
 
-type Insert<'a> = &'a mut dyn FnMut(&[&dyn ToSql]) -> Result<()>;
+pub type Insert<'a> = &'a mut dyn FnMut(&[&dyn ToSql]) -> Result<()>;
 
 pub struct View {
     pub name: &'static str,
@@ -72,10 +73,42 @@ pub const VIEWS: &[View] = &[
         fill: findings,
     },
     View { name: "skipped", columns: "kernel TEXT, reason TEXT, process INT", fill: skipped },
+    View {
+        name: "ranges",
+        columns: "process INT, tid INT, domain TEXT, name TEXT, start_ns INT, end_ns INT, color INT, \
+                  payload, category INT, category_name TEXT, launches INT, gpu_ns INT, estimated INT",
+        fill: annotations::ranges,
+    },
+    View {
+        name: "marks",
+        columns: "process INT, tid INT, domain TEXT, name TEXT, time_ns INT, color INT, payload, \
+                  category INT, category_name TEXT",
+        fill: annotations::marks,
+    },
+    View {
+        name: "threads",
+        columns: "process INT, tid INT, name TEXT",
+        fill: annotations::threads,
+    },
+    View {
+        name: "streams",
+        columns: "process INT, stream INT, name TEXT",
+        fill: annotations::streams,
+    },
+    View {
+        name: "task_states",
+        columns: "process INT, task TEXT, threads INT, state TEXT, time_ns INT, share REAL",
+        fill: annotations::task_states,
+    },
+    View {
+        name: "task_queues",
+        columns: "process INT, task TEXT, time_ns INT, size INT",
+        fill: annotations::task_queues,
+    },
 ];
 
 /// SQLite's integers are signed, so the few that do not fit become reals.
-struct Unsigned(u64);
+pub struct Unsigned(pub u64);
 
 impl ToSql for Unsigned {
     fn to_sql(&self, target: Assign) -> Result<()> {
@@ -243,7 +276,7 @@ fn findings(profile: &Profile, insert: Insert) -> Result<()> {
             position,
             finding.kind,
             finding.kernel,
-            None::<&str>,
+            finding.variable,
             file,
             line,
             finding.saving_ns.map(Unsigned),

@@ -6,6 +6,7 @@ use warplens_record::Exit;
 
 use crate::Profile;
 use crate::kernel::Kernel;
+use crate::trace::Trace;
 
 /// How many of a list are spelt out.
 const MAX_NAMED: usize = 3;
@@ -14,6 +15,7 @@ const MAX_NAME_CHARS: usize = 32;
 pub fn lines(profile: &Profile) -> Vec<String> {
     let mut lines = notices(profile);
     lines.extend(untimed(profile).filter(|_| !profile.is_emulated()));
+    lines.extend(nothing_captured(profile));
     lines.extend(skipped(profile));
     lines.extend(incomplete_metrics(&profile.kernels));
     lines.extend(profile.data_loss());
@@ -59,6 +61,13 @@ fn notices(profile: &Profile) -> Vec<String> {
         lines.push("No process recorded anything: `warplens doctor` checks this machine.".into());
     }
     lines
+}
+
+fn nothing_captured(profile: &Profile) -> Option<String> {
+    let never_on = |trace: &Trace| trace.annotations.captured.as_ref().is_some_and(Vec::is_empty);
+    (!profile.traces.is_empty() && profile.traces.iter().all(never_on)).then(|| {
+        "Capture never started: call `cudaProfilerStart`, or check the name after `--capture-range`.".into()
+    })
 }
 
 fn untimed(profile: &Profile) -> Option<String> {

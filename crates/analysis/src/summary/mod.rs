@@ -3,15 +3,20 @@
 mod kernels;
 mod lines;
 mod missing;
+mod ranges;
+mod tasks;
 mod time;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use warplens_record::{Exit, TransferKind};
 
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
+pub use self::ranges::RangeSummary;
+pub use self::tasks::TaskSummary;
+pub(crate) use self::time::covered;
 pub use self::time::{CallTotal, Time};
 use crate::{Finding, Profile};
 
@@ -33,6 +38,12 @@ pub struct Summary {
     pub kernels: Vec<KernelSummary>,
     /// The worst ones, worst first.
     pub lines: Vec<LineSummary>,
+    /// Longest first.
+    pub ranges: Vec<RangeSummary>,
+    pub marks: usize,
+    pub tasks: Vec<TaskSummary>,
+    /// How often the program misused NVTX in each way.
+    pub oddities: BTreeMap<&'static str, u64>,
     /// A line for each thing that the recording lacks.
     pub missing: Vec<String>,
 }
@@ -58,6 +69,10 @@ impl Profile {
             findings: self.findings.clone(),
             kernels: kernels::ranked(&self.kernels),
             lines: lines::worst(&self.kernels),
+            ranges: ranges::totals(&self.traces),
+            marks: self.traces.iter().map(|trace| trace.annotations.marks.len()).sum(),
+            tasks: self.traces.iter().flat_map(tasks::of_process).collect(),
+            oddities: ranges::oddities(&self.traces),
             missing: missing::lines(self),
         }
     }

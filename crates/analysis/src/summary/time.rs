@@ -15,6 +15,8 @@ use crate::trace::{Span, Trace};
 pub struct Time {
     /// Of the program; from its first event to its last if the command did not see it end.
     pub wall_ns: Option<u64>,
+    /// While capture was on, if it was ever off. The other figures are then about this time.
+    pub captured_ns: Option<u64>,
     pub gpu_busy_ns: Option<u64>,
     pub kernels_ns: Option<u64>,
     pub copies_ns: Option<u64>,
@@ -65,23 +67,31 @@ impl Time {
         let recorded_ns = profile.manifest.as_ref().and_then(|manifest| manifest.wall_ns);
         let wall_ns =
             recorded_ns.or_else(|| hosts.iter().filter_map(|traces| extent(traces)).max());
+        let is_limited = profile.traces.iter().any(|trace| trace.annotations.captured.is_some());
+        let captured_ns = is_limited
+            .then(|| busiest_host(&hosts, |trace| trace.recorded().into_iter()))
+            .flatten();
         let accounted_ns = busiest_host(&hosts, Trace::host_spans);
         Self {
             wall_ns,
+            captured_ns,
             gpu_busy_ns: mean(&busy),
             kernels_ns: mean(&kernels),
             copies_ns: mean(&transfers(false)),
             memsets_ns: mean(&transfers(true)),
             driver_ns: busiest_host(&hosts, |trace| trace.calls.iter().map(|call| call.time)),
             overhead_ns: busiest_host(&hosts, |trace| trace.overhead.iter().copied()),
-            other_host_ns: wall_ns.zip(accounted_ns).map(|(wall, busy)| wall.saturating_sub(busy)),
+            other_host_ns: captured_ns
+                .or(wall_ns)
+                .zip(accounted_ns)
+                .map(|(wall, busy)| wall.saturating_sub(busy)),
             calls: call_totals(&profile.traces),
         }
     }
 }
 
 /// How long at least one of the spans was open.
-fn covered(mut spans: Vec<Span>) -> u64 {
+pub fn covered(mut spans: Vec<Span>) -> u64 {
     spans.sort_unstable();
     let (mut total, mut reached_ns) = (0, 0);
     for span in spans {
@@ -112,12 +122,12 @@ fn busiest_host<'a, Spans: Iterator<Item = Span>>(
 }
 
 fn extent(traces: &[&Trace]) -> Option<u64> {
-    let last_event = |trace: &&Trace| {
-        let spans = trace.host_spans().chain(trace.device_spans().map(|(_, span)| span));
-        spans.map(|span| span.end_ns).chain(trace.end_ns).max()
-    };
-    let start_ns = traces.iter().map(|trace| trace.process.start_ns).min()?;
-    traces.iter().filter_map(last_event).max()?.checked_sub(start_ns)
+    traces
+        .iter()
+        .map(|trace| trace.life())
+        .reduce(Span::hull)
+        .map(|life| life.duration_ns())
+        .filter(|&ns| ns > 0)
 }
 
 fn call_totals(traces: &[Trace]) -> Vec<CallTotal> {

@@ -7,6 +7,7 @@ use warplens_record::{
 
 use super::interner::Interner;
 use super::{Call, Operation, Samples, Setup, Span, Trace};
+use crate::annotations;
 
 /// A launch as the host saw it, less its call.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,6 +34,7 @@ pub struct Collector {
     pub trace: Trace,
     pub loose: Loose,
     pub samples: Samples,
+    pub annotations: annotations::Collector,
 }
 
 impl Collector {
@@ -50,16 +52,24 @@ impl Collector {
             kernel_names: Default::default(),
             transfers: Vec::new(),
             overhead: Vec::new(),
+            overhead_threads: Vec::new(),
+            annotations: Default::default(),
+            tasks: Vec::new(),
             skipped: Vec::new(),
             notices: Vec::new(),
             lost: Vec::new(),
             unknown_records: 0,
         };
-        Self { trace, loose: Loose::default(), samples: Samples::default() }
+        Self {
+            trace,
+            loose: Loose::default(),
+            samples: Samples::default(),
+            annotations: Default::default(),
+        }
     }
 
     pub fn add(&mut self, tid: u32, event: Event) {
-        let Self { trace, loose, samples } = self;
+        let Self { trace, loose, samples, annotations } = self;
         match event {
             Event::Name { id, text } => trace.names.define(id, text),
             Event::Device(device) => _ = trace.devices.insert(device.ordinal, device),
@@ -97,10 +107,14 @@ impl Collector {
             Event::Sites(sites) => _ = samples.sites.insert(sites.id, sites),
             Event::Counts(counts) => _ = samples.counts.insert(counts.call, counts),
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
-            Event::Overhead { start_ns, end_ns } => trace.overhead.push(Span { start_ns, end_ns }),
+            Event::Overhead { start_ns, end_ns } => {
+                trace.overhead.push(Span { start_ns, end_ns });
+                trace.overhead_threads.push(tid);
+            }
             Event::Notice { text } => trace.notices.push(text),
             Event::Lost { what, count } => trace.lost.push((what, count)),
             Event::End { time_ns } => trace.end_ns = Some(time_ns),
+            Event::Annotation(annotation) => annotations.add(tid, annotation),
         }
     }
 }

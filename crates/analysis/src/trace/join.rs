@@ -31,6 +31,12 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
             && transfer.work.0 != TransferKind::Copy(Direction::OnHost)
     });
 
+    if trace.annotations.captured.is_some() {
+        // The device reports all its work, but only calls within the capture were recorded.
+        trace.launches.retain(|launch| launch.call.is_some());
+        trace.transfers.retain(|transfer| transfer.call.is_some());
+    }
+
     let mut shifts = FxHashMap::default();
     measure_clock_error(&trace.launches, &trace.calls, &mut shifts);
     measure_clock_error(&trace.transfers, &trace.calls, &mut shifts);
@@ -108,9 +114,12 @@ fn name_kernels(trace: &mut Trace, loose: Loose) {
     trace.skipped.retain(|(name, _)| !name.is_the_agents());
 }
 
+pub fn call_of<'a, Work>(operation: &Operation<Work>, calls: &'a [Call]) -> Option<&'a Call> {
+    Some(&calls[calls.binary_search_by_key(&operation.call?, |call| call.id).ok()?])
+}
+
 fn call_start<Work>(operation: &Operation<Work>, calls: &[Call]) -> Option<u64> {
-    let index = calls.binary_search_by_key(&operation.call?, |call| call.id).ok()?;
-    Some(calls[index].time.start_ns)
+    Some(call_of(operation, calls)?.time.start_ns)
 }
 
 /// By device, the most that work seems to start before the call that caused it.

@@ -11,6 +11,8 @@ use warplens_record::{
 };
 
 use self::interner::Interner;
+use crate::annotations::Annotations;
+use crate::annotations::tasks::{self, Task};
 use crate::names::{KernelName, Names};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +28,20 @@ impl Span {
 
     pub fn duration_ns(&self) -> u64 {
         self.end_ns.saturating_sub(self.start_ns)
+    }
+
+    /// The smallest span that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self { start_ns: self.start_ns.min(other.start_ns), end_ns: self.end_ns.max(other.end_ns) }
+    }
+
+    /// The part within `other`, which may last no time.
+    pub fn clip(self, other: Self) -> Self {
+        Self { start_ns: self.start_ns.max(other.start_ns), end_ns: self.end_ns.min(other.end_ns) }
+    }
+
+    pub fn overlap_ns(self, other: Self) -> u64 {
+        self.clip(other).duration_ns()
     }
 }
 
@@ -88,6 +104,10 @@ pub struct Trace {
     /// Copies that involve a device, and memsets, in order.
     pub transfers: Vec<Transfer>,
     pub overhead: Vec<Span>,
+    /// The thread of each span of `overhead`.
+    pub overhead_threads: Vec<u32>,
+    pub annotations: Annotations,
+    pub tasks: Vec<Task>,
     /// Kernels and reasons.
     pub skipped: Vec<(KernelName, String)>,
     pub notices: Vec<String>,
@@ -101,6 +121,8 @@ impl Trace {
         let flaws = stream.read(|tid, event| collector.add(tid, event));
         damage.extend(flaws.damage);
         collector.trace.unknown_records = flaws.unknown_records;
+        collector.trace.annotations = collector.annotations.finish();
+        collector.trace.tasks = tasks::find(&collector.trace.annotations);
         join::join(&mut collector.trace, collector.loose);
         (collector.trace, collector.samples)
     }
@@ -111,6 +133,26 @@ impl Trace {
 
     pub fn kernel_name(&self, launch: &Launch) -> &KernelName {
         &self.kernel_names[&self.setup(launch).name]
+    }
+
+    pub fn call_of<Work>(&self, operation: &Operation<Work>) -> Option<&Call> {
+        join::call_of(operation, &self.calls)
+    }
+
+    /// From the process's first event to its last.
+    pub fn life(&self) -> Span {
+        let spans = self.host_spans().chain(self.device_spans().map(|(_, span)| span));
+        let ends =
+            spans.map(|span| span.end_ns).chain(self.end_ns).chain(self.annotations.last_ns());
+        let start_ns = self.process.start_ns;
+        Span { start_ns, end_ns: ends.fold(start_ns, u64::max) }
+    }
+
+    /// The parts of its life in which capture was on.
+    pub fn recorded(&self) -> Vec<Span> {
+        let (life, captured) = (self.life(), self.annotations.captured.as_ref());
+        captured
+            .map_or(vec![life], |windows| windows.iter().map(|window| window.clip(life)).collect())
     }
 
     /// The device and time of every timed launch and transfer.

@@ -1,5 +1,6 @@
 //! Each test is a recording, a query and the rows that it must give.
 
+mod delays;
 mod findings;
 mod metrics;
 mod program;

@@ -74,6 +74,13 @@ impl Program {
         id
     }
 
+    /// Lets time pass, and returns its start and end.
+    #[allow(dead_code, reason = "the command's tests do not use it")]
+    pub fn wait(&self, duration_ns: u64) -> [u64; 2] {
+        let start_ns = self.clock_ns.replace(self.clock_ns.get() + duration_ns);
+        [start_ns, self.clock_ns.get()]
+    }
+
     pub fn activity(&self, call: CallId, duration_ns: u64, work: Work) {
         let time_ns = Some((self.clock_ns.get(), duration_ns));
         let activity = Activity { correlation: call.0 as u32, device: 0, stream: 7, time_ns, work };

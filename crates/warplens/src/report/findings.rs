@@ -4,7 +4,7 @@ use warplens_analysis::{Finding, Summary};
 
 use super::units::{about, count, duration};
 use super::{WIDTH, text};
-use crate::terminal::BOLD;
+use crate::terminal::{BOLD, plain};
 
 const MAX_FINDINGS: usize = 4;
 
@@ -26,17 +26,12 @@ pub fn section(summary: &Summary) -> Vec<String> {
         if findings[..index].iter().all(|earlier| earlier.advice != finding.advice) {
             let indented =
                 textwrap::Options::new(WIDTH).initial_indent("   ").subsequent_indent("   ");
-            lines.extend(textwrap::wrap(finding.advice, indented).into_iter().map(String::from));
+            let advice = plain(&finding.advice);
+            lines.extend(textwrap::wrap(&advice, indented).into_iter().map(String::from));
         }
     }
     if let Some(rest) = findings.get(MAX_FINDINGS..).filter(|rest| !rest.is_empty()) {
-        let name = |finding: &Finding| {
-            format!(
-                "{} in {}",
-                finding.kind,
-                text::kernel(summary, finding.process, &finding.short_kernel, 24)
-            )
-        };
+        let name = |finding: &Finding| format!("{}{}", finding.kind, place(summary, finding, 24));
         let names: Vec<_> = rest.iter().take(MAX_FINDINGS).map(name).collect();
         lines.push(text::clip(&format!("{} more: {}", rest.len(), names.join(", ")), WIDTH));
     }
@@ -48,6 +43,16 @@ fn heading(summary: &Summary, finding: &Finding) -> String {
     let end = about(finding.estimated, finding.evidence.clone()) + &saving.unwrap_or_default();
     let taken = "1.  in : ".len() + finding.title.len() + end.chars().count();
     let width = WIDTH.saturating_sub(taken).max(16);
-    let kernel = text::kernel(summary, finding.process, &finding.short_kernel, width);
-    format!("{} in {kernel}: {end}", finding.title)
+    let heading = format!("{}{}: {end}", finding.title, place(summary, finding, width));
+    // A title or evidence may hold the program's names.
+    if finding.kernel.is_some() { heading } else { text::clip(&heading, WIDTH - "1. ".len()) }
+}
+
+/// Its kernel, or else its process if there are several.
+fn place(summary: &Summary, finding: &Finding, width: usize) -> String {
+    match &finding.short_kernel {
+        Some(name) => format!(" in {}", text::kernel(summary, finding.process, name, width)),
+        None if summary.processes > 1 => format!(" in [{}]", finding.process),
+        None => String::new(),
+    }
 }

@@ -1,5 +1,6 @@
 //! `warplens report`, and the report that `run` prints. Each section is one file.
 
+mod annotations;
 mod findings;
 mod kernels;
 mod lines;
@@ -43,16 +44,20 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     if summary.processes == 0 {
         return format!("{}\n{}\n", overview::headline(summary), closing.join("\n"));
     }
+    closing.extend(annotations::oddities(summary));
     closing.push(format!("Recording: {}", plain(&directory.to_string_lossy())));
 
     let (overview, findings) = (overview::section(summary), findings::section(summary));
     let lines = lines::section(summary);
+    let (ranges, tasks) = (annotations::ranges(summary), annotations::tasks(summary));
     // The table of kernels gets the height that the rest leaves.
     let taken: usize =
         [&overview, &findings, &lines, &closing].map(|section| section.len() + 1).iter().sum();
+    let annotated = [&tasks, &ranges].into_iter().filter(|section| !section.is_empty());
+    let taken = taken + annotated.map(|section| section.len() + 1).sum::<usize>();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
 
-    let sections = [overview, findings, kernels, lines, closing];
+    let sections = [overview, findings, tasks, ranges, kernels, lines, closing];
     let shown = sections.iter().filter(|section| !section.is_empty());
     shown.map(|section| section.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }

@@ -18,11 +18,14 @@ pub fn headline(summary: &Summary) -> String {
     } else {
         summary.time.wall_ns.map(duration)
     });
+    let captured_ns = summary.time.captured_ns.filter(|_| !summary.emulated);
+    parts.extend(captured_ns.map(|ns| format!("{} captured", duration(ns))));
     if summary.processes > 0 {
-        let times = summary.time.gpu_busy_ns.zip(summary.time.wall_ns.filter(|&wall| wall > 0));
-        parts.extend(
-            times.map(|(busy, wall)| format!("GPU busy {}", percent(busy as f64 / wall as f64))),
-        );
+        let whole_ns = captured_ns.or(summary.time.wall_ns).filter(|&ns| ns > 0);
+        let times = summary.time.gpu_busy_ns.zip(whole_ns);
+        parts.extend(times.map(|(busy, wall)| {
+            format!("GPU busy {}", percent(busy.min(wall) as f64 / wall as f64))
+        }));
         parts.push(count(summary.launches, "launch", "launches"));
         parts.push(format!("{} copied", bytes(summary.copied_bytes)));
     }

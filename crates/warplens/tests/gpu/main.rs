@@ -1,6 +1,7 @@
 //! Real programs on a real GPU of compute capability 9.0: `cargo test --test gpu -- --ignored`.
-//! Those in `emulated` need none.
+//! Those in `emulated`, and most in `annotations`, need none.
 
+mod annotations;
 mod counts;
 mod emulated;
 mod identity;

@@ -1,0 +1,100 @@
+//! The device work that was asked for inside a range, whenever the device got round to it.
+
+use rustc_hash::FxHashMap;
+
+use super::Range;
+use crate::kernel::TrueDurations;
+use crate::trace::{Operation, Span, Trace};
+
+/// Sums over some stretch of one thread.
+#[derive(Clone, Copy, Default)]
+pub struct Launched {
+    pub launches: u64,
+    pub gpu_ns: u64,
+    /// Operations without a time.
+    pub untimed: u64,
+    /// Launches whose time is that of an unprobed one like them.
+    pub estimated: u64,
+    /// Launches whose time includes probes.
+    pub with_probes: u64,
+    /// Host time that warplens took to build probes.
+    pub overhead_ns: u64,
+}
+
+impl Launched {
+    pub fn combine(self, other: Self, operator: fn(u64, u64) -> u64) -> Self {
+        Self {
+            launches: operator(self.launches, other.launches),
+            gpu_ns: operator(self.gpu_ns, other.gpu_ns),
+            untimed: operator(self.untimed, other.untimed),
+            estimated: operator(self.estimated, other.estimated),
+            with_probes: operator(self.with_probes, other.with_probes),
+            overhead_ns: operator(self.overhead_ns, other.overhead_ns),
+        }
+    }
+
+    pub fn known_gpu_ns(&self) -> Option<u64> {
+        (self.untimed == 0).then_some(self.gpu_ns)
+    }
+}
+
+/// By thread: times, each with the running total up to and including it.
+pub struct GpuWork(FxHashMap<u32, Vec<(u64, Launched)>>);
+
+impl GpuWork {
+    pub fn new(trace: &Trace) -> Self {
+        let mut work = Self(FxHashMap::default());
+        if trace.annotations.ranges.is_empty() {
+            return work;
+        }
+        let durations = TrueDurations::new(trace);
+        for launch in &trace.launches {
+            let is_probed = trace.setup(launch).probed && launch.time.is_some();
+            let true_ns = durations.of(launch);
+            let mut one = Launched { launches: 1, ..measured(launch) };
+            one.gpu_ns = true_ns.unwrap_or(one.gpu_ns);
+            one.estimated = (is_probed && true_ns.is_some()).into();
+            one.with_probes = (is_probed && true_ns.is_none()).into();
+            work.add(trace, launch, one);
+        }
+        trace.transfers.iter().for_each(|transfer| work.add(trace, transfer, measured(transfer)));
+        for (time, &tid) in trace.overhead.iter().zip(&trace.overhead_threads) {
+            let overhead = Launched { overhead_ns: time.duration_ns(), ..Launched::default() };
+            work.0.entry(tid).or_default().push((time.start_ns, overhead));
+        }
+        for steps in work.0.values_mut() {
+            steps.sort_by_key(|&(time_ns, _)| time_ns);
+            let mut total = Launched::default();
+            for (_, step) in steps {
+                total = total.combine(*step, u64::saturating_add);
+                *step = total;
+            }
+        }
+        work
+    }
+
+    fn add<Work>(&mut self, trace: &Trace, operation: &Operation<Work>, step: Launched) {
+        if let Some(call) = trace.call_of(operation) {
+            self.0.entry(call.tid).or_default().push((call.time.start_ns, step));
+        }
+    }
+
+    /// By the thread that opened the range, nested ranges included.
+    pub fn inside(&self, range: &Range) -> Launched {
+        self.during(range.start.tid, range.reach())
+    }
+
+    pub fn during(&self, tid: u32, time: Span) -> Launched {
+        let Some(steps) = self.0.get(&tid) else { return Launched::default() };
+        let before = |time_ns| {
+            let count = steps.partition_point(|step| step.0 < time_ns);
+            steps[..count].last().map(|step| step.1).unwrap_or_default()
+        };
+        before(time.end_ns).combine(before(time.start_ns), u64::saturating_sub)
+    }
+}
+
+fn measured<Work>(operation: &Operation<Work>) -> Launched {
+    let gpu_ns = operation.time.map_or(0, |time| time.duration_ns());
+    Launched { gpu_ns, untimed: operation.time.is_none().into(), ..Launched::default() }
+}

@@ -1,0 +1,95 @@
+//! Long pauses in the GPU's work, and what the host was doing in them.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use warplens_record::NameId;
+
+use super::gaps::{Gap, Spans, Timeline, clipped};
+use super::{Delay, percent, total};
+use crate::annotations::Innermost;
+use crate::trace::{Span, Trace};
+
+const MIN_IDLE_NS: u64 = 50_000_000;
+/// Of the time from the GPU's first work to its last.
+const MIN_IDLE_SHARE: f64 = 0.3;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Cause {
+    Call(NameId),
+    /// An index into the labels.
+    Range(u32),
+    OwnCode,
+}
+
+pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
+    let pauses: Vec<_> = timeline.gaps.iter().filter(|gap| !gap.is_brief()).collect();
+    let idle_ns = total(pauses.iter().map(|gap| gap.idle_ns));
+    let whole_ns = total(timeline.gaps.iter().map(|gap| gap.idle_ns).chain([timeline.busy_ns]));
+    if idle_ns < MIN_IDLE_NS || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
+        return Vec::new();
+    }
+    let trace = timeline.trace;
+    let mut causes: Vec<_> = causes(trace, &pauses).into_iter().collect();
+    causes.sort_by_key(|&(_, time_ns)| Reverse(time_ns));
+    let Some(&(first, first_ns)) = causes.first() else { return Vec::new() };
+    let name = |cause| match cause {
+        Cause::Call(name) => format!("`{}`", trace.names.text(name)),
+        Cause::Range(label) => {
+            let name = &trace.annotations.labels[label as usize].name;
+            format!("range `{}`", name.as_deref().unwrap_or_default())
+        }
+        Cause::OwnCode => "its own code".into(),
+    };
+    let main = causes.iter().take(3).filter(|&&(_, time_ns)| time_ns >= first_ns / 10);
+    let shares = main.map(|&(cause, ns)| format!("{} in {}", percent(ns, idle_ns), name(cause)));
+    let fix = match first {
+        Cause::Call(_) => {
+            "Take that call out of the loop: allocate once, and copy from pinned memory."
+        }
+        Cause::Range(_) => "Queue the GPU's next work before that, or move it to another thread.",
+        Cause::OwnCode => "Queue the GPU's next work before that code; NVTX ranges would name it.",
+    };
+    vec![Delay {
+        title: "Idle GPU".into(),
+        evidence: format!(
+            "it waits {} of the time, most for the host in {}",
+            percent(idle_ns, whole_ns),
+            name(first)
+        ),
+        advice: format!(
+            "Of the pauses the host spent {}. {fix}",
+            shares.collect::<Vec<_>>().join(", ")
+        ),
+        saving_ns: idle_ns,
+        ..Delay::default()
+    }]
+}
+
+/// What the thread that ended each pause did during it: driver calls first, then ranges.
+fn causes(trace: &Trace, pauses: &[&Gap]) -> FxHashMap<Cause, u64> {
+    let mut calls = FxHashMap::<u32, Vec<(Span, NameId)>>::default();
+    for call in &trace.calls {
+        calls.entry(call.tid).or_default().push((call.time, call.name));
+    }
+    let (ranges, overhead) =
+        (Innermost::new(&trace.annotations), Spans::new(trace.overhead.iter().copied()));
+    let mut causes = FxHashMap::<Cause, u64>::default();
+    let mut blame = |cause, time_ns| *causes.entry(cause).or_default() += time_ns;
+    for pause in pauses {
+        let (tid, mut left_ns) = (pause.call.tid, pause.idle_ns);
+        let mut take = |cause, time_ns: u64| {
+            blame(cause, time_ns.min(left_ns));
+            left_ns = left_ns.saturating_sub(time_ns);
+        };
+        clipped(&calls[&tid], pause.time)
+            .for_each(|(time, name)| take(Cause::Call(name), time.duration_ns()));
+        for (time, label) in clipped(ranges.of_thread(tid), pause.time) {
+            let in_calls = clipped(&calls[&tid], time).map(|(call, _)| call.duration_ns());
+            let elsewhere_ns = total(in_calls.chain([overhead.within(time)]));
+            take(Cause::Range(label), time.duration_ns().saturating_sub(elsewhere_ns));
+        }
+        take(Cause::OwnCode, u64::MAX);
+    }
+    causes
+}

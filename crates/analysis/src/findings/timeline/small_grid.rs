@@ -1,0 +1,51 @@
+//! Long kernels with too few blocks to use the GPU's multiprocessors.
+
+use std::collections::BTreeMap;
+
+use super::Delay;
+use super::gaps::Timeline;
+use crate::kernel::TrueDurations;
+
+/// A shorter kernel is mostly the cost of starting it, which more blocks do not lower.
+const MIN_DURATION_NS: u64 = 20_000;
+/// A probed launch with no unprobed one like it is taken to be slowed this much at worst.
+const WORST_PROBE_SLOWDOWN: u64 = 10;
+
+pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
+    let trace = timeline.trace;
+    let durations = TrueDurations::new(trace);
+    // By kernel: the total saving, and the launch with the largest.
+    let mut kernels = BTreeMap::new();
+    for &launch in &timeline.lone_launches {
+        let device = launch.device.and_then(|device| trace.devices.get(&device));
+        let (Some(device), Some(time)) = (device, launch.time) else { continue };
+        let (name, blocks) = (trace.kernel_name(launch), trace.setup(launch).shape.blocks());
+        let available = u64::from(device.multiprocessors);
+        let duration_ns = durations.of(launch).unwrap_or(time.duration_ns() / WORST_PROBE_SLOWDOWN);
+        // NCCL's kernels wait for the network, on few multiprocessors by design.
+        if blocks >= available.div_ceil(2)
+            || duration_ns < MIN_DURATION_NS
+            || name.short.starts_with("nccl")
+        {
+            continue;
+        }
+        let saving_ns = duration_ns / available * (available - blocks);
+        let (total_ns, worst, _) =
+            kernels.entry(&name.demangled).or_insert((0u64, (0, 0, 0), name));
+        *total_ns = total_ns.saturating_add(saving_ns);
+        *worst = (saving_ns, blocks, available).max(*worst);
+    }
+    let delay = |(saving_ns, (_, blocks, available), name)| {
+        Delay {
+        kernel: Some(name),
+        title: "Small grid".into(),
+        evidence: format!("blocks for {blocks} of {available} multiprocessors"),
+        advice: "A block runs on one multiprocessor, so the others idle. Split the work into more \
+                 blocks, batch several inputs in one launch, or run launches side by side in streams."
+            .into(),
+        saving_ns,
+        ..Delay::default()
+    }
+    };
+    kernels.into_values().map(delay).collect()
+}

@@ -1,0 +1,62 @@
+//! The stage of a pipeline that holds the others up.
+
+use super::gaps::Timeline;
+use super::{Delay, percent};
+use crate::annotations::tasks::{State, Task};
+
+/// Of the time from the stage's first item to its last.
+const MIN_BUSY_SHARE: f64 = 0.7;
+/// If another stage has more than this share of its load, the pipeline is as good as balanced.
+const MAX_RIVAL_SHARE: f64 = 0.75;
+
+/// How long the task would take if it never had to wait.
+fn load_ns(task: &Task) -> u64 {
+    task.time_ns(State::Executing) / task.threads
+}
+
+pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
+    bottleneck(&timeline.trace.tasks).into_iter().collect()
+}
+
+fn bottleneck(tasks: &[Task]) -> Option<Delay<'static>> {
+    let slow = tasks.iter().max_by_key(|task| load_ns(task))?;
+    let (work, load) = (slow.work?, load_ns(slow));
+    // A stage before the slow one may be done by the time that one starts, but not before it exists.
+    let others = || {
+        tasks.iter().filter(|task| task.name != slow.name && task.life.overlap_ns(slow.life) > 0)
+    };
+    let rival_ns = others().map(load_ns).max()?;
+    if (load as f64) < MIN_BUSY_SHARE * work.duration_ns() as f64
+        || rival_ns as f64 > MAX_RIVAL_SHARE * load as f64
+    {
+        return None;
+    }
+    let waited_ns =
+        |task: &Task| task.time_ns(State::Waiting).saturating_add(task.time_ns(State::MemWait));
+    let starved = others().max_by_key(|task| waited_ns(task) / task.threads)?;
+    let effect = if waited_ns(starved) / starved.threads >= load / 4 {
+        format!(
+            "`{}` waits {} of its time",
+            starved.name,
+            percent(waited_ns(starved), starved.thread_ns)
+        )
+    } else {
+        "the others are done long before it".into()
+    };
+    let queue = slow.longest_queue().filter(|&size| size > 1);
+    let queue = queue.map(|size| format!(", with up to {size} items queued")).unwrap_or_default();
+    Some(Delay {
+        task: Some(slow.name.clone()),
+        title: format!("Task `{}` holds up its pipeline", slow.name),
+        evidence: effect,
+        advice: format!(
+            "`{}` is busy {} of the time{queue}. Give it more threads than its {}, make it faster, \
+             or move part of its work to another stage.",
+            slow.name,
+            percent(load, work.duration_ns()),
+            slow.threads
+        ),
+        saving_ns: load - rival_ns,
+        ..Delay::default()
+    })
+}
