@@ -31,6 +31,7 @@ pub struct Session {
 static CURRENT: AtomicPtr<OnceLock<Option<Session>>> = AtomicPtr::new(std::ptr::null_mut());
 static IS_FORK_OF_CUPTI: AtomicBool = AtomicBool::new(false);
 
+#[inline]
 fn cell() -> Option<&'static OnceLock<Option<Session>>> {
     // SAFETY: the pointer is null or comes from a leaked box.
     unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
@@ -51,6 +52,7 @@ impl Session {
         cell()?.get_or_init(|| catch_unwind(Self::start).ok().flatten()).as_ref()
     }
 
+    #[inline]
     pub fn running() -> Option<&'static Self> {
         cell()?.get()?.as_ref()
     }
@@ -101,6 +103,7 @@ impl Session {
     }
 
     /// Runs agent code where a panic must not escape.
+    #[inline]
     pub fn contain(&self, work: impl FnOnce()) {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
             let cause = panic

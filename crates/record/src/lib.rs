@@ -20,7 +20,7 @@ pub use manifest::{Exit, Manifest};
 pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file};
 pub use salvage::salvage;
 pub use settings::*;
-pub use writer::Writer;
+pub use writer::{Edge, Writer};
 
 /// The version of the format that this crate writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

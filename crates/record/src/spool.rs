@@ -176,6 +176,21 @@ impl Chunk<'_> {
         true
     }
 
+    /// The same for a record that is already encoded, in the low bytes of a number.
+    #[inline(always)]
+    pub fn append_short(&self, record: u128) -> bool {
+        let used = self.header.committed.load(Relaxed);
+        let fits = used as usize <= RECORD_BYTES - size_of::<u128>();
+        if fits {
+            // SAFETY: the bytes are inside the chunk, and others read only below `committed`.
+            unsafe {
+                self.records.add(used as usize).cast::<u128>().write_unaligned(record.to_le())
+            };
+            self.header.committed.store(used + 1 + u32::from(record as u8), Release);
+        }
+        fits
+    }
+
     /// 0 for a free chunk.
     pub fn sequence(&self) -> u64 {
         self.header.sequence.load(Acquire)

@@ -35,7 +35,7 @@ pub struct Attributes<'a> {
 }
 
 impl Message<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn digest(self) -> u64 {
         match self {
             Self::Narrow(bytes) | Self::Wide(bytes) => XxHash3_64::oneshot(bytes),
@@ -63,13 +63,13 @@ impl Message<'_> {
 }
 
 /// `N` bytes of a struct, or zeros if it ends before them.
-#[inline]
+#[inline(always)]
 pub fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
     bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
 }
 
 impl Caller<'_> {
-    #[inline]
+    #[inline(always)]
     fn expect<T>(&self, found: Option<T>, otherwise: Oddity) -> Option<T> {
         if found.is_none() {
             self.note(otherwise);
@@ -78,7 +78,7 @@ impl Caller<'_> {
     }
 
     /// For a domain or a registered string. Null is the default domain, or no message.
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, address: usize) -> Option<&'static Handle> {
         if address == 0 {
             return None;
@@ -87,7 +87,7 @@ impl Caller<'_> {
         self.expect(handle, Oddity::BadHandle)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn message<'a>(&mut self, kind: u32, address: usize) -> Option<Message<'a>> {
         let found = match kind {
             0 => return None,
@@ -106,7 +106,7 @@ impl Caller<'_> {
     }
 
     /// As much of a struct that starts with its version and size as both sides know.
-    #[inline]
+    #[inline(always)]
     pub fn versioned<'a>(&mut self, address: usize, known_bytes: usize) -> &'a [u8] {
         let memory = &mut self.thread.memory;
         let size = memory.bytes(address, 4).map_or(0, |start| u16::from_ne_bytes(field(start, 2)));
@@ -116,7 +116,7 @@ impl Caller<'_> {
     }
 
     /// From an `nvtxEventAttributes_t`.
-    #[inline]
+    #[inline(always)]
     pub fn attributes<'a>(&mut self, address: usize) -> Attributes<'a> {
         let bytes = self.versioned(address, ATTRIBUTES_BYTES);
         let word = |offset| u32::from_ne_bytes(field(bytes, offset));

@@ -13,7 +13,7 @@ pub const EX: u32 = u32::MAX;
 /// The payload extension's, whose schemas are not decoded.
 pub const PAYLOAD: u32 = u32::MAX - 1;
 
-#[inline]
+#[inline(always)]
 fn read<'a, const FORM: u32>(caller: &mut Caller, argument: usize) -> Attributes<'a> {
     match FORM {
         EX => caller.attributes(argument),
@@ -45,18 +45,24 @@ pub extern "C" fn domain_end(_: usize, id: u64) {
 }
 
 pub extern "C" fn domain_push<const FORM: u32>(domain: usize, argument: usize) -> i32 {
-    let depth = call(|caller| {
-        let (domain, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
-        caller.push(domain, attributes)
-    });
+    let depth = call(
+        #[inline(always)]
+        |caller| {
+            let (domain, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
+            caller.push(domain, attributes)
+        },
+    );
     depth.unwrap_or(FAILED)
 }
 
 pub extern "C" fn domain_pop(domain: usize) -> i32 {
-    let depth = call(|caller| {
-        let domain = caller.handle(domain);
-        caller.pop(domain)
-    });
+    let depth = call(
+        #[inline(always)]
+        |caller| {
+            let domain = caller.handle(domain);
+            caller.pop(domain)
+        },
+    );
     depth.unwrap_or(FAILED)
 }
 

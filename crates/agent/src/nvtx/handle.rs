@@ -18,7 +18,7 @@ pub struct Handle {
 }
 
 impl Handle {
-    #[inline]
+    #[inline(always)]
     pub fn at(address: usize, memory: &mut Memory) -> Option<&'static Self> {
         let is_sealed =
             memory.bytes(address, size_of::<usize>())? == (address ^ SEAL).to_ne_bytes();

@@ -25,15 +25,6 @@ pub enum Effect {
     StopsCapture,
 }
 
-/// Strings are known by digest, as a pointer may lead to another text each time.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key {
-    domain: u64,
-    message: u64,
-    color: Option<u32>,
-    category: u32,
-}
-
 #[derive(Clone, Copy)]
 struct Known {
     /// Absent until the label has been recorded.
@@ -42,7 +33,7 @@ struct Known {
     is_valid: bool,
 }
 
-pub struct Labels(FxHashMap<Key, Known>);
+pub struct Labels(FxHashMap<u64, Known>);
 
 impl Labels {
     pub const fn new() -> Self {
@@ -50,22 +41,30 @@ impl Labels {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn digest(domain: Domain) -> u64 {
     domain.map_or(0, |domain| domain.digest)
 }
 
+/// A 64-bit digest stands for the label. Pointers cannot, as they may lead to another text each time.
+#[inline(always)]
+fn key(domain: Domain, attributes: &Attributes) -> u64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let color = attributes.color.map_or(ODD, u64::from);
+    let numbers = (u64::from(attributes.category) << 32 ^ color).wrapping_mul(ODD);
+    let message = if let Some(message) = attributes.message { message.digest() } else { 0 };
+    message ^ digest(domain).rotate_left(1) ^ numbers
+}
+
 impl Caller<'_> {
     /// The id is absent if the event is not to be recorded.
-    #[inline]
+    #[inline(always)]
     pub fn label(&mut self, domain: Domain, attributes: &Attributes) -> (Option<LabelId>, Effect) {
-        let Attributes { message, color, category, .. } = *attributes;
-        let message = message.map_or(0, Message::digest);
-        let key = Key { domain: digest(domain), message, color, category };
+        let key = key(domain, attributes);
         let is_open = self.session.window.is_open();
         let known = match self.thread.labels.0.get(&key) {
             Some(&known) if known.id.is_some() || !is_open => known,
-            _ => self.learn(key, domain, attributes, is_open),
+            _ => self.learn(key, domain, *attributes, is_open),
         };
         if !known.is_valid {
             self.note(Oddity::BadString);
@@ -74,7 +73,7 @@ impl Caller<'_> {
     }
 
     #[cold]
-    fn learn(&mut self, key: Key, domain: Domain, attributes: &Attributes, is_open: bool) -> Known {
+    fn learn(&mut self, key: u64, domain: Domain, attributes: Attributes, is_open: bool) -> Known {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         let (name, is_valid) = attributes.message.map(Message::decode).unzip();
         let domain = domain.map(|domain| domain.text);
@@ -86,7 +85,7 @@ impl Caller<'_> {
         };
         let id = (is_open || effect == Effect::HoldsCapture).then(|| {
             let id = LabelId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-            let Key { color, category, .. } = key;
+            let Attributes { color, category, .. } = attributes;
             let label = Label { domain: domain.map(String::from), name, color, category };
             self.record(Annotation::Label(id, Box::new(label)));
             id

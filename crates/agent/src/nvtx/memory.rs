@@ -13,7 +13,7 @@ impl Memory {
         Self([usize::MAX; _])
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_readable(&mut self, address: usize) -> bool {
         let page = address / PAGE_BYTES;
         let known = &mut self.0[page % self.0.len()];
@@ -24,7 +24,7 @@ impl Memory {
     }
 
     /// At most a page, valid until the NVTX call returns.
-    #[inline]
+    #[inline(always)]
     pub fn bytes<'a>(&mut self, address: usize, length: usize) -> Option<&'a [u8]> {
         let last = address.checked_add(length.checked_sub(1).filter(|&n| n < PAGE_BYTES)?)?;
         (self.is_readable(address) && self.is_readable(last))
@@ -33,7 +33,7 @@ impl Memory {
     }
 
     /// A C string without its terminator, valid until the NVTX call returns.
-    #[inline]
+    #[inline(always)]
     pub fn narrow<'a>(&mut self, address: usize) -> Option<&'a [u8]> {
         let mut next = address;
         while self.is_readable(next) {

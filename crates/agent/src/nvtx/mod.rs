@@ -5,6 +5,7 @@
 //! trusted here.
 
 mod arguments;
+mod clock;
 mod functions;
 mod handle;
 mod inject;

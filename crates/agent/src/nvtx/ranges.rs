@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warplens_record::{Annotation, LabelId, Occurrence, Oddity, Timestamp, now_ns};
+use warplens_record::{Annotation, Edge, LabelId, Occurrence, Oddity, Timestamp};
 
 use super::arguments::{Attributes, Domain};
 use super::labels::{Effect, digest};
@@ -44,18 +44,25 @@ impl Ranges {
         self.stacks.iter_mut().flat_map(|(_, stack)| stack).for_each(|pushed| pushed.label = None);
     }
 
-    #[inline]
+    #[inline(always)]
     fn stack(&mut self, domain: Domain) -> &mut Vec<Pushed> {
-        let (stacks, domain) = (&mut self.stacks, digest(domain));
-        // Empty stacks are reused, so that a search is only as long as the nesting is deep.
-        let index = (stacks.iter().position(|(owner, _)| *owner == domain))
-            .or_else(|| stacks.iter().position(|(_, stack)| stack.is_empty()))
-            .unwrap_or_else(|| {
-                stacks.push(Default::default());
-                stacks.len() - 1
+        let domain = digest(domain);
+        match self.stacks.iter().position(|(owner, _)| *owner == domain) {
+            Some(index) => &mut self.stacks[index].1,
+            None => self.new_stack(domain),
+        }
+    }
+
+    /// Takes over an empty one, so that a search is only as long as the nesting is deep.
+    #[cold]
+    fn new_stack(&mut self, domain: u64) -> &mut Vec<Pushed> {
+        let index =
+            self.stacks.iter().position(|(_, stack)| stack.is_empty()).unwrap_or_else(|| {
+                self.stacks.push(Default::default());
+                self.stacks.len() - 1
             });
-        stacks[index].0 = domain;
-        &mut stacks[index].1
+        self.stacks[index].0 = domain;
+        &mut self.stacks[index].1
     }
 
     fn next_number(&mut self) -> u64 {
@@ -67,26 +74,26 @@ impl Ranges {
     }
 }
 
-#[inline]
-fn now() -> Timestamp {
-    Timestamp::new(now_ns())
-}
-
 impl Caller<'_> {
+    fn now(&mut self) -> Timestamp {
+        Timestamp::new(self.thread.clock.now_ns())
+    }
+
     pub fn mark(&mut self, domain: Domain, attributes: Attributes) {
         match self.label(domain, &attributes) {
             (_, Effect::StartsCapture) => self.session.window.hold(Holder::Api),
             (_, Effect::StopsCapture) => self.session.window.release(Holder::Api),
             (Some(label), _) if self.session.window.is_open() => {
                 let payload = attributes.payload;
-                self.record(Annotation::Mark(Occurrence { time: now(), label, payload }));
+                let time = self.now();
+                self.record(Annotation::Mark(Occurrence { time, label, payload }));
             }
             _ => {}
         }
     }
 
     /// The new range's depth in its domain, from 0.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, domain: Domain, attributes: Attributes) -> i32 {
         let (label, effect) = self.label(domain, &attributes);
         let holder = (effect == Effect::HoldsCapture)
@@ -95,15 +102,21 @@ impl Caller<'_> {
         let stack = self.thread.ranges.stack(domain);
         let depth = stack.len() as i32;
         stack.push(Pushed { label, holder });
-        if let Some(label) = label {
-            let payload = attributes.payload;
-            self.record(Annotation::Push(Occurrence { time: now(), label, payload }));
+        match (label, attributes.payload) {
+            (None, _) => {}
+            (Some(label), None) => {
+                self.session.writer.record_edge(Edge::Push, label, self.thread.clock.now_ns())
+            }
+            (Some(label), payload) => {
+                let time = self.now();
+                self.record(Annotation::Push(Occurrence { time, label, payload }));
+            }
         }
         depth
     }
 
     /// The depth of the range that ended.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, domain: Domain) -> i32 {
         let stack = self.thread.ranges.stack(domain);
         let Some(Pushed { label, holder }) = stack.pop() else {
@@ -112,7 +125,7 @@ impl Caller<'_> {
         };
         let depth = stack.len() as i32;
         if let Some(label) = label {
-            self.record(Annotation::Pop { time: now(), label });
+            self.session.writer.record_edge(Edge::Pop, label, self.thread.clock.now_ns());
         }
         if let Some(holder) = holder {
             self.session.window.release(holder);
@@ -129,7 +142,7 @@ impl Caller<'_> {
             id |= HOLDS_CAPTURE;
         }
         if let Some(label) = label {
-            let at = Occurrence { time: now(), label, payload: attributes.payload };
+            let at = Occurrence { time: self.now(), label, payload: attributes.payload };
             self.record(Annotation::Start { id: number, at });
             id |= IS_RECORDED;
         }
@@ -139,7 +152,8 @@ impl Caller<'_> {
     pub fn end(&mut self, id: u64) {
         let number = id >> FLAG_BITS;
         if id & IS_RECORDED != 0 {
-            self.record(Annotation::End { id: number, time: now() });
+            let time = self.now();
+            self.record(Annotation::End { id: number, time });
         } else if !(1..NEXT_NUMBER.load(Ordering::Relaxed)).contains(&number) {
             self.note(Oddity::EndWithoutStart);
         }

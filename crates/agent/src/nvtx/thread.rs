@@ -1,12 +1,13 @@
 //! What the agent keeps for each thread that calls NVTX.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
 use warplens_record::{Annotation, Event, Oddity};
 
+use super::clock::Clock;
 use super::labels::Labels;
 use super::memory::Memory;
 use super::ranges::Ranges;
@@ -15,6 +16,9 @@ use crate::session::Session;
 pub struct Thread {
     /// The session that the labels were recorded in; a forked child has another.
     session: *const Session,
+    /// The program must find it as it left it.
+    errno: *const Cell<c_int>,
+    pub clock: Clock,
     pub memory: Memory,
     pub labels: Labels,
     pub ranges: Ranges,
@@ -39,32 +43,37 @@ pub struct Caller<'a> {
 }
 
 /// Does the work of one NVTX call. The result is absent if it could not be done.
-#[inline]
+#[inline(always)]
 pub fn call<T>(work: impl FnOnce(&mut Caller) -> T) -> Option<T> {
-    // SAFETY: the pointer is to this thread's `errno`, which the program must find as it left it.
-    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    let mut result = None;
-    LOCAL.with(|local| {
-        let Ok(mut thread) = local.thread.try_borrow_mut() else {
-            return local.nested_calls.update(|count| count.saturating_add(1));
-        };
-        let Some(session) = Session::running().or_else(Session::get) else { return };
-        session.contain(|| {
-            if !std::ptr::eq(thread.session, session) {
-                thread.join(session);
-            }
-            let mut caller = Caller { session, thread: &mut thread };
+    // SAFETY: a thread's own variable outlives its calls. With the work inside `with`, none of this
+    // would be inlined.
+    let local = unsafe { &*LOCAL.with(std::ptr::from_ref) };
+    let Ok(mut thread) = local.thread.try_borrow_mut() else {
+        local.nested_calls.update(|count| count.saturating_add(1));
+        return None;
+    };
+    let session = match Session::running() {
+        Some(session) if std::ptr::eq(thread.session, session) => session,
+        _ => thread.join()?,
+    };
+    // SAFETY: `join` took the address of this thread's `errno`.
+    let errno = unsafe { &*thread.errno };
+    let (saved, mut caller, mut result) =
+        (errno.get(), Caller { session, thread: &mut thread }, None);
+    session.contain(
+        #[inline(always)]
+        || {
             result = Some(work(&mut caller));
-            (0..local.nested_calls.take()).for_each(|_| caller.note(Oddity::NestedCall));
-        });
-    });
-    // SAFETY: as above.
-    unsafe { *errno = saved };
+            if local.nested_calls.get() > 0 {
+                (0..local.nested_calls.take()).for_each(|_| caller.note(Oddity::NestedCall));
+            }
+        },
+    );
+    errno.set(saved);
     result
 }
 
 impl Caller<'_> {
-    #[inline]
     pub fn record(&self, annotation: Annotation) {
         self.session.writer.record(&Event::Annotation(annotation));
     }
@@ -81,6 +90,8 @@ impl Thread {
     const fn new() -> Self {
         Self {
             session: std::ptr::null(),
+            errno: std::ptr::null(),
+            clock: Clock::new(),
             memory: Memory::new(),
             labels: Labels::new(),
             ranges: Ranges::new(),
@@ -88,7 +99,7 @@ impl Thread {
     }
 
     #[cold]
-    fn join(&mut self, session: &Session) {
+    fn join(&mut self) -> Option<&'static Session> {
         extern "C" fn free(_: *mut c_void) {
             LOCAL.with(|local| {
                 if let Ok(mut thread) = local.thread.try_borrow_mut() {
@@ -98,14 +109,21 @@ impl Thread {
         }
         static AT_THREAD_EXIT: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
         // SAFETY: `free` ignores its argument, which only has to be non-null for it to run.
-        unsafe {
+        // `errno` is this thread's own.
+        let session = unsafe {
+            self.errno = libc::__errno_location().cast();
+            let saved = (*self.errno).get();
+            let session = Session::get();
             let key = AT_THREAD_EXIT.get_or_init(|| {
                 let mut key = 0;
                 (libc::pthread_key_create(&mut key, Some(free)) == 0).then_some(key)
             });
             key.map(|key| libc::pthread_setspecific(key, std::ptr::dangling()));
-        }
+            (*self.errno).set(saved);
+            session?
+        };
         (self.session, self.labels) = (session, Labels::new());
         self.ranges.disown();
+        Some(session)
     }
 }

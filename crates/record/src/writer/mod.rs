@@ -1,5 +1,6 @@
 //! Records events from any thread of the profiled program. Never panics and never prints.
 
+mod edge;
 mod output;
 mod pool;
 mod thread;
@@ -13,6 +14,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
+use self::edge::Blanks;
+pub use self::edge::Edge;
 use self::output::Output;
 use self::pool::Pool;
 use crate::frame::{self, Origin};
@@ -26,6 +29,7 @@ pub struct Writer {
     /// Without one, every record is written at once.
     spool: Option<Spool>,
     finished: AtomicBool,
+    blanks: Blanks,
     lost_without_spool: AtomicU64,
     // Locks are taken in this order. `pool` is never held while the stream is written.
     names: Mutex<HashMap<Box<str>, NameId>>,
@@ -61,6 +65,7 @@ impl Writer {
             pid,
             spool,
             finished: AtomicBool::new(false),
+            blanks: Blanks::new(),
             lost_without_spool: AtomicU64::new(0),
             names: Mutex::default(),
             output: Mutex::new(output),

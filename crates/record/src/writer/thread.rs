@@ -12,7 +12,7 @@ thread_local! {
     static HELD: Cell<Option<(&'static Writer, Chunk<'static>)>> = const { Cell::new(None) };
 }
 
-#[inline]
+#[inline(always)]
 pub fn chunk_of(writer: &Writer) -> Option<Chunk<'static>> {
     HELD.get().filter(|(owner, _)| std::ptr::eq(*owner, writer)).map(|(_, chunk)| chunk)
 }

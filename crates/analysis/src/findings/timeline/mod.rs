@@ -42,7 +42,8 @@ pub(super) fn find(traces: &[Trace], wall_ns: Option<u64>) -> Vec<Finding> {
         let trace = timeline.trace;
         let overhead_ns = covered(trace.overhead.clone());
         let whole_ns = wall_ns.filter(|_| trace.annotations.captured.is_none());
-        let run_ns = whole_ns.unwrap_or_else(|| covered(trace.recorded())).saturating_sub(overhead_ns);
+        let run_ns =
+            whole_ns.unwrap_or_else(|| covered(trace.recorded())).saturating_sub(overhead_ns);
         let least_ns = MIN_SAVING_NS.max((run_ns as f64 * MIN_SHARE_OF_RUN) as u64);
         for (kind, rule) in RULES {
             let delays = rule(&timeline).into_iter().filter(|delay| delay.saving_ns >= least_ns);

@@ -60,6 +60,14 @@ fn misuse_is_counted_and_harms_nothing() {
 }
 
 #[test]
+fn times_are_those_of_the_monotonic_clock() {
+    let run = build("gcc", "nvtx/clock.c", &[&nvidia_headers()]).profile(&[]);
+    let within_its_readings = "select count(*), sum(time_ns < payload - 250 or time_ns > next + 250)
+                               from (select *, lead(payload) over (order by rowid) as next from marks)";
+    assert_eq!(run.rows(within_its_readings), ["50000,0"]);
+}
+
+#[test]
 fn the_python_package_works_unchanged() {
     let (path, script) =
         (format!("PYTHONPATH={}", packages().display()), source("nvtx/package.py"));

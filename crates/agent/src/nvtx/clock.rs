@@ -1,0 +1,76 @@
+//! `CLOCK_MONOTONIC` for one thread, at a fraction of its cost when events come thick and fast.
+//!
+//! For a few microseconds after each true reading, time is extrapolated from the processor's
+//! counter. That is also the most by which a counter that jumps or changes pace can mislead.
+
+use warplens_record::now_ns;
+
+const MAX_AGE_TICKS: u64 = 1 << 14;
+const MAX_AGE_NS: u64 = 10_000;
+/// A reading that took longer was interrupted, so it is not known which tick it belongs to.
+const MAX_READING_TICKS: u64 = 500;
+const CALIBRATION_NS: u64 = 1_000_000;
+const RATE_BITS: u32 = 24;
+
+#[derive(Clone, Copy)]
+struct Reading {
+    ticks: u64,
+    ns: u64,
+}
+
+pub struct Clock {
+    latest: Reading,
+    calibrated: Reading,
+    /// Nanoseconds per tick, in fixed point; 0 while unknown.
+    rate: u32,
+    last_ns: u64,
+}
+
+impl Clock {
+    pub const fn new() -> Self {
+        const NEVER: Reading = Reading { ticks: 0, ns: 0 };
+        Self { latest: NEVER, calibrated: NEVER, rate: 0, last_ns: 0 }
+    }
+
+    /// Never goes back.
+    #[inline(always)]
+    pub fn now_ns(&mut self) -> u64 {
+        let now = ticks();
+        let age_ticks = now.wrapping_sub(self.latest.ticks);
+        let age_ns = age_ticks.wrapping_mul(self.rate.into()) >> RATE_BITS;
+        let is_fresh = self.rate != 0 && age_ticks < MAX_AGE_TICKS && age_ns < MAX_AGE_NS;
+        let ns = if is_fresh { self.latest.ns + age_ns } else { self.read(now) };
+        self.last_ns = self.last_ns.max(ns);
+        self.last_ns
+    }
+
+    #[cold]
+    fn read(&mut self, before: u64) -> u64 {
+        let ns = now_ns();
+        let taken = ticks().wrapping_sub(before);
+        if (1..MAX_READING_TICKS).contains(&taken) {
+            self.latest = Reading { ticks: before.wrapping_add(taken / 2), ns };
+            let elapsed_ns = ns.saturating_sub(self.calibrated.ns);
+            if elapsed_ns >= CALIBRATION_NS {
+                let elapsed_ticks = self.latest.ticks.wrapping_sub(self.calibrated.ticks).max(1);
+                let rate = (u128::from(elapsed_ns) << RATE_BITS) / u128::from(elapsed_ticks);
+                self.rate = if self.calibrated.ns == 0 { 0 } else { rate.try_into().unwrap_or(0) };
+                self.calibrated = self.latest;
+            }
+        }
+        ns
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the counter.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+/// A counter that stands still is never calibrated, so every time is a true reading.
+#[cfg(not(target_arch = "x86_64"))]
+fn ticks() -> u64 {
+    0
+}
