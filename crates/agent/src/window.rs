@@ -80,6 +80,7 @@ impl Window {
             Event::Call(call) => call.id != OUTSIDE,
             Event::Launch(launch) => launch.call != OUTSIDE,
             Event::Transfer(transfer) => transfer.call != OUTSIDE,
+            Event::Overhead { .. } => self.is_open(),
             Event::Activity(work) => slot(work.correlation).load(Relaxed) != work.correlation,
             Event::Correlation { correlation, call: OUTSIDE } => {
                 slot(correlation).store(correlation, Relaxed);

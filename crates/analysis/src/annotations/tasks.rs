@@ -121,8 +121,10 @@ pub fn find(annotations: &Annotations) -> Vec<Task> {
         task.queue.extend(size.map(|size| (time.start_ns, size)));
     }
 
-    // Hedgehog 3 gives 0 whatever the queue holds.
-    let has_queues = found.values().any(|(task, _)| task.longest_queue() > Some(0));
+    // The versions of Hedgehog that name the graph give 0 whatever the queue holds.
+    let names_graphs = states.iter().flatten().any(|(_, worker, _)| worker.contains(':'));
+    let has_queues =
+        !names_graphs || found.values().any(|(task, _)| task.longest_queue() > Some(0));
     let finish = |(mut task, workers): (Task, BTreeMap<_, Worker>)| {
         let lives: Vec<_> = workers.values().map(|worker| worker.life).collect();
         task.threads = most_at_once(&lives);

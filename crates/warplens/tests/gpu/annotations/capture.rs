@@ -46,7 +46,7 @@ fn ranges_have_gpu_times_and_streams_have_names() {
     let run = check_phases(&phases(), &["--no-probes"]);
     let by_hand = "select sum(k.end_ns - k.start_ns) from kernels k join calls c using (call_id)
                    where c.start_ns between r.start_ns and r.end_ns";
-    assert_eq!(run.rows(&format!("select gpu_ns = ({by_hand}) from ranges r")), ["1", "1"]);
+    assert_eq!(run.rows(&format!("select gpu_ns = ({by_hand}) as same from ranges r")), ["1", "1"]);
     assert_eq!(
         run.rows("select s.name, count(*) from kernels join streams s using (stream) group by 1"),
         ["compute,31"]

@@ -74,7 +74,7 @@ fn switched_off_it_needs_no_header_and_leaves_no_code() {
 fn starved_task_follows_the_slow_stage() {
     let mut program = build("g++", "pipeline.cpp", &["-DWARPLENS", &include()]);
     for stage in ["render", "blur", "edges", "digest"] {
-        program.arguments = vec![stage.into()];
+        program.arguments = [stage, "1", "40"].map(Into::into).into();
         let run = program.profile_unharmed(&[]);
         assert_eq!(
             run.rows("select kind, variable from findings"),
