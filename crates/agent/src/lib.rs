@@ -6,6 +6,7 @@
 mod cuda;
 mod cupti;
 mod interpose;
+mod lynx;
 mod process;
 mod session;
 mod twin;

@@ -62,7 +62,7 @@ impl Session {
                 libc::atexit(end);
             }
         });
-        let settings = Settings::from_environment()?;
+        let settings = Settings::from_environment().or_else(crate::lynx::settings)?;
         let writer = Writer::create(&settings.directory, &process::describe()).ok()?;
         // Without this thread, recording threads drain their own chunks and the exit does the rest.
         let _ = process::spawn(serve);
@@ -142,6 +142,7 @@ extern "C" fn end() {
     if !has_ended.as_deref_mut().is_some_and(|has_ended| std::mem::replace(has_ended, true)) {
         interpose::as_agent(|| session.contain(|| session.cuda.gather_all(session)));
         session.contain(|| session.writer.finish());
+        interpose::as_agent(|| session.contain(|| crate::lynx::finish(&session.settings)));
     }
 }
 

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::buffers::Buffers;
+use crate::{Output, Ratio};
+
 /// A 64-bit counter's index within a shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Slot(pub u32);
@@ -9,6 +12,14 @@ pub(crate) struct Slot(pub u32);
 impl Slot {
     /// How many blocks ran the probes, in a sampled launch.
     pub const SAMPLED_BLOCKS: Self = Self(0);
+    pub const DROPPED_ACCESSES: Self = Self(1);
+    pub const DROPPED_RECORDS: Self = Self(2);
+    pub const CUT_LOOPS: Self = Self(3);
+    pub const FIRST_FREE: Self = Self(4);
+
+    pub fn offset(self) -> u32 {
+        8 * self.0
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +31,32 @@ pub struct Layout {
     pub sites: Vec<Site>,
     /// Kinds of access or call that the probes cannot see into.
     pub uncounted: Vec<String>,
+    /// What [`crate::Readings`] are of, and where in the source.
+    pub outputs: Vec<Output>,
+    pub places: Vec<Vec<Frame>>,
+    pub ratios: Vec<Ratio>,
+    pub(crate) cells: Vec<(Cell, Source)>,
+    pub(crate) buffers: Buffers,
+}
+
+/// An output at a key that is known when weaving.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Cell {
+    pub output: usize,
+    pub key: Option<u64>,
+    pub place: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Source {
+    Terms(Vec<(Slot, u64)>),
+    /// An extreme, or the first of a histogram's buckets.
+    Slot(Slot),
+}
+
+/// The wrapping sum of counters, each times its factor.
+pub(crate) fn sum(terms: &[(Slot, u64)], totals: &[u64]) -> u64 {
+    terms.iter().map(|&(slot, factor)| totals[slot.0 as usize].wrapping_mul(factor)).fold(0, u64::wrapping_add)
 }
 
 /// One metric at one place in the source.
@@ -29,7 +66,6 @@ pub struct Site {
     pub metric: usize,
     /// The line itself, then the calls it was inlined into.
     pub frames: Vec<Frame>,
-    /// The value is the wrapping sum of these counters, each times its factor.
     pub(crate) terms: Vec<(Slot, u64)>,
 }
 
@@ -40,13 +76,26 @@ pub struct Frame {
 }
 
 impl Layout {
-    /// Each site's value, from the [`Self::slots`] counters summed over all shards.
+    /// A launch's totals are each slot's sum over all shards, then each slot's maximum.
+    pub fn total_words(&self) -> usize {
+        2 * self.slots
+    }
+
+    /// Does on the host what the collecting kernel does, for shards without gaps.
+    pub fn totals(&self, shards: &[u64]) -> Vec<u64> {
+        let column = |slot| shards.iter().copied().skip(slot).step_by(self.slots);
+        let sums = (0..self.slots).map(|slot| column(slot).fold(0, u64::wrapping_add));
+        sums.chain((0..self.slots).map(|slot| column(slot).max().unwrap_or(0))).collect()
+    }
+
+    /// The size of [`LaunchParameter::memory`], in 64-bit words; zero if the probes need none.
+    pub fn memory_words(&self, blocks: u64) -> usize {
+        self.buffers.words(blocks) as usize
+    }
+
+    /// Each site's value.
     pub fn decode(&self, totals: &[u64]) -> Vec<u64> {
-        let term = |&(slot, factor): &(Slot, u64)| totals[slot.0 as usize].wrapping_mul(factor);
-        self.sites
-            .iter()
-            .map(|site| site.terms.iter().map(term).fold(0, u64::wrapping_add))
-            .collect()
+        self.sites.iter().map(|site| sum(&site.terms, totals)).collect()
     }
 
     /// Only a kernel woven with [`crate::Options::sampled`] counts them.
@@ -69,4 +118,6 @@ pub struct LaunchParameter {
     pub sample_share: u32,
     /// Varies which blocks those are.
     pub sample_seed: u32,
+    /// The device address of the probes' buffers, which must be zero before the launch.
+    pub memory: u64,
 }

@@ -4,17 +4,22 @@
 
 #![forbid(unsafe_code)]
 
+mod buffers;
 pub mod collect;
+mod config;
 mod language;
 mod layout;
 mod plan;
+mod readings;
 mod stock;
 pub mod twin;
 mod weave;
 
-pub use language::{Probe, ProbeError};
+pub use config::Configuration;
+pub use language::{Aggregate, Output, Probe, ProbeError, Ratio, Scope};
 pub use layout::{Frame, LaunchParameter, Layout, Site};
-pub use stock::{STOCK, StockProbe, stock};
+pub use readings::{Reading, Readings, Record};
+pub use stock::{DEFAULT_PROBES, LYNX_METRICS, STOCK, StockProbe, stock};
 pub use weave::{Options, weave};
 
 /// Why a kernel cannot be probed safely: a phrase that ends with the fix, if there is one.

@@ -6,6 +6,7 @@
 
 pub mod analysis;
 pub mod extract;
+pub mod graph;
 mod ir;
 mod parse;
 mod print;

@@ -6,10 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use warplens_probe::{Options, Probe, weave};
 use warplens_ptx::extract::{self, Format};
+use warplens_ptx::{Module, graph};
 
 use crate::{probes, terminal};
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("graph").args(["cfg", "dfg"]).multiple(true))]
 pub struct Arguments {
     /// PTX, or an executable, shared object, fatbin or cubin that holds it
     file: PathBuf,
@@ -19,6 +21,15 @@ pub struct Arguments {
     /// Only parse and print
     #[arg(long, conflicts_with = "probes")]
     no_probes: bool,
+    /// Write each function's control-flow graph instead, as Graphviz
+    #[arg(long, conflicts_with = "probes")]
+    cfg: bool,
+    /// Write each function's data-flow graph instead, as Graphviz
+    #[arg(long, conflicts_with = "probes")]
+    dfg: bool,
+    /// Draw only functions whose name contains this; may be repeated
+    #[arg(long, value_name = "TEXT", requires = "graph")]
+    kernels: Vec<String>,
     /// Further modules go to OUT.2.ptx, OUT.3.ptx and so on
     #[arg(short, long, value_name = "OUT.ptx")]
     output: PathBuf,
@@ -26,7 +37,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { file, output, .. } = &arguments;
-    let probes = if arguments.no_probes { Vec::new() } else { probes::resolve(&arguments.probes)? };
+    let draws = arguments.cfg || arguments.dfg;
+    let probes = if arguments.no_probes || draws { Vec::new() } else { probes::resolve(&arguments.probes)? };
     let probes: Vec<_> = probes.into_iter().map(|(_, probe)| probe).collect();
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let found = extract::all(&bytes);
@@ -54,26 +66,41 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             Err(error) => fail(error.to_string()),
         }
     }
+    if status != ExitCode::SUCCESS && output.canonicalize().ok() == file.canonicalize().ok() {
+        bail!("{} was left as it is, since parts of it would be lost", file.display());
+    }
+    if draws {
+        return write(output, &draw(&modules, &arguments)?).map(|()| status);
+    }
     // A binary has modules with nothing in them; the first file should be one that matters.
     if modules.iter().any(|module| !module.items.is_empty()) {
         modules.retain(|module| !module.items.is_empty());
     }
     for (module, number) in modules.iter().zip(1..) {
         let path = numbered(output, number);
-        if status != ExitCode::SUCCESS && path.canonicalize().ok() == file.canonicalize().ok() {
-            bail!("{} was left as it is, since parts of it would be lost", file.display());
-        }
-        std::fs::write(&path, module.to_string())
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        write(&path, &module.to_string())?;
         if modules.len() > 1 {
             let (kernels, architecture) = (module.kernels().count(), module.target.architecture);
-            terminal::warn(format!(
-                "wrote {} ({architecture}, kernels: {kernels})",
-                path.display()
-            ));
+            terminal::warn(format!("wrote {} ({architecture}, kernels: {kernels})", path.display()));
         }
     }
     Ok(status)
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn draw(modules: &[Module], Arguments { cfg, dfg, kernels, file, .. }: &Arguments) -> Result<String> {
+    let is_chosen = |name: &str| kernels.is_empty() || kernels.iter().any(|text| name.contains(text));
+    let mut graphs = String::new();
+    for function in modules.iter().flat_map(Module::functions).filter(|function| function.body.is_some() && is_chosen(&function.name)) {
+        graphs.extend(cfg.then(|| graph::control_flow(function)).into_iter().chain(dfg.then(|| graph::data_flow(function))));
+    }
+    if graphs.is_empty() {
+        bail!("{} has no such function; names are matched as the PTX spells them", file.display());
+    }
+    Ok(graphs)
 }
 
 /// What can be read of a module; `fail` hears of the rest.
@@ -81,7 +108,7 @@ fn instrument(
     text: &str,
     probes: &[Probe],
     mut fail: impl FnMut(String),
-) -> Option<warplens_ptx::Module> {
+) -> Option<Module> {
     let mut parsed = warplens_ptx::parse(text).inspect_err(|error| fail(error.to_string())).ok()?;
     for error in &parsed.errors {
         fail(

@@ -30,6 +30,8 @@ enum Command {
     Sql(sql::Arguments),
     /// Weave probes into PTX, or into the PTX that a binary holds
     Instrument(instrument::Arguments),
+    /// List the stock probes, or print one's source
+    Probes(probes::Arguments),
     /// Check what works on this machine, and say how to fix what does not
     Doctor,
     /// Profile a bundled example: on the GPU if there is one, and emulated if not
@@ -42,6 +44,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
         Command::Instrument(arguments) => instrument::run(arguments),
+        Command::Probes(arguments) => probes::run(arguments),
         Command::Doctor => doctor::run(),
         Command::Demo => demo::run(),
     };

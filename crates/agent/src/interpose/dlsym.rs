@@ -104,14 +104,22 @@ unsafe extern "C" fn look_up_wrapped(handle: *mut c_void, name: *const c_char) -
     }
 }
 
+fn binary_of(address: *const c_void) -> libc::Dl_info {
+    // SAFETY: `dladdr` takes any address, and fills in the zeroed description if it knows it.
+    unsafe {
+        let mut description = std::mem::zeroed();
+        libc::dladdr(address, &mut description);
+        description
+    }
+}
+
 fn is_in_agent(address: *const c_void) -> bool {
-    let base = |address| {
-        // SAFETY: `dladdr` takes any address, and fills in the zeroed description if it knows it.
-        unsafe {
-            let mut description: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address, &mut description);
-            description.dli_fbase
-        }
-    };
-    base(address) == base(route as *const c_void)
+    binary_of(address).dli_fbase == binary_of(route as *const c_void).dli_fbase
+}
+
+/// The name that the agent was loaded under.
+pub fn own_file_name() -> Option<&'static str> {
+    let path = binary_of(route as *const c_void).dli_fname;
+    // SAFETY: the loader keeps the name for as long as the library.
+    (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?.to_str().ok()?.rsplit('/').next()
 }

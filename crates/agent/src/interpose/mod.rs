@@ -6,6 +6,6 @@ mod dlsym;
 mod hook;
 
 pub use call::{Arguments, Call, as_agent};
-pub use dlsym::{Library, driver_symbol};
+pub use dlsym::{Library, driver_symbol, own_file_name};
 pub(crate) use hook::hooks;
 pub use hook::{Hook, Role, Via, wrapper_of};

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use warplens_probe::twin::{ADDRESS_TABLE, Bindings, bind_variables, limit_registers};
 use warplens_probe::{Layout, Options, Probe, weave};
-use warplens_record::{Event, Frame, Site, Sites, SitesId};
+use warplens_record::SitesId;
 
 use super::blueprint::Blueprint;
-use super::counters::Use;
-use super::{Reason, cache};
+use super::pool::Use;
+use super::{Reason, cache, report};
 use crate::cuda::context::Context;
 use crate::cuda::driver::{self, Attribute, Function, Module};
 use crate::cuda::kernel::Kernel;
@@ -141,7 +141,7 @@ impl Compiled {
         Ok(Twin {
             module,
             function,
-            sites: record_sites(session, kernel, &self.layout),
+            sites: report::layout(session, kernel.id, &self.layout),
             layout: self.layout.clone(),
             parameters: blueprint.parameters.clone(),
             may_poll: blueprint.may_poll,
@@ -176,24 +176,3 @@ impl Compiled {
     }
 }
 
-fn record_sites(session: &Session, kernel: &Kernel, layout: &Layout) -> SitesId {
-    let metrics: Vec<_> =
-        layout.metrics.iter().map(|metric| session.writer.intern(metric)).collect();
-    let frame = |frame: &warplens_probe::Frame| Frame {
-        file: session.writer.intern(&frame.file),
-        line: frame.line,
-    };
-    let sites = layout.sites.iter().map(|site| Site {
-        metric: metrics[site.metric],
-        frames: site.frames.iter().map(frame).collect(),
-    });
-    let (id, sites) = (SitesId(session.next_number()), sites.collect());
-    session.record(Event::Sites(Sites {
-        id,
-        kernel: kernel.id,
-        metrics,
-        sites,
-        uncounted: layout.uncounted.clone(),
-    }));
-    id
-}

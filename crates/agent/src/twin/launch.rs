@@ -71,7 +71,7 @@ pub fn start(
     let stream = launch.stream.id().map_err(failed)?;
     let mut constants_use = None;
     if !twin.constants.is_empty() {
-        let is_free = |last: &Option<super::counters::Use>| {
+        let is_free = |last: &Option<super::pool::Use>| {
             last.as_ref().is_none_or(|last| last.is_over_for(stream))
         };
         constants_use = twin.constants_use.try_lock().filter(|last| {
@@ -84,17 +84,15 @@ pub fn start(
             "it has `__constant__` variables, and launches overlapped in different streams",
         )?;
     }
-    let lease =
-        context.counters.lease(launch.call.session, twin.layout.slots, launch.stream, stream)?;
+    let lease = context.counters.lease(twin, launch, stream, sample)?;
     for constant in &twin.constants {
         driver::copy_on_device(constant.copy, constant.original, constant.bytes, launch.stream)
             .map_err(failed)?;
     }
-    let parameter = lease.parameter(sample, launch.call.id);
-    parameters.push((&raw const parameter).cast());
+    parameters.push((&raw const lease.parameter).cast());
     // SAFETY: a twin takes the original's parameters, and then this one.
     unsafe { launch.start(twin.function, &parameters) }.map_err(failed)?;
-    let used = lease.collect(launch, twin, &parameter, sample.is_some());
+    let used = lease.collect(sample.is_some());
     if let Some(last) = &mut constants_use {
         **last = Some(used);
     }

@@ -8,7 +8,9 @@ mod cache;
 mod counters;
 mod launch;
 mod lull;
+mod pool;
 mod registers;
+mod report;
 mod sampler;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -64,17 +66,10 @@ impl Twins {
 impl Prober {
     pub fn new(session: &Session) -> Option<Self> {
         let compile = |source: &ProbeSource| match source {
-            ProbeSource::Stock(name) => {
-                let stock = warplens_probe::stock(name).ok_or("there is no such stock probe")?;
-                Ok(Probe::compile(name, stock.source)?)
-            }
-            ProbeSource::File(path) => Ok(Probe::compile(
-                &path.to_string_lossy(),
-                &String::from_utf8_lossy(&std::fs::read(path)?),
-            )?),
+            ProbeSource::Stock(name) => Probe::stock(name),
+            ProbeSource::File(path) => Probe::from_file(path),
         };
-        let probes: Result<Vec<_>, Box<dyn std::error::Error>> =
-            session.settings.probes.iter().map(compile).collect();
+        let probes: Result<Vec<_>, _> = session.settings.probes.iter().map(compile).collect();
         let probes = probes.inspect_err(|error| {
             session.notice(format!("No kernel metrics, as a probe cannot be read: {error}"))
         });
@@ -89,6 +84,7 @@ impl Prober {
             || !session.settings.exact
                 && !twins.sampler.lock().is_due(&launch.shape, launch.is_timed)
             || !launch::is_valid(kernel, launch)
+|| !crate::lynx::admits_launch()
         {
             return false;
         }

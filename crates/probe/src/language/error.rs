@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
-pub struct ProbeError(pub(super) String);
+pub struct ProbeError(pub(crate) String);
 
 #[derive(Debug)]
 pub struct Mistake {
@@ -28,4 +28,11 @@ impl Mistake {
                 .render(&[Level::ERROR.no_name().primary_title(&self.message).element(snippet)]),
         )
     }
+}
+
+/// A hint for a name that is none of these.
+pub fn nearest_name<'t>(typed: &str, names: impl Iterator<Item = &'t str>) -> String {
+    let typed: String = typed.chars().take(64).flat_map(char::to_lowercase).collect();
+    let name = names.min_by_key(|name| (strsim::levenshtein(&name.to_lowercase(), &typed), *name));
+    name.map_or("there is none".into(), |name| format!("the nearest is `{name}`"))
 }

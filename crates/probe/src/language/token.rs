@@ -1,6 +1,14 @@
-//! The language's tokens.
+//! The language's tokens, and a cursor over them.
 
-use logos::Logos;
+use std::iter::Peekable;
+use std::ops::Range;
+
+use logos::{Logos, SpannedIter};
+
+use super::Mistake;
+
+/// How deep brackets, statements and operators may nest. It bounds every walk over the tree.
+pub const MAX_NESTING: usize = 64;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
 #[logos(skip r"\s+")]
@@ -8,10 +16,10 @@ use logos::Logos;
 pub enum Token {
     #[regex("[A-Za-z_][A-Za-z0-9_]*")]
     Word,
-    #[regex("[0-9][A-Za-z0-9]*")]
+    #[regex("[0-9][A-Za-z0-9.]*")]
     Number,
-    #[regex(r"[{}():;,+*-]", |lexer| lexer.slice().chars().next())]
-    Punctuation(char),
+    #[regex(r"[{}()\[\]:;,?~]|([-+*/%&|^!=<>]|<<|>>)=?|&&|\|\||\+\+|--")]
+    Symbol,
     /// Yielded only for a comment that never ends.
     #[token("/*", skip_comment)]
     OpenComment,
@@ -21,4 +29,73 @@ fn skip_comment(lexer: &mut logos::Lexer<Token>) -> logos::Filter<()> {
     let Some(end) = lexer.remainder().find("*/") else { return logos::Filter::Emit(()) };
     lexer.bump(end + 2);
     logos::Filter::Skip
+}
+
+#[derive(Clone, Debug)]
+pub struct Word<'a> {
+    pub text: &'a str,
+    pub span: Range<usize>,
+}
+
+impl Word<'_> {
+    pub fn mistake(&self, message: impl Into<String>, hint: impl Into<String>) -> Mistake {
+        Mistake::new(&self.span, message, hint)
+    }
+}
+
+pub struct Cursor<'a> {
+    source: &'a str,
+    tokens: Peekable<SpannedIter<'a, Token>>,
+    depth: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(source: &'a str) -> Self {
+        Self { source, tokens: Token::lexer(source).spanned().peekable(), depth: 0 }
+    }
+
+    /// Empty at the end.
+    pub fn peek(&mut self) -> &'a str {
+        self.tokens.peek().map_or("", |(_, span)| &self.source[span.clone()])
+    }
+
+    pub fn take(&mut self, wanted: Token) -> Option<Word<'a>> {
+        let (_, span) = self.tokens.next_if(|(token, _)| *token == Ok(wanted))?;
+        Some(Word { text: &self.source[span.clone()], span })
+    }
+
+    /// A symbol or a keyword.
+    pub fn eat(&mut self, text: &str) -> Option<Word<'a>> {
+        self.peek().eq_ignore_ascii_case(text).then(|| self.take(Token::Symbol).or_else(|| self.take(Token::Word)))?
+    }
+
+    pub fn expect(&mut self, text: &str) -> Result<Word<'a>, Mistake> {
+        self.eat(text).ok_or_else(|| self.unexpected(&format!("`{text}`")))
+    }
+
+    pub fn unexpected(&mut self, wanted: &str) -> Mistake {
+        let end = self.source.len()..self.source.len();
+        match self.tokens.peek() {
+            None => Mistake::new(&end, "the probe ends too early", format!("expected {wanted}")),
+            Some((Ok(Token::OpenComment), span)) => Mistake::new(span, "this comment never ends", "close it with `*/`"),
+            Some((_, span)) => Mistake::new(span, "this does not belong here", format!("expected {wanted}")),
+        }
+    }
+
+    /// Goes one level deeper, until the enclosing [`Self::nested`] ends.
+    pub fn descend(&mut self) -> Result<(), Mistake> {
+        self.depth += 1;
+        if self.depth <= MAX_NESTING {
+            return Ok(());
+        }
+        let message = format!("this nests deeper than the limit of {MAX_NESTING} levels");
+        Err(Mistake { message, hint: "split it, with variables".into(), ..self.unexpected("") })
+    }
+
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T, Mistake>) -> Result<T, Mistake> {
+        let outer = self.depth;
+        let result = self.descend().and_then(|()| parse(self));
+        self.depth = outer;
+        result
+    }
 }

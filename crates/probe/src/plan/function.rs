@@ -1,203 +1,147 @@
-//! Applies the rules to one function.
+//! Walks one function, and decides when its measurements are made.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warplens_ptx::analysis::{Cfg, Dominators, LineTable, loop_depths};
 use warplens_ptx::{Function, Instruction, Name, Opcode, Space};
 
+use super::facts::{BlockFacts, ProgramFacts, Site};
 use super::segment::{Segment, segments};
-use super::values::Values;
-use super::{AccessPattern, Measurement, Sites, Subject};
-use crate::Probe;
-use crate::language::{Amount, Quantity, Rule};
-use crate::layout::Slot;
+use super::tally::Tally;
+use super::{Measurement, Sites};
+use crate::language::{BuiltIn, Point, Probe, Statement};
 
-/// Measurements wait for the end of their segment, so that the program's loads start early, but
+/// Plain counts wait for the end of their segment, so that the program's loads start early, but
 /// each holds registers meanwhile.
 const MAX_WAITING: usize = 6;
+
+/// What holds for a whole module.
+pub struct Context<'a> {
+    pub probes: &'a [Probe],
+    pub spaces: FxHashMap<Name, Space>,
+    program: ProgramFacts,
+    /// Whether a probe reads the program's operands or results.
+    pub reads_values: bool,
+}
+
+impl<'a> Context<'a> {
+    /// `functions` are those that will be planned.
+    pub fn new<'f>(probes: &'a [Probe], spaces: FxHashMap<Name, Space>, functions: impl Iterator<Item = &'f Function>) -> Self {
+        let mut program = ProgramFacts::default();
+        for function in functions {
+            let cfg = Cfg::new(function);
+            program.blocks += cfg.blocks().filter(|&block| cfg.instructions(function, block).next().is_some()).count() as u64;
+            program.instructions += function.instructions().count() as u64;
+        }
+        let mut built_ins = probes.iter().flat_map(|probe| &probe.rules).flat_map(|rule| Statement::built_ins(&rule.body));
+        let reads_values = built_ins.any(|built_in| matches!(built_in, BuiltIn::Operand(_) | BuiltIn::Result));
+        Self { probes, spaces, program, reads_values }
+    }
+}
 
 #[derive(Default)]
 pub struct Plan {
     pub measurements: Vec<Measurement>,
     /// What to insert before which position, in order.
     pub steps: Vec<(usize, Step)>,
+    /// The measurements at a kernel's entry, and wherever a thread ends.
+    pub entry: Range<usize>,
+    pub exit: Range<usize>,
 }
 
 pub enum Step {
-    /// Copy the operands that this measurement needs.
+    StartSegment,
+    /// Copy the operands that this measurement needs, or its instruction's result.
     Capture(usize),
-    Measure(std::ops::Range<usize>),
+    CaptureResult(usize),
+    Measure(Range<usize>),
 }
 
-pub fn plan(
-    function: &Function,
-    probes: &[Probe],
-    spaces: &FxHashMap<Name, Space>,
-    sites: &mut Sites,
-) -> Plan {
+pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
     let cfg = Cfg::new(function);
-    let depths = loop_depths(&cfg, &Dominators::new(&cfg));
-    let lines = LineTable::new(function);
-    let mut plan = Plan::default();
+    let (depths, lines) = (loop_depths(&cfg, &Dominators::new(&cfg)), LineTable::new(function));
+    let (mut plan, mut block) = (Plan::default(), BlockFacts::default());
+    let mut ends = Vec::new();
     for segment in segments(function, &cfg) {
-        let planner = SegmentPlanner {
-            function,
-            spaces,
-            measured: plan.measurements.len(),
-            plan: &mut plan,
-            sites,
-            loop_depth: depths[segment.block.index()],
-            values: Values::default(),
-            subjects: FxHashMap::default(),
-        };
-        planner.run(&segment, probes, &lines);
-    }
-    plan
-}
-
-struct SegmentPlanner<'a> {
-    function: &'a Function,
-    spaces: &'a FxHashMap<Name, Space>,
-    plan: &'a mut Plan,
-    sites: &'a mut Sites,
-    loop_depth: u32,
-    values: Values,
-    subjects: FxHashMap<Subject, usize>,
-    /// Measurements from this one on have no step yet.
-    measured: usize,
-}
-
-/// An instruction that a rule applies to.
-struct Target<'a> {
-    position: usize,
-    instruction: &'a Instruction,
-    pattern: Option<AccessPattern>,
-    place: usize,
-}
-
-impl SegmentPlanner<'_> {
-    fn run(mut self, segment: &Segment, probes: &[Probe], lines: &LineTable) {
-        let (fusing, call_start) = (segment.fusing_range(), segment.call_sequence_start());
+        if sites.instructions >= block.first + block.instructions {
+            let instructions = cfg.instructions(function, segment.block).map(|(_, instruction)| instruction);
+            block = BlockFacts::new(sites.blocks, sites.instructions, instructions);
+            sites.blocks += 1;
+        }
+        let mut located = Vec::new();
         for &(position, instruction) in &segment.instructions {
-            let is_crowded = self.plan.measurements.len() - self.measured > MAX_WAITING;
-            let is_due = is_crowded && call_start.is_none_or(|start| position < start)
-                || call_start == Some(position);
-            let line = self.sites.place(lines.lines_at(position).collect(), false);
-            let access = instruction
-                .access()
-                .map(|_| self.sites.place(lines.lines_at(position).collect(), true));
-            for rule in probes.iter().flat_map(|probe| &probe.rules) {
-                let place = access.filter(|_| !rule.spaces.is_empty()).unwrap_or(line);
-                self.apply(rule, Target { position, instruction, pattern: None, place });
-            }
-            if is_due && !fusing.as_ref().is_some_and(|range| range.contains(&position)) {
-                self.measure_before(position);
-            }
-            self.values.execute(position, instruction);
-            self.sites.uncounted.extend(instruction.opaque_access().map(String::from));
+            let lines: Vec<_> = lines.lines_at(position).collect();
+            let (line, number) = (lines.first().map_or(0, |at| at.line), sites.instructions);
+            located.push(Site { program: context.program, block, instruction, position, number, line, place: sites.place(lines) });
+            sites.instructions += 1;
+            sites.uncounted.extend(instruction.opaque_access().map(String::from));
         }
-        if let Some(&(position, last)) = segment.instructions.last() {
-            let leaves = last.ends_block() || last.opcode == Opcode::Call;
-            self.measure_before(position + usize::from(!leaves));
-        }
+        ends.truncate(1);
+        ends.extend(located.first().filter(|_| ends.is_empty()).into_iter().chain(located.last()).copied().collect::<Vec<_>>());
+        let loop_depth = depths[segment.block.index()];
+        let tally = Tally { context, function, plan: &mut plan, sites, loop_depth, values: Default::default(), subjects: Default::default() };
+        schedule(tally, &segment, &located);
     }
 
-    fn measure_before(&mut self, position: usize) {
-        let waiting = self.measured..self.plan.measurements.len();
-        self.measured = waiting.end;
-        self.plan.steps.extend((!waiting.is_empty()).then_some((position, Step::Measure(waiting))));
-    }
-
-    fn apply(&mut self, rule: &Rule, mut target: Target) {
-        if !rule.classes.is_empty()
-            && !rule.classes.iter().any(|class| class.includes(target.instruction))
-        {
-            return;
-        }
-        let pattern = |&space| {
-            let space_of = |name: &str| self.spaces.get(name).copied();
-            AccessPattern::of(target.instruction, space, &self.values, self.function, space_of)
-                .map(Some)
-        };
-        let patterns = if rule.spaces.is_empty() {
-            vec![None]
-        } else {
-            rule.spaces.iter().filter_map(pattern).collect()
-        };
-        for pattern in patterns {
-            target.pattern = pattern;
-            for count in &rule.counts {
-                for (quantity, factor) in terms(&count.amount, target.instruction) {
-                    self.count(&target, &count.metric, quantity, factor);
-                }
-            }
-        }
-    }
-
-    fn count(&mut self, target: &Target, metric: &str, quantity: Quantity, factor: u64) {
-        let control = || Subject::control(target.instruction, &self.values);
-        let (subject, otherwise) = match (quantity, &target.pattern) {
-            _ if factor == 0 => return,
-            (Quantity::Executions, _) => (None, 1),
-            (Quantity::ActiveLanes, _) => (Some(Subject::Warp), 0),
-            (Quantity::Divergent, _) => (control(), 0),
-            (Quantity::Requests, None) => (control(), 1),
-            (Quantity::Requests, Some(pattern)) if pattern.always_happens() => (None, 1),
-            (_, pattern) => (pattern.clone().map(Subject::Access), 0),
-        };
-        let usual = subject.as_ref().map_or(otherwise, |subject| subject.usual(quantity));
-        let executions = self.slot(Subject::Warp, Quantity::Executions, target.position);
-        self.sites.add(target.place, metric, executions, factor.wrapping_mul(usual.into()));
-        if let Some(subject) = subject {
-            let deviation = self.slot(subject, quantity, target.position);
-            self.sites.add(target.place, metric, deviation, factor);
-        }
-    }
-
-    fn slot(&mut self, subject: Subject, quantity: Quantity, position: usize) -> Slot {
-        let Plan { measurements, steps } = &mut *self.plan;
-        let known = self.subjects.get(&subject).copied();
-        let index = known.unwrap_or_else(|| {
-            steps.push((position, Step::Capture(measurements.len())));
-            self.subjects.insert(subject.clone(), measurements.len());
-            measurements.push(Measurement {
-                subject,
-                position,
-                loop_depth: self.loop_depth,
-                counters: Vec::new(),
-            });
-            measurements.len() - 1
-        });
-        let counters = &mut measurements[index].counters;
-        counters
-            .iter()
-            .find(|(counted, _)| *counted == quantity)
-            .map(|&(_, slot)| slot)
-            .unwrap_or_else(|| {
-                let slot = self.sites.new_slot();
-                counters.push((quantity, slot));
-                slot
-            })
-    }
+    let ends_threads = function.is_kernel || function.instructions().any(|(_, instruction)| instruction.opcode == Opcode::Exit);
+    let mut at_end = |point, site: Option<&Site>| {
+        let (first, steps) = (plan.measurements.len(), plan.steps.len());
+        let mut tally = Tally { context, function, plan: &mut plan, sites, loop_depth: 0, values: Default::default(), subjects: Default::default() };
+        site.inspect(|site| tally.apply(point, site));
+        // They read no operands.
+        plan.steps.truncate(steps);
+        first..plan.measurements.len()
+    };
+    let entry = at_end(Point::KernelEntry, ends.first().filter(|_| function.is_kernel));
+    let exit = at_end(Point::KernelExit, ends.last().filter(|_| ends_threads));
+    Plan { entry, exit, ..plan }
 }
 
-/// An amount as a sum of quantities, each times a factor.
-fn terms(amount: &Amount, instruction: &Instruction) -> Vec<(Quantity, u64)> {
-    match amount {
-        Amount::Number(value) => vec![(Quantity::Executions, *value)],
-        Amount::Fact(fact) => vec![(Quantity::Executions, fact.holds(instruction).into())],
-        Amount::Quantity(quantity) => vec![(*quantity, 1)],
-        Amount::Sum(sides) => sides.iter().flat_map(|side| terms(side, instruction)).collect(),
-        Amount::Product(sides) => {
-            let [mut constant, mut other] =
-                [terms(&sides[0], instruction), terms(&sides[1], instruction)];
-            if constant.iter().any(|&(quantity, _)| quantity != Quantity::Executions) {
-                std::mem::swap(&mut constant, &mut other);
-            }
-            let scale = constant.iter().fold(0u64, |sum, &(_, value)| sum.wrapping_add(value));
-            other
-                .into_iter()
-                .map(|(quantity, factor)| (quantity, factor.wrapping_mul(scale)))
-                .collect()
+fn passes_parameter(instruction: &Instruction) -> bool {
+    instruction.access().is_some_and(|access| access.space == Some(Space::Param))
+}
+
+/// A probe's own code runs right before its instruction, or after it if it wants the result. Like
+/// plain counts, it waits while it would part a multiply from its add or an argument from its call.
+fn schedule(mut tally: Tally, segment: &Segment, sites: &[Site]) {
+    let (fusing, call_start) = (segment.fusing_range(), segment.call_sequence_start());
+    let mut measured = tally.plan.measurements.len();
+    let mut measure_before = |plan: &mut Plan, position: usize, end: usize, is_due: &dyn Fn(&[Measurement]) -> bool| {
+        if end > measured && is_due(&plan.measurements[measured..end]) {
+            plan.steps.push((position, Step::Measure(std::mem::replace(&mut measured, end)..end)));
         }
+    };
+    tally.plan.steps.push((sites[0].position, Step::StartSegment));
+    for (index, site) in sites.iter().enumerate() {
+        let Site { position, instruction, .. } = *site;
+        let first = tally.plan.measurements.len();
+        if site.number == site.block.first {
+            tally.apply(Point::BlockEntry, site);
+        }
+        tally.apply(Point::Instruction, site);
+        let (before_exit, is_last) = (tally.plan.measurements.len(), index + 1 == sites.len());
+        if site.number + 1 == site.block.first + site.block.instructions {
+            tally.apply(Point::BlockExit, site);
+        }
+
+        let plan = &mut *tally.plan;
+        let end = plan.measurements.len();
+        if is_last && (instruction.ends_block() || instruction.opcode == Opcode::Call) {
+            return measure_before(plan, position, end, &|_| true);
+        }
+        let wants_result = |&index: &usize| plan.measurements[index].code.as_ref().is_some_and(|code| code.built_ins.contains(&BuiltIn::Result));
+        let wanting: Vec<_> = (first..before_exit).filter(wants_result).collect();
+        let is_in_call = call_start.is_some_and(|start| position > start) || call_start != Some(position) && passes_parameter(instruction);
+        if !is_in_call && !fusing.as_ref().is_some_and(|range| range.contains(&position)) {
+            measure_before(plan, position, wanting.first().copied().unwrap_or(before_exit), &|waiting| {
+                call_start == Some(position) || waiting.len() > MAX_WAITING || waiting.iter().any(|waiting| waiting.code.is_some())
+            });
+        }
+        plan.steps.extend(wanting.into_iter().map(|index| (position + 1, Step::CaptureResult(index))));
+        if is_last {
+            measure_before(plan, position + 1, end, &|_| true);
+        }
+        tally.values.execute(position, instruction);
     }
 }

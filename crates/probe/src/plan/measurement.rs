@@ -5,7 +5,7 @@ use warplens_ptx::{
 };
 
 use super::values::{Origin, Values};
-use crate::language::Quantity;
+use crate::language::{BuiltIn, Output, Quantity, Statement};
 use crate::layout::Slot;
 
 #[derive(Debug)]
@@ -16,6 +16,21 @@ pub struct Measurement {
     pub loop_depth: u32,
     /// Each adds up the quantity less its usual value.
     pub counters: Vec<(Quantity, Slot)>,
+    /// If present, it does the counting, and the subject only says what it is about.
+    pub code: Option<Code>,
+}
+
+/// What remains of a rule at one site once facts are filled in and plain counts taken out.
+#[derive(Debug)]
+pub struct Code {
+    pub probe: usize,
+    pub body: Vec<Statement>,
+    pub built_ins: Vec<BuiltIn>,
+    /// It runs only in the lanes that make the access.
+    pub is_about_memory: bool,
+    pub place: usize,
+    /// Where its outputs go, other than to a buffer.
+    pub slots: Vec<(Output, Slot)>,
 }
 
 /// Within a segment, equal subjects yield equal quantities.
@@ -33,7 +48,6 @@ pub type Condition = (Origin, bool);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AccessPattern {
-    /// Global or shared.
     pub space: Space,
     /// Lanes whose address points elsewhere take no part.
     pub is_generic: bool,
@@ -61,9 +75,10 @@ impl Subject {
     /// What the weaver expects of a quantity, and skips the counting for.
     pub fn usual(&self, quantity: Quantity) -> u32 {
         match (self, quantity) {
-            (_, Quantity::Executions | Quantity::Divergent) => 0,
+            (_, Quantity::Executions | Quantity::Amount | Quantity::Divergent) => 0,
             (_, Quantity::ActiveLanes) => 32,
             (Self::Access(pattern), _) => pattern.usual(quantity),
+            (_, Quantity::TakingLanes) => 32,
             _ => 1,
         }
     }
@@ -85,7 +100,8 @@ impl AccessPattern {
             _ => access.matrix_rows.map(|_| Space::Shared),
         });
         let reads_nothing = access.source_size == Some(&Operand::Integer(0));
-        if reads_nothing || known_space.is_some_and(|known| known != space) {
+        let is_unreachable = known_space.is_none() && matches!(space, Space::Param | Space::Tex);
+        if reads_nothing || is_unreachable || known_space.is_some_and(|known| known != space) {
             return None;
         }
         // Moving all lanes by whole sectors, or by whole banks, changes no count.
@@ -116,10 +132,15 @@ impl AccessPattern {
         !self.is_generic && self.condition.is_none() && self.source_size.is_none()
     }
 
+    pub fn takes_all_lanes(&self) -> bool {
+        self.always_happens() && self.matrix_rows.is_none()
+    }
+
     /// A full warp on consecutive addresses; a generic address is taken to be global.
     fn usual(&self, quantity: Quantity) -> u32 {
         match quantity {
-            _ if self.is_generic && self.space == Space::Shared => 0,
+            _ if self.is_generic && self.space != Space::Global => 0,
+            Quantity::TakingLanes => 32,
             Quantity::Sectors | Quantity::IdealSectors => self.bytes,
             Quantity::Bytes => 32 * self.bytes,
             Quantity::Wavefronts | Quantity::IdealWavefronts => {

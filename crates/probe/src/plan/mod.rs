@@ -3,12 +3,16 @@
 //! Counters hold only how far a quantity strays from its usual value (a full warp, a coalesced
 //! access), so healthy code touches one counter per run of instructions: how often it ran.
 
+mod facts;
 mod function;
+mod lower;
 mod measurement;
 pub mod segment;
 mod sites;
+mod tally;
 mod values;
 
-pub use function::{Plan, Step, plan};
-pub use measurement::{AccessPattern, Measurement, Subject};
+pub use function::{Context, Plan, Step, plan};
+pub use lower::fold;
+pub use measurement::{AccessPattern, Code, Measurement, Subject};
 pub use sites::Sites;

@@ -8,30 +8,52 @@ use rustc_hash::FxHashMap;
 use warplens_ptx::Module;
 use warplens_ptx::analysis::SourceLine;
 
-use crate::Probe;
-use crate::layout::{Frame, Layout, Site, Slot};
+use super::facts::Site as At;
+use crate::buffers::Buffers;
+use crate::language::{Aggregate, Output, Probe, Scope};
+use crate::layout::{Cell, Frame, Layout, Site, Slot, Source};
 
-pub struct Sites {
+type Terms = BTreeMap<Slot, u64>;
+
+pub struct Sites<'a> {
+    buffers: &'a Buffers,
     slots: u32,
     files: FxHashMap<u32, Arc<str>>,
     metrics: IndexSet<String>,
-    /// Source lines, and a number that sets an access apart from the others on them.
-    places: IndexSet<(Vec<SourceLine>, usize)>,
-    /// By place and metric.
-    terms: IndexMap<(usize, usize), BTreeMap<Slot, u64>>,
+    places: IndexSet<Vec<SourceLine>>,
+    /// By place, the instruction if it stands alone, and metric.
+    lines: IndexMap<(usize, Option<u64>, usize), Terms>,
+    sums: IndexMap<Cell, Terms>,
+    others: IndexMap<Cell, Slot>,
+    /// A basic block goes by the place of its first site.
+    block_places: FxHashMap<u64, usize>,
     pub uncounted: BTreeSet<String>,
+    /// The basic blocks and instructions of the functions planned so far.
+    pub blocks: u64,
+    pub instructions: u64,
 }
 
-impl Sites {
-    pub fn new(module: &Module, probes: &[Probe]) -> Self {
-        let counts = probes.iter().flat_map(|probe| &probe.rules).flat_map(|rule| &rule.counts);
+fn add_term(terms: &mut Terms, slot: Slot, factor: u64) {
+    let sum = terms.entry(slot).or_default();
+    *sum = sum.wrapping_add(factor);
+}
+
+impl<'a> Sites<'a> {
+    pub fn new(module: &Module, buffers: &'a Buffers) -> Self {
+        let sums = buffers.outputs.iter().filter(|output| output.aggregate == Aggregate::Sum);
         Self {
-            slots: Slot::SAMPLED_BLOCKS.0 + 1,
+            buffers,
+            slots: Slot::FIRST_FREE.0,
             files: module.files().map(|file| (file.index, file.path().into())).collect(),
-            metrics: counts.map(|count| count.metric.clone()).collect(),
+            metrics: sums.map(|output| output.name.clone()).collect(),
             places: IndexSet::new(),
-            terms: IndexMap::new(),
+            lines: IndexMap::new(),
+            sums: IndexMap::new(),
+            others: IndexMap::new(),
+            block_places: FxHashMap::default(),
             uncounted: BTreeSet::new(),
+            blocks: 0,
+            instructions: 0,
         }
     }
 
@@ -40,33 +62,59 @@ impl Sites {
         Slot(self.slots - 1)
     }
 
-    /// Instructions of one line add up, but an access stands alone: a good one must not hide a bad one.
-    pub fn place(&mut self, lines: Vec<SourceLine>, is_access: bool) -> usize {
-        let number = if is_access { self.places.len() + 1 } else { 0 };
-        self.places.insert_full((lines, number)).0
+    pub fn place(&mut self, lines: Vec<SourceLine>) -> usize {
+        self.places.insert_full(lines).0
     }
 
-    pub fn add(&mut self, place: usize, metric: &str, slot: Slot, factor: u64) {
-        if let Some(metric) = self.metrics.get_index_of(metric).filter(|_| factor != 0) {
-            let sum = self.terms.entry((place, metric)).or_default().entry(slot).or_default();
-            *sum = sum.wrapping_add(factor);
+    fn cell(&mut self, output: &Output, at: &At) -> Cell {
+        let (key, place) = match output.scope {
+            Scope::Site => (Some(at.number), Some(at.place)),
+            Scope::BasicBlock => (Some(at.block.id), Some(*self.block_places.entry(at.block.id).or_insert(at.place))),
+            Scope::Line => (None, Some(at.place)),
+            _ => (None, None),
+        };
+        Cell { output: self.buffers.index_of(output), key, place }
+    }
+
+    /// Adds a counter to a sum. Instructions of one line add up, unless `stands_alone`: a good access
+    /// must not hide a bad one.
+    pub fn add(&mut self, output: &Output, at: &At, stands_alone: bool, slot: Slot, factor: u64) {
+        let Some(metric) = self.metrics.get_index_of(&output.name).filter(|_| factor != 0) else { return };
+        add_term(self.lines.entry((at.place, stands_alone.then_some(at.number), metric)).or_default(), slot, factor);
+        if output.scope != Scope::Line && !output.scope.is_dynamic() {
+            let cell = self.cell(output, at);
+            add_term(self.sums.entry(cell).or_default(), slot, factor);
         }
     }
 
-    pub fn finish(self) -> Layout {
-        let frame = |line: &SourceLine| {
-            Some(Frame { file: self.files.get(&line.file)?.clone(), line: line.line })
-        };
-        let sites = self.terms.into_iter().map(|((place, metric), terms)| Site {
+    /// For an extreme or a histogram; sites with the same key share it.
+    pub fn slot_of(&mut self, output: &Output, at: &At) -> Slot {
+        let cell = self.cell(output, at);
+        *self.others.entry(cell).or_insert_with(|| {
+            self.slots += output.aggregate.words();
+            Slot(self.slots - output.aggregate.words())
+        })
+    }
+
+    pub fn finish(self, probes: &[Probe]) -> Layout {
+        let frame = |line: &SourceLine| Some(Frame { file: self.files.get(&line.file)?.clone(), line: line.line });
+        let places: Vec<Vec<_>> = self.places.iter().map(|lines| lines.iter().filter_map(frame).collect()).collect();
+        let sites = self.lines.into_iter().map(|((place, _, metric), terms)| Site {
             metric,
-            frames: self.places[place].0.iter().filter_map(frame).collect(),
+            frames: places[place].clone(),
             terms: terms.into_iter().collect(),
         });
+        let sums = self.sums.into_iter().map(|(cell, terms)| (cell, Source::Terms(terms.into_iter().collect())));
         Layout {
             slots: self.slots as usize,
             sites: sites.collect(),
             metrics: self.metrics.into_iter().collect(),
             uncounted: self.uncounted.into_iter().collect(),
+            outputs: self.buffers.outputs.iter().cloned().collect(),
+            ratios: probes.iter().flat_map(|probe| probe.ratios.clone()).collect(),
+            cells: sums.chain(self.others.into_iter().map(|(cell, slot)| (cell, Source::Slot(slot)))).collect(),
+            buffers: self.buffers.clone(),
+            places,
         }
     }
 }

@@ -1,116 +1,115 @@
 //! A function's statements with its plan carried out.
 
-use indexmap::IndexSet;
-use warplens_ptx::{
-    Base, Function, Instruction, Name, Opcode, Operand, Parameter, Place, Space, Statement, Type,
-    Variable,
-};
+use warplens_ptx::{Base, Function, Instruction, Local, Name, Opcode, Operand, Parameter, Place, Space, Statement, Type, Variable};
 
+use super::capture::{self, Captures};
 use super::counters::Counters;
-use super::{Options, capture, direct_callee, emit, measure};
+use super::measure::measure;
+use super::{Weaver, direct_callee, emit};
 use crate::plan::{Plan, Step};
-
-const SHARD_PARAMETER: &str = "__warplens_shard";
 
 fn probed_name(function: &str) -> Name {
     format!("{function}$probed").into()
 }
 
-/// A device function that takes its warp's shard as a first parameter. The original stays, for
-/// unprobed blocks and for calls through pointers.
-pub fn probed_copy(
-    original: &Function,
-    plan: &Plan,
-    callees: &IndexSet<Name>,
-    options: Options,
-) -> Function {
-    let mut copy =
-        Function { name: probed_name(&original.name), linkage: None, ..original.clone() };
-    if copy.body.is_some() {
-        let prologue = format!("ld.param.u64 %wl_shard, [{SHARD_PARAMETER}];\n");
-        copy.body = Some(probed(&mut copy, plan, callees, options, prologue));
+impl Weaver<'_> {
+    /// The registers that a probed function gets from its caller, as its first parameters.
+    fn handed_on(&self) -> &'static [&'static str] {
+        if self.buffers.frame_words > 0 { &["wl_shard", "wl_frame"] } else { &["wl_shard"] }
     }
-    let shard = copy.add_local(Variable::scalar(Space::Param, Type::B64, SHARD_PARAMETER));
-    copy.parameters.insert(0, Parameter::Variable(shard));
-    copy
-}
 
-/// The new statements. `prologue` sets `%wl_shard`.
-pub fn probed(
-    function: &mut Function,
-    plan: &Plan,
-    callees: &IndexSet<Name>,
-    options: Options,
-    prologue: String,
-) -> Vec<Statement> {
-    let exit = function.add_label("$wl_exit".into());
-    let argument =
-        function.add_local(Variable::scalar(Space::Param, Type::B64, "__warplens_argument"));
-    let counters = Counters::place(plan, options.register_counters);
-    let epilogue = counters.flush();
+    fn parameters(&self, function: &mut Function, role: &str) -> Vec<Local> {
+        let parameter = |register| Variable::scalar(Space::Param, Type::B64, &format!("__{register}_{role}"));
+        self.handed_on().iter().map(|register| function.add_local(parameter(register))).collect()
+    }
 
-    let mut entry = String::new();
-    emit!(entry, ".reg .b64 %wl_shard;\n.reg .b32 %wl_lane, %wl_below;");
-    emit!(entry, "{}{}{prologue}", capture::declare(plan), counters.declare());
-    emit!(entry, "mov.u32 %wl_lane, %laneid;\nmov.u32 %wl_below, %lanemask_lt;");
-    let mut body = vec![Statement::Verbatim(entry)];
+    /// The original stays, for unprobed blocks and for calls through pointers.
+    pub fn probed_copy(&self, original: &Function, plan: &Plan) -> Function {
+        let mut copy = Function { name: probed_name(&original.name), linkage: None, ..original.clone() };
+        if copy.body.is_some() {
+            let prologue = self.handed_on().iter().map(|register| format!("ld.param.u64 %{register}, [__{register}_in];\n")).collect();
+            copy.body = Some(self.probed_body(&mut copy, plan, prologue));
+        }
+        let parameters = self.parameters(&mut copy, "in");
+        copy.parameters.splice(..0, parameters.into_iter().map(Parameter::Variable));
+        copy
+    }
 
-    let mut steps = plan.steps.iter().peekable();
-    for position in 0..=function.statements().len() {
-        while let Some((_, step)) = steps.next_if(|(before, _)| *before == position) {
-            body.push(Statement::Verbatim(match step {
-                Step::Capture(index) => {
-                    capture::capture(function, *index, &plan.measurements[*index])
+    /// The new statements. `prologue` sets the registers that are handed on.
+    pub fn probed_body(&self, function: &mut Function, plan: &Plan, prologue: String) -> Vec<Statement> {
+        let counters = Counters::place(plan, self.options.register_counters);
+        let measured = |indices| measure(plan, indices, &counters, self.buffers);
+        // What runs before `ret` and before `exit`, each behind a label.
+        let ending = measured(plan.exit.clone()) + &counters.flush();
+        let epilogues = [
+            (function.add_label("$wl_return".into()), if function.is_kernel { String::new() } else { counters.flush() }, "ret;"),
+            (function.add_label("$wl_exit".into()), ending, if function.is_kernel { "ret;" } else { "exit;" }),
+        ];
+        let arguments = self.parameters(function, "out");
+
+        let mut entry = String::new();
+        emit!(entry, ".reg .b64 %wl_shard, %wl_frame;\n.reg .b32 %wl_lane, %wl_below;");
+        emit!(entry, "{}{}{prologue}", capture::declare(plan), counters.declare());
+        emit!(entry, "mov.u32 %wl_lane, %laneid;\nmov.u32 %wl_below, %lanemask_lt;\n{}", measured(plan.entry.clone()));
+        let mut body = vec![Statement::Verbatim(entry)];
+
+        let (statements, mut captures) = (function.statements().to_vec(), Captures::default());
+        let mut steps = plan.steps.iter().peekable();
+        for position in 0..=statements.len() {
+            while let Some((_, step)) = steps.next_if(|(before, _)| *before == position) {
+                let subject = |index: usize| statements[plan.measurements[index].position].instruction();
+                match *step {
+                    Step::StartSegment => captures.start_segment(),
+                    Step::Capture(index) => {
+                        body.extend(subject(index).into_iter().flat_map(|at| captures.operands(function, index, &plan.measurements[index], at)));
+                    }
+                    Step::CaptureResult(index) => body.extend(subject(index).map(|at| captures.result(function, index, at))),
+                    Step::Measure(ref indices) => body.push(Statement::Verbatim(measured(indices.clone()))),
                 }
-                Step::Measure(indices) => measure::measure(plan, indices.clone(), &counters),
-            }));
-        }
-        match function.statements().get(position) {
-            Some(Statement::Instruction(Instruction {
-                opcode: Opcode::Ret | Opcode::Exit,
-                guard,
-                ..
-            })) if !epilogue.is_empty() => {
-                body.push(Statement::Instruction(Instruction::new(
-                    *guard,
-                    "bra",
-                    vec![Operand::Label(exit)],
-                )));
             }
-            Some(Statement::Instruction(call))
-                if direct_callee(call).is_some_and(|name| callees.contains(name)) =>
-            {
-                body.extend([
-                    Statement::OpenScope,
-                    Statement::Variable(argument),
-                    Statement::Verbatim(format!(
-                        "st.param.b64 [{}], %wl_shard;",
-                        function[argument].name
-                    )),
-                    Statement::Instruction(probed_call(call.clone(), Base::Local(argument))),
-                    Statement::CloseScope,
-                ]);
+            let Some(Statement::Instruction(instruction)) = statements.get(position) else {
+                body.extend(statements.get(position).cloned());
+                continue;
+            };
+            if self.reads_values {
+                body.extend(captures.shadow(function, instruction));
             }
-            statement => body.extend(statement.cloned()),
+            let (label, epilogue, _) = &epilogues[usize::from(function.is_kernel || instruction.opcode == Opcode::Exit)];
+            if matches!(instruction.opcode, Opcode::Ret | Opcode::Exit) && !epilogue.is_empty() {
+                body.push(Statement::Instruction(Instruction::new(instruction.guard, "bra", vec![Operand::Label(*label)])));
+            } else if direct_callee(instruction).is_some_and(|name| self.callees.contains(name)) {
+                body.extend(self.probed_call(function, instruction.clone(), &arguments));
+            } else {
+                body.push(Statement::Instruction(instruction.clone()));
+            }
         }
+        // A thread that runs off the body's end leaves as by `ret`.
+        if epilogues.iter().any(|(_, epilogue, _)| !epilogue.is_empty()) {
+            for (label, epilogue, last) in epilogues.into_iter().skip(function.is_kernel.into()) {
+                body.extend([Statement::Label(label), Statement::Verbatim(epilogue + last)]);
+            }
+        }
+        captures.declarations.into_iter().chain(body).collect()
     }
-    if !epilogue.is_empty() {
-        body.extend([Statement::Label(exit), Statement::Verbatim(epilogue + "ret;")]);
-    }
-    body
-}
 
-fn probed_call(mut call: Instruction, shard: Base) -> Instruction {
-    let position = call.callee_position().unwrap_or(0);
-    let shard = Operand::AddressOf(Place::at(shard));
-    if let Some(Place { base: Base::Symbol(name), .. }) = call.operands[position].place_mut() {
-        *name = probed_name(name);
+    fn probed_call(&self, function: &Function, mut call: Instruction, arguments: &[Local]) -> Vec<Statement> {
+        let position = call.callee_position().unwrap_or(0);
+        if let Some(Place { base: Base::Symbol(name), .. }) = call.operands[position].place_mut() {
+            *name = probed_name(name);
+        }
+        let added = arguments.iter().map(|&argument| Operand::AddressOf(Place::at(Base::Local(argument))));
+        match call.operands.get_mut(position + 1) {
+            Some(Operand::List(own)) => drop(own.splice(..0, added)),
+            _ => call.operands.push(Operand::List(added.collect())),
+        }
+        let mut statements = vec![Statement::OpenScope];
+        for (&argument, register) in arguments.iter().zip(self.handed_on()) {
+            let store = format!("st.param.b64 [{}], %{register};", function[argument].name);
+            statements.extend([Statement::Variable(argument), Statement::Verbatim(store)]);
+        }
+        statements.extend([Statement::Instruction(call), Statement::CloseScope]);
+        statements
     }
-    match call.operands.get_mut(position + 1) {
-        Some(Operand::List(arguments)) => arguments.insert(0, shard),
-        _ => call.operands.push(Operand::List(vec![shard])),
-    }
-    call
 }
 
 /// Removes the declarations of variables in some spaces and returns them. They are renamed, as

@@ -37,28 +37,27 @@ impl Counters {
         self.in_registers.iter().map(declare).collect()
     }
 
-    /// Has the leading lane add each quantity's distance from its usual value. The quantities are
-    /// in the registers that [`register`] names.
-    pub fn accumulate(&self, measurement: &Measurement, code: &mut String) {
-        for &(quantity, slot) in &measurement.counters {
-            let (value, usual) = (register(quantity), measurement.subject.usual(quantity));
-            let (number, offset) = (slot.0, 8 * slot.0);
-            emit!(code, "sub.s32 %wl_t, {value}, {usual};");
+    /// Has the leading lane add the chosen quantities' distances from their usual values. They are in
+    /// the registers that [`register`] names.
+    pub fn accumulate(&self, measurement: &Measurement, is_chosen: impl Fn(Quantity) -> bool, code: &mut String) {
+        for &(quantity, slot) in measurement.counters.iter().filter(|&&(quantity, _)| is_chosen(quantity)) {
+            emit!(code, "sub.s32 %wl_t, {}, {};", register(quantity), measurement.subject.usual(quantity));
             if self.in_registers.contains(&slot) {
-                emit!(
-                    code,
-                    "selp.s32 %wl_t, %wl_t, 0, %wl_leads;
-                    cvt.s64.s32 %wl_wide, %wl_t;
-                    add.s64 %wl_count_{number}, %wl_count_{number}, %wl_wide;"
-                );
+                emit!(code, "selp.s32 %wl_t, %wl_t, 0, %wl_leads;\ncvt.s64.s32 %wl_wide, %wl_t;");
+                emit!(code, "add.s64 %wl_count_{0}, %wl_count_{0}, %wl_wide;", slot.0);
             } else {
-                emit!(
-                    code,
-                    "setp.ne.and.s32 %wl_p, %wl_t, 0, %wl_leads;
-                    cvt.s64.s32 %wl_wide, %wl_t;
-                    @%wl_p red.global.add.u64 [%wl_shard+{offset}], %wl_wide;"
-                );
+                emit!(code, "setp.ne.and.s32 %wl_p, %wl_t, 0, %wl_leads;\ncvt.s64.s32 %wl_wide, %wl_t;");
+                self.add(slot, "%wl_p", "%wl_wide", code);
             }
+        }
+    }
+
+    /// Has those lanes add a 64-bit value.
+    pub fn add(&self, slot: Slot, lanes: &str, value: &str, code: &mut String) {
+        if self.in_registers.contains(&slot) {
+            emit!(code, "@{lanes} add.s64 %wl_count_{0}, %wl_count_{0}, {value};", slot.0);
+        } else {
+            emit!(code, "@{lanes} red.global.add.u64 [%wl_shard+{}], {value};", slot.offset());
         }
     }
 
@@ -80,7 +79,8 @@ impl Counters {
 
 pub fn register(quantity: Quantity) -> &'static str {
     match quantity {
-        Quantity::Executions => "1",
+        Quantity::Executions | Quantity::Amount => "1",
+        Quantity::TakingLanes => "%wl_taking",
         Quantity::Divergent => "%wl_divergent",
         Quantity::ActiveLanes => "%wl_lanes",
         Quantity::Requests => "%wl_requests",

@@ -1,9 +1,9 @@
 //! A kernel's new parameter, and the choice of blocks that run the probes.
 
 use indexmap::IndexSet;
-use warplens_ptx::{Function, Item, Module, Name, Parameter, Space, Statement, Type, Variable};
+use warplens_ptx::{Function, Item, Module, Parameter, Space, Statement, Type, Variable};
 
-use super::{Options, body, emit};
+use super::{SHARED_MEMORY, Weaver, body, emit};
 use crate::LaunchParameter;
 use crate::layout::Slot;
 use crate::plan::Plan;
@@ -17,12 +17,13 @@ pub fn is_woven(kernel: &Function) -> bool {
     kernel.locals.iter().any(|variable| variable.name == PARAMETER)
 }
 
-pub fn weave(kernel: &mut Function, plan: &Plan, callees: &IndexSet<Name>, options: Options) {
-    let mut prologue = find_shard();
+pub fn weave(weaver: &Weaver, kernel: &mut Function, plan: &Plan) {
+    let options = weaver.options;
+    let mut prologue = find_shard() + &start_frame(weaver.buffers.frame_words) + &clear_shared(weaver.buffers.shared_words);
     if options.sampled {
         prologue += &count_block();
     }
-    let probed = body::probed(kernel, plan, callees, options, prologue);
+    let probed = weaver.probed_body(kernel, plan, prologue);
     let statements = if options.sampled {
         // Each copy of the body is a scope of its own, but memory must be declared once.
         let mut statements = body::take_variables(kernel, |space| space != Space::Param);
@@ -89,21 +90,67 @@ fn find_shard() -> String {
     )
 }
 
+fn start_frame(words: u64) -> String {
+    let mut code = String::new();
+    if words > 0 {
+        emit!(
+            code,
+            ".local .align 8 .b64 __warplens_frame[{words}];
+            .reg .b64 %wl_memory;
+            mov.u64 %wl_frame, __warplens_frame;
+            ld.param.u64 %wl_memory, [{PARAMETER}+24];
+            st.local.u64 [%wl_frame], %wl_memory;"
+        );
+    }
+    (1..words).for_each(|word| emit!(code, "st.local.u64 [%wl_frame+{}], 0;", 8 * word));
+    code
+}
+
+fn clear_shared(words: u64) -> String {
+    if words == 0 {
+        return String::new();
+    }
+    format!(
+        "{{
+        .reg .b32 %wl_word, %wl_threads, %wl_side, %wl_index;
+        .reg .b64 %wl_address;
+        .reg .pred %wl_done;
+        {}
+        mov.u32 %wl_index, 0;
+        $wl_clear:
+        add.u32 %wl_side, %wl_index, %wl_word;
+        setp.ge.u32 %wl_done, %wl_side, {words};
+        mov.u64 %wl_address, {SHARED_MEMORY};
+        mad.wide.u32 %wl_address, %wl_side, 8, %wl_address;
+        @!%wl_done st.shared.u64 [%wl_address], 0;
+        add.u32 %wl_index, %wl_index, %wl_threads;
+        setp.ge.u32 %wl_done, %wl_index, {words};
+        @!%wl_done bra.uni $wl_clear;
+        bar.sync 0;
+        }}\n",
+        linear_index("%wl_word", "tid", Some("%wl_threads"))
+    )
+}
+
+/// Sets `index` to the thread's or the block's number, and `count` to how many there are.
+fn linear_index(index: &str, special: &str, count: Option<&str>) -> String {
+    let mut code = format!("mov.u32 {index}, 0;\n");
+    count.inspect(|count| emit!(code, "mov.u32 {count}, 1;"));
+    for axis in ["z", "y", "x"] {
+        emit!(code, "mov.u32 %wl_side, %n{special}.{axis};\nmov.u32 %wl_index, %{special}.{axis};");
+        emit!(code, "mad.lo.u32 {index}, {index}, %wl_side, %wl_index;");
+        count.inspect(|count| emit!(code, "mul.lo.u32 {count}, {count}, %wl_side;"));
+    }
+    code
+}
+
 fn choose_block() -> String {
     let mut code = String::new();
     emit!(
         code,
         "{{\n.reg .b32 %wl_block, %wl_side, %wl_index, %wl_share, %wl_seed;\n.reg .pred %wl_chosen;"
     );
-    emit!(code, "mov.u32 %wl_block, %ctaid.z;");
-    for axis in ["y", "x"] {
-        emit!(
-            code,
-            "mov.u32 %wl_side, %nctaid.{axis};
-            mov.u32 %wl_index, %ctaid.{axis};
-            mad.lo.u32 %wl_block, %wl_block, %wl_side, %wl_index;"
-        );
-    }
+    code += &linear_index("%wl_block", "ctaid", None);
     emit!(
         code,
         "ld.param.u32 %wl_share, [{PARAMETER}+16];
@@ -117,7 +164,7 @@ fn choose_block() -> String {
 }
 
 fn count_block() -> String {
-    let offset = 8 * Slot::SAMPLED_BLOCKS.0;
+    let offset = Slot::SAMPLED_BLOCKS.offset();
     format!(
         "{{
         .reg .b32 %wl_x, %wl_y, %wl_z;

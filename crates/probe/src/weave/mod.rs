@@ -5,6 +5,8 @@
 
 mod body;
 mod capture;
+mod code;
+mod convergence;
 mod counters;
 mod global;
 mod kernel;
@@ -14,10 +16,12 @@ mod shared;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use warplens_ptx::{
-    Architecture, Function, Instruction, Item, Module, Name, Opcode, Space, Statement,
+    Architecture, Function, Instruction, Item, Module, Name, Opcode, Space, Statement, Type, Variable,
 };
 
-use crate::plan::{Sites, plan};
+use crate::buffers::Buffers;
+use crate::language::{self, Point};
+use crate::plan::{Context, Sites, plan};
 use crate::{Layout, Probe, Unsupported};
 
 /// Appends formatted lines of PTX to a `String`.
@@ -43,6 +47,17 @@ impl Default for Options {
     }
 }
 
+/// Holds every probe's `sharedMem`.
+const SHARED_MEMORY: &str = "__warplens_shared";
+
+/// What all of a module's functions are woven with.
+struct Weaver<'a> {
+    callees: &'a IndexSet<Name>,
+    buffers: &'a Buffers,
+    options: Options,
+    reads_values: bool,
+}
+
 /// Gives every kernel one more parameter, a [`crate::LaunchParameter`].
 pub fn weave(
     module: &mut Module,
@@ -55,46 +70,54 @@ pub fn weave(
     if module.kernels().any(kernel::is_woven) {
         return Err(Unsupported("its PTX has probes already: start from the original".into()));
     }
-    let mut sites = Sites::new(module, probes);
+    let buffers = Buffers::new(probes);
+    let mut sites = Sites::new(module, &buffers);
     let callees = callees(module, &mut sites);
     let is_callee = |function: &Function| callees.contains(&function.name);
-    let exits = |function: &Function| {
-        function.instructions().any(|(_, instruction)| instruction.opcode == Opcode::Exit)
+    let in_callees = |test: fn(&Instruction) -> bool| {
+        module.functions().filter(|function| is_callee(function)).flat_map(Function::instructions).any(|(_, instruction)| test(instruction))
     };
+    let (callees_exit, callees_wait) = (in_callees(|instruction| instruction.opcode == Opcode::Exit), in_callees(convergence::waits_for_others));
     // A thread that exits inside a call would take its callers' counts with it.
-    if module.functions().any(|function| is_callee(function) && exits(function)) {
+    if callees_exit {
         options.register_counters = 0;
     }
-    let spaces: FxHashMap<_, _> =
-        module.variables().map(|variable| (variable.name.clone(), variable.space)).collect();
+    let mut rules = probes.iter().flat_map(|probe| &probe.rules);
+    let waits_at_exit = rules.any(|rule| rule.point == Point::KernelExit && rule.body.contains(&language::Statement::Barrier));
+    if waits_at_exit && (callees_exit || !module.kernels().all(|kernel| convergence::can_wait_at_exit(kernel, callees_wait))) {
+        return Err(Unsupported(
+            "some threads may leave while others synchronise, so a barrier at its exit could hang: remove the probe's `syncThreads()`".into(),
+        ));
+    }
+    let spaces = module.variables().map(|variable| (variable.name.clone(), variable.space)).collect();
+    let context = Context::new(probes, spaces, module.functions().filter(|function| function.is_kernel || is_callee(function)));
+    let weaver = Weaver { callees: &callees, buffers: &buffers, options, reads_values: context.reads_values };
 
-    let mut items = Vec::new();
+    let shared = Variable { dimensions: vec![Some(buffers.shared_words)], ..Variable::scalar(Space::Shared, Type::B64, SHARED_MEMORY) };
+    let mut items = Vec::from_iter((buffers.shared_words > 0).then_some(Item::Variable(shared)));
     for item in std::mem::take(&mut module.items) {
         match item {
             Item::Function(mut function) if function.is_kernel && function.body.is_some() => {
-                let plan = plan(&function, probes, &spaces, &mut sites);
-                kernel::weave(&mut function, &plan, &callees, options);
+                let plan = plan(&function, &context, &mut sites);
+                kernel::weave(&weaver, &mut function, &plan);
                 items.push(Item::Function(function));
             }
             Item::Function(mut function) if is_callee(&function) => {
                 items.extend(share_static_variables(&mut function));
-                let plan = plan(&function, probes, &spaces, &mut sites);
-                let probed = body::probed_copy(&function, &plan, &callees, options);
+                let plan = plan(&function, &context, &mut sites);
+                let probed = weaver.probed_copy(&function, &plan);
                 items.extend([Item::Function(function), Item::Function(probed)]);
             }
-            // A debugger's tables describe the code as it was.
-            Item::Section { ref name, .. } if name != ".debug_str" => {}
             item => items.push(item),
         }
     }
     module.items = items;
     kernel::redeclare(module);
-    module.target.options.retain(|option| option != "debug");
     // `activemask` and `match` need these.
     module.version = module.version.max((6, 3));
     module.target.architecture =
         module.target.architecture.max(Architecture { number: 70, suffix: None });
-    Ok(sites.finish())
+    Ok(sites.finish(probes))
 }
 
 fn direct_callee(instruction: &Instruction) -> Option<&Name> {

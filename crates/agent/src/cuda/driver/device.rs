@@ -44,6 +44,13 @@ pub fn current_device() -> Result<Device> {
     }
 }
 
+pub fn clock_hertz(device: u32) -> Result<f64> {
+    const CLOCK_KILOHERTZ: u32 = 13;
+    // SAFETY: writes one integer.
+    let rate = output(|rate| unsafe { driver!(cuDeviceGetAttribute(rate => *mut u32, CLOCK_KILOHERTZ => u32, device => u32)) });
+    rate.map(|kilohertz| f64::from(kilohertz) * 1e3)
+}
+
 pub fn primary_context_is_active(device: u32) -> bool {
     let mut flags = 0;
     // SAFETY: writes two integers.

@@ -14,7 +14,6 @@ pub fn memory_type(address: usize) -> Result<u32> {
     })
 }
 
-/// Freed with its context: freeing it earlier would wait for the device.
 pub fn allocate_zeroed(bytes: usize, stream: Stream) -> Result<u64> {
     // SAFETY: writes one address, then device memory only.
     unsafe {
@@ -37,6 +36,20 @@ pub fn copy_on_device(target: u64, source: u64, bytes: usize, stream: Stream) ->
     // SAFETY: touches device memory only.
     unsafe {
         driver!(cuMemcpyDtoDAsync_v2(target => u64, source => u64, bytes => usize, stream.0 => usize))
+    }
+}
+
+/// # Safety
+/// `target` is a part of [`SharedWords`] that nothing else uses until the stream has got there.
+pub unsafe fn download_and_clear(target: &[AtomicU64], source: u64, stream: Stream) -> Result<()> {
+    let (start, bytes) = (target.as_ptr(), size_of_val(target));
+    if bytes == 0 {
+        return Ok(());
+    }
+    // SAFETY: see above.
+    unsafe {
+        driver!(cuMemcpyDtoHAsync_v2(start => *const AtomicU64, source => u64, bytes => usize, stream.0 => usize))?;
+        driver!(cuMemsetD8Async(source => u64, 0 => u8, bytes => usize, stream.0 => usize))
     }
 }
 

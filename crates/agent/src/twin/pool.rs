@@ -1,0 +1,136 @@
+//! The memory that probed launches borrow. It is freed only with its context, as freeing it earlier
+//! would wait for the device.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use rustc_hash::FxHashMap;
+
+use super::Reason;
+use crate::cuda::driver::{self, SharedWords, Stream, StreamId};
+
+/// Device memory comes in multiples of this, one buffer for each stream with probed work under way.
+pub const BUFFER_BYTES: usize = 2 << 20;
+const MAX_BUFFERS: usize = 64;
+/// Host memory grows by this many words, up to 64 MiB or four launches' worth.
+const SLAB_WORDS: usize = 1 << 15;
+const MAX_HOST_WORDS: usize = 8 << 20;
+
+#[derive(Default)]
+pub struct Pool {
+    buffers: Vec<Buffer>,
+    buffer_count: usize,
+    /// By length.
+    pieces: FxHashMap<usize, Vec<Piece>>,
+    host_words: usize,
+}
+
+/// Device memory that is zero once its last use is over.
+pub struct Buffer {
+    pub address: u64,
+    bytes: usize,
+    pub last: Use,
+}
+
+/// A part of a slab of host memory.
+pub struct Piece {
+    slab: Arc<SharedWords>,
+    words: Range<usize>,
+}
+
+/// A launch's hold on some memory.
+#[derive(Clone)]
+pub struct Use {
+    stream: StreamId,
+    is_done: Arc<AtomicBool>,
+}
+
+/// What one launch needs.
+#[derive(Clone, Copy)]
+pub struct Need {
+    pub device_bytes: usize,
+    pub host_words: usize,
+    pub stream: StreamId,
+}
+
+impl Use {
+    pub fn new(stream: StreamId) -> Self {
+        Self { stream, is_done: Arc::default() }
+    }
+
+    pub fn end(&self) {
+        self.is_done.store(true, Ordering::Relaxed);
+    }
+
+    /// Work in the same stream comes after it anyway.
+    pub fn is_over_for(&self, stream: StreamId) -> bool {
+        self.stream == stream || self.is_done.load(Ordering::Relaxed)
+    }
+}
+
+impl Piece {
+    pub fn words(&self) -> &[AtomicU64] {
+        &self.slab.words()[self.words.clone()]
+    }
+
+    pub fn device_address(&self) -> u64 {
+        self.slab.device_address + 8 * self.words.start as u64
+    }
+}
+
+impl Need {
+    /// Few lengths, so that pieces are reused, yet large ones waste little.
+    fn length(&self) -> usize {
+        if self.host_words > SLAB_WORDS { self.host_words.next_multiple_of(SLAB_WORDS) } else { self.host_words.next_power_of_two() }
+    }
+}
+
+fn no_memory(cause: impl std::fmt::Display) -> Reason {
+    format!("there was no memory for its counters: {cause}")
+}
+
+impl Pool {
+    fn free_buffer(&self, need: Need) -> Option<usize> {
+        self.buffers.iter().position(|buffer| buffer.bytes >= need.device_bytes && buffer.last.is_over_for(need.stream))
+    }
+
+    pub fn take(&mut self, need: Need) -> Option<(Buffer, Piece)> {
+        let index = self.free_buffer(need)?;
+        let piece = self.pieces.get_mut(&need.length())?.pop()?;
+        Some((self.buffers.swap_remove(index), piece))
+    }
+
+    pub fn return_buffer(&mut self, buffer: Buffer) {
+        self.buffers.push(buffer);
+    }
+
+    pub fn return_piece(&mut self, piece: Piece) {
+        self.pieces.entry(piece.words.len()).or_default().push(piece);
+    }
+
+    /// Allocates what is lacking. Not for the time of a stream capture.
+    pub fn grow(&mut self, need: Need, stream: Stream) -> Result<(), Reason> {
+        if self.free_buffer(need).is_none() {
+            if self.buffer_count == MAX_BUFFERS {
+                return Err(no_memory("too many streams were busy"));
+            }
+            let bytes = need.device_bytes.next_multiple_of(BUFFER_BYTES);
+            let address = driver::allocate_zeroed(bytes, stream).map_err(no_memory)?;
+            self.buffer_count += 1;
+            self.buffers.push(Buffer { address, bytes, last: Use::new(need.stream) });
+        }
+        let length = need.length();
+        if self.pieces.get(&length).is_none_or(Vec::is_empty) {
+            let words = length.max(SLAB_WORDS);
+            let is_first_of_length = !self.pieces.contains_key(&length);
+            if self.host_words + words > MAX_HOST_WORDS.max(4 * words) && !is_first_of_length {
+                return Err(no_memory("too many launches were queued"));
+            }
+            let slab = Arc::new(SharedWords::new(words).map_err(no_memory)?);
+            self.host_words += words;
+            (0..words).step_by(length).for_each(|start| self.return_piece(Piece { slab: slab.clone(), words: start..start + length }));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! What probes measure, as events.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use warplens_probe::{Layout, Reading};
+use warplens_record::{CallId, Counts, Event, Frame, KernelId, Output, Outputs, ProbeRecord, Ratio, Readings, Site, Sites, SitesId};
+
+use super::build::Twin;
+use crate::session::Session;
+
+/// The most values and records that a process keeps, so that a report fits in memory.
+const MAX_ROWS: u64 = 4 << 20;
+
+pub fn layout(session: &Session, kernel: KernelId, layout: &Layout) -> SitesId {
+    let frame = |frame: &warplens_probe::Frame| Frame { file: session.writer.intern(&frame.file), line: frame.line };
+    let frames = |frames: &Vec<_>| frames.iter().map(frame).collect();
+    let metrics: Vec<_> = layout.metrics.iter().map(|metric| session.writer.intern(metric)).collect();
+    let sites = layout.sites.iter().map(|site| Site { metric: metrics[site.metric], frames: frames(&site.frames) }).collect();
+    let id = SitesId(session.next_number());
+    session.record(Event::Sites(Sites { id, kernel, metrics, sites, uncounted: layout.uncounted.clone() }));
+
+    let output = |output: &warplens_probe::Output| Output {
+        name: output.name.clone(),
+        aggregate: output.aggregate.name().into(),
+        scope: output.scope.name().into(),
+    };
+    let ratio = |warplens_probe::Ratio { name, scale, above, below }| Ratio { name, scale, above, below };
+    session.record(Event::Outputs(Outputs {
+        sites: id,
+        outputs: layout.outputs.iter().map(output).collect(),
+        places: layout.places.iter().map(frames).collect(),
+        ratios: layout.ratios.iter().cloned().map(ratio).collect(),
+    }));
+    id
+}
+
+/// `blocks` is absent if the twin counted them.
+pub fn launch(session: &Session, call: CallId, twin: &Twin, blocks: Option<u64>, (totals, memory): (&[u64], &[u64])) {
+    static ROWS: AtomicU64 = AtomicU64::new(0);
+    let (layout, sites) = (&twin.layout, twin.sites);
+    let probed_blocks = blocks.unwrap_or_else(|| layout.sampled_blocks(totals));
+    session.record(Event::Counts(Counts { call, sites, probed_blocks, values: layout.decode(totals) }));
+
+    let warplens_probe::Readings { values, records, dropped } = layout.read(totals, memory);
+    for (what, count) in dropped {
+        session.record(Event::Lost { what: what.into(), count });
+    }
+    let count = (values.len() + records.len()) as u64;
+    if count == 0 {
+        return;
+    }
+    if ROWS.fetch_add(count, Ordering::Relaxed) >= MAX_ROWS {
+        return session.record(Event::Lost { what: "probe values and records past the limit for a process".into(), count });
+    }
+    let value = |Reading { output, place, key, bucket, value }| warplens_record::Reading {
+        output: output as u32,
+        place: place.map(|place| place as u32),
+        key,
+        bucket,
+        value,
+    };
+    let record = |warplens_probe::Record { output, place, block, thread, values }| ProbeRecord {
+        output: output as u32,
+        place: place as u32,
+        block,
+        thread,
+        values,
+    };
+    let (values, records) = (values.into_iter().map(value).collect(), records.into_iter().map(record).collect());
+    session.record(Event::Readings(Readings { call, sites, values, records }));
+}

@@ -1,0 +1,44 @@
+/* Weave probes into your own PTX, launch it and read the counters. Link with -llynx. */
+#ifndef LYNX_H
+#define LYNX_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct lynx_module lynx_module;
+typedef struct lynx_counters lynx_counters;
+
+/* Why this thread's last call gave NULL. Valid until its next one does. */
+const char* lynx_error(void);
+
+/* Each probe is a stock probe's name, or a probe's source. This needs no GPU. */
+lynx_module* lynx_instrument(const char* ptx, const char* const* probes, size_t probe_count);
+
+/* Runs a kernel in the current context's default stream, and waits for it. `parameters` are as for
+   cuLaunchKernel. A module stays in the context of its first launch. */
+lynx_counters* lynx_launch(const lynx_module* module, const char* kernel, const unsigned grid[3],
+                           const unsigned block[3], unsigned shared_bytes, void* const* parameters,
+                           size_t parameter_count);
+
+/* Sets `value` to the sum of a `count` or `countWarp` on a source line, or on all if `line` is 0.
+   Gives 0 if no probe has one of that name, and otherwise 1. */
+int lynx_counter(const lynx_counters* counters, const char* name, unsigned line, uint64_t* value);
+
+/* A word of `globalMem`, of the first probe that uses it. */
+uint64_t lynx_global_mem(const lynx_counters* counters, uint64_t index);
+
+/* How many accesses outside a buffer, records and endless loops were dropped. */
+uint64_t lynx_dropped(const lynx_counters* counters);
+
+/* Both take NULL too. Free a module before its context ends. */
+void lynx_free_counters(lynx_counters* counters);
+void lynx_free_module(lynx_module* module);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,106 @@
+//! Where each probe's memory lies. Sizes and offsets are in 64-bit words.
+
+use std::ops::Range;
+
+use indexmap::IndexSet;
+
+use crate::language::{Aggregate, Buffer, Output, Probe, Scope, Statement};
+
+/// The most records that one launch keeps.
+pub const RECORDS: u64 = 1 << 16;
+/// A record's output, place and length; its block; its thread.
+pub const RECORD_HEADER: u64 = 3;
+const MULTIPROCESSOR_ROWS: u64 = 512;
+const BLOCK_TABLE_WORDS: u64 = 1 << 21;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Buffers {
+    /// All the probes' outputs, each once, and then one for each `globalMem`.
+    pub outputs: IndexSet<Output>,
+    pub probes: Vec<ProbeMemory>,
+    /// Follows a word that counts the records.
+    pub records: Table,
+    /// By multiprocessor, then by block. The second comes last, as it is cut to the grid.
+    tables: [Table; 2],
+    pub shared_words: u64,
+    /// A thread's frame holds the address of the launch's memory, then its variables.
+    pub frame_words: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProbeMemory {
+    /// `globalMem` in the launch's memory, and `sharedMem` in the block's.
+    pub buffers: [Range<u64>; 2],
+    pub first_variable: u64,
+    pub global_output: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Table {
+    pub start: u64,
+    pub rows: u64,
+    pub width: u64,
+    /// Each output and its offset in a row.
+    pub columns: Vec<(usize, u64)>,
+}
+
+fn take(next: &mut u64, words: u64) -> Range<u64> {
+    *next += words;
+    *next - words..*next
+}
+
+impl Buffers {
+    pub fn new(probes: &[Probe]) -> Self {
+        let mut buffers = Self::default();
+        for rule in probes.iter().flat_map(|probe| &probe.rules) {
+            Statement::walk(&rule.body, &mut |statement| {
+                let Statement::Output { output, values, .. } = statement else { return };
+                buffers.outputs.insert(output.clone());
+                if output.aggregate == Aggregate::Record {
+                    buffers.records.width = buffers.records.width.max(RECORD_HEADER + values.len() as u64);
+                }
+            });
+        }
+        let (mut global, mut variables) = (0, 1);
+        for probe in probes {
+            let [global_words, shared_words] = probe.buffer_words;
+            let output = Output { name: probe.name.clone(), aggregate: Aggregate::Memory, scope: Scope::Kernel };
+            buffers.probes.push(ProbeMemory {
+                buffers: [take(&mut global, global_words), take(&mut buffers.shared_words, shared_words)],
+                first_variable: take(&mut variables, probe.thread_variables.into()).start,
+                global_output: (global_words > 0).then(|| buffers.outputs.insert_full(output).0),
+            });
+        }
+        if buffers.records.width > 0 {
+            buffers.records.rows = RECORDS;
+            buffers.records.start = take(&mut global, 1 + RECORDS * buffers.records.width).start + 1;
+        }
+        for (table, scope) in buffers.tables.iter_mut().zip([Scope::Multiprocessor, Scope::Block]) {
+            for (index, output) in buffers.outputs.iter().enumerate().filter(|(_, output)| output.scope == scope) {
+                table.columns.push((index, take(&mut table.width, output.aggregate.words().into()).start));
+            }
+            table.rows = if scope == Scope::Block { BLOCK_TABLE_WORDS / table.width.max(1) } else { MULTIPROCESSOR_ROWS };
+            table.start = take(&mut global, table.rows * table.width).start;
+        }
+        buffers.frame_words = if global > 0 || variables > 1 { variables } else { 0 };
+        buffers
+    }
+
+    pub fn words(&self, blocks: u64) -> u64 {
+        let last = self.table(Scope::Block);
+        last.start + last.rows.min(blocks) * last.width
+    }
+
+    /// For a scope whose key is known only at run time.
+    pub fn table(&self, scope: Scope) -> &Table {
+        &self.tables[usize::from(scope == Scope::Block)]
+    }
+
+    pub fn range(&self, probe: usize, buffer: Buffer) -> Range<u64> {
+        self.probes[probe].buffers[buffer as usize].clone()
+    }
+
+    pub fn index_of(&self, output: &Output) -> usize {
+        self.outputs.get_index_of(output).expect("every statement's output was gathered")
+    }
+}

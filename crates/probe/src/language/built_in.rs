@@ -1,0 +1,134 @@
+//! The functions without arguments.
+
+use warplens_ptx::Space;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BuiltIn {
+    /// One of PTX's special registers, and its bits.
+    Special(&'static str, u32),
+    Fact(Fact),
+    Quantity(Quantity),
+    LeadsWarp,
+    Predicate,
+    Address,
+    Operand(u8),
+    Result,
+}
+
+/// Known when weaving.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fact {
+    BlockCount,
+    InstructionCount,
+    BlockId,
+    BlockInstructions,
+    BlockUnguardedInstructions,
+    BlockAccesses,
+    BlockGlobalAccesses,
+    InstructionId,
+    SourceLine,
+    IsConditional,
+    IsBlockBarrier,
+    AccessWidth,
+    FloatBits,
+    FloatOperations,
+    TensorOperations,
+}
+
+/// Measured each time a warp gets there; the same in all its lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Quantity {
+    /// Always 1.
+    Executions,
+    /// What a probe's own code works out.
+    Amount,
+    Divergent,
+    ActiveLanes,
+    /// Those that the guard leaves on, and whose address is in the space.
+    TakingLanes,
+    Requests,
+    Sectors,
+    Wavefronts,
+    Bytes,
+    IdealSectors,
+    IdealWavefronts,
+}
+
+/// Where a built-in has a value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Needs {
+    Nothing,
+    Block,
+    Instruction,
+    Only(Space),
+}
+
+#[derive(Clone, Copy)]
+pub enum Meaning {
+    Is(BuiltIn, Needs),
+    /// In terms of others.
+    Defined(&'static str),
+}
+
+const fn special(register: &'static str) -> Meaning {
+    Meaning::Is(BuiltIn::Special(register, 32), Needs::Nothing)
+}
+
+const fn fact(fact: Fact, needs: Needs) -> Meaning {
+    Meaning::Is(BuiltIn::Fact(fact), needs)
+}
+
+const fn quantity(quantity: Quantity, needs: Needs) -> Meaning {
+    Meaning::Is(BuiltIn::Quantity(quantity), needs)
+}
+
+#[rustfmt::skip]
+pub const BUILT_INS: &[(&str, Meaning)] = &[
+    ("threadIndexX", special("%tid.x")), ("threadIndexY", special("%tid.y")), ("threadIndexZ", special("%tid.z")),
+    ("blockIndexX", special("%ctaid.x")), ("blockIndexY", special("%ctaid.y")), ("blockIndexZ", special("%ctaid.z")),
+    ("blockDimX", special("%ntid.x")), ("blockDimY", special("%ntid.y")), ("blockDimZ", special("%ntid.z")),
+    ("gridDimX", special("%nctaid.x")), ("gridDimY", special("%nctaid.y")), ("gridDimZ", special("%nctaid.z")),
+    ("smId", special("%smid")),
+    ("laneId", special("%laneid")),
+    ("gridId", Meaning::Is(BuiltIn::Special("%gridid", 64), Needs::Nothing)),
+    ("clockCounter", Meaning::Is(BuiltIn::Special("%clock64", 64), Needs::Nothing)),
+    ("blockDim", Meaning::Defined("blockDimX() * blockDimY() * blockDimZ()")),
+    ("gridDim", Meaning::Defined("gridDimX() * gridDimY() * gridDimZ()")),
+    ("blockThreadId", Meaning::Defined("threadIndexX() + blockDimX() * (threadIndexY() + blockDimY() * threadIndexZ())")),
+    ("blockId", Meaning::Defined("blockIndexX() + gridDimX() * (blockIndexY() + gridDimY() * blockIndexZ())")),
+    ("globalThreadId", Meaning::Defined("blockId() * blockDim() + blockThreadId()")),
+    ("warpId", Meaning::Defined("blockId() * (blockDim() + 31 >> 5) + (blockThreadId() >> 5)")),
+    ("warpCount", Meaning::Defined("gridDim() * (blockDim() + 31 >> 5)")),
+
+    ("basicBlockCount", fact(Fact::BlockCount, Needs::Nothing)),
+    ("instructionCount", fact(Fact::InstructionCount, Needs::Nothing)),
+    ("sourceLine", fact(Fact::SourceLine, Needs::Nothing)),
+    ("basicBlockId", fact(Fact::BlockId, Needs::Block)),
+    ("basicBlockInstructionCount", fact(Fact::BlockInstructions, Needs::Block)),
+    // Lynx gives both the same value.
+    ("basicBlockExecutedInstructionCount", fact(Fact::BlockUnguardedInstructions, Needs::Block)),
+    ("basicBlockPredicatedInstructionCount", fact(Fact::BlockUnguardedInstructions, Needs::Block)),
+    ("basicBlockMemoryInstructionCount", fact(Fact::BlockAccesses, Needs::Block)),
+    ("basicBlockGlobalMemoryInstructionCount", fact(Fact::BlockGlobalAccesses, Needs::Block)),
+    ("instructionId", fact(Fact::InstructionId, Needs::Instruction)),
+    ("isConditional", fact(Fact::IsConditional, Needs::Instruction)),
+    ("isBlockBarrier", fact(Fact::IsBlockBarrier, Needs::Instruction)),
+    ("accessWidth", fact(Fact::AccessWidth, Needs::Instruction)),
+    ("floatBits", fact(Fact::FloatBits, Needs::Instruction)),
+    ("floatOperationCount", fact(Fact::FloatOperations, Needs::Instruction)),
+    ("tensorOperationCount", fact(Fact::TensorOperations, Needs::Instruction)),
+
+    ("leastActiveThreadInWarp", Meaning::Is(BuiltIn::LeadsWarp, Needs::Nothing)),
+    ("activeThreadCount", quantity(Quantity::ActiveLanes, Needs::Nothing)),
+    ("getPredicateValue", Meaning::Is(BuiltIn::Predicate, Needs::Instruction)),
+    ("divergentWarp", quantity(Quantity::Divergent, Needs::Instruction)),
+    ("requestCount", quantity(Quantity::Requests, Needs::Instruction)),
+    ("accessAddress", Meaning::Is(BuiltIn::Address, Needs::Instruction)),
+    ("computeBaseAddress", Meaning::Defined("accessAddress() & ~63")),
+    ("resultValue", Meaning::Is(BuiltIn::Result, Needs::Instruction)),
+    ("sectorCount", quantity(Quantity::Sectors, Needs::Only(Space::Global))),
+    ("idealSectorCount", quantity(Quantity::IdealSectors, Needs::Only(Space::Global))),
+    ("requestedBytes", quantity(Quantity::Bytes, Needs::Only(Space::Global))),
+    ("wavefrontCount", quantity(Quantity::Wavefronts, Needs::Only(Space::Shared))),
+    ("idealWavefrontCount", quantity(Quantity::IdealWavefronts, Needs::Only(Space::Shared))),
+];

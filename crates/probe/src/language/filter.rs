@@ -1,0 +1,113 @@
+//! Labels: where statements run.
+
+use warplens_ptx::{AccessKind, Instruction, Opcode, Space, Type};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Point {
+    #[default]
+    KernelEntry,
+    KernelExit,
+    BlockEntry,
+    BlockExit,
+    Instruction,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    Access(AccessKind),
+    Predicated,
+    Branch,
+    Call,
+    Barrier,
+    Arithmetic,
+    FloatingPoint,
+    Texture,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Label {
+    Point(Point),
+    Class(Class),
+    Space(Space),
+    Type { is_float: bool },
+}
+
+pub const LABELS: &[(&str, Label)] = &[
+    ("ON_KERNEL_ENTRY", Label::Point(Point::KernelEntry)),
+    ("ON_KERNEL_EXIT", Label::Point(Point::KernelExit)),
+    ("ON_BASIC_BLOCK_ENTRY", Label::Point(Point::BlockEntry)),
+    ("ON_BASIC_BLOCK_EXIT", Label::Point(Point::BlockExit)),
+    ("ON_INSTRUCTION", Label::Point(Point::Instruction)),
+    ("MEM_READ", Label::Class(Class::Access(AccessKind::Load))),
+    ("MEM_WRITE", Label::Class(Class::Access(AccessKind::Store))),
+    ("ATOMIC", Label::Class(Class::Access(AccessKind::Atomic))),
+    ("PREDICATED", Label::Class(Class::Predicated)),
+    ("BRANCH", Label::Class(Class::Branch)),
+    ("CALL", Label::Class(Class::Call)),
+    ("BARRIER", Label::Class(Class::Barrier)),
+    ("ARITHMETIC", Label::Class(Class::Arithmetic)),
+    ("FLOATING_POINT_INSTRUCTION", Label::Class(Class::FloatingPoint)),
+    ("TEXTURE_INSTRUCTION", Label::Class(Class::Texture)),
+    ("GLOBAL", Label::Space(Space::Global)),
+    ("LOCAL", Label::Space(Space::Local)),
+    ("SHARED", Label::Space(Space::Shared)),
+    ("CONST", Label::Space(Space::Const)),
+    ("PARAM", Label::Space(Space::Param)),
+    ("TEXTURE", Label::Space(Space::Tex)),
+    ("INTEGER", Label::Type { is_float: false }),
+    ("FLOATING_POINT", Label::Type { is_float: true }),
+];
+
+/// An instruction must pass one filter of each group that has any.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Filters {
+    pub classes: Vec<Class>,
+    /// A generic access may pass several, each for some of its lanes.
+    pub spaces: Vec<Space>,
+    pub floatness: Vec<bool>,
+}
+
+impl Filters {
+    /// By class and type; spaces are for the planner.
+    pub fn admit(&self, instruction: &Instruction) -> bool {
+        let has_type = |is_float: &bool| instruction.types().any(|own| own != Type::Pred && own.is_float() == *is_float);
+        (self.classes.is_empty() || self.classes.iter().any(|class| class.includes(instruction)))
+            && (self.floatness.is_empty() || self.floatness.iter().any(has_type))
+    }
+
+    /// If so, statements run only in the lanes that make the access.
+    pub fn are_about_memory(&self) -> bool {
+        let is_access = |class: &Class| matches!(class, Class::Access(_));
+        !self.spaces.is_empty() || !self.classes.is_empty() && self.classes.iter().all(is_access)
+    }
+
+    pub fn admit_textures(&self, instruction: &Instruction) -> bool {
+        self.spaces.contains(&Space::Tex) && Class::Texture.includes(instruction)
+    }
+}
+
+impl Class {
+    fn includes(self, instruction: &Instruction) -> bool {
+        use Opcode::*;
+        let opcode = instruction.opcode;
+        match self {
+            Self::Access(kind) => instruction.access().is_some_and(|access| access.kind == kind),
+            Self::Predicated => instruction.guard.is_some(),
+            Self::Branch => matches!(opcode, Bra | Brx) || matches!(opcode, Ret | Exit) && instruction.guard.is_some(),
+            Self::Call => opcode == Call,
+            Self::Barrier => matches!(opcode, Bar | Barrier | Membar),
+            Self::Arithmetic => {
+                matches!(opcode, Add | Addc | Sub | Subc | Mul | Mul24 | Mad | Mad24 | Madc | Fma | Div | Rem | Sad)
+                    || matches!(opcode, Abs | Neg | Min | Max | Rcp | Sqrt | Rsqrt | Sin | Cos | Tanh | Lg2 | Ex2)
+                    || opcode == Mma
+                    || instruction.has("mma") && instruction.name() == "wmma"
+                    || instruction.has("mma_async")
+            }
+            Self::FloatingPoint => {
+                let computes = Self::Arithmetic.includes(instruction) || matches!(opcode, Cvt | Setp | Set | Testp | Copysign);
+                computes && instruction.types().any(Type::is_float)
+            }
+            Self::Texture => matches!(instruction.name(), "tex" | "tld4" | "suld" | "sust" | "sured"),
+        }
+    }
+}

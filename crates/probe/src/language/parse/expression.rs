@@ -1,0 +1,80 @@
+//! Tokens to a syntax tree: the expressions, with C's precedences.
+
+use super::{Result, type_name};
+use crate::language::syntax::Expression;
+use crate::language::token::{Cursor, Token, Word};
+
+/// From the loosest to the tightest.
+const LEVELS: [&[&str]; 10] =
+    [&["||"], &["&&"], &["|"], &["^"], &["&"], &["==", "!="], &["<", "<=", ">", ">="], &["<<", ">>"], &["+", "-"], &["*", "/", "%"]];
+
+pub fn expression<'a>(cursor: &mut Cursor<'a>) -> Result<Expression<'a>> {
+    cursor.nested(|cursor| {
+        let condition = binary(cursor, 0)?;
+        if cursor.eat("?").is_none() {
+            return Ok(condition);
+        }
+        let (then, _, otherwise) = (expression(cursor)?, cursor.expect(":")?, expression(cursor)?);
+        Ok(Expression::Conditional(Box::new([condition, then, otherwise])))
+    })
+}
+
+fn binary<'a>(cursor: &mut Cursor<'a>, loosest: usize) -> Result<Expression<'a>> {
+    let mut left = operand(cursor)?;
+    loop {
+        let next = cursor.peek();
+        let Some(level) = LEVELS.iter().position(|level| level.contains(&next)).filter(|&level| level >= loosest) else {
+            return Ok(left);
+        };
+        // Each operator of a chain makes the tree one deeper.
+        cursor.descend()?;
+        left = Expression::Binary(cursor.expect(next)?.text, Box::new([left, binary(cursor, level + 1)?]));
+    }
+}
+
+fn operand<'a>(cursor: &mut Cursor<'a>) -> Result<Expression<'a>> {
+    if let Some(operator) = ["-", "+", "!", "~"].iter().find_map(|operator| cursor.eat(operator)) {
+        Ok(Expression::Unary(operator.text, Box::new(cursor.nested(operand)?)))
+    } else if let Some(word) = cursor.take(Token::Number) {
+        number(&word)
+    } else if let Some(name) = cursor.take(Token::Word) {
+        after_name(cursor, name)
+    } else {
+        cursor.eat("(").ok_or_else(|| cursor.unexpected("a number, a variable or a built-in"))?;
+        if let Some(is_signed) = type_name(cursor) {
+            cursor.expect(")")?;
+            return Ok(Expression::Cast { is_signed, value: Box::new(cursor.nested(operand)?) });
+        }
+        let inner = expression(cursor)?;
+        cursor.expect(")").map(|_| inner)
+    }
+}
+
+pub fn after_name<'a>(cursor: &mut Cursor<'a>, name: Word<'a>) -> Result<Expression<'a>> {
+    if cursor.eat("[").is_some() {
+        let index = expression(cursor)?;
+        return cursor.expect("]").map(|_| Expression::Index(name, Box::new(index)));
+    }
+    if cursor.eat("(").is_none() {
+        return Ok(Expression::Name(name));
+    }
+    let mut arguments = Vec::new();
+    while cursor.eat(")").is_none() {
+        if !arguments.is_empty() {
+            cursor.eat(",").ok_or_else(|| cursor.unexpected("`,` or `)`"))?;
+        }
+        arguments.push(expression(cursor)?);
+    }
+    Ok(Expression::Call(name, arguments))
+}
+
+fn number<'a>(word: &Word) -> Result<Expression<'a>> {
+    let text = word.text.to_ascii_lowercase();
+    let digits = text.trim_end_matches(['u', 'l']);
+    let value = match digits.strip_prefix("0x") {
+        Some(hexadecimal) => u64::from_str_radix(hexadecimal, 16),
+        None => u64::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
+    };
+    let value = value.map_err(|_| word.mistake("this is not a number", "numbers are whole, and fit in 64 bits"))?;
+    Ok(Expression::Number { value, is_signed: !text.contains('u') && value.cast_signed() >= 0 })
+}

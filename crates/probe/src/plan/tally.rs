@@ -1,0 +1,132 @@
+//! Turns a rule at a site into measurements, and ties their counters to its outputs.
+
+use rustc_hash::FxHashMap;
+
+use super::facts::Site;
+use super::lower::{linear, specialise};
+use super::values::Values;
+use super::{AccessPattern, Code, Context, Measurement, Plan, Sites, Step, Subject};
+use crate::language::{Aggregate, Output, Point, Quantity, Rule, Statement};
+use crate::layout::Slot;
+
+/// The state of one segment.
+pub struct Tally<'a, 's> {
+    pub context: &'a Context<'a>,
+    pub function: &'a warplens_ptx::Function,
+    pub plan: &'a mut Plan,
+    pub sites: &'a mut Sites<'s>,
+    pub loop_depth: u32,
+    pub values: Values,
+    pub subjects: FxHashMap<Subject, usize>,
+}
+
+struct Target<'a> {
+    site: &'a Site<'a>,
+    probe: usize,
+    rule: &'a Rule,
+    pattern: Option<AccessPattern>,
+}
+
+impl Tally<'_, '_> {
+    /// Applies every rule for that point.
+    pub fn apply(&mut self, point: Point, site: &Site) {
+        let rules = self.context.probes.iter().enumerate().flat_map(|(index, probe)| probe.rules.iter().map(move |rule| (index, rule)));
+        for (probe, rule) in rules.filter(|(_, rule)| rule.point == point && rule.filters.admit(site.instruction)) {
+            let space_of = |name: &str| self.context.spaces.get(name).copied();
+            let pattern = |&space| AccessPattern::of(site.instruction, space, &self.values, self.function, space_of);
+            let mut patterns: Vec<_> = rule.filters.spaces.iter().filter_map(pattern).map(Some).collect();
+            patterns.extend((rule.filters.spaces.is_empty() || rule.filters.admit_textures(site.instruction)).then_some(None));
+            for pattern in patterns {
+                let target = Target { site, probe, rule, pattern };
+                let mut body = specialise(&rule.body, site);
+                // Threads reach a kernel's exit by other ways than through one segment.
+                body.retain(|statement| point == Point::KernelExit || !self.count_plainly(&target, statement));
+                if !body.is_empty() {
+                    self.add_code(target, body);
+                }
+            }
+        }
+    }
+
+    fn count_plainly(&mut self, target: &Target, statement: &Statement) -> bool {
+        let Statement::Output { output, once_per_warp, values, .. } = statement else { return false };
+        let is_plain = output.aggregate == Aggregate::Sum && !output.scope.is_dynamic();
+        let Some(terms) = is_plain.then(|| linear(&values[0], *once_per_warp)).flatten() else { return false };
+        terms.into_iter().filter(|&(_, factor)| factor != 0).for_each(|(quantity, factor)| self.count(target, output, quantity, factor));
+        true
+    }
+
+    fn count(&mut self, target: &Target, output: &Output, quantity: Quantity, factor: u64) {
+        use Quantity::*;
+        let control = Subject::control(target.site.instruction, &self.values);
+        let quantity = match quantity {
+            Executions if target.rule.filters.are_about_memory() => Requests,
+            ActiveLanes if target.rule.filters.are_about_memory() => TakingLanes,
+            other => other,
+        };
+        let (subject, quantity) = match (quantity, &target.pattern) {
+            (Executions, _) => (None, Executions),
+            (Divergent, _) if control.is_none() => return,
+            (Requests, None) if control.is_none() => (None, Executions),
+            (Requests, Some(pattern)) if pattern.always_happens() => (None, Executions),
+            (ActiveLanes, _) => (Some(Subject::Warp), ActiveLanes),
+            (TakingLanes, None) if control.is_none() => (Some(Subject::Warp), ActiveLanes),
+            (TakingLanes, Some(pattern)) if pattern.takes_all_lanes() => (Some(Subject::Warp), ActiveLanes),
+            (Divergent, _) | (_, None) => (control, quantity),
+            (_, Some(pattern)) => (Some(Subject::Access(pattern.clone())), quantity),
+        };
+        let usual = subject.as_ref().map_or(1, |subject| subject.usual(quantity));
+        let (site, stands_alone) = (target.site, target.pattern.is_some());
+        let executions = self.slot(Subject::Warp, Executions, site.position);
+        self.sites.add(output, site, stands_alone, executions, factor.wrapping_mul(usual.into()));
+        if let Some(subject) = subject {
+            let deviation = self.slot(subject, quantity, site.position);
+            self.sites.add(output, site, stands_alone, deviation, factor);
+        }
+    }
+
+    fn push(&mut self, subject: Subject, position: usize, code: Option<Code>) -> usize {
+        let (index, loop_depth) = (self.plan.measurements.len(), self.loop_depth);
+        self.plan.measurements.push(Measurement { subject, position, loop_depth, counters: Vec::new(), code });
+        self.plan.steps.push((position, Step::Capture(index)));
+        index
+    }
+
+    fn slot(&mut self, subject: Subject, quantity: Quantity, position: usize) -> Slot {
+        let index = self.subjects.get(&subject).copied().unwrap_or_else(|| self.push(subject.clone(), position, None));
+        self.subjects.insert(subject, index);
+        let counters = &mut self.plan.measurements[index].counters;
+        counters.iter().find(|(counted, _)| *counted == quantity).map(|&(_, slot)| slot).unwrap_or_else(|| {
+            let slot = self.sites.new_slot();
+            counters.push((quantity, slot));
+            slot
+        })
+    }
+
+    fn add_code(&mut self, target: Target, body: Vec<Statement>) {
+        let Target { site, probe, rule, pattern } = target;
+        let (mut slots, mut counters) = (Vec::<(Output, Slot)>::new(), Vec::new());
+        Statement::walk(&body, &mut |statement| {
+            let Statement::Output { output, .. } = statement else { return };
+            let slot = match output.aggregate {
+                _ if slots.iter().any(|(known, _)| known == output) => return,
+                Aggregate::Sum => {
+                    let slot = self.sites.new_slot();
+                    self.sites.add(output, site, pattern.is_some(), slot, 1);
+                    counters.push((Quantity::Amount, slot));
+                    slot
+                }
+                Aggregate::Record => return,
+                _ if output.scope.is_dynamic() => return,
+                _ => self.sites.slot_of(output, site),
+            };
+            slots.push((output.clone(), slot));
+        });
+        let control = Subject::control(site.instruction, &self.values).filter(|_| rule.point == Point::Instruction);
+        let subject = pattern.map(Subject::Access).or(control).unwrap_or(Subject::Warp);
+        let (built_ins, is_about_memory) = (Statement::built_ins(&body), rule.filters.are_about_memory());
+        let code = Code { probe, body, built_ins, is_about_memory, place: site.place, slots };
+        let index = self.push(subject, site.position, Some(code));
+        self.plan.measurements[index].counters = counters;
+    }
+}
