@@ -15,7 +15,7 @@ fn compile() -> String {
     let file = tempfile::Builder::new().suffix(".cu").tempfile().unwrap();
     std::fs::write(&file, source.replace("kMat = 2048", &format!("kMat = {SIDE}"))).unwrap();
     let mut nvcc = cuda_tool("nvcc");
-    nvcc.args(["-O3", "-arch=sm_90", "-ptx", "-o", "/dev/stdout"]).arg(file.path());
+    nvcc.args(["-O3", "-arch=compute_90", "-ptx", "-o", "/dev/stdout"]).arg(file.path());
     String::from_utf8(succeed(&mut nvcc).stdout).unwrap()
 }
 

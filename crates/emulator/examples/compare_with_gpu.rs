@@ -19,7 +19,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 macro_rules! cu {
     ($driver:ident.$name:ident($($argument:expr => $type:ty),*)) => {
         // SAFETY: the signature is that of `cuda.h`, and every pointer outlives the call.
-        match unsafe { $driver.get::<unsafe extern "C" fn($($type),*) -> i32>(stringify!($name).as_bytes())?($($argument),*) } {
+        match unsafe {
+            let name = stringify!($name).as_bytes();
+            $driver.get::<unsafe extern "C" fn($($type),*) -> i32>(name)?($($argument),*)
+        } {
             0 => {}
             code => return Err(format!("{} failed with error {code}", stringify!($name)).into()),
         }
@@ -43,17 +46,23 @@ fn run_on_gpu(driver: &Library, case: &Case) -> Result<Vec<u8>> {
     let (mut module, mut kernel, mut input, mut output) = (0, 0, 0, 0);
     let mut result = vec![0; case.output_bytes()];
     cu!(driver.cuModuleLoadData(&mut module => *mut usize, ptx.as_ptr().cast() => *const u8));
-    cu!(driver.cuModuleGetFunction(&mut kernel => *mut usize, module => usize, name.as_ptr().cast() => *const u8));
+    cu!(driver.cuModuleGetFunction(
+        &mut kernel => *mut usize, module => usize, name.as_ptr().cast() => *const u8
+    ));
     for (address, bytes) in [(&mut input, &case.input), (&mut output, &result)] {
         cu!(driver.cuMemAlloc_v2(address => *mut u64, bytes.len() => usize));
-        cu!(driver.cuMemcpyHtoD_v2(*address => u64, bytes.as_ptr() => *const u8, bytes.len() => usize));
+        cu!(driver.cuMemcpyHtoD_v2(
+            *address => u64, bytes.as_ptr() => *const u8, bytes.len() => usize
+        ));
     }
     let ([a, b, c], [x, y, z], arguments) = (case.grid, case.block, [&input, &output]);
     cu!(driver.cuLaunchKernel(
         kernel => usize, a => u32, b => u32, c => u32, x => u32, y => u32, z => u32,
         0 => u32, 0 => usize, arguments.as_ptr() => *const &u64, 0 => usize
     ));
-    cu!(driver.cuMemcpyDtoH_v2(result.as_mut_ptr() => *mut u8, output => u64, result.len() => usize));
+    cu!(driver.cuMemcpyDtoH_v2(
+        result.as_mut_ptr() => *mut u8, output => u64, result.len() => usize
+    ));
     cu!(driver.cuMemFree_v2(input => u64));
     cu!(driver.cuMemFree_v2(output => u64));
     cu!(driver.cuModuleUnload(module => usize));

@@ -13,7 +13,9 @@ pub type Export = (&'static str, *const ());
 /// Defines C functions that return a status, and lists them in `EXPORTS`. Each `+ "suffix"` exports
 /// the function under one more name. `$finish` runs the body and turns its result into a code.
 macro_rules! export {
-    ($finish:path; $($(#[$doc:meta])* fn $name:ident $(+ $suffix:literal)* ($($parameters:tt)*) $body:block)*) => {
+    ($finish:path; $(
+        $(#[$doc:meta])* fn $name:ident $(+ $suffix:literal)* ($($parameters:tt)*) $body:block
+    )*) => {
         $crate::foreign::export!(@ $finish; $($name [$($suffix)*] ($($parameters)*) $body)*);
     };
     (@ $finish:path; $($name:ident [$($suffix:literal)*] $parameters:tt $body:block)*) => {
@@ -175,7 +177,7 @@ pub fn format_one(options: &str, conversion: u8, value: &Printable) -> Vec<u8> {
     let print = |buffer: &mut [u8]| {
         let (to, room, format) =
             (buffer.as_mut_ptr().cast(), buffer.len(), format.as_ptr().cast::<c_char>());
-        // SAFETY: the format holds one conversion, of the type passed, and `room` bounds the output.
+        // SAFETY: the format has one conversion, of the type passed; `room` bounds the output.
         unsafe {
             match value {
                 Printable::Int(value) => libc::snprintf(to, room, format, *value),

@@ -1,4 +1,4 @@
-//! A CPU device that executes PTX. As a shared library it stands in for the CUDA driver and runtime.
+//! A CPU device that executes PTX. As a shared library it is the CUDA driver and runtime.
 //!
 //! Internal to warplens: this API may change in any release.
 

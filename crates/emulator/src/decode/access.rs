@@ -5,8 +5,8 @@ use std::sync::atomic::{Ordering, fence};
 use warplens_ptx::{Operand, Space, Type};
 
 use super::{Decoder, Form};
-use crate::number::{Arithmetic, Combine, Format, Integer, Round};
-use crate::program::{Access, Action, Update};
+use crate::number::{Combine, Format, Integer, Round};
+use crate::program::{Access, Action, Source, Update};
 
 /// Scopes, orderings and cache hints: every access here is coherent and in order.
 fn is_hint(word: &str) -> bool {
@@ -37,7 +37,7 @@ pub fn decode(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
             (values.len() as u32 * access.element_bytes == access.bytes).then_some(())?;
             Action::Store { access, values }
         }
-        "atom" | "red" => atomic(decoder, form)?,
+        "atom" | "red" => return atomic(decoder, form),
         "cp" => copy(decoder, form)?,
         "membar" | "fence" => {
             form.skip(|_| true);
@@ -58,7 +58,7 @@ fn vector_access(decoder: &mut Decoder, form: &mut Form, operand: usize) -> Opti
     Some((element, access(decoder, form.operand(operand)?, space, element.bytes().min(8), bytes)?))
 }
 
-fn access(
+pub fn access(
     decoder: &mut Decoder,
     operand: &Operand,
     space: Option<Space>,
@@ -76,22 +76,44 @@ fn access(
     Some(Access { space, base, offset, element_bytes, bytes })
 }
 
-fn atomic(decoder: &mut Decoder, form: &mut Form) -> Option<Action> {
-    let returns = form.name() == "atom";
-    let first = usize::from(returns);
-    let (element, access) = vector_access(decoder, form, first)?;
-    (access.bytes == element.bytes() && access.bytes <= 8).then_some(())?;
+/// A vector is atomic element by element.
+fn atomic(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
+    let place = usize::from(form.name() == "atom");
+    let (element, whole) = vector_access(decoder, form, place)?;
+    let bytes = Some(element.bytes()).filter(|&bytes| bytes <= 8)?;
+    let values = decoder.source_parts(form.operand(place + 1)?, element)?;
+    (values.len() as u32 * bytes == whole.bytes).then_some(())?;
+    let olds = match place {
+        0 => Vec::new(),
+        _ => decoder.destination_parts(form.operand(0)?)?,
+    };
+    let replacement = match form.instruction.has("cas") {
+        true => decoder.source(form.operand(place + 2)?, element)?,
+        false => decoder.constant(0),
+    };
+    let (untouched, mut results) = (form.clone(), Vec::new());
+    for (index, value) in values.into_iter().enumerate() {
+        *form = untouched.clone();
+        let update = update(form, element, whole.space)?;
+        let offset = whole.offset.wrapping_add(index as u64 * u64::from(bytes));
+        let old = olds.get(index).map(|_| decoder.temporary());
+        let (access, operands) = (Access { offset, bytes, ..whole }, [value, replacement]);
+        decoder.emit(Action::Atomic { access, old, operands, update });
+        results.extend(old.map(Source::Slot));
+    }
+    olds.into_iter().zip(results).for_each(|(into, old)| decoder.copy(into, old));
+    Some(())
+}
+
+fn update(form: &mut Form, element: Type, space: Option<Space>) -> Option<Update> {
     let int = Integer::of(element);
-    let operand = decoder.source(form.operand(first + 1)?, element)?;
-    let mut operands = [operand; 2];
-    let update: Update = if element.is_float() {
+    Some(if element.is_float() {
         form.take("noftz");
         form.take("add").then_some(())?;
-        float_sum(element, access.space)?
+        float_sum(element, space)?
     } else if let Some(combine) = form.choose(&Combine::NAMES) {
         Box::new(move |[old, a, _]| combine.apply(int, old, a))
     } else if form.take("cas") {
-        operands[1] = decoder.source(form.operand(first + 2)?, element)?;
         Box::new(move |[old, expected, new]| if old == expected & int.mask { new } else { old })
     } else if form.take("inc") {
         Box::new(move |[old, limit, _]| if old >= limit & int.mask { 0 } else { old + 1 })
@@ -102,9 +124,7 @@ fn atomic(decoder: &mut Decoder, form: &mut Form) -> Option<Action> {
     } else {
         form.take("exch").then_some(())?;
         Box::new(|[_, new, _]| new)
-    };
-    let old = if returns { Some(decoder.destination(form.operand(0)?)?) } else { None };
-    Some(Action::Atomic { access, old, operands, update })
+    })
 }
 
 fn float_sum(element: Type, space: Option<Space>) -> Option<Update> {
@@ -113,10 +133,9 @@ fn float_sum(element: Type, space: Option<Space>) -> Option<Update> {
     let flushes = format == Format::Single && space != Some(Space::Shared);
     let treat = move |bits| if flushes { format.flush(bits) } else { bits };
     Some(Box::new(move |[old, added, _]| {
-        (0..packed).fold(0, |sum, part| {
-            let operands = [old, added, 0].map(|bits| treat(bits >> (16 * part)));
-            sum | treat(format.arithmetic(Arithmetic::Add, operands, Round::NearestTiesToEven))
-                << (16 * part)
+        (0..packed).fold(0, |sums, part| {
+            let [a, b] = [old, added].map(|bits| format.value(treat(bits >> (16 * part))));
+            sums | treat(format.round(a + b, Round::NearestTiesToEven)) << (16 * part)
         })
     }))
 }

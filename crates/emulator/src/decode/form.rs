@@ -5,6 +5,7 @@ use warplens_ptx::{Instruction, Operand, Space, Type};
 
 use crate::number::Round;
 
+#[derive(Clone)]
 pub struct Form<'i> {
     pub instruction: &'i Instruction,
     modifiers: Vec<&'i str>,

@@ -42,8 +42,19 @@ pub fn decode(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
         "div" => decoder.apply(form, element, move |[a, b]| divide(int, a, b).0),
         "rem" => decoder.apply(form, element, move |[a, b]| divide(int, a, b).1),
         "dp4a" | "dp2a" => dot_product(decoder, form, int),
+        "vadd" | "vsub" => three_way_sum(decoder, form),
         _ => None,
     }
+}
+
+/// GCC's way to add three numbers.
+fn three_way_sum(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
+    form.skip(|word| matches!(word, "u32" | "s32"));
+    form.take("add").then_some(())?;
+    let direction = if form.name() == "vadd" { 1 } else { u64::MAX };
+    decoder.apply(form, Type::U32, move |[a, b, c]| {
+        a.wrapping_add(b.wrapping_mul(direction)).wrapping_add(c)
+    })
 }
 
 /// The quotient and the remainder. PTX leaves division by zero open; GPUs give all ones.
@@ -101,7 +112,7 @@ fn multiply(decoder: &mut Decoder, form: &mut Form, element: Type) -> Option<()>
     Some(())
 }
 
-/// As in the hardware, a subtraction adds the complement, so its flag is set when nothing is borrowed.
+/// As in hardware, a subtraction adds the complement: its flag is set when nothing is borrowed.
 fn with_carry(decoder: &mut Decoder, form: &mut Form, element: Type) -> Option<()> {
     let int = Integer::of(element);
     let into = decoder.destination(form.operand(0)?)?;

@@ -12,8 +12,10 @@ mod float;
 mod form;
 mod function;
 mod integer;
+mod mbarrier;
 mod moves;
 mod operands;
+mod packed;
 
 use form::Form;
 use function::Decoder;
@@ -119,6 +121,7 @@ fn instruction(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
     let decode = match form.name() {
         "mov" | "selp" | "slct" | "cvta" | "isspacep" => moves::decode,
         "cvt" => convert::decode,
+        name if name == "mbarrier" || form.instruction.has("mbarrier") => mbarrier::decode,
         "setp" | "set" | "testp" => compare::decode,
         "ld" | "ldu" | "st" | "atom" | "red" | "cp" | "membar" | "fence" | "prefetch"
         | "prefetchu" => access::decode,
@@ -129,6 +132,10 @@ fn instruction(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
         "and" | "or" | "xor" | "not" | "cnot" | "lop3" | "shl" | "shr" | "shf" | "popc" | "clz"
         | "bfind" | "brev" | "bfe" | "bfi" | "prmt" | "bmsk" | "szext" | "fns" => bits::decode,
         _ if is_float => float::decode,
+        "vabsdiff4" => packed::absolute_differences,
+        _ if ["u16x2", "s16x2", "relu"].iter().any(|word| form.instruction.has(word)) => {
+            packed::combine
+        }
         _ => integer::decode,
     };
     decode(decoder, form)?;

@@ -55,7 +55,7 @@ export! { guard;
         create(context, device)
     }
 
-    fn cuCtxCreate_v3(context: Out<Handle>, _affinity: In<u8>, _count: i32, _flags: u32, device: i32) {
+    fn cuCtxCreate_v3(context: Out<Handle>, _hints: In<u8>, _count: i32, _flags: u32, device: i32) {
         create(context, device)
     }
 

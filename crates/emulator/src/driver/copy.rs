@@ -66,7 +66,7 @@ fn copy_rectangle(
     }
     submit(stream.unwrap_or(0), move || {
         for (from, to) in from.rows(width, height)?.zip(to.rows(width, height)?) {
-            // SAFETY: each row lies in an allocation, or in host memory that the caller vouches for.
+            // SAFETY: each row lies in an allocation, or in memory that the caller vouches for.
             unsafe { to.copy_from(from, width as usize) };
         }
         Ok(())

@@ -154,7 +154,8 @@ export! { guard;
             let shared_bytes = shared_bytes_for.map_or(shared_bytes, |needed| needed(threads));
             (function.blocks_per_multiprocessor(threads, shared_bytes), threads)
         });
-        let (blocks, threads) = choices.max_by_key(|(blocks, size)| blocks * size).unwrap_or_default();
+        let fullest = choices.max_by_key(|(blocks, threads)| blocks * threads);
+        let (blocks, threads) = fullest.unwrap_or_default();
         grid.set(blocks * MULTIPROCESSORS).and(block.set(threads))
     }
 }

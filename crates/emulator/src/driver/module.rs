@@ -138,7 +138,7 @@ export! { guard;
     fn cuLinkCreate_v2(count: u32, options: In<u32>, values: In<usize>, link: Out<Handle>) {
         let find = |wanted| (0..count as usize).find(|&index| options.at(index) == Ok(wanted));
         let log = match (find(ERROR_LOG), find(ERROR_LOG_BYTES)) {
-            (Some(log), Some(bytes)) => Some((values.cast::<Out<u8>>().at(log)?, values.at(bytes)?)),
+            (Some(log), Some(bytes)) => Some((values.cast().at(log)?, values.at(bytes)?)),
             _ => None,
         };
         link.set(state().links.add(Link { texts: Vec::new(), image: Vec::new(), log }))

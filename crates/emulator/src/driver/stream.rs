@@ -127,7 +127,7 @@ export! { guard;
         Ok(())
     }
 
-    fn cuStreamAddCallback + "_ptsz" (stream: Handle, callback: Callback, data: usize, _flags: u32) {
+    fn cuStreamAddCallback + "_ptsz" (stream: Handle, callback: Callback, data: usize, _: u32) {
         let callback = callback.ok_or(Error::INVALID_VALUE)?;
         callback(stream, wait_for_stream(stream).map_or_else(|error| error.0, |()| 0), data);
         Ok(())

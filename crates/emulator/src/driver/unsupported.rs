@@ -1,4 +1,4 @@
-//! Calls that fail with a message. For any other that is missing, the dynamic linker gives the name.
+//! Calls that fail with a message. The dynamic loader names any other that is missing.
 
 /// Exports each name as a function that fails, whatever its arguments.
 macro_rules! unsupported {

@@ -114,7 +114,7 @@ fn for_each_target(
 
 /// The lanes whose address is aligned, and at most `last` after `start`.
 fn lanes_within(addresses: &Lanes, start: u64, last: u64, bytes: u32) -> Mask {
-    // Zero if all is well, and free of comparisons, so that the usual case is a few vector operations.
+    // Zero if all is well. Without comparisons, the usual case is a few vector operations.
     let defect = |address: u64| {
         let offset = address.wrapping_sub(start);
         (offset | last.wrapping_sub(offset)) & 1 << 63 | address & u64::from(bytes - 1)

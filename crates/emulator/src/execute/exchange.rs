@@ -20,7 +20,7 @@ impl<'p> Warp<'p> {
         true
     }
 
-    /// Completes the exchanges at which every living lane named has arrived; false if there is none.
+    /// Completes the exchanges at which every living lane named has arrived; false if none.
     pub fn complete_exchanges(&mut self) -> bool {
         let waiting = self.strands.parked.iter().filter_map(|strand| self.exchange_of(strand));
         let waiting: Vec<_> = waiting.collect();

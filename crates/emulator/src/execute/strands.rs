@@ -1,5 +1,5 @@
 //! Divergence. A strand is a set of lanes that run together. Where it splits, both parts promise to
-//! meet at the branch's post-dominator; the promise is broken only if keeping it would hang the warp.
+//! meet at the branch's post-dominator; a promise is broken only if it would hang the warp.
 
 use crate::lanes::Mask;
 use crate::program::Pc;
@@ -119,7 +119,7 @@ impl Strands {
         self.parked.iter().filter(|other| other.joins.contains(join)).count()
     }
 
-    /// The running strand is at its join. It takes in those that wait there, and goes on if all came.
+    /// The running strand is at its join. It takes in those waiting, and goes on if all came.
     pub fn join(&mut self, running: &mut Strand) {
         while let Some(index) = self.waiting_at(running) {
             running.lanes |= self.parked.remove(index).lanes;

@@ -19,7 +19,7 @@ pub struct Symbols {
 impl Symbols {
     pub fn new(units: Vec<Module>) -> Self {
         let mut private = vec![FxHashMap::default(); units.len()];
-        let mut shared = FxHashMap::default();
+        let (mut shared, mut dynamic) = (FxHashMap::default(), Vec::new());
         for (definition, item) in items(&units) {
             let Some((name, linkage)) = defined(item) else { continue };
             match linkage {
@@ -27,8 +27,12 @@ impl Symbols {
                 Some(Linkage::Weak | Linkage::Common) => {
                     shared.entry(name.clone()).or_insert(definition);
                 }
+                Some(Linkage::Extern) => dynamic.push((name, definition)),
                 _ => _ = private[definition.unit].insert(name.clone(), definition),
             }
+        }
+        for (name, definition) in dynamic {
+            shared.entry(name.clone()).or_insert(definition);
         }
         for (Definition { unit, .. }, item) in items(&units) {
             let Item::Alias { name, target } = item else { continue };
@@ -89,7 +93,7 @@ fn items(units: &[Module]) -> impl Iterator<Item = (Definition, &Item)> {
     })
 }
 
-/// An `.extern .shared` array counts as defined: it is the launch's dynamic shared memory.
+/// An `.extern .shared` array counts too: unless a text defines it, it is dynamic shared memory.
 fn defined(item: &Item) -> Option<(&Name, Option<Linkage>)> {
     match item {
         Item::Function(Function { name, linkage, body: Some(_), .. }) => Some((name, *linkage)),

@@ -71,7 +71,9 @@ export! { call;
         driver!(cuMemcpy2DAsync_v2(In::of(&rectangle), stream))
     }
 
-    fn cudaMemcpyToSymbol + "_ptds" (to: HostAddress, from: u64, bytes: u64, offset: u64, kind: u32) {
+    fn cudaMemcpyToSymbol + "_ptds" (
+        to: HostAddress, from: u64, bytes: u64, offset: u64, kind: u32,
+    ) {
         copy(within(to, offset, bytes)?, from, bytes, kind, None)
     }
 
@@ -81,7 +83,9 @@ export! { call;
         copy(within(to, offset, bytes)?, from, bytes, kind, Some(stream))
     }
 
-    fn cudaMemcpyFromSymbol + "_ptds" (to: u64, from: HostAddress, bytes: u64, offset: u64, kind: u32) {
+    fn cudaMemcpyFromSymbol + "_ptds" (
+        to: u64, from: HostAddress, bytes: u64, offset: u64, kind: u32,
+    ) {
         copy(to, within(from, offset, bytes)?, bytes, kind, None)
     }
 

@@ -69,7 +69,7 @@ export! { call;
 
     fn cudaPointerGetAttributes(to: Out<PointerAttributes>, address: u64) {
         let get = |attribute| {
-            fetch(|value: Out<u32>| driver!(cuPointerGetAttribute(value.cast(), attribute, address)))
+            fetch(|to: Out<u32>| driver!(cuPointerGetAttribute(to.cast(), attribute, address)))
         };
         let memory_type = match get(pointer::MEMORY_TYPE) {
             Ok(_) if get(pointer::IS_MANAGED)? != 0 => MANAGED,

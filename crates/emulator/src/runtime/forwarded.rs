@@ -6,7 +6,10 @@ use crate::foreign::{Out, export};
 
 /// What stands after a semicolon is passed on in addition.
 macro_rules! forward {
-    ($($name:ident $(+ $suffix:literal)* => $target:ident($($parameter:ident: $type:ty),* $(; $($more:expr),*)?);)*) => {
+    ($(
+        $name:ident $(+ $suffix:literal)* =>
+            $target:ident($($parameter:ident: $type:ty),* $(; $($more:expr),*)?);
+    )*) => {
         export! { call;
             $(fn $name $(+ $suffix)* ($($parameter: $type),*) {
                 driver!($target($($parameter),* $($(, $more)*)?))
@@ -29,7 +32,8 @@ forward! {
     cudaDeviceGetLimit => cuCtxGetLimit(value: Out<usize>, limit: u32);
     cudaDeviceSetLimit => cuCtxSetLimit(limit: u32, value: usize);
     cudaDeviceSetCacheConfig => cuCtxSetCacheConfig(preference: u32);
-    cudaDeviceGetStreamPriorityRange => cuCtxGetStreamPriorityRange(least: Out<i32>, most: Out<i32>);
+    cudaDeviceGetStreamPriorityRange =>
+        cuCtxGetStreamPriorityRange(least: Out<i32>, most: Out<i32>);
     cudaProfilerStart => cuProfilerStart();
     cudaProfilerStop => cuProfilerStop();
 
@@ -50,7 +54,8 @@ forward! {
     cudaMemAdvise + "_v2" => cuMemAdvise(address: u64);
     cudaMemset + "_ptds" => cuMemsetD8_v2(to: u64, value: u8, bytes: u64);
     cudaMemsetAsync + "_ptsz" => cuMemsetD8Async(to: u64, value: u8, bytes: u64, stream: Handle);
-    cudaMemset2D + "_ptds" => cuMemsetD2D8_v2(to: u64, pitch: u64, value: u8, width: u64, rows: u64);
+    cudaMemset2D + "_ptds" =>
+        cuMemsetD2D8_v2(to: u64, pitch: u64, value: u8, width: u64, rows: u64);
     cudaMemset2DAsync + "_ptsz" =>
         cuMemsetD2D8Async(to: u64, pitch: u64, value: u8, width: u64, rows: u64, stream: Handle);
 
@@ -68,7 +73,8 @@ forward! {
     cudaStreamWaitEvent + "_ptsz" => cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
     cudaStreamAddCallback + "_ptsz" =>
         cuStreamAddCallback(stream: Handle, callback: Callback, data: usize, flags: u32);
-    cudaLaunchHostFunc + "_ptsz" => cuLaunchHostFunc(stream: Handle, call: HostFunction, data: usize);
+    cudaLaunchHostFunc + "_ptsz" =>
+        cuLaunchHostFunc(stream: Handle, call: HostFunction, data: usize);
 
     cudaEventCreate => cuEventCreate(event: Out<Handle>; 0);
     cudaEventCreateWithFlags => cuEventCreate(event: Out<Handle>, flags: u32);

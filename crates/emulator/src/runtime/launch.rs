@@ -62,24 +62,29 @@ export! { call;
     }
 
     fn __cudaLaunchKernel + "_ptsz" (
-        kernel: HostAddress, grid: Dim3, block: Dim3, arguments: Arguments, shared: u64, stream: Handle,
+        kernel: HostAddress, grid: Dim3, block: Dim3, arguments: Arguments,
+        shared: u64, stream: Handle,
     ) {
         launch(kernel, configuration(grid, block, shared, stream), arguments)
     }
 
     fn cudaLaunchKernel + "_ptsz" (
-        kernel: HostAddress, grid: Dim3, block: Dim3, arguments: Arguments, shared: u64, stream: Handle,
+        kernel: HostAddress, grid: Dim3, block: Dim3, arguments: Arguments,
+        shared: u64, stream: Handle,
     ) {
         launch(kernel, configuration(grid, block, shared, stream), arguments)
     }
 
     fn cudaLaunchCooperativeKernel + "_ptsz" (
-        kernel: HostAddress, grid: Dim3, block: Dim3, arguments: Arguments, shared: u64, stream: Handle,
+        kernel: HostAddress, grid: Dim3, block: Dim3, arguments: Arguments,
+        shared: u64, stream: Handle,
     ) {
         let shape = configuration(grid, block, shared, stream);
         let Configuration { grid: [a, b, c], block: [x, y, z], shared_bytes, .. } = shape;
         let function = checked(kernel, &shape)?;
-        driver!(cuLaunchCooperativeKernel(function, a, b, c, x, y, z, shared_bytes, stream, arguments))
+        driver!(cuLaunchCooperativeKernel(
+            function, a, b, c, x, y, z, shared_bytes, stream, arguments
+        ))
     }
 
     fn cudaLaunchKernelExC + "_ptsz" (
@@ -94,7 +99,8 @@ export! { call;
     }
 
     fn cudaFuncGetAttributes(to: Out<FunctionAttributes>, kernel: HostAddress) {
-        let (function, mut attributes) = (registry::function(kernel)?, FunctionAttributes::default());
+        let function = registry::function(kernel)?;
+        let mut attributes = FunctionAttributes::default();
         let get = |number| fetch(|value| driver!(cuFuncGetAttribute(value, number, function)));
         for (size, number) in attributes.sizes.iter_mut().zip(1..) {
             *size = get(number)?.into();

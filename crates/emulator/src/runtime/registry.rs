@@ -145,7 +145,8 @@ export! { guard;
 
     fn __cudaRegisterManagedVar(fatbin: usize, pointer: Out<u64>, _stub: In<u8>, name: In<u8>) {
         let mut registry = REGISTRY.lock();
-        registry.fatbins.get_mut(&fatbin).ok_or(Error::INVALID_HANDLE)?.managed.push((pointer, name));
+        let fatbin = registry.fatbins.get_mut(&fatbin).ok_or(Error::INVALID_HANDLE)?;
+        fatbin.managed.push((pointer, name));
         Ok(())
     }
 }

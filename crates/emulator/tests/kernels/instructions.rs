@@ -66,9 +66,11 @@ fn products_are_fused_where_ptxas_fuses_them() {
 
 #[test]
 fn lanes_part_at_a_branch_and_meet_at_its_post_dominator() {
-    let inside = "setp.lt.u32 %p, %i, 3;\n@%p bra low;\nactivemask.b32 %r;\nbra end;\nlow: activemask.b32 %r;\nend:";
+    let inside = "setp.lt.u32 %p, %i, 3;\n@%p bra low;\nactivemask.b32 %r;\nbra end;
+    low: activemask.b32 %r;\nend:";
     assert_eq!(run(5, inside).unwrap(), [7, 7, 7, 24, 24]);
-    let after_loop = "mov.u32 %a, %i;\ntop: sub.s32 %a, %a, 1;\nsetp.gt.s32 %p, %a, 0;\n@%p bra top;\nactivemask.b32 %r;";
+    let after_loop = "mov.u32 %a, %i;\ntop: sub.s32 %a, %a, 1;\nsetp.gt.s32 %p, %a, 0;
+    @%p bra top;\nactivemask.b32 %r;";
     assert_eq!(run(32, after_loop).unwrap(), [u32::MAX; 32]);
 }
 

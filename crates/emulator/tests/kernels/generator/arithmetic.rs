@@ -21,12 +21,17 @@ const INTEGER: &[&str] = &[
     "brev.b32 %t, $a;\nclz.b32 %u, $b;\npopc.b32 %w, $c;\nlop3.b32 %t, %t, %u, %w, 0x96;",
     "prmt.b32 %t, $a, $b, $c;",
     "dp4a.$i32.s32 %t, $a, $b, $c;",
+    "vabsdiff4.u32.$i32.$i32.add %t, $a, $b, $c;",
+    "vsub.u32.u32.u32.add %t, $a, $b, $c;",
+    "max.$i16x2 %t, $a, $b;",
+    "min.s16x2.relu %t, $a, $b;",
     "cvt.sat.$i8.s32 %t, $a;",
     "cvt.s32.$i16 %t, $a;",
     "add.cc.u32 %u, $a, $b;\naddc.u32 %t, $c, 0;",
     "sub.cc.u32 %u, $a, $b;\nsubc.u32 %t, $c, 0;",
     "setp.gt.s32 %q, $c, 0;\nsetp.lt.xor.$i32 %p|%q, $a, $b, %q;\nselp.b32 %t, $b, $c, %q;",
-    "mov.b64 %long, {$a, $b};\nmul.wide.$i32 %other, $a, $c;\nmul.hi.$i64 %long, %long, %other;\nmov.b64 {%t, %u}, %long;",
+    "mov.b64 %long, {$a, $b};\nmul.wide.$i32 %other, $a, $c;
+    mul.hi.$i64 %long, %long, %other;\nmov.b64 {%t, %u}, %long;",
 ];
 
 /// From any bits in `%f`, `%g` and `%h`, NaNs and subnormals included, to `%f`.
@@ -48,7 +53,8 @@ const SINGLE: &[&str] = &[
     "cvt.rn.bf16.f32 %brain, %f;\ncvt.u32.u16 %t, %brain;\nmov.b32 %f, %t;",
     "fma.rn.f16x2 %t, $a, $b, $c;\nmov.b32 %f, %t;",
     // `ptxas` fuses these two.
-    "cvt.rn.f32.s32 %f, $a;\ncvt.rn.f32.s32 %g, $b;\nmul.f32 %h, %f, 0f3F9E0652;\nsub.f32 %f, %g, %h;",
+    "cvt.rn.f32.s32 %f, $a;\ncvt.rn.f32.s32 %g, $b;\nmul.f32 %h, %f, 0f3F9E0652;
+    sub.f32 %f, %g, %h;",
 ];
 
 /// From finite values in `%d` and `%e` to `%d`.

@@ -16,7 +16,7 @@ const TABLE_BYTES: u32 = 4096;
 /// Each thread writes to this much of the output, which starts with as much for atomics.
 const CELL_BYTES: u32 = 64;
 const FUNCTIONS: u32 = 3;
-const HEADER: &str = ".version 7.8\n.target sm_80\n.address_size 64\n";
+const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
 
 pub struct Case {
     pub ptx: String,
@@ -102,7 +102,8 @@ const PROLOGUE: &str = ".reg .b32 %v<6>, %t, %u, %w, %x, %thread;
 fn function(rng: &mut Rng, index: u32) -> String {
     let mut writer = Writer::new(rng, index);
     writer.line(&format!(
-        ".func (.param .b32 result) function{index}(.param .b32 seed, .param .b64 in, .param .b64 out, .param .b64 cell) {{
+        ".func (.param .b32 result) function{index}(
+        .param .b32 seed, .param .b64 in, .param .b64 out, .param .b64 cell) {{
         {PROLOGUE}ld.param.b32 %v0, [seed];
         ld.param.b64 %in, [in];\nld.param.b64 %out, [out];\nld.param.b64 %cell, [cell];"
     ));
@@ -140,6 +141,9 @@ fn kernel(rng: &mut Rng, threads: u32) -> String {
         }
         writer.statements(3);
     }
-    writer.line("st.global.v4.b32 [%cell+32], {%v0, %v1, %v2, %v3};\nst.global.v2.b32 [%cell+48], {%v4, %v5};\nret;\n}");
+    writer.line(
+        "st.global.v4.b32 [%cell+32], {%v0, %v1, %v2, %v3};
+    st.global.v2.b32 [%cell+48], {%v4, %v5};\nret;\n}",
+    );
     writer.text
 }

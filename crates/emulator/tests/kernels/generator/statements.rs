@@ -112,7 +112,7 @@ impl<'r> Writer<'r> {
         ])
     }
 
-    /// Sets `%address` to an aligned offset below `limit`: strided, shared by neighbours, or random.
+    /// Sets `%address` to an aligned offset below `limit`: strided, shared or random.
     fn offset(&mut self, bytes: u32, limit: u32) {
         let value = self.value();
         let (source, shift) =
@@ -138,7 +138,10 @@ impl<'r> Writer<'r> {
         self.condition();
         self.line(&format!("{base}\nadd.u64 %address, %address, %long;"));
         let (guard, into) = (self.guard(), self.value());
-        self.line(&format!("mov.b32 %t, 1;\nmov.b32 %w, 2;\n{guard}ld{space}.{what}, [%address];\nadd.u32 %t, %t, %w;"));
+        self.line(&format!(
+            "mov.b32 %t, 1;\nmov.b32 %w, 2;
+        {guard}ld{space}.{what}, [%address];\nadd.u32 %t, %t, %w;"
+        ));
         self.absorb(&into);
     }
 
@@ -171,8 +174,10 @@ impl<'r> Writer<'r> {
         let Some(callee) = self.rng.choice(0..self.callable) else { return self.arithmetic() };
         let (guard, value) = (self.guard(), self.value());
         self.line(&format!(
-            "mov.b32 %t, 3;\n{{\n.param .b32 got;\n.param .b32 a0;\n.param .b64 a1;\n.param .b64 a2;\n.param .b64 a3;
-            st.param.b32 [a0], {value};\nst.param.b64 [a1], %in;\nst.param.b64 [a2], %out;\nst.param.b64 [a3], %cell;
+            "mov.b32 %t, 3;\n{{\n.param .b32 got;\n.param .b32 a0;\n.param .b64 a1;
+            .param .b64 a2;\n.param .b64 a3;
+            st.param.b32 [a0], {value};\nst.param.b64 [a1], %in;
+            st.param.b64 [a2], %out;\nst.param.b64 [a3], %cell;
             {guard}call (got), function{callee}, (a0, a1, a2, a3);\nld.param.b32 %w, [got];\n}}
             {guard}mov.b32 %t, %w;"
         ));
@@ -205,13 +210,17 @@ impl<'r> Writer<'r> {
             self.condition();
             self.line(&format!("@%p bra {end};"));
         }
-        self.line(&format!("sub.s32 %left_{top}, %left_{top}, 1;\nsetp.gt.s32 %p, %left_{top}, 0;\n@%p bra {top};\n{end}:"));
+        self.line(&format!(
+            "sub.s32 %left_{top}, %left_{top}, 1;
+        setp.gt.s32 %p, %left_{top}, 0;\n@%p bra {top};\n{end}:"
+        ));
     }
 
     fn switch(&mut self, depth: u32) {
         let ([table, first, second, end], value) = ([(); 4].map(|()| self.label()), self.value());
         self.line(&format!(
-            "rem.u32 %u, {value}, 3;\n{table}: .branchtargets {first}, {second}, {end};\nbrx.idx %u, {table};\n{first}:"
+            "rem.u32 %u, {value}, 3;\n{table}: .branchtargets {first}, {second}, {end};
+            brx.idx %u, {table};\n{first}:"
         ));
         self.statements(depth);
         self.line(&format!("{second}:"));

@@ -2,6 +2,8 @@
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 
+#include <cuda/barrier>
+
 #include "expect.h"
 
 namespace cg = cooperative_groups;
@@ -64,6 +66,20 @@ __global__ void atomics(int* counts, double* sum) {
   if (threadIdx.x == 0) atomicAdd(sum, local);
 }
 
+__global__ void staged(int* data, float2* sums) {
+  __shared__ int tile[64];
+#pragma nv_diag_suppress static_var_with_dynamic_init
+  __shared__ cuda::barrier<cuda::thread_scope_block> ready;
+  if (threadIdx.x == 0) init(&ready, 64);
+  data[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  cuda::memcpy_async(cg::this_thread_block(), tile, data, sizeof tile, ready);
+  ready.arrive_and_wait();
+  data[threadIdx.x] = tile[63 - threadIdx.x];
+  ready.arrive_and_wait();
+  atomicAdd(sums, make_float2(1, data[63 - threadIdx.x]));
+}
+
 struct Shape {
   __device__ virtual int area(int size) const { return size * size; }
 };
@@ -87,6 +103,9 @@ int main() {
   EXPECT(out[0] == 10 && out[33] == 2 && out[64] == 10);
   calls<<<1, 12>>>(out), finish();
   EXPECT(out[10] == 55 && out[11] == 121 + 89);
+  float2* sums = managed<float2>(1);
+  staged<<<1, 64>>>(out, sums), finish();
+  EXPECT(out[1] == 62 && sums->x == 64 && sums->y == 63 * 32);
   void* arguments[] = {&out};
   CHECK(cudaLaunchCooperativeKernel((void*)whole_grid, 16, 64, arguments));
   finish();
