@@ -1,10 +1,9 @@
 //! The interpreter's speed on one core, on `matmul` of `workloads/suite.cu` at a smaller size.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use warplens_emulator::{Launch, Memory, Module};
-use warplens_testkit::{cuda_tool, repository, succeed};
+use warplens_testkit::{nvcc, repository};
 
 const SIDE: u32 = 256;
 const RUNS: usize = 9;
@@ -12,11 +11,19 @@ const RUNS: usize = 9;
 fn compile() -> String {
     let source = std::fs::read_to_string(repository("workloads/suite.cu")).unwrap();
     assert!(source.contains("kMat = 2048"), "suite.cu no longer sets the matrix's size that way");
-    let file = tempfile::Builder::new().suffix(".cu").tempfile().unwrap();
-    std::fs::write(&file, source.replace("kMat = 2048", &format!("kMat = {SIDE}"))).unwrap();
-    let mut nvcc = cuda_tool("nvcc");
-    nvcc.args(["-O3", "-arch=compute_90", "-ptx", "-o", "/dev/stdout"]).arg(file.path());
-    String::from_utf8(succeed(&mut nvcc).stdout).unwrap()
+    let directory = tempfile::tempdir().unwrap();
+    let [scaled, ptx] = ["suite.cu", "suite.ptx"].map(|name| directory.path().join(name));
+    std::fs::write(&scaled, source.replace("kMat = 2048", &format!("kMat = {SIDE}"))).unwrap();
+    nvcc(&scaled, &ptx, &["-ptx"]);
+    std::fs::read_to_string(ptx).unwrap()
+}
+
+/// Of this process, so that other work on the machine is not counted.
+fn processor_seconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only fills in `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
 }
 
 fn main() {
@@ -37,9 +44,9 @@ fn main() {
     let counted = kernel.run(&Launch { counts: true, ..launch.clone() }, &memory);
     let millions = counted.counts.0["thread_instructions"] as f64 / 1e6;
     let mut rates = [(); RUNS].map(|()| {
-        let start = Instant::now();
+        let start = processor_seconds();
         assert_eq!(kernel.run(&launch, &memory).fault, None);
-        millions / start.elapsed().as_secs_f64()
+        millions / (processor_seconds() - start)
     });
     rates.sort_by(f64::total_cmp);
     let [slowest, median, fastest] = [0, RUNS / 2, RUNS - 1].map(|rank| rates[rank].round());
