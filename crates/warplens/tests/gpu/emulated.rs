@@ -14,6 +14,13 @@ fn build(name: &str, flags: &[&str]) -> Program {
     Program::build(name, &[&["-cudart", "shared"], flags].concat())
 }
 
+fn offloaded(name: &str, flags: &[&str]) -> Program {
+    let directory = TempDir::new().unwrap();
+    let path = directory.path().join("program");
+    openacc("gcc", &source(name), &path, flags);
+    Program { directory, path, arguments: Vec::new() }
+}
+
 fn text(bytes: &[u8]) -> &str {
     str::from_utf8(bytes).unwrap()
 }
@@ -44,10 +51,7 @@ fn patterns_give_the_checksums_and_counts_of_a_gpu_and_no_times() {
 
 #[test]
 fn openacc_offloads_through_gcc_s_plugin() {
-    let directory = TempDir::new().unwrap();
-    let path = directory.path().join("heat");
-    openacc("gcc", &source("heat.c"), &path, &[]);
-    let run = Program { directory, path, arguments: vec!["2".into()] }.profile(&EXACT);
+    let run = Program { arguments: vec!["2".into()], ..offloaded("heat.c", &[]) }.profile(&EXACT);
     // The hot edge holds 204800; two steps spread 43.75 from each of its 2046 inner cells, less
     // 6.25 at either end.
     assert!(text(&run.output.stdout).starts_with("heat 294300.000000 after 2 steps"));
@@ -63,12 +67,12 @@ fn openacc_offloads_through_gcc_s_plugin() {
 
 #[test]
 fn gcc_s_linked_device_runtime_works() {
-    let directory = TempDir::new().unwrap();
-    let path = directory.path().join("offload");
-    openacc("gcc", &source("emulated/offload.c"), &path, &["-fopenmp"]);
-    let run = Program { directory, path, arguments: Vec::new() }.profile(&EXACT);
-    assert_eq!(text(&run.output.stdout), "OpenACC 4498500\nOpenMP 4498500\n");
-    assert_eq!(run.rows("select count(*) from kernels"), ["2"]);
+    // GCC offloads one model at a time; the other's loop runs on the host.
+    for flags in [&[][..], &["-fno-openacc", "-fopenmp"]] {
+        let run = offloaded("emulated/offload.c", flags).profile(&EXACT);
+        assert_eq!(text(&run.output.stdout), "OpenACC 4498500\nOpenMP 4498500\n");
+        assert_eq!(run.rows("select count(*) from kernels"), ["1"]);
+    }
 }
 
 #[test]
