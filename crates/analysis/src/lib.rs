@@ -18,4 +18,4 @@ pub use kernel::Timing;
 pub use profile::Profile;
 pub use source::Location;
 pub use sql::{QueryError, Table, Value};
-pub use summary::{CallTotal, KernelSummary, LineSummary, Summary, Time};
+pub use summary::{CallTotal, Figures, KernelSummary, LineSummary, ProbeSummary, Summary, Time};

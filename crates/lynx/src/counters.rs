@@ -15,7 +15,8 @@ pub struct Counters {
 
 impl Counters {
     pub(crate) fn new(layout: &Layout, totals: &[u64], memory: &[u64]) -> Self {
-        let mut sums: BTreeMap<_, BTreeMap<_, u64>> = layout.metrics.iter().map(|name| (name.clone(), BTreeMap::new())).collect();
+        let mut sums: BTreeMap<_, BTreeMap<_, u64>> =
+            layout.metrics.iter().map(|name| (name.clone(), BTreeMap::new())).collect();
         for (site, value) in layout.sites.iter().zip(layout.decode(totals)) {
             let lines = sums.entry(layout.metrics[site.metric].clone()).or_default();
             let sum = lines.entry(site.frames.first().map_or(0, |frame| frame.line)).or_default();

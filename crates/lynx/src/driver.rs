@@ -11,7 +11,8 @@ const ERROR_INVALID_CONTEXT: u32 = 201;
 
 static DRIVER: LazyLock<Result<Library, Error>> = LazyLock::new(|| {
     // SAFETY: the driver is made to be opened at run time.
-    unsafe { Library::new("libcuda.so.1") }.map_err(|cause| error(format!("no CUDA driver: {cause}")))
+    unsafe { Library::new("libcuda.so.1") }
+        .map_err(|cause| error(format!("no CUDA driver: {cause}")))
 });
 
 macro_rules! call {
@@ -26,7 +27,9 @@ macro_rules! call {
 fn check(function: &str, status: u32) -> Result<(), Error> {
     match status {
         0 => Ok(()),
-        3 | ERROR_INVALID_CONTEXT => Err(error("no CUDA context is current: create one, or make a runtime call, first")),
+        3 | ERROR_INVALID_CONTEXT => {
+            Err(error("no CUDA context is current: create one, or make a runtime call, first"))
+        }
         _ => Err(error(format!("`{function}` failed with CUDA error {status}"))),
     }
 }
@@ -37,13 +40,22 @@ impl Module {
     pub fn load(ptx: &CStr) -> Result<Self, Error> {
         let mut module = 0;
         // SAFETY: reads a C string and writes one handle.
-        unsafe { call!(cuModuleLoadData(&raw mut module => *mut usize, ptx.as_ptr() => *const c_char)) }.map(|()| Self(module))
+        unsafe {
+            call!(cuModuleLoadData(&raw mut module => *mut usize, ptx.as_ptr() => *const c_char))
+        }
+        .map(|()| Self(module))
     }
 
     /// # Safety
     /// `parameters` are the kernel's.
-    pub unsafe fn launch(&self, kernel: &CStr, launch: Launch, parameters: &[*mut c_void]) -> Result<(), Error> {
-        let (Launch { grid: [x, y, z], block: [width, height, depth], shared_bytes }, mut function) = (launch, 0);
+    pub unsafe fn launch(
+        &self,
+        kernel: &CStr,
+        launch: Launch,
+        parameters: &[*mut c_void],
+    ) -> Result<(), Error> {
+        let (Launch { grid: [x, y, z], block: [width, height, depth], shared_bytes }, mut function) =
+            (launch, 0);
         // SAFETY: see above.
         unsafe {
             call!(cuModuleGetFunction(&raw mut function => *mut usize, self.0 => usize, kernel.as_ptr() => *const c_char))?;

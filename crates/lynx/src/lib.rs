@@ -61,12 +61,26 @@ impl Instrumented {
     /// Each probe is a stock probe's name, or a probe's source. This needs no GPU.
     pub fn new(ptx: &str, probes: &[impl AsRef<str>]) -> Result<Self, Error> {
         let compile = |(text, number): (&str, u32)| {
-            if text.contains('{') { Probe::compile(&format!("probe {number}"), text) } else { Probe::stock(text) }
+            if text.contains('{') {
+                Probe::compile(&format!("probe {number}"), text)
+            } else {
+                Probe::stock(text)
+            }
         };
-        let probes = probes.iter().map(AsRef::as_ref).zip(1..).map(compile).collect::<Result<Vec<_>, _>>().map_err(error)?;
+        let probes = probes
+            .iter()
+            .map(AsRef::as_ref)
+            .zip(1..)
+            .map(compile)
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(error)?;
         let mut parsed = warplens_ptx::parse(ptx).map_err(error)?;
         parsed.errors.first().map_or(Ok(()), |first| Err(error(first)))?;
-        let kernels = parsed.module.kernels().map(|kernel| (kernel.name.to_string(), kernel.parameters.len())).collect();
+        let kernels = parsed
+            .module
+            .kernels()
+            .map(|kernel| (kernel.name.to_string(), kernel.parameters.len()))
+            .collect();
         let layout = weave(&mut parsed.module, &probes, Options::default()).map_err(error)?;
         let ptx = CString::new(parsed.module.to_string()).map_err(error)?;
         Ok(Self { ptx, layout, kernels, loaded: OnceLock::new() })
@@ -77,17 +91,29 @@ impl Instrumented {
     /// # Safety
     /// As for `cuLaunchKernel`: each of `parameters` points to a value of the type that the kernel
     /// takes there, and the kernel may be run on them.
-    pub unsafe fn launch(&self, kernel: &str, launch: Launch, parameters: &[*mut c_void]) -> Result<Counters, Error> {
+    pub unsafe fn launch(
+        &self,
+        kernel: &str,
+        launch: Launch,
+        parameters: &[*mut c_void],
+    ) -> Result<Counters, Error> {
         match self.kernels.get(kernel) {
             None => return Err(error(format!("the PTX has no kernel `{kernel}`"))),
-            Some(&count) if count != parameters.len() => return Err(error(format!("`{kernel}` takes {count} parameters"))),
+            Some(&count) if count != parameters.len() => {
+                return Err(error(format!("`{kernel}` takes {count} parameters")));
+            }
             Some(_) => {}
         }
         let module = match self.loaded.get() {
             Some(module) => module,
-            None => driver::Module::load(&self.ptx).map(|module| self.loaded.get_or_init(|| module))?,
+            None => {
+                driver::Module::load(&self.ptx).map(|module| self.loaded.get_or_init(|| module))?
+            }
         };
-        let (slots, blocks) = (self.layout.slots, launch.grid.iter().fold(1u64, |all, &side| all.saturating_mul(side.into())));
+        let (slots, blocks) = (
+            self.layout.slots,
+            launch.grid.iter().fold(1u64, |all, &side| all.saturating_mul(side.into())),
+        );
         let memory = driver::Memory::zeroed(SHARDS * slots + self.layout.memory_words(blocks))?;
         let mut own = LaunchParameter {
             counters: memory.address,

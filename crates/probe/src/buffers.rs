@@ -57,29 +57,46 @@ impl Buffers {
                 let Statement::Output { output, values, .. } = statement else { return };
                 buffers.outputs.insert(output.clone());
                 if output.aggregate == Aggregate::Record {
-                    buffers.records.width = buffers.records.width.max(RECORD_HEADER + values.len() as u64);
+                    buffers.records.width =
+                        buffers.records.width.max(RECORD_HEADER + values.len() as u64);
                 }
             });
         }
         let (mut global, mut variables) = (0, 1);
         for probe in probes {
             let [global_words, shared_words] = probe.buffer_words;
-            let output = Output { name: probe.name.clone(), aggregate: Aggregate::Memory, scope: Scope::Kernel };
+            let output = Output {
+                name: probe.name.clone(),
+                aggregate: Aggregate::Memory,
+                scope: Scope::Kernel,
+            };
             buffers.probes.push(ProbeMemory {
-                buffers: [take(&mut global, global_words), take(&mut buffers.shared_words, shared_words)],
+                buffers: [
+                    take(&mut global, global_words),
+                    take(&mut buffers.shared_words, shared_words),
+                ],
                 first_variable: take(&mut variables, probe.thread_variables.into()).start,
                 global_output: (global_words > 0).then(|| buffers.outputs.insert_full(output).0),
             });
         }
         if buffers.records.width > 0 {
             buffers.records.rows = RECORDS;
-            buffers.records.start = take(&mut global, 1 + RECORDS * buffers.records.width).start + 1;
+            buffers.records.start =
+                take(&mut global, 1 + RECORDS * buffers.records.width).start + 1;
         }
         for (table, scope) in buffers.tables.iter_mut().zip([Scope::Multiprocessor, Scope::Block]) {
-            for (index, output) in buffers.outputs.iter().enumerate().filter(|(_, output)| output.scope == scope) {
-                table.columns.push((index, take(&mut table.width, output.aggregate.words().into()).start));
+            for (index, output) in
+                buffers.outputs.iter().enumerate().filter(|(_, output)| output.scope == scope)
+            {
+                table
+                    .columns
+                    .push((index, take(&mut table.width, output.aggregate.words().into()).start));
             }
-            table.rows = if scope == Scope::Block { BLOCK_TABLE_WORDS / table.width.max(1) } else { MULTIPROCESSOR_ROWS };
+            table.rows = if scope == Scope::Block {
+                BLOCK_TABLE_WORDS / table.width.max(1)
+            } else {
+                MULTIPROCESSOR_ROWS
+            };
             table.start = take(&mut global, table.rows * table.width).start;
         }
         buffers.frame_words = if global > 0 || variables > 1 { variables } else { 0 };

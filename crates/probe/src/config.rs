@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use logos::{Logos, SpannedIter};
 
-use crate::language::{Mistake, ProbeError, admit, nearest_name};
+use crate::language::{Mistake, ProbeError, admit, nearest_name, skip_comment};
 use crate::stock::LYNX_METRICS;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,7 +24,6 @@ pub struct Configuration {
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
 #[logos(skip r"\s+")]
 #[logos(skip(r"(//|#)[^\r\n]*", priority = 9))]
-#[logos(skip(r"/\*([^*]|\*+[^*/])*\*+/", priority = 9))]
 enum Token {
     #[regex(r#""[^"\r\n]*"|'[^'\r\n]*'"#)]
     Quoted,
@@ -32,6 +31,9 @@ enum Token {
     Bare,
     #[regex(r"[{}\[\]:,]")]
     Symbol,
+    /// Yielded only for a comment that never ends.
+    #[token("/*", skip_comment)]
+    OpenComment,
 }
 
 const SETTINGS: [&str; 5] = ["log", "logfile", "logKernelInfo", "kernels", "iterations"];
@@ -58,9 +60,17 @@ impl Configuration {
         let mut configuration = Self::default();
         let parsed = parser.object(&["lynx", "instrument"], |parser, key| match key {
             "lynx" => parser.word().map(drop),
-            _ => parser.object(&[&SETTINGS[..], &LYNX_METRICS].concat(), |parser, key| configuration.set(parser, key)),
+            _ => parser.object(&[&SETTINGS[..], &LYNX_METRICS].concat(), |parser, key| {
+                configuration.set(parser, key)
+            }),
         });
-        let ended = parsed.and_then(|()| if parser.tokens.peek().is_none() { Ok(()) } else { Err(parser.unexpected("the end of the file")) });
+        let ended = parsed.and_then(|()| {
+            if parser.tokens.peek().is_none() {
+                Ok(())
+            } else {
+                Err(parser.unexpected("the end of the file"))
+            }
+        });
         ended.map(|()| configuration).map_err(|mistake| mistake.render(name, source))
     }
 
@@ -68,7 +78,9 @@ impl Configuration {
         match key {
             "log" => self.log = parser.truth()?,
             "logKernelInfo" => self.log_kernels = parser.truth()?,
-            "logfile" => self.log_file = Some(parser.word()?.0.to_string()).filter(|path| !path.is_empty()),
+            "logfile" => {
+                self.log_file = Some(parser.word()?.0.to_string()).filter(|path| !path.is_empty())
+            }
             "kernels" if parser.eat("[") => {
                 while !parser.eat("]") {
                     self.kernels.push(parser.word()?.0.into());
@@ -78,8 +90,15 @@ impl Configuration {
             "kernels" => self.kernels.push(parser.word()?.0.into()),
             "iterations" => {
                 let (text, span) = parser.word()?;
-                let mistake = |_| Mistake::new(&span, "this is no number of launches", "give a whole number, or -1 for all");
-                self.iterations = (text != "-1").then(|| text.parse().map_err(mistake)).transpose()?;
+                let mistake = |_| {
+                    Mistake::new(
+                        &span,
+                        "this is no number of launches",
+                        "give a whole number, or -1 for all",
+                    )
+                };
+                self.iterations =
+                    (text != "-1").then(|| text.parse().map_err(mistake)).transpose()?;
             }
             metric => self.metrics.extend(parser.truth()?.then_some(metric)),
         }
@@ -98,15 +117,23 @@ impl<'a> Parser<'a> {
 
     fn unexpected(&mut self, wanted: &str) -> Mistake {
         match self.tokens.peek() {
-            Some((_, span)) => Mistake::new(span, "this does not belong here", format!("expected {wanted}")),
-            None => Mistake::new(&(self.source.len()..self.source.len()), "the file ends too early", format!("expected {wanted}")),
+            Some((_, span)) => {
+                Mistake::new(span, "this does not belong here", format!("expected {wanted}"))
+            }
+            None => Mistake::new(
+                &(self.source.len()..self.source.len()),
+                "the file ends too early",
+                format!("expected {wanted}"),
+            ),
         }
     }
 
     /// Without its quotes.
     fn word(&mut self) -> Result<(&'a str, Range<usize>), Mistake> {
         match self.tokens.next_if(|(token, _)| matches!(token, Ok(Token::Bare | Token::Quoted))) {
-            Some((Ok(Token::Quoted), span)) => Ok((&self.source[span.start + 1..span.end - 1], span)),
+            Some((Ok(Token::Quoted), span)) => {
+                Ok((&self.source[span.start + 1..span.end - 1], span))
+            }
             Some((_, span)) => Ok((&self.source[span.clone()], span)),
             None => Err(self.unexpected("a word, or text in quotes")),
         }
@@ -114,7 +141,9 @@ impl<'a> Parser<'a> {
 
     fn truth(&mut self) -> Result<bool, Mistake> {
         let (text, span) = self.word()?;
-        text.to_lowercase().parse().map_err(|_| Mistake::new(&span, "this is neither true nor false", "write one of those"))
+        text.to_lowercase().parse().map_err(|_| {
+            Mistake::new(&span, "this is neither true nor false", "write one of those")
+        })
     }
 
     /// Commas between members are optional.
@@ -127,8 +156,10 @@ impl<'a> Parser<'a> {
         let mut seen = Vec::new();
         while !self.eat("}") {
             let (text, span) = self.word()?;
-            let unknown = || Mistake::new(&span, "unknown key", nearest_name(text, keys.iter().copied()));
-            let key = *keys.iter().find(|key| key.eq_ignore_ascii_case(text)).ok_or_else(unknown)?;
+            let unknown =
+                || Mistake::new(&span, "unknown key", nearest_name(text, keys.iter().copied()));
+            let key =
+                *keys.iter().find(|key| key.eq_ignore_ascii_case(text)).ok_or_else(unknown)?;
             if seen.contains(&key) {
                 return Err(Mistake::new(&span, "this key is given twice", "remove one"));
             }

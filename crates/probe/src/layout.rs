@@ -56,7 +56,10 @@ pub(crate) enum Source {
 
 /// The wrapping sum of counters, each times its factor.
 pub(crate) fn sum(terms: &[(Slot, u64)], totals: &[u64]) -> u64 {
-    terms.iter().map(|&(slot, factor)| totals[slot.0 as usize].wrapping_mul(factor)).fold(0, u64::wrapping_add)
+    terms
+        .iter()
+        .map(|&(slot, factor)| totals[slot.0 as usize].wrapping_mul(factor))
+        .fold(0, u64::wrapping_add)
 }
 
 /// One metric at one place in the source.

@@ -42,11 +42,19 @@ impl Record {
     }
 
     fn read(words: &[u64]) -> Option<Self> {
-        let (&[tag @ 1..=u64::MAX, block, thread], values) = words.split_first_chunk::<{ RECORD_HEADER as usize }>()? else {
+        let (&[tag @ 1..=u64::MAX, block, thread], values) =
+            words.split_first_chunk::<{ RECORD_HEADER as usize }>()?
+        else {
             return None;
         };
         let (output, place) = ((tag as u32 >> 8) as usize, (tag << 1 >> 33) as usize);
-        Some(Self { output, place, block, thread: thread as u32, values: values.get(..usize::from(tag as u8))?.to_vec() })
+        Some(Self {
+            output,
+            place,
+            block,
+            thread: thread as u32,
+            values: values.get(..usize::from(tag as u8))?.to_vec(),
+        })
     }
 }
 
@@ -60,7 +68,11 @@ impl Layout {
                 Source::Terms(ref terms) => self.read_cell(*cell, &[sum(terms, sums)], &mut values),
                 Source::Slot(Slot(slot)) => {
                     let is_histogram = self.outputs[cell.output].aggregate == Aggregate::Histogram;
-                    self.read_cell(*cell, &(if is_histogram { sums } else { maxima })[slot as usize..], &mut values);
+                    self.read_cell(
+                        *cell,
+                        &(if is_histogram { sums } else { maxima })[slot as usize..],
+                        &mut values,
+                    );
                 }
             }
         }
@@ -68,38 +80,79 @@ impl Layout {
             let rows = memory[table.start as usize..].chunks_exact(table.width.max(1) as usize);
             for (row, key) in rows.zip(0..table.rows) {
                 for &(output, column) in &table.columns {
-                    self.read_cell(Cell { output, key: Some(key), place: None }, &row[column as usize..], &mut values);
+                    self.read_cell(
+                        Cell { output, key: Some(key), place: None },
+                        &row[column as usize..],
+                        &mut values,
+                    );
                 }
             }
         }
         for (index, probe) in self.buffers.probes.iter().enumerate() {
-            let (Some(output), range) = (probe.global_output, self.buffers.range(index, Buffer::Global)) else { continue };
-            let words = memory[range.start as usize..range.end as usize].iter().zip(0..).filter(|(word, _)| **word != 0);
-            values.extend(words.map(|(&value, key)| Reading { output, place: None, key: Some(key), bucket: None, value }));
+            let (Some(output), range) =
+                (probe.global_output, self.buffers.range(index, Buffer::Global))
+            else {
+                continue;
+            };
+            let words = memory[range.start as usize..range.end as usize]
+                .iter()
+                .zip(0..)
+                .filter(|(word, _)| **word != 0);
+            values.extend(words.map(|(&value, key)| Reading {
+                output,
+                place: None,
+                key: Some(key),
+                bucket: None,
+                value,
+            }));
         }
 
         let table = &self.buffers.records;
-        let rows = memory[table.start as usize..].chunks_exact(table.width.max(1) as usize).take(table.rows as usize);
-        let is_ours = |record: &Record| record.output < self.outputs.len() && record.place < self.places.len();
+        let rows = memory[table.start as usize..]
+            .chunks_exact(table.width.max(1) as usize)
+            .take(table.rows as usize);
+        let is_ours = |record: &Record| {
+            record.output < self.outputs.len() && record.place < self.places.len()
+        };
         let dropped = [
             ("probe accesses outside their buffers", Slot::DROPPED_ACCESSES),
             ("probe records past the buffer's end", Slot::DROPPED_RECORDS),
             ("probe loops that were cut short", Slot::CUT_LOOPS),
         ];
-        let dropped = dropped.map(|(what, slot)| (what, sums[slot.0 as usize])).into_iter().filter(|&(_, count)| count > 0);
-        Readings { values, records: rows.map_while(Record::read).filter(is_ours).collect(), dropped: dropped.collect() }
+        let dropped = dropped
+            .map(|(what, slot)| (what, sums[slot.0 as usize]))
+            .into_iter()
+            .filter(|&(_, count)| count > 0);
+        Readings {
+            values,
+            records: rows.map_while(Record::read).filter(is_ours).collect(),
+            dropped: dropped.collect(),
+        }
     }
 
     /// Zero means that nothing was given, so a maximum is kept plus one and a minimum inverted.
-    fn read_cell(&self, Cell { output, key, place }: Cell, words: &[u64], values: &mut Vec<Reading>) {
+    fn read_cell(
+        &self,
+        Cell { output, key, place }: Cell,
+        words: &[u64],
+        values: &mut Vec<Reading>,
+    ) {
         let aggregate = self.outputs[output].aggregate;
-        for (&word, index) in words[..aggregate.words() as usize].iter().zip(0..).filter(|(word, _)| **word != 0) {
+        for (&word, index) in
+            words[..aggregate.words() as usize].iter().zip(0..).filter(|(word, _)| **word != 0)
+        {
             let value = match aggregate {
                 Aggregate::Maximum => word - 1,
                 Aggregate::Minimum => !word,
                 _ => word,
             };
-            values.push(Reading { output, place, key, bucket: (aggregate == Aggregate::Histogram).then_some(index), value });
+            values.push(Reading {
+                output,
+                place,
+                key,
+                bucket: (aggregate == Aggregate::Histogram).then_some(index),
+                value,
+            });
         }
     }
 }

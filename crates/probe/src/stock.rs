@@ -38,12 +38,17 @@ pub fn stock(name: &str) -> Option<&'static StockProbe> {
 impl Probe {
     pub fn stock(name: &str) -> Result<Self, ProbeError> {
         let hint = || crate::language::nearest_name(name, STOCK.iter().map(|probe| probe.name));
-        let probe = stock(name).ok_or_else(|| ProbeError(format!("there is no stock probe `{name}`; {}", hint())))?;
+        let probe = stock(name)
+            .ok_or_else(|| ProbeError(format!("there is no stock probe `{name}`; {}", hint())))?;
         Self::compile(probe.name, probe.source)
     }
 
     pub fn from_file(path: &std::path::Path) -> Result<Self, ProbeError> {
         let name = path.to_string_lossy();
-        Self::compile(&name, &crate::language::read(path).map_err(|error| ProbeError(format!("cannot read {name}: {error}")))?)
+        Self::compile(
+            &name,
+            &crate::language::read(path)
+                .map_err(|error| ProbeError(format!("cannot read {name}: {error}")))?,
+        )
     }
 }

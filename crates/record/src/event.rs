@@ -66,7 +66,9 @@ pub enum Event {
         count: u64,
     },
     /// The process exited normally and everything before this was written.
-        End { time_ns: u64 },
+    End {
+        time_ns: u64,
+    },
     Outputs(crate::Outputs),
     Readings(crate::Readings),
 }

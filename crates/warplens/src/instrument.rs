@@ -38,7 +38,8 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { file, output, .. } = &arguments;
     let draws = arguments.cfg || arguments.dfg;
-    let probes = if arguments.no_probes || draws { Vec::new() } else { probes::resolve(&arguments.probes)? };
+    let probes =
+        if arguments.no_probes || draws { Vec::new() } else { probes::resolve(&arguments.probes)? };
     let probes: Vec<_> = probes.into_iter().map(|(_, probe)| probe).collect();
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     let found = extract::all(&bytes);
@@ -81,7 +82,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         write(&path, &module.to_string())?;
         if modules.len() > 1 {
             let (kernels, architecture) = (module.kernels().count(), module.target.architecture);
-            terminal::warn(format!("wrote {} ({architecture}, kernels: {kernels})", path.display()));
+            terminal::warn(format!(
+                "wrote {} ({architecture}, kernels: {kernels})",
+                path.display()
+            ));
         }
     }
     Ok(status)
@@ -91,11 +95,23 @@ fn write(path: &Path, text: &str) -> Result<()> {
     std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn draw(modules: &[Module], Arguments { cfg, dfg, kernels, file, .. }: &Arguments) -> Result<String> {
-    let is_chosen = |name: &str| kernels.is_empty() || kernels.iter().any(|text| name.contains(text));
+fn draw(
+    modules: &[Module],
+    Arguments { cfg, dfg, kernels, file, .. }: &Arguments,
+) -> Result<String> {
+    let is_chosen =
+        |name: &str| kernels.is_empty() || kernels.iter().any(|text| name.contains(text));
     let mut graphs = String::new();
-    for function in modules.iter().flat_map(Module::functions).filter(|function| function.body.is_some() && is_chosen(&function.name)) {
-        graphs.extend(cfg.then(|| graph::control_flow(function)).into_iter().chain(dfg.then(|| graph::data_flow(function))));
+    for function in modules
+        .iter()
+        .flat_map(Module::functions)
+        .filter(|function| function.body.is_some() && is_chosen(&function.name))
+    {
+        graphs.extend(
+            cfg.then(|| graph::control_flow(function))
+                .into_iter()
+                .chain(dfg.then(|| graph::data_flow(function))),
+        );
     }
     if graphs.is_empty() {
         bail!("{} has no such function; names are matched as the PTX spells them", file.display());
@@ -104,11 +120,7 @@ fn draw(modules: &[Module], Arguments { cfg, dfg, kernels, file, .. }: &Argument
 }
 
 /// What can be read of a module; `fail` hears of the rest.
-fn instrument(
-    text: &str,
-    probes: &[Probe],
-    mut fail: impl FnMut(String),
-) -> Option<Module> {
+fn instrument(text: &str, probes: &[Probe], mut fail: impl FnMut(String)) -> Option<Module> {
     let mut parsed = warplens_ptx::parse(text).inspect_err(|error| fail(error.to_string())).ok()?;
     for error in &parsed.errors {
         fail(

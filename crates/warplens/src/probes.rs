@@ -17,7 +17,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let text = match &arguments.name {
-        Some(name) => Probe::stock(name).map(|_| stock(name).map_or("", |probe| probe.source).into())?,
+        Some(name) => {
+            Probe::stock(name).map(|_| stock(name).map_or("", |probe| probe.source).into())?
+        }
         None => list(),
     };
     terminal::print_data(text.as_bytes()).map(|()| ExitCode::SUCCESS)
@@ -27,7 +29,11 @@ fn list() -> String {
     let width = STOCK.iter().map(|probe| probe.name.len()).max().unwrap_or(0);
     let lines = STOCK.iter().map(|probe| {
         let summary = probe.source.lines().next().unwrap_or_default().trim_start_matches("// ");
-        format!("{:width$} {} {summary}\n", probe.name, if DEFAULT_PROBES.contains(&probe.name) { '*' } else { ' ' })
+        format!(
+            "{:width$} {} {summary}\n",
+            probe.name,
+            if DEFAULT_PROBES.contains(&probe.name) { '*' } else { ' ' }
+        )
     });
     lines.collect::<String>() + "* runs by default\n"
 }
@@ -39,8 +45,13 @@ pub fn resolve(requested: &[String]) -> Result<Vec<(ProbeSource, Probe)>> {
     for argument in if requested.is_empty() { &defaults } else { requested } {
         let (source, probe) = match (stock(argument), Path::new(argument)) {
             (Some(stock), _) => (ProbeSource::Stock(stock.name.into()), Probe::stock(stock.name)?),
-            (None, path) if path.is_file() => (ProbeSource::File(path.canonicalize()?), Probe::from_file(path)?),
-            (None, _) => bail!("--probe {argument} is not a file, and {}", Probe::stock(argument).err().map(|error| error.to_string()).unwrap_or_default()),
+            (None, path) if path.is_file() => {
+                (ProbeSource::File(path.canonicalize()?), Probe::from_file(path)?)
+            }
+            (None, _) => bail!(
+                "--probe {argument} is not a file, and {}",
+                Probe::stock(argument).err().map(|error| error.to_string()).unwrap_or_default()
+            ),
         };
         // A probe given twice would count everything twice.
         if !probes.iter().any(|(known, _)| *known == source) {

@@ -12,7 +12,8 @@ thread_local! {
 
 /// Gives null on failure, and leaves the cause for `lynx_error`.
 fn boxed<T>(work: impl FnOnce() -> Result<T, String>) -> *mut T {
-    match catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("a fault in warplens".into())) {
+    match catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("a fault in warplens".into()))
+    {
         Ok(value) => Box::into_raw(Box::new(value)),
         Err(cause) => {
             ERROR.set(CString::new(cause.replace('\0', "")).unwrap_or_default());
@@ -25,7 +26,9 @@ fn boxed<T>(work: impl FnOnce() -> Result<T, String>) -> *mut T {
 /// The pointer is null or a C string.
 unsafe fn text(pointer: *const c_char, what: &str) -> Result<String, String> {
     // SAFETY: see above.
-    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into()).ok_or(format!("{what} is null"))
+    (!pointer.is_null())
+        .then(|| unsafe { CStr::from_ptr(pointer) }.to_string_lossy().into())
+        .ok_or(format!("{what} is null"))
 }
 
 /// # Safety
@@ -41,10 +44,17 @@ extern "C" fn lynx_error() -> *const c_char {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn lynx_instrument(ptx: *const c_char, probes: *const *const c_char, count: usize) -> *mut Instrumented {
+unsafe extern "C" fn lynx_instrument(
+    ptx: *const c_char,
+    probes: *const *const c_char,
+    count: usize,
+) -> *mut Instrumented {
     // SAFETY: the header asks for a C string, and for that many more.
     boxed(|| unsafe {
-        let probes = slice(probes, count).iter().map(|&probe| text(probe, "a probe")).collect::<Result<Vec<_>, _>>()?;
+        let probes = slice(probes, count)
+            .iter()
+            .map(|&probe| text(probe, "a probe"))
+            .collect::<Result<Vec<_>, _>>()?;
         Instrumented::new(&text(ptx, "the PTX")?, &probes).map_err(|error| error.to_string())
     })
 }
@@ -61,17 +71,27 @@ unsafe extern "C" fn lynx_launch(
 ) -> *mut Counters {
     // SAFETY: the header asks for the same as `Instrumented::launch` does.
     boxed(|| unsafe {
-        let (module, (&grid, &block)) = module.zip(grid.zip(block)).ok_or("the module, the grid or the block is null")?;
+        let (module, (&grid, &block)) =
+            module.zip(grid.zip(block)).ok_or("the module, the grid or the block is null")?;
         let launch = Launch { grid, block, shared_bytes };
-        module.launch(&text(kernel, "the kernel's name")?, launch, slice(parameters, count)).map_err(|error| error.to_string())
+        module
+            .launch(&text(kernel, "the kernel's name")?, launch, slice(parameters, count))
+            .map_err(|error| error.to_string())
     })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn lynx_counter(counters: Option<&Counters>, name: *const c_char, line: u32, value: Option<&mut u64>) -> c_int {
+unsafe extern "C" fn lynx_counter(
+    counters: Option<&Counters>,
+    name: *const c_char,
+    line: u32,
+    value: Option<&mut u64>,
+) -> c_int {
     // SAFETY: the header asks for a C string.
     let name = unsafe { text(name, "the name") }.unwrap_or_default();
-    let found = counters.and_then(|counters| if line == 0 { counters.total(&name) } else { counters.at_line(&name, line) });
+    let found = counters.and_then(|counters| {
+        if line == 0 { counters.total(&name) } else { counters.at_line(&name, line) }
+    });
     found.zip(value).map(|(found, value)| *value = found).is_some().into()
 }
 

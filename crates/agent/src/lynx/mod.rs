@@ -37,7 +37,8 @@ static ON_LOAD: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
     let _ = std::panic::catch_unwind(|| {
-        let is_lynx = crate::interpose::own_file_name().is_some_and(|name| name.starts_with("liblynx"));
+        let is_lynx =
+            crate::interpose::own_file_name().is_some_and(|name| name.starts_with("liblynx"));
         if is_lynx && std::env::var_os(Settings::VARIABLE).is_none() {
             match DropIn::read() {
                 Ok(drop_in) => drop(drop_in.map(|drop_in| DROP_IN.set(drop_in))),
@@ -54,7 +55,9 @@ fn warn(message: &str) {
 
 impl DropIn {
     fn read() -> Result<Option<Self>, ProbeError> {
-        let Some(configuration) = Configuration::from_file(Path::new("configure.lynx"))? else { return Ok(None) };
+        let Some(configuration) = Configuration::from_file(Path::new("configure.lynx"))? else {
+            return Ok(None);
+        };
         let absolute = |path: &str| std::path::absolute(path).unwrap_or(path.into());
         let source = |metric: &&str| {
             let own = format!("resources/{metric}.c");
@@ -73,20 +76,33 @@ impl DropIn {
 /// For a session outside `warplens run`.
 pub fn settings() -> Option<Settings> {
     let drop_in = DROP_IN.get()?;
-    let directory = tempfile::Builder::new().prefix("lynx-").tempdir().inspect_err(|error| warn(&format!("{error}: set TMPDIR"))).ok()?;
+    let directory = tempfile::Builder::new()
+        .prefix("lynx-")
+        .tempdir()
+        .inspect_err(|error| warn(&format!("{error}: set TMPDIR")))
+        .ok()?;
     Some(Settings {
         directory: std::path::absolute(directory.keep()).ok()?,
         exact: true,
         probes: drop_in.probes.clone(),
         kernels: drop_in.configuration.kernels.clone(),
-        cupti: std::env::var_os("WARPLENS_CUPTI").map(PathBuf::from).into_iter().chain(CUPTI.map(PathBuf::from)).collect(),
+        cupti: std::env::var_os("WARPLENS_CUPTI")
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(CUPTI.map(PathBuf::from))
+            .collect(),
         cache: None,
     })
 }
 
 /// Counts a launch against `iterations`.
 pub fn admits_launch() -> bool {
-    let within = |drop_in: &DropIn| drop_in.configuration.iterations.is_none_or(|most| drop_in.launches.fetch_add(1, Ordering::Relaxed) < most);
+    let within = |drop_in: &DropIn| {
+        drop_in
+            .configuration
+            .iterations
+            .is_none_or(|most| drop_in.launches.fetch_add(1, Ordering::Relaxed) < most)
+    };
     DROP_IN.get().is_none_or(within)
 }
 
@@ -100,7 +116,11 @@ pub fn finish(settings: &Settings) {
     // SAFETY: flushes every C stream, so that our line comes after the program's output.
     unsafe { libc::fflush(std::ptr::null_mut()) };
     let written = match log_file {
-        Some(path) => std::fs::File::options().append(true).create(true).open(path).and_then(|mut file| file.write_all(line.as_bytes())),
+        Some(path) => std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .and_then(|mut file| file.write_all(line.as_bytes())),
         None => std::io::stdout().write_all(line.as_bytes()),
     };
     if let Err(error) = written {

@@ -6,7 +6,10 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 use warplens_probe::Configuration;
-use warplens_record::{CallId, Event, KernelId, NameId, Outputs, Readings, Recording, Sites, SitesId, Stream, TransferKind, Work, now_ns};
+use warplens_record::{
+    CallId, Event, KernelId, NameId, Outputs, Readings, Recording, Sites, SitesId, Stream,
+    TransferKind, Work, now_ns,
+};
 
 use crate::cuda::driver;
 
@@ -60,14 +63,22 @@ pub fn summarise(directory: &Path, configuration: &Configuration) -> (String, Ve
     }
     let mut line = Map::new();
     if configuration.log_kernels {
-        line.extend(summary.kernels.iter().map(|(name, totals)| (name.clone(), totals.json("kernelExecute").into())));
+        line.extend(
+            summary
+                .kernels
+                .iter()
+                .map(|(name, totals)| (name.clone(), totals.json("kernelExecute").into())),
+        );
     }
     let mut all = Totals::default();
     summary.kernels.values().for_each(|kernel| all.absorb(kernel));
     line.extend(all.json("kernelsExecute"));
     line.insert("dataMove".into(), json!(seconds(summary.copy_ns)));
     line.insert("dataMoveSize".into(), json!(summary.copied_bytes));
-    line.insert("appExecute".into(), json!(seconds(streams.first().map(|stream| now_ns() - stream.process.start_ns))));
+    line.insert(
+        "appExecute".into(),
+        json!(seconds(streams.first().map(|stream| now_ns() - stream.process.start_ns))),
+    );
     let lost = summary.lost.iter().map(|(what, count)| format!("lost {count} {what}"));
     (format!("{}\n", Value::from(line)), lost.chain(summary.warnings).collect())
 }
@@ -87,10 +98,14 @@ impl Index {
         let mut index = Self::default();
         stream.read(|_, event| match event {
             Event::Name { id, text } => _ = index.names.insert(id, text),
-            Event::Kernel(kernel) => _ = index.kernels.insert(kernel.id, (kernel.name, kernel.device)),
+            Event::Kernel(kernel) => {
+                _ = index.kernels.insert(kernel.id, (kernel.name, kernel.device))
+            }
             Event::Sites(sites) => _ = index.sites.insert(sites.id, sites),
             Event::Outputs(outputs) => _ = index.outputs.insert(outputs.sites, outputs),
-            Event::Correlation { correlation, call: CallId::AGENT } => _ = index.own_work.insert(correlation),
+            Event::Correlation { correlation, call: CallId::AGENT } => {
+                _ = index.own_work.insert(correlation)
+            }
             _ => {}
         });
         index
@@ -116,26 +131,57 @@ impl Summary {
             Event::Activity(activity) if !index.own_work.contains(&activity.correlation) => {
                 let duration = activity.time_ns.map(|(_, duration)| duration);
                 match activity.work {
-                    Work::Kernel { name, .. } => add(&mut self.kernel(index.name(name)).kernel_ns, duration),
-                    Work::Transfer { kind: TransferKind::Copy(_), .. } => add(&mut self.copy_ns, duration),
+                    Work::Kernel { name, .. } => {
+                        add(&mut self.kernel(index.name(name)).kernel_ns, duration)
+                    }
+                    Work::Transfer { kind: TransferKind::Copy(_), .. } => {
+                        add(&mut self.copy_ns, duration)
+                    }
                     Work::Transfer { .. } => {}
                 }
             }
-            Event::Transfer(transfer) if transfer.kind != TransferKind::Memset => self.copied_bytes += transfer.bytes,
+            Event::Transfer(transfer) if transfer.kind != TransferKind::Memset => {
+                self.copied_bytes += transfer.bytes
+            }
             Event::Counts(counts) => {
-                let Some((sites, outputs)) = index.sites.get(&counts.sites).zip(index.outputs.get(&counts.sites)) else { return };
+                let Some((sites, outputs)) =
+                    index.sites.get(&counts.sites).zip(index.outputs.get(&counts.sites))
+                else {
+                    return;
+                };
                 let totals = self.kernel(index.kernel(sites.kernel).0);
-                let buffers = WORDS.iter().filter(|(metric, _)| outputs.outputs.iter().any(|output| output.aggregate == "memory" && output.name == *metric));
-                let measured = sites.metrics.iter().map(|&metric| index.name(metric)).chain(buffers.flat_map(|(_, counters)| *counters));
+                let buffers = WORDS.iter().filter(|(metric, _)| {
+                    outputs
+                        .outputs
+                        .iter()
+                        .any(|output| output.aggregate == "memory" && output.name == *metric)
+                });
+                let measured = sites
+                    .metrics
+                    .iter()
+                    .map(|&metric| index.name(metric))
+                    .chain(buffers.flat_map(|(_, counters)| *counters));
                 measured.for_each(|counter| totals.count(counter, 0));
-                sites.sites.iter().zip(counts.values).for_each(|(site, value)| totals.count(index.name(site.metric), value));
+                sites
+                    .sites
+                    .iter()
+                    .zip(counts.values)
+                    .for_each(|(site, value)| totals.count(index.name(site.metric), value));
             }
             Event::Readings(readings) => {
-                let Some((sites, outputs)) = index.sites.get(&readings.sites).zip(index.outputs.get(&readings.sites)) else { return };
+                let Some((sites, outputs)) =
+                    index.sites.get(&readings.sites).zip(index.outputs.get(&readings.sites))
+                else {
+                    return;
+                };
                 let (name, device) = index.kernel(sites.kernel);
                 self.kernel(name).read(&readings, outputs, device);
             }
-            Event::Skipped { kernel, reason } => _ = self.warnings.insert(format!("{} was not probed: {reason}", index.kernel(kernel).0)),
+            Event::Skipped { kernel, reason } => {
+                _ = self
+                    .warnings
+                    .insert(format!("{} was not probed: {reason}", index.kernel(kernel).0))
+            }
             Event::Notice { text } => _ = self.warnings.insert(text),
             Event::Lost { what, count } => *self.lost.entry(what).or_default() += count,
             _ => {}
@@ -157,43 +203,69 @@ impl Totals {
 
     fn read(&mut self, readings: &Readings, outputs: &Outputs, device: u32) {
         // Each block's cycles and multiprocessor, and each multiprocessor's cycles.
-        let (mut blocks, mut cycles) = (BTreeMap::<u64, [u64; 2]>::new(), BTreeMap::<u64, u64>::new());
+        let (mut blocks, mut cycles) =
+            (BTreeMap::<u64, [u64; 2]>::new(), BTreeMap::<u64, u64>::new());
         for reading in &readings.values {
-            let Some((output, key)) = outputs.outputs.get(reading.output as usize).zip(reading.key) else { continue };
+            let Some((output, key)) = outputs.outputs.get(reading.output as usize).zip(reading.key)
+            else {
+                continue;
+            };
             if output.name == "smCycles" {
                 cycles.insert(key, reading.value);
-            } else if let Some((_, counters)) = WORDS.iter().find(|(metric, _)| output.aggregate == "memory" && output.name == *metric) {
+            } else if let Some((_, counters)) = WORDS
+                .iter()
+                .find(|(metric, _)| output.aggregate == "memory" && output.name == *metric)
+            {
                 self.count(counters[key as usize % 2], reading.value);
                 if output.name == "clockCycleCount" {
                     blocks.entry(key / 2).or_default()[key as usize % 2] = reading.value;
                 }
             }
         }
-        blocks.into_values().for_each(|[own, multiprocessor]| *cycles.entry(multiprocessor).or_default() += own);
+        blocks
+            .into_values()
+            .for_each(|[own, multiprocessor]| *cycles.entry(multiprocessor).or_default() += own);
         let busiest = cycles.into_values().max().zip(driver::clock_hertz(device).ok());
         add(&mut self.runtime, busiest.map(|(cycles, hertz)| cycles as f64 / hertz));
     }
 
     fn json(&self, time_key: &str) -> Map<String, Value> {
         let get = |counter: &str| self.counters.get(counter).copied();
-        let half_warps = get("dynamicHalfWarpsExecutingMemTransactions").or(get("requests").map(|requests| 2 * requests));
-        let ratio = |scale: f64, above: Option<u64>, below: &str| Some(scale * above? as f64 / get(below).filter(|&below| below > 0)? as f64);
+        let half_warps = get("dynamicHalfWarpsExecutingMemTransactions")
+            .or(get("requests").map(|requests| 2 * requests));
+        let ratio = |scale: f64, above: Option<u64>, below: &str| {
+            Some(scale * above? as f64 / get(below).filter(|&below| below > 0)? as f64)
+        };
         let fields = [
             (time_key, json!(seconds(self.kernel_ns))),
             ("runtime", json!(self.runtime)),
             ("branches", json!(get("allBranches"))),
             ("dynamicHalfWarpsExecutingMemTransactions", json!(half_warps)),
             ("barriers", json!(get("barrierCount"))),
-            ("instructionCount", json!(get("threadInstructionCount").or(get("warpInstructionCount")))),
+            (
+                "instructionCount",
+                json!(get("threadInstructionCount").or(get("warpInstructionCount"))),
+            ),
             ("warps", json!(get("warps"))),
             ("memoryEfficiency", json!(ratio(100.0, half_warps, "globalMemTransactions"))),
             ("branchDivergence", json!(ratio(100.0, get("divergentBranches"), "allBranches"))),
             ("activityFactor", json!(ratio(1.0, get("activeThreads"), "maxThreads"))),
         ];
         let as_named = [
-            "divergentBranches", "globalMemTransactions", "activeThreads", "maxThreads", "clockCycleCount", "barrierCount",
-            "warpInstructionCount", "threadInstructionCount", "basicBlockExecutionCount",
+            "divergentBranches",
+            "globalMemTransactions",
+            "activeThreads",
+            "maxThreads",
+            "clockCycleCount",
+            "barrierCount",
+            "warpInstructionCount",
+            "threadInstructionCount",
+            "basicBlockExecutionCount",
         ];
-        fields.into_iter().chain(as_named.map(|counter| (counter, json!(get(counter))))).map(|(key, value)| (key.into(), value)).collect()
+        fields
+            .into_iter()
+            .chain(as_named.map(|counter| (counter, json!(get(counter)))))
+            .map(|(key, value)| (key.into(), value))
+            .collect()
     }
 }

@@ -175,4 +175,3 @@ impl Compiled {
         self.bindings.constants.iter().map(|name| constant(name)).collect()
     }
 }
-

@@ -60,18 +60,31 @@ impl Counters {
     pub fn prepare(&self, session: &Session, context: &Context) -> Result<(), Reason> {
         let load = || {
             let module = Module::load(&cache::compile(session, context, collect::PTX, None)?);
-            module.and_then(|module| module.function(collect::KERNEL)).map_err(|failure| failure.to_string())
+            module
+                .and_then(|module| module.function(collect::KERNEL))
+                .map_err(|failure| failure.to_string())
         };
         self.collector.get_or_init(load).clone().map(drop)
     }
 
     /// `sample` is the share of blocks to probe.
-    pub fn lease<'a>(&'a self, twin: &'a Arc<Twin>, launch: &'a Launch, stream: StreamId, sample: Option<u32>) -> Result<Lease<'a>, Reason> {
+    pub fn lease<'a>(
+        &'a self,
+        twin: &'a Arc<Twin>,
+        launch: &'a Launch,
+        stream: StreamId,
+        sample: Option<u32>,
+    ) -> Result<Lease<'a>, Reason> {
         let (layout, call) = (&twin.layout, launch.call);
         let shard_bytes = (8 * layout.slots).next_multiple_of(32);
-        let shards = 1 << (BUFFER_BYTES / shard_bytes).clamp(*SHARDS.start(), *SHARDS.end()).ilog2();
+        let shards =
+            1 << (BUFFER_BYTES / shard_bytes).clamp(*SHARDS.start(), *SHARDS.end()).ilog2();
         let memory_words = layout.memory_words(launch.shape.blocks());
-        let need = Need { device_bytes: shards * shard_bytes + 8 * memory_words, host_words: layout.total_words() + memory_words, stream };
+        let need = Need {
+            device_bytes: shards * shard_bytes + 8 * memory_words,
+            host_words: layout.total_words() + memory_words,
+            stream,
+        };
         let (buffer, piece) = self.take(need, launch)?;
         let parameter = LaunchParameter {
             counters: buffer.address,
@@ -114,9 +127,14 @@ impl Counters {
             totals.iter().all(|word| word.load(Ordering::Acquire) != AWAITED)
         };
         let mut pending = self.pending.lock();
-        for Pending { call, twin, blocks, piece, memory_words, used } in pending.extract_if(.., has_arrived) {
+        for Pending { call, twin, blocks, piece, memory_words, used } in
+            pending.extract_if(.., has_arrived)
+        {
             let total_words = twin.layout.total_words();
-            let words: Vec<_> = piece.words()[..total_words + memory_words].iter().map(|word| word.load(Ordering::Relaxed)).collect();
+            let words: Vec<_> = piece.words()[..total_words + memory_words]
+                .iter()
+                .map(|word| word.load(Ordering::Relaxed))
+                .collect();
             used.end();
             self.pool.lock().return_piece(piece);
             report::launch(session, call, &twin, blocks, words.split_at(total_words));
@@ -149,16 +167,27 @@ impl Lease<'_> {
     pub fn collect(mut self, sampled: bool) -> Use {
         let (Self { twin, launch, parameter, .. }, used) = (&self, Use::new(self.stream));
         let (twin, launch, parameter) = (Arc::clone(twin), *launch, *parameter);
-        let (Some((mut buffer, piece)), Some(Ok(collector))) = (self.memory.take(), self.counters.collector.get()) else { return used };
+        let (Some((mut buffer, piece)), Some(Ok(collector))) =
+            (self.memory.take(), self.counters.collector.get())
+        else {
+            return used;
+        };
         let (totals, memory) = piece.words().split_at(twin.layout.total_words());
         let memory = &memory[..twin.layout.memory_words(launch.shape.blocks())];
         totals.iter().for_each(|word| word.store(AWAITED, Ordering::Release));
         let (slots, address) = (twin.layout.slots as u32, piece.device_address());
-        let parameters = [(&raw const parameter).cast(), (&raw const slots).cast(), (&raw const address).cast()];
+        let parameters =
+            [(&raw const parameter).cast(), (&raw const slots).cast(), (&raw const address).cast()];
         // SAFETY: the piece stays pending until the collector has run, and those are its parameters.
         let queued = unsafe {
-            driver::download_and_clear(memory, parameter.memory, launch.stream)
-                .and_then(|()| collector.launch(collect::blocks(slots), collect::THREADS_PER_BLOCK, launch.stream, &parameters))
+            driver::download_and_clear(memory, parameter.memory, launch.stream).and_then(|()| {
+                collector.launch(
+                    collect::blocks(slots),
+                    collect::THREADS_PER_BLOCK,
+                    launch.stream,
+                    &parameters,
+                )
+            })
         };
         // Memory that was not cleared is never used again; the totals will be counted as lost.
         if queued.is_ok() {
@@ -166,7 +195,14 @@ impl Lease<'_> {
             self.counters.pool.lock().return_buffer(buffer);
         }
         let (blocks, memory_words) = ((!sampled).then(|| launch.shape.blocks()), memory.len());
-        self.counters.pending.lock().push(Pending { call: launch.call.id, twin, blocks, piece, memory_words, used: used.clone() });
+        self.counters.pending.lock().push(Pending {
+            call: launch.call.id,
+            twin,
+            blocks,
+            piece,
+            memory_words,
+            used: used.clone(),
+        });
         used
     }
 }

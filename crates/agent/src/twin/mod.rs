@@ -84,7 +84,7 @@ impl Prober {
             || !session.settings.exact
                 && !twins.sampler.lock().is_due(&launch.shape, launch.is_timed)
             || !launch::is_valid(kernel, launch)
-|| !crate::lynx::admits_launch()
+            || !crate::lynx::admits_launch()
         {
             return false;
         }

@@ -82,7 +82,11 @@ impl Piece {
 impl Need {
     /// Few lengths, so that pieces are reused, yet large ones waste little.
     fn length(&self) -> usize {
-        if self.host_words > SLAB_WORDS { self.host_words.next_multiple_of(SLAB_WORDS) } else { self.host_words.next_power_of_two() }
+        if self.host_words > SLAB_WORDS {
+            self.host_words.next_multiple_of(SLAB_WORDS)
+        } else {
+            self.host_words.next_power_of_two()
+        }
     }
 }
 
@@ -92,7 +96,9 @@ fn no_memory(cause: impl std::fmt::Display) -> Reason {
 
 impl Pool {
     fn free_buffer(&self, need: Need) -> Option<usize> {
-        self.buffers.iter().position(|buffer| buffer.bytes >= need.device_bytes && buffer.last.is_over_for(need.stream))
+        self.buffers.iter().position(|buffer| {
+            buffer.bytes >= need.device_bytes && buffer.last.is_over_for(need.stream)
+        })
     }
 
     pub fn take(&mut self, need: Need) -> Option<(Buffer, Piece)> {
@@ -129,7 +135,9 @@ impl Pool {
             }
             let slab = Arc::new(SharedWords::new(words).map_err(no_memory)?);
             self.host_words += words;
-            (0..words).step_by(length).for_each(|start| self.return_piece(Piece { slab: slab.clone(), words: start..start + length }));
+            (0..words).step_by(length).for_each(|start| {
+                self.return_piece(Piece { slab: slab.clone(), words: start..start + length })
+            });
         }
         Ok(())
     }

@@ -3,7 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use warplens_probe::{Layout, Reading};
-use warplens_record::{CallId, Counts, Event, Frame, KernelId, Output, Outputs, ProbeRecord, Ratio, Readings, Site, Sites, SitesId};
+use warplens_record::{
+    CallId, Counts, Event, Frame, KernelId, Output, Outputs, ProbeRecord, Ratio, Readings, Site,
+    Sites, SitesId,
+};
 
 use super::build::Twin;
 use crate::session::Session;
@@ -12,19 +15,34 @@ use crate::session::Session;
 const MAX_ROWS: u64 = 4 << 20;
 
 pub fn layout(session: &Session, kernel: KernelId, layout: &Layout) -> SitesId {
-    let frame = |frame: &warplens_probe::Frame| Frame { file: session.writer.intern(&frame.file), line: frame.line };
+    let frame = |frame: &warplens_probe::Frame| Frame {
+        file: session.writer.intern(&frame.file),
+        line: frame.line,
+    };
     let frames = |frames: &Vec<_>| frames.iter().map(frame).collect();
-    let metrics: Vec<_> = layout.metrics.iter().map(|metric| session.writer.intern(metric)).collect();
-    let sites = layout.sites.iter().map(|site| Site { metric: metrics[site.metric], frames: frames(&site.frames) }).collect();
+    let metrics: Vec<_> =
+        layout.metrics.iter().map(|metric| session.writer.intern(metric)).collect();
+    let sites = layout
+        .sites
+        .iter()
+        .map(|site| Site { metric: metrics[site.metric], frames: frames(&site.frames) })
+        .collect();
     let id = SitesId(session.next_number());
-    session.record(Event::Sites(Sites { id, kernel, metrics, sites, uncounted: layout.uncounted.clone() }));
+    session.record(Event::Sites(Sites {
+        id,
+        kernel,
+        metrics,
+        sites,
+        uncounted: layout.uncounted.clone(),
+    }));
 
     let output = |output: &warplens_probe::Output| Output {
         name: output.name.clone(),
         aggregate: output.aggregate.name().into(),
         scope: output.scope.name().into(),
     };
-    let ratio = |warplens_probe::Ratio { name, scale, above, below }| Ratio { name, scale, above, below };
+    let ratio =
+        |warplens_probe::Ratio { name, scale, above, below }| Ratio { name, scale, above, below };
     session.record(Event::Outputs(Outputs {
         sites: id,
         outputs: layout.outputs.iter().map(output).collect(),
@@ -35,11 +53,22 @@ pub fn layout(session: &Session, kernel: KernelId, layout: &Layout) -> SitesId {
 }
 
 /// `blocks` is absent if the twin counted them.
-pub fn launch(session: &Session, call: CallId, twin: &Twin, blocks: Option<u64>, (totals, memory): (&[u64], &[u64])) {
+pub fn launch(
+    session: &Session,
+    call: CallId,
+    twin: &Twin,
+    blocks: Option<u64>,
+    (totals, memory): (&[u64], &[u64]),
+) {
     static ROWS: AtomicU64 = AtomicU64::new(0);
     let (layout, sites) = (&twin.layout, twin.sites);
     let probed_blocks = blocks.unwrap_or_else(|| layout.sampled_blocks(totals));
-    session.record(Event::Counts(Counts { call, sites, probed_blocks, values: layout.decode(totals) }));
+    session.record(Event::Counts(Counts {
+        call,
+        sites,
+        probed_blocks,
+        values: layout.decode(totals),
+    }));
 
     let warplens_probe::Readings { values, records, dropped } = layout.read(totals, memory);
     for (what, count) in dropped {
@@ -50,7 +79,10 @@ pub fn launch(session: &Session, call: CallId, twin: &Twin, blocks: Option<u64>,
         return;
     }
     if ROWS.fetch_add(count, Ordering::Relaxed) >= MAX_ROWS {
-        return session.record(Event::Lost { what: "probe values and records past the limit for a process".into(), count });
+        return session.record(Event::Lost {
+            what: "probe values and records past the limit for a process".into(),
+            count,
+        });
     }
     let value = |Reading { output, place, key, bucket, value }| warplens_record::Reading {
         output: output as u32,
@@ -66,6 +98,7 @@ pub fn launch(session: &Session, call: CallId, twin: &Twin, blocks: Option<u64>,
         thread,
         values,
     };
-    let (values, records) = (values.into_iter().map(value).collect(), records.into_iter().map(record).collect());
+    let (values, records) =
+        (values.into_iter().map(value).collect(), records.into_iter().map(record).collect());
     session.record(Event::Readings(Readings { call, sites, values, records }));
 }

@@ -1,6 +1,7 @@
 //! Everything known about one kernel in one process, over all its launches.
 
 mod metrics;
+mod readings;
 mod sampling;
 mod timing;
 
@@ -34,6 +35,7 @@ pub struct Kernel {
     pub timing: Option<Timing>,
     /// Absent if no launch was counted.
     pub metrics: Option<Metrics>,
+    pub readings: readings::Readings,
 }
 
 /// Kernels of one name are merged, whichever contexts loaded them.
@@ -68,6 +70,7 @@ impl Kernel {
         let usual = || launches.iter().filter(|launch| trace.setup(launch).shape == shape);
         let name = trace.kernel_name(launches.first()?);
         let resources = usual().find_map(|launch| trace.setup(launch).resources);
+        let weighed = sampling::weigh(trace, samples, launches);
         Some(Self {
             process: trace.number,
             name: name.demangled.clone(),
@@ -84,7 +87,8 @@ impl Kernel {
                 .find_map(|launch| occupancy(trace, launch))
                 .filter(|_| !trace.emulated),
             timing: Timing::new(trace, launches),
-            metrics: Metrics::new(trace, &sampling::weigh(trace, samples, launches)),
+            metrics: Metrics::new(trace, &weighed),
+            readings: readings::Readings::new(trace, samples, &weighed),
         })
     }
 }

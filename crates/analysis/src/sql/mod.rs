@@ -1,5 +1,6 @@
 //! Read-only SQL over a profile, in a database that exists only in memory.
 
+mod probes;
 mod views;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};

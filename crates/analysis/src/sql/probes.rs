@@ -22,10 +22,30 @@ pub const RECORDS: View = View {
 fn values(profile: &Profile, insert: Insert) -> Result<()> {
     for kernel in &profile.kernels {
         for row in kernel.readings.values() {
-            let (file, line) = row.location.map(|location| (&*location.file, location.line)).unzip();
+            let (file, line) =
+                row.location.map(|location| (&*location.file, location.line)).unzip();
             let (output, reading) = (row.output, row.data);
-            let about = params![kernel.process, Unsigned(row.call.0), kernel.name, output.name, output.aggregate, output.scope];
-            insert(&[about, params![reading.key.map(Unsigned), reading.bucket, file, line, reading.value.cast_signed()]].concat())?;
+            let about = params![
+                kernel.process,
+                Unsigned(row.call.0),
+                kernel.name,
+                output.name,
+                output.aggregate,
+                output.scope
+            ];
+            insert(
+                &[
+                    about,
+                    params![
+                        reading.key.map(Unsigned),
+                        reading.bucket,
+                        file,
+                        line,
+                        reading.value.cast_signed()
+                    ],
+                ]
+                .concat(),
+            )?;
         }
     }
     Ok(())
@@ -35,9 +55,20 @@ fn values(profile: &Profile, insert: Insert) -> Result<()> {
 fn records(profile: &Profile, insert: Insert) -> Result<()> {
     for kernel in &profile.kernels {
         for (sequence, row) in kernel.readings.records() {
-            let (file, line) = row.location.map(|location| (&*location.file, location.line)).unzip();
-            let values: [_; 8] = std::array::from_fn(|index| row.data.values.get(index).map(|value| value.cast_signed()));
-            let about = params![kernel.process, Unsigned(row.call.0), kernel.name, row.output.name, sequence, file, line];
+            let (file, line) =
+                row.location.map(|location| (&*location.file, location.line)).unzip();
+            let values: [_; 8] = std::array::from_fn(|index| {
+                row.data.values.get(index).map(|value| value.cast_signed())
+            });
+            let about = params![
+                kernel.process,
+                Unsigned(row.call.0),
+                kernel.name,
+                row.output.name,
+                sequence,
+                file,
+                line
+            ];
             let values = values.each_ref().map(|value| value as &dyn ToSql);
             insert(&[about, params![Unsigned(row.data.block), row.data.thread], &values].concat())?;
         }

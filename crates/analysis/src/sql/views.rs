@@ -8,7 +8,7 @@ use crate::Profile;
 use crate::source::Location;
 use crate::trace::Operation;
 
-type Insert<'a> = &'a mut dyn FnMut(&[&dyn ToSql]) -> Result<()>;
+pub type Insert<'a> = &'a mut dyn FnMut(&[&dyn ToSql]) -> Result<()>;
 
 pub struct View {
     pub name: &'static str,
@@ -72,10 +72,12 @@ pub const VIEWS: &[View] = &[
         fill: findings,
     },
     View { name: "skipped", columns: "kernel TEXT, reason TEXT, process INT", fill: skipped },
+    super::probes::VALUES,
+    super::probes::RECORDS,
 ];
 
 /// SQLite's integers are signed, so the few that do not fit become reals.
-struct Unsigned(u64);
+pub struct Unsigned(pub u64);
 
 impl ToSql for Unsigned {
     fn to_sql(&self, target: Assign) -> Result<()> {
@@ -200,6 +202,9 @@ fn kernel_metrics(profile: &Profile, insert: Insert) -> Result<()> {
     for kernel in &profile.kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let partly = !metrics.uncounted.is_empty();
+        for (ratio, value) in kernel.readings.ratio_values(metrics) {
+            insert(params![kernel.process, kernel.name, ratio, value, metrics.estimated, partly])?;
+        }
         for (metric, value) in metrics.totals.iter() {
             insert(params![
                 kernel.process,

@@ -32,6 +32,7 @@ pub struct KernelSummary {
     pub metrics_estimated: Option<bool>,
     /// Kinds of access that `metrics` leaves out.
     pub uncounted: Vec<String>,
+    pub probes: Vec<super::ProbeSummary>,
 }
 
 pub fn ranked(kernels: &[Kernel]) -> Vec<KernelSummary> {
@@ -66,6 +67,7 @@ fn summarise(kernel: &Kernel) -> KernelSummary {
             metrics.totals.iter().map(|(metric, value)| (metric.into(), value)).collect()
         }),
         metrics_estimated: metrics.map(|metrics| metrics.estimated),
+        probes: super::probes::of_kernel(kernel),
         uncounted: metrics.iter().flat_map(|metrics| metrics.uncounted.clone()).collect(),
     }
 }

@@ -3,6 +3,7 @@
 mod kernels;
 mod lines;
 mod missing;
+mod probes;
 mod time;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use warplens_record::{Exit, TransferKind};
 
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
+pub use self::probes::{Figures, ProbeSummary};
 pub use self::time::{CallTotal, Time};
 use crate::{Finding, Profile};
 

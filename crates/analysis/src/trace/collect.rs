@@ -96,6 +96,10 @@ impl Collector {
             }
             Event::Sites(sites) => _ = samples.sites.insert(sites.id, sites),
             Event::Counts(counts) => _ = samples.counts.insert(counts.call, counts),
+            Event::Outputs(outputs) => _ = samples.outputs.insert(outputs.sites, outputs),
+            Event::Readings(readings) => {
+                _ = samples.readings.insert(readings.call, readings.into())
+            }
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
             Event::Overhead { start_ns, end_ns } => trace.overhead.push(Span { start_ns, end_ns }),
             Event::Notice { text } => trace.notices.push(text),

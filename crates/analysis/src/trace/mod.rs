@@ -67,6 +67,8 @@ pub struct Setup {
 pub struct Samples {
     pub sites: FxHashMap<SitesId, Sites>,
     pub counts: FxHashMap<CallId, Counts>,
+    pub outputs: FxHashMap<SitesId, warplens_record::Outputs>,
+    pub readings: FxHashMap<CallId, std::sync::Arc<warplens_record::Readings>>,
 }
 
 pub struct Trace {

@@ -99,6 +99,8 @@ fn launch(
 
 /// As on a GPU, a fault does not fail the launch itself, but the calls after it.
 fn run(program: &Program, mut launch: Launch, cooperative: bool) -> Status {
+    static LAUNCHES: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+    launch.number = LAUNCHES.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
     if cooperative {
         launch.grid_barrier =
             MEMORY.allocate(GRID_BARRIER_BYTES).ok_or(Error::OUT_OF_MEMORY)?.start();

@@ -33,6 +33,8 @@ pub struct Launch {
     pub dynamic_shared_bytes: u32,
     /// Laid out as the kernel declares them.
     pub parameters: Vec<u8>,
+    /// What `%gridid` reads.
+    pub number: u64,
     /// In a cooperative launch, the address of the memory that holds the grid's barrier.
     pub grid_barrier: u64,
     /// Whether to fill in [`Outcome::counts`], which is slower.

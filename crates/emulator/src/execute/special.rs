@@ -19,6 +19,7 @@ pub enum Special {
     LaneMask([bool; 3]),
     Warp,
     Multiprocessor,
+    Grid,
     DynamicSharedBytes,
     SharedBytes,
     /// This many bits up, in the address of the grid's barrier.
@@ -46,6 +47,7 @@ impl Special {
             ("warpid", _) => Self::Warp,
             ("nwarpid", _) => Self::Fixed(WARPS_PER_MULTIPROCESSOR),
             ("smid", _) => Self::Multiprocessor,
+            ("gridid", _) => Self::Grid,
             ("nsmid", _) => Self::Fixed(MULTIPROCESSORS),
             ("dynamic_smem_size", _) => Self::DynamicSharedBytes,
             ("total_smem_size", _) => Self::SharedBytes,
@@ -83,6 +85,7 @@ impl Special {
                     (below * ((1 << lane) - 1)) | (own << lane) | (above * (!1 << lane))
                 });
             }
+            Self::Grid => return [launch.number; WARP_SIZE],
             Self::Fixed(value) => value,
             Self::BlockSize(axis) => launch.block[axis],
             Self::Block(axis) => coordinates(block, launch.grid)[axis],

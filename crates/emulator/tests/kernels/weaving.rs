@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use warplens_emulator::Memory;
-use warplens_probe::{Layout, Options, Probe, STOCK, weave};
+use warplens_probe::{DEFAULT_PROBES, Layout, Options, Probe, STOCK, weave};
 
 use crate::generator::{Case, arithmetic};
 
@@ -13,29 +13,36 @@ fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("WARPLENS_SEEDS").map_or(60, |count| count.parse().unwrap())
 }
 
-fn woven(case: &Case, options: Options) -> (String, Layout) {
-    let probes: Vec<_> =
-        STOCK.iter().map(|stock| Probe::compile(stock.name, stock.source).unwrap()).collect();
+fn woven(case: &Case, names: &[&str], options: Options) -> (String, Layout) {
+    let probes: Vec<_> = names.iter().map(|name| Probe::stock(name).unwrap()).collect();
     let mut module = warplens_ptx::parse(&case.ptx).unwrap().module;
     let layout = weave(&mut module, &probes, options).unwrap();
     (module.to_string(), layout)
 }
 
 /// The output, and the probes' totals by metric. `share` of 2³² blocks are probed if it samples.
-fn run_woven(case: &Case, options: Options, share: u32) -> (Vec<u8>, BTreeMap<String, u64>) {
+fn run_woven(
+    case: &Case,
+    names: &[&str],
+    options: Options,
+    share: u32,
+) -> (Vec<u8>, BTreeMap<String, u64>) {
     const SHARDS: u32 = 4;
-    let ((ptx, layout), memory) = (woven(case, options), Arc::new(Memory::default()));
+    let ((ptx, layout), memory) = (woven(case, names, options), Arc::new(Memory::default()));
     let shard_bytes = 8 * layout.slots as u32;
     let counters = memory.allocate((SHARDS * shard_bytes).into()).unwrap();
+    let buffers = memory
+        .allocate(8 + 8 * layout.memory_words(case.grid.iter().product::<u32>().into()) as u64)
+        .unwrap();
     let fields = [SHARDS - 1, shard_bytes, share, 7].map(u32::to_le_bytes);
-    let parameter = [&counters.start().to_le_bytes(), fields.as_flattened()].concat();
+    let parameter =
+        [&counters.start().to_le_bytes(), fields.as_flattened(), &buffers.start().to_le_bytes()]
+            .concat();
     let (output, _) = case.emulate(&ptx, &memory, &parameter);
 
-    let mut slots = vec![0u64; layout.slots];
-    for (index, counter) in counters.to_vec().as_chunks().0.iter().enumerate() {
-        let slot = &mut slots[index % layout.slots];
-        *slot = slot.wrapping_add(u64::from_le_bytes(*counter));
-    }
+    let shards: Vec<_> =
+        counters.to_vec().as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+    let slots = layout.totals(&shards);
     let mut totals = BTreeMap::new();
     for (site, value) in layout.sites.iter().zip(layout.decode(&slots)) {
         *totals.entry(layout.metrics[site.metric].clone()).or_default() += value;
@@ -51,7 +58,7 @@ fn probes_change_no_result_and_count_what_the_interpreter_counts() {
         let (expected, outcome) = case.emulate(&case.ptx, &Arc::default(), &[]);
         let options =
             Options { sampled: false, register_counters: [12, 0, 100][seed as usize % 3] };
-        let (output, totals) = run_woven(&case, options, 0);
+        let (output, totals) = run_woven(&case, &DEFAULT_PROBES, options, 0);
         assert!(output == expected, "weaving changed the result of seed {seed}");
         for (metric, count) in outcome.counts.0 {
             assert_eq!(totals.get(metric).copied().unwrap_or(0), count, "{metric} of seed {seed}");
@@ -63,12 +70,33 @@ fn probes_change_no_result_and_count_what_the_interpreter_counts() {
 }
 
 #[test]
+fn no_stock_probe_changes_a_result_even_with_all_at_once() {
+    let names: Vec<_> = STOCK.iter().map(|probe| probe.name).collect();
+    for seed in seeds().step_by(3) {
+        let case = Case::new(seed);
+        let (expected, outcome) = case.emulate(&case.ptx, &Arc::default(), &[]);
+        let (output, totals) = run_woven(&case, &names, Options::default(), 0);
+        assert!(output == expected, "weaving changed the result of seed {seed}");
+        let counted = |metric| outcome.counts.0.get(metric).copied().unwrap_or(0);
+        let requests = counted("global_load_requests") + counted("global_store_requests");
+        assert_eq!(totals["dynamicHalfWarpsExecutingMemTransactions"], 2 * requests, "seed {seed}");
+        assert_eq!(totals["warpInstructionCount"], counted("warp_instructions"), "seed {seed}");
+        assert_eq!(totals["activeThreads"], counted("thread_instructions"), "seed {seed}");
+        assert_eq!(totals["divergentBranches"], counted("divergent_branches"), "seed {seed}");
+    }
+}
+
+#[test]
 fn sampling_changes_no_result() {
     for seed in seeds().step_by(3) {
         let case = Case::new(seed);
         let (expected, _) = case.emulate(&case.ptx, &Arc::default(), &[]);
-        let (output, _) =
-            run_woven(&case, Options { sampled: true, ..Options::default() }, 1 << 31);
+        let (output, _) = run_woven(
+            &case,
+            &DEFAULT_PROBES,
+            Options { sampled: true, ..Options::default() },
+            1 << 31,
+        );
         assert!(output == expected, "weaving changed the result of seed {seed}");
     }
 }

@@ -70,7 +70,9 @@ pub struct Filters {
 impl Filters {
     /// By class and type; spaces are for the planner.
     pub fn admit(&self, instruction: &Instruction) -> bool {
-        let has_type = |is_float: &bool| instruction.types().any(|own| own != Type::Pred && own.is_float() == *is_float);
+        let has_type = |is_float: &bool| {
+            instruction.types().any(|own| own != Type::Pred && own.is_float() == *is_float)
+        };
         (self.classes.is_empty() || self.classes.iter().any(|class| class.includes(instruction)))
             && (self.floatness.is_empty() || self.floatness.iter().any(has_type))
     }
@@ -93,21 +95,42 @@ impl Class {
         match self {
             Self::Access(kind) => instruction.access().is_some_and(|access| access.kind == kind),
             Self::Predicated => instruction.guard.is_some(),
-            Self::Branch => matches!(opcode, Bra | Brx) || matches!(opcode, Ret | Exit) && instruction.guard.is_some(),
+            Self::Branch => {
+                matches!(opcode, Bra | Brx)
+                    || matches!(opcode, Ret | Exit) && instruction.guard.is_some()
+            }
             Self::Call => opcode == Call,
             Self::Barrier => matches!(opcode, Bar | Barrier | Membar),
             Self::Arithmetic => {
-                matches!(opcode, Add | Addc | Sub | Subc | Mul | Mul24 | Mad | Mad24 | Madc | Fma | Div | Rem | Sad)
-                    || matches!(opcode, Abs | Neg | Min | Max | Rcp | Sqrt | Rsqrt | Sin | Cos | Tanh | Lg2 | Ex2)
-                    || opcode == Mma
+                matches!(
+                    opcode,
+                    Add | Addc
+                        | Sub
+                        | Subc
+                        | Mul
+                        | Mul24
+                        | Mad
+                        | Mad24
+                        | Madc
+                        | Fma
+                        | Div
+                        | Rem
+                        | Sad
+                ) || matches!(
+                    opcode,
+                    Abs | Neg | Min | Max | Rcp | Sqrt | Rsqrt | Sin | Cos | Tanh | Lg2 | Ex2
+                ) || opcode == Mma
                     || instruction.has("mma") && instruction.name() == "wmma"
                     || instruction.has("mma_async")
             }
             Self::FloatingPoint => {
-                let computes = Self::Arithmetic.includes(instruction) || matches!(opcode, Cvt | Setp | Set | Testp | Copysign);
+                let computes = Self::Arithmetic.includes(instruction)
+                    || matches!(opcode, Cvt | Setp | Set | Testp | Copysign);
                 computes && instruction.types().any(Type::is_float)
             }
-            Self::Texture => matches!(instruction.name(), "tex" | "tld4" | "suld" | "sust" | "sured"),
+            Self::Texture => {
+                matches!(instruction.name(), "tex" | "tld4" | "suld" | "sust" | "sured")
+            }
         }
     }
 }

@@ -17,6 +17,7 @@ pub use error::{Mistake, ProbeError, nearest_name};
 pub use filter::{Filters, Point};
 pub use operator::Operator;
 pub use program::*;
+pub use token::skip_comment;
 
 /// A probe or configuration larger than this is refused.
 const MAX_SOURCE_BYTES: usize = 1 << 20;

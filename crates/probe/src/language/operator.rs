@@ -45,7 +45,9 @@ impl Operator {
     }
 
     pub fn apply(self, left: u64, right: u64) -> u64 {
-        let wide = |value: u64, is_signed| if is_signed { i128::from(value.cast_signed()) } else { value.into() };
+        let wide = |value: u64, is_signed| {
+            if is_signed { i128::from(value.cast_signed()) } else { value.into() }
+        };
         match self {
             Self::Add => left.wrapping_add(right),
             Self::Subtract => left.wrapping_sub(right),
@@ -57,10 +59,18 @@ impl Operator {
             Self::Equal => (left == right).into(),
             Self::NotEqual => (left != right).into(),
             Self::ShiftRight { is_signed } => (wide(left, is_signed) >> right.min(64)) as u64,
-            Self::Divide { is_signed } => wide(left, is_signed).checked_div(wide(right, is_signed)).unwrap_or(0) as u64,
-            Self::Remainder { is_signed } => wide(left, is_signed).checked_rem(wide(right, is_signed)).unwrap_or(0) as u64,
-            Self::Less { is_signed, or_equal } => (wide(left, is_signed) < wide(right, is_signed) + i128::from(or_equal)).into(),
-            Self::Greater { is_signed, or_equal } => Self::Less { is_signed, or_equal }.apply(right, left),
+            Self::Divide { is_signed } => {
+                wide(left, is_signed).checked_div(wide(right, is_signed)).unwrap_or(0) as u64
+            }
+            Self::Remainder { is_signed } => {
+                wide(left, is_signed).checked_rem(wide(right, is_signed)).unwrap_or(0) as u64
+            }
+            Self::Less { is_signed, or_equal } => {
+                (wide(left, is_signed) < wide(right, is_signed) + i128::from(or_equal)).into()
+            }
+            Self::Greater { is_signed, or_equal } => {
+                Self::Less { is_signed, or_equal }.apply(right, left)
+            }
         }
     }
 }

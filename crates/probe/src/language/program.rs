@@ -39,15 +39,27 @@ pub enum Buffer {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     Assign(Variable, Expression),
-    Store { buffer: Buffer, index: Expression, value: Expression },
+    Store {
+        buffer: Buffer,
+        index: Expression,
+        value: Expression,
+    },
     If(Expression, Vec<Statement>, Vec<Statement>),
     /// Until every lane has left by `Break`. `Continue` skips to the step.
-    Loop { body: Vec<Statement>, step: Vec<Statement> },
+    Loop {
+        body: Vec<Statement>,
+        step: Vec<Statement>,
+    },
     Break,
     Continue,
     Barrier,
     /// `keys` say who gives it: a block or a multiprocessor, or for a record a block and a thread.
-    Output { output: Output, once_per_warp: bool, values: Vec<Expression>, keys: Vec<Expression> },
+    Output {
+        output: Output,
+        once_per_warp: bool,
+        values: Vec<Expression>,
+        keys: Vec<Expression>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +77,11 @@ pub enum Expression {
     UniqueCount(Buffer, Box<[Expression; 2]>),
     WarpSum(Box<Expression>),
     /// Whether the bits are a NaN, or else an infinity, of the instruction's type.
-    IsNotFinite { is_nan: bool, format: Option<Type>, bits: Box<Expression> },
+    IsNotFinite {
+        is_nan: bool,
+        format: Option<Type>,
+        bits: Box<Expression>,
+    },
 }
 
 /// Something that a probe reports by name.
@@ -138,18 +154,26 @@ impl Expression {
     pub fn parts(&self) -> &[Self] {
         match self {
             Self::Number(_) | Self::Variable(_) | Self::BuiltIn(_) => &[],
-            Self::Binary(_, parts) | Self::AtomicAdd(_, parts) | Self::UniqueCount(_, parts) => &parts[..],
+            Self::Binary(_, parts) | Self::AtomicAdd(_, parts) | Self::UniqueCount(_, parts) => {
+                &parts[..]
+            }
             Self::Select(parts) => &parts[..],
-            Self::Load(_, part) | Self::WarpSum(part) | Self::IsNotFinite { bits: part, .. } => std::slice::from_ref(part),
+            Self::Load(_, part) | Self::WarpSum(part) | Self::IsNotFinite { bits: part, .. } => {
+                std::slice::from_ref(part)
+            }
         }
     }
 
     pub fn parts_mut(&mut self) -> &mut [Self] {
         match self {
             Self::Number(_) | Self::Variable(_) | Self::BuiltIn(_) => &mut [],
-            Self::Binary(_, parts) | Self::AtomicAdd(_, parts) | Self::UniqueCount(_, parts) => &mut parts[..],
+            Self::Binary(_, parts) | Self::AtomicAdd(_, parts) | Self::UniqueCount(_, parts) => {
+                &mut parts[..]
+            }
             Self::Select(parts) => &mut parts[..],
-            Self::Load(_, part) | Self::WarpSum(part) | Self::IsNotFinite { bits: part, .. } => std::slice::from_mut(part),
+            Self::Load(_, part) | Self::WarpSum(part) | Self::IsNotFinite { bits: part, .. } => {
+                std::slice::from_mut(part)
+            }
         }
     }
 
@@ -164,7 +188,8 @@ impl Statement {
     pub fn walk<'a>(statements: &'a [Self], visit: &mut impl FnMut(&'a Self)) {
         for statement in statements {
             visit(statement);
-            if let Self::If(_, first, second) | Self::Loop { body: first, step: second } = statement {
+            if let Self::If(_, first, second) | Self::Loop { body: first, step: second } = statement
+            {
                 Self::walk(first, visit);
                 Self::walk(second, visit);
             }
@@ -180,7 +205,9 @@ impl Statement {
         };
         Self::walk(statements, &mut |statement| match statement {
             Self::Assign(_, value) | Self::If(value, ..) => value.walk(&mut note),
-            Self::Store { index, value, .. } => [index, value].into_iter().for_each(|part| part.walk(&mut note)),
+            Self::Store { index, value, .. } => {
+                [index, value].into_iter().for_each(|part| part.walk(&mut note))
+            }
             Self::Output { values, .. } => values.iter().for_each(|value| value.walk(&mut note)),
             Self::Loop { .. } | Self::Break | Self::Continue | Self::Barrier => {}
         });

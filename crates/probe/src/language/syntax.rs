@@ -5,9 +5,18 @@ use super::token::Word;
 #[derive(Clone, Debug)]
 pub enum Statement<'a> {
     Label(Word<'a>),
-    Declaration { is_signed: bool, name: Word<'a>, length: Option<Expression<'a>>, value: Option<Expression<'a>> },
+    Declaration {
+        is_signed: bool,
+        name: Word<'a>,
+        length: Option<Expression<'a>>,
+        value: Option<Expression<'a>>,
+    },
     /// `operator` is that of a compound assignment, without its `=`.
-    Assignment { target: Expression<'a>, operator: Word<'a>, value: Expression<'a> },
+    Assignment {
+        target: Expression<'a>,
+        operator: Word<'a>,
+        value: Expression<'a>,
+    },
     Call(Word<'a>, Vec<Expression<'a>>),
     Block(Vec<Statement<'a>>),
     If(Expression<'a>, Vec<Statement<'a>>, Vec<Statement<'a>>),

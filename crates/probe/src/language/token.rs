@@ -25,7 +25,9 @@ pub enum Token {
     OpenComment,
 }
 
-fn skip_comment(lexer: &mut logos::Lexer<Token>) -> logos::Filter<()> {
+pub fn skip_comment<'a, T: Logos<'a, Source = str>>(
+    lexer: &mut logos::Lexer<'a, T>,
+) -> logos::Filter<()> {
     let Some(end) = lexer.remainder().find("*/") else { return logos::Filter::Emit(()) };
     lexer.bump(end + 2);
     logos::Filter::Skip
@@ -66,7 +68,9 @@ impl<'a> Cursor<'a> {
 
     /// A symbol or a keyword.
     pub fn eat(&mut self, text: &str) -> Option<Word<'a>> {
-        self.peek().eq_ignore_ascii_case(text).then(|| self.take(Token::Symbol).or_else(|| self.take(Token::Word)))?
+        self.peek()
+            .eq_ignore_ascii_case(text)
+            .then(|| self.take(Token::Symbol).or_else(|| self.take(Token::Word)))?
     }
 
     pub fn expect(&mut self, text: &str) -> Result<Word<'a>, Mistake> {
@@ -77,8 +81,12 @@ impl<'a> Cursor<'a> {
         let end = self.source.len()..self.source.len();
         match self.tokens.peek() {
             None => Mistake::new(&end, "the probe ends too early", format!("expected {wanted}")),
-            Some((Ok(Token::OpenComment), span)) => Mistake::new(span, "this comment never ends", "close it with `*/`"),
-            Some((_, span)) => Mistake::new(span, "this does not belong here", format!("expected {wanted}")),
+            Some((Ok(Token::OpenComment), span)) => {
+                Mistake::new(span, "this comment never ends", "close it with `*/`")
+            }
+            Some((_, span)) => {
+                Mistake::new(span, "this does not belong here", format!("expected {wanted}"))
+            }
         }
     }
 
@@ -92,7 +100,10 @@ impl<'a> Cursor<'a> {
         Err(Mistake { message, hint: "split it, with variables".into(), ..self.unexpected("") })
     }
 
-    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T, Mistake>) -> Result<T, Mistake> {
+    pub fn nested<T>(
+        &mut self,
+        parse: impl FnOnce(&mut Self) -> Result<T, Mistake>,
+    ) -> Result<T, Mistake> {
         let outer = self.depth;
         let result = self.descend().and_then(|()| parse(self));
         self.depth = outer;

@@ -23,7 +23,11 @@ pub struct BlockFacts {
 }
 
 impl BlockFacts {
-    pub fn new<'a>(id: u64, first: u64, instructions: impl Iterator<Item = &'a Instruction>) -> Self {
+    pub fn new<'a>(
+        id: u64,
+        first: u64,
+        instructions: impl Iterator<Item = &'a Instruction>,
+    ) -> Self {
         let mut facts = Self { id, first, ..Self::default() };
         for instruction in instructions {
             let space = instruction.access().map(|access| access.space);
@@ -57,7 +61,8 @@ impl Site<'_> {
 
     pub fn fact(&self, fact: Fact) -> u64 {
         let Self { program, block, instruction, .. } = self;
-        let packed = |element| 1 + u64::from(matches!(element, Type::F16x2 | Type::Bf16x2 | Type::F32x2));
+        let packed =
+            |element| 1 + u64::from(matches!(element, Type::F16x2 | Type::Bf16x2 | Type::F32x2));
         match fact {
             Fact::BlockCount => program.blocks,
             Fact::InstructionCount => program.instructions,
@@ -68,11 +73,19 @@ impl Site<'_> {
             Fact::BlockGlobalAccesses => block.global_accesses,
             Fact::InstructionId => self.number - block.first,
             Fact::SourceLine => self.line.into(),
-            Fact::IsConditional => (instruction.guard.is_some() || instruction.opcode == Opcode::Brx).into(),
-            Fact::IsBlockBarrier => (matches!(instruction.opcode, Opcode::Bar | Opcode::Barrier) && !instruction.has("warp")).into(),
+            Fact::IsConditional => {
+                (instruction.guard.is_some() || instruction.opcode == Opcode::Brx).into()
+            }
+            Fact::IsBlockBarrier => (matches!(instruction.opcode, Opcode::Bar | Opcode::Barrier)
+                && !instruction.has("warp"))
+            .into(),
             Fact::AccessWidth => instruction.access().map_or(0, |access| access.bytes.into()),
-            Fact::FloatBits => self.float_type().map_or(0, |element| 8 * u64::from(element.bytes()) / packed(element)),
-            Fact::FloatOperations => self.float_type().map_or(0, |element| packed(element) * operations(instruction.opcode)),
+            Fact::FloatBits => self
+                .float_type()
+                .map_or(0, |element| 8 * u64::from(element.bytes()) / packed(element)),
+            Fact::FloatOperations => self
+                .float_type()
+                .map_or(0, |element| packed(element) * operations(instruction.opcode)),
             Fact::TensorOperations => tensor_operations(instruction).unwrap_or(0),
         }
     }
@@ -92,7 +105,11 @@ fn tensor_operations(instruction: &Instruction) -> Option<u64> {
     let is_group = instruction.has("mma_async");
     (instruction.opcode == Opcode::Mma || instruction.has("mma") || is_group).then_some(())?;
     let product = instruction.modifiers().find_map(|modifier| {
-        let sides: Vec<u16> = modifier.strip_prefix('m')?.split(['n', 'k']).map(|side| side.parse().ok()).collect::<Option<_>>()?;
+        let sides: Vec<u16> = modifier
+            .strip_prefix('m')?
+            .split(['n', 'k'])
+            .map(|side| side.parse().ok())
+            .collect::<Option<_>>()?;
         (sides.len() == 3).then(|| sides.into_iter().map(u64::from).product::<u64>())
     })?;
     // Four warps share a `wgmma`, and Volta's smallest shape is done four times over.

@@ -27,15 +27,26 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     /// `functions` are those that will be planned.
-    pub fn new<'f>(probes: &'a [Probe], spaces: FxHashMap<Name, Space>, functions: impl Iterator<Item = &'f Function>) -> Self {
+    pub fn new<'f>(
+        probes: &'a [Probe],
+        spaces: FxHashMap<Name, Space>,
+        functions: impl Iterator<Item = &'f Function>,
+    ) -> Self {
         let mut program = ProgramFacts::default();
         for function in functions {
             let cfg = Cfg::new(function);
-            program.blocks += cfg.blocks().filter(|&block| cfg.instructions(function, block).next().is_some()).count() as u64;
+            program.blocks += cfg
+                .blocks()
+                .filter(|&block| cfg.instructions(function, block).next().is_some())
+                .count() as u64;
             program.instructions += function.instructions().count() as u64;
         }
-        let mut built_ins = probes.iter().flat_map(|probe| &probe.rules).flat_map(|rule| Statement::built_ins(&rule.body));
-        let reads_values = built_ins.any(|built_in| matches!(built_in, BuiltIn::Operand(_) | BuiltIn::Result));
+        let mut built_ins = probes
+            .iter()
+            .flat_map(|probe| &probe.rules)
+            .flat_map(|rule| Statement::built_ins(&rule.body));
+        let reads_values =
+            built_ins.any(|built_in| matches!(built_in, BuiltIn::Operand(_) | BuiltIn::Result));
         Self { probes, spaces, program, reads_values }
     }
 }
@@ -65,7 +76,8 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
     let mut ends = Vec::new();
     for segment in segments(function, &cfg) {
         if sites.instructions >= block.first + block.instructions {
-            let instructions = cfg.instructions(function, segment.block).map(|(_, instruction)| instruction);
+            let instructions =
+                cfg.instructions(function, segment.block).map(|(_, instruction)| instruction);
             block = BlockFacts::new(sites.blocks, sites.instructions, instructions);
             sites.blocks += 1;
         }
@@ -73,21 +85,54 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
         for &(position, instruction) in &segment.instructions {
             let lines: Vec<_> = lines.lines_at(position).collect();
             let (line, number) = (lines.first().map_or(0, |at| at.line), sites.instructions);
-            located.push(Site { program: context.program, block, instruction, position, number, line, place: sites.place(lines) });
+            located.push(Site {
+                program: context.program,
+                block,
+                instruction,
+                position,
+                number,
+                line,
+                place: sites.place(lines),
+            });
             sites.instructions += 1;
             sites.uncounted.extend(instruction.opaque_access().map(String::from));
         }
         ends.truncate(1);
-        ends.extend(located.first().filter(|_| ends.is_empty()).into_iter().chain(located.last()).copied().collect::<Vec<_>>());
+        ends.extend(
+            located
+                .first()
+                .filter(|_| ends.is_empty())
+                .into_iter()
+                .chain(located.last())
+                .copied()
+                .collect::<Vec<_>>(),
+        );
         let loop_depth = depths[segment.block.index()];
-        let tally = Tally { context, function, plan: &mut plan, sites, loop_depth, values: Default::default(), subjects: Default::default() };
+        let tally = Tally {
+            context,
+            function,
+            plan: &mut plan,
+            sites,
+            loop_depth,
+            values: Default::default(),
+            subjects: Default::default(),
+        };
         schedule(tally, &segment, &located);
     }
 
-    let ends_threads = function.is_kernel || function.instructions().any(|(_, instruction)| instruction.opcode == Opcode::Exit);
+    let ends_threads = function.is_kernel
+        || function.instructions().any(|(_, instruction)| instruction.opcode == Opcode::Exit);
     let mut at_end = |point, site: Option<&Site>| {
         let (first, steps) = (plan.measurements.len(), plan.steps.len());
-        let mut tally = Tally { context, function, plan: &mut plan, sites, loop_depth: 0, values: Default::default(), subjects: Default::default() };
+        let mut tally = Tally {
+            context,
+            function,
+            plan: &mut plan,
+            sites,
+            loop_depth: 0,
+            values: Default::default(),
+            subjects: Default::default(),
+        };
         site.inspect(|site| tally.apply(point, site));
         // They read no operands.
         plan.steps.truncate(steps);
@@ -107,11 +152,13 @@ fn passes_parameter(instruction: &Instruction) -> bool {
 fn schedule(mut tally: Tally, segment: &Segment, sites: &[Site]) {
     let (fusing, call_start) = (segment.fusing_range(), segment.call_sequence_start());
     let mut measured = tally.plan.measurements.len();
-    let mut measure_before = |plan: &mut Plan, position: usize, end: usize, is_due: &dyn Fn(&[Measurement]) -> bool| {
-        if end > measured && is_due(&plan.measurements[measured..end]) {
-            plan.steps.push((position, Step::Measure(std::mem::replace(&mut measured, end)..end)));
-        }
-    };
+    let mut measure_before =
+        |plan: &mut Plan, position: usize, end: usize, is_due: &dyn Fn(&[Measurement]) -> bool| {
+            if end > measured && is_due(&plan.measurements[measured..end]) {
+                plan.steps
+                    .push((position, Step::Measure(std::mem::replace(&mut measured, end)..end)));
+            }
+        };
     tally.plan.steps.push((sites[0].position, Step::StartSegment));
     for (index, site) in sites.iter().enumerate() {
         let Site { position, instruction, .. } = *site;
@@ -130,15 +177,29 @@ fn schedule(mut tally: Tally, segment: &Segment, sites: &[Site]) {
         if is_last && (instruction.ends_block() || instruction.opcode == Opcode::Call) {
             return measure_before(plan, position, end, &|_| true);
         }
-        let wants_result = |&index: &usize| plan.measurements[index].code.as_ref().is_some_and(|code| code.built_ins.contains(&BuiltIn::Result));
+        let wants_result = |&index: &usize| {
+            plan.measurements[index]
+                .code
+                .as_ref()
+                .is_some_and(|code| code.built_ins.contains(&BuiltIn::Result))
+        };
         let wanting: Vec<_> = (first..before_exit).filter(wants_result).collect();
-        let is_in_call = call_start.is_some_and(|start| position > start) || call_start != Some(position) && passes_parameter(instruction);
+        let is_in_call = call_start.is_some_and(|start| position > start)
+            || call_start != Some(position) && passes_parameter(instruction);
         if !is_in_call && !fusing.as_ref().is_some_and(|range| range.contains(&position)) {
-            measure_before(plan, position, wanting.first().copied().unwrap_or(before_exit), &|waiting| {
-                call_start == Some(position) || waiting.len() > MAX_WAITING || waiting.iter().any(|waiting| waiting.code.is_some())
-            });
+            measure_before(
+                plan,
+                position,
+                wanting.first().copied().unwrap_or(before_exit),
+                &|waiting| {
+                    call_start == Some(position)
+                        || waiting.len() > MAX_WAITING
+                        || waiting.iter().any(|waiting| waiting.code.is_some())
+                },
+            );
         }
-        plan.steps.extend(wanting.into_iter().map(|index| (position + 1, Step::CaptureResult(index))));
+        plan.steps
+            .extend(wanting.into_iter().map(|index| (position + 1, Step::CaptureResult(index))));
         if is_last {
             measure_before(plan, position + 1, end, &|_| true);
         }

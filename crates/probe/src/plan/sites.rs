@@ -69,7 +69,9 @@ impl<'a> Sites<'a> {
     fn cell(&mut self, output: &Output, at: &At) -> Cell {
         let (key, place) = match output.scope {
             Scope::Site => (Some(at.number), Some(at.place)),
-            Scope::BasicBlock => (Some(at.block.id), Some(*self.block_places.entry(at.block.id).or_insert(at.place))),
+            Scope::BasicBlock => {
+                (Some(at.block.id), Some(*self.block_places.entry(at.block.id).or_insert(at.place)))
+            }
             Scope::Line => (None, Some(at.place)),
             _ => (None, None),
         };
@@ -79,8 +81,14 @@ impl<'a> Sites<'a> {
     /// Adds a counter to a sum. Instructions of one line add up, unless `stands_alone`: a good access
     /// must not hide a bad one.
     pub fn add(&mut self, output: &Output, at: &At, stands_alone: bool, slot: Slot, factor: u64) {
-        let Some(metric) = self.metrics.get_index_of(&output.name).filter(|_| factor != 0) else { return };
-        add_term(self.lines.entry((at.place, stands_alone.then_some(at.number), metric)).or_default(), slot, factor);
+        let Some(metric) = self.metrics.get_index_of(&output.name).filter(|_| factor != 0) else {
+            return;
+        };
+        add_term(
+            self.lines.entry((at.place, stands_alone.then_some(at.number), metric)).or_default(),
+            slot,
+            factor,
+        );
         if output.scope != Scope::Line && !output.scope.is_dynamic() {
             let cell = self.cell(output, at);
             add_term(self.sums.entry(cell).or_default(), slot, factor);
@@ -97,14 +105,20 @@ impl<'a> Sites<'a> {
     }
 
     pub fn finish(self, probes: &[Probe]) -> Layout {
-        let frame = |line: &SourceLine| Some(Frame { file: self.files.get(&line.file)?.clone(), line: line.line });
-        let places: Vec<Vec<_>> = self.places.iter().map(|lines| lines.iter().filter_map(frame).collect()).collect();
+        let frame = |line: &SourceLine| {
+            Some(Frame { file: self.files.get(&line.file)?.clone(), line: line.line })
+        };
+        let places: Vec<Vec<_>> =
+            self.places.iter().map(|lines| lines.iter().filter_map(frame).collect()).collect();
         let sites = self.lines.into_iter().map(|((place, _, metric), terms)| Site {
             metric,
             frames: places[place].clone(),
             terms: terms.into_iter().collect(),
         });
-        let sums = self.sums.into_iter().map(|(cell, terms)| (cell, Source::Terms(terms.into_iter().collect())));
+        let sums = self
+            .sums
+            .into_iter()
+            .map(|(cell, terms)| (cell, Source::Terms(terms.into_iter().collect())));
         Layout {
             slots: self.slots as usize,
             sites: sites.collect(),
@@ -112,7 +126,9 @@ impl<'a> Sites<'a> {
             uncounted: self.uncounted.into_iter().collect(),
             outputs: self.buffers.outputs.iter().cloned().collect(),
             ratios: probes.iter().flat_map(|probe| probe.ratios.clone()).collect(),
-            cells: sums.chain(self.others.into_iter().map(|(cell, slot)| (cell, Source::Slot(slot)))).collect(),
+            cells: sums
+                .chain(self.others.into_iter().map(|(cell, slot)| (cell, Source::Slot(slot))))
+                .collect(),
             buffers: self.buffers.clone(),
             places,
         }

@@ -30,17 +30,32 @@ struct Target<'a> {
 impl Tally<'_, '_> {
     /// Applies every rule for that point.
     pub fn apply(&mut self, point: Point, site: &Site) {
-        let rules = self.context.probes.iter().enumerate().flat_map(|(index, probe)| probe.rules.iter().map(move |rule| (index, rule)));
-        for (probe, rule) in rules.filter(|(_, rule)| rule.point == point && rule.filters.admit(site.instruction)) {
+        let rules = self
+            .context
+            .probes
+            .iter()
+            .enumerate()
+            .flat_map(|(index, probe)| probe.rules.iter().map(move |rule| (index, rule)));
+        for (probe, rule) in
+            rules.filter(|(_, rule)| rule.point == point && rule.filters.admit(site.instruction))
+        {
             let space_of = |name: &str| self.context.spaces.get(name).copied();
-            let pattern = |&space| AccessPattern::of(site.instruction, space, &self.values, self.function, space_of);
-            let mut patterns: Vec<_> = rule.filters.spaces.iter().filter_map(pattern).map(Some).collect();
-            patterns.extend((rule.filters.spaces.is_empty() || rule.filters.admit_textures(site.instruction)).then_some(None));
+            let pattern = |&space| {
+                AccessPattern::of(site.instruction, space, &self.values, self.function, space_of)
+            };
+            let mut patterns: Vec<_> =
+                rule.filters.spaces.iter().filter_map(pattern).map(Some).collect();
+            patterns.extend(
+                (rule.filters.spaces.is_empty() || rule.filters.admit_textures(site.instruction))
+                    .then_some(None),
+            );
             for pattern in patterns {
                 let target = Target { site, probe, rule, pattern };
                 let mut body = specialise(&rule.body, site);
                 // Threads reach a kernel's exit by other ways than through one segment.
-                body.retain(|statement| point == Point::KernelExit || !self.count_plainly(&target, statement));
+                body.retain(|statement| {
+                    point == Point::KernelExit || !self.count_plainly(&target, statement)
+                });
                 if !body.is_empty() {
                     self.add_code(target, body);
                 }
@@ -49,10 +64,17 @@ impl Tally<'_, '_> {
     }
 
     fn count_plainly(&mut self, target: &Target, statement: &Statement) -> bool {
-        let Statement::Output { output, once_per_warp, values, .. } = statement else { return false };
+        let Statement::Output { output, once_per_warp, values, .. } = statement else {
+            return false;
+        };
         let is_plain = output.aggregate == Aggregate::Sum && !output.scope.is_dynamic();
-        let Some(terms) = is_plain.then(|| linear(&values[0], *once_per_warp)).flatten() else { return false };
-        terms.into_iter().filter(|&(_, factor)| factor != 0).for_each(|(quantity, factor)| self.count(target, output, quantity, factor));
+        let Some(terms) = is_plain.then(|| linear(&values[0], *once_per_warp)).flatten() else {
+            return false;
+        };
+        terms
+            .into_iter()
+            .filter(|&(_, factor)| factor != 0)
+            .for_each(|(quantity, factor)| self.count(target, output, quantity, factor));
         true
     }
 
@@ -71,7 +93,9 @@ impl Tally<'_, '_> {
             (Requests, Some(pattern)) if pattern.always_happens() => (None, Executions),
             (ActiveLanes, _) => (Some(Subject::Warp), ActiveLanes),
             (TakingLanes, None) if control.is_none() => (Some(Subject::Warp), ActiveLanes),
-            (TakingLanes, Some(pattern)) if pattern.takes_all_lanes() => (Some(Subject::Warp), ActiveLanes),
+            (TakingLanes, Some(pattern)) if pattern.takes_all_lanes() => {
+                (Some(Subject::Warp), ActiveLanes)
+            }
             (Divergent, _) | (_, None) => (control, quantity),
             (_, Some(pattern)) => (Some(Subject::Access(pattern.clone())), quantity),
         };
@@ -87,20 +111,34 @@ impl Tally<'_, '_> {
 
     fn push(&mut self, subject: Subject, position: usize, code: Option<Code>) -> usize {
         let (index, loop_depth) = (self.plan.measurements.len(), self.loop_depth);
-        self.plan.measurements.push(Measurement { subject, position, loop_depth, counters: Vec::new(), code });
+        self.plan.measurements.push(Measurement {
+            subject,
+            position,
+            loop_depth,
+            counters: Vec::new(),
+            code,
+        });
         self.plan.steps.push((position, Step::Capture(index)));
         index
     }
 
     fn slot(&mut self, subject: Subject, quantity: Quantity, position: usize) -> Slot {
-        let index = self.subjects.get(&subject).copied().unwrap_or_else(|| self.push(subject.clone(), position, None));
+        let index = self
+            .subjects
+            .get(&subject)
+            .copied()
+            .unwrap_or_else(|| self.push(subject.clone(), position, None));
         self.subjects.insert(subject, index);
         let counters = &mut self.plan.measurements[index].counters;
-        counters.iter().find(|(counted, _)| *counted == quantity).map(|&(_, slot)| slot).unwrap_or_else(|| {
-            let slot = self.sites.new_slot();
-            counters.push((quantity, slot));
-            slot
-        })
+        counters
+            .iter()
+            .find(|(counted, _)| *counted == quantity)
+            .map(|&(_, slot)| slot)
+            .unwrap_or_else(|| {
+                let slot = self.sites.new_slot();
+                counters.push((quantity, slot));
+                slot
+            })
     }
 
     fn add_code(&mut self, target: Target, body: Vec<Statement>) {
@@ -122,9 +160,11 @@ impl Tally<'_, '_> {
             };
             slots.push((output.clone(), slot));
         });
-        let control = Subject::control(site.instruction, &self.values).filter(|_| rule.point == Point::Instruction);
+        let control = Subject::control(site.instruction, &self.values)
+            .filter(|_| rule.point == Point::Instruction);
         let subject = pattern.map(Subject::Access).or(control).unwrap_or(Subject::Warp);
-        let (built_ins, is_about_memory) = (Statement::built_ins(&body), rule.filters.are_about_memory());
+        let (built_ins, is_about_memory) =
+            (Statement::built_ins(&body), rule.filters.are_about_memory());
         let code = Code { probe, body, built_ins, is_about_memory, place: site.place, slots };
         let index = self.push(subject, site.position, Some(code));
         self.plan.measurements[index].counters = counters;

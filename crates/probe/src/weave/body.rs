@@ -1,6 +1,9 @@
 //! A function's statements with its plan carried out.
 
-use warplens_ptx::{Base, Function, Instruction, Local, Name, Opcode, Operand, Parameter, Place, Space, Statement, Type, Variable};
+use warplens_ptx::{
+    Base, Function, Instruction, Local, Name, Opcode, Operand, Parameter, Place, Space, Statement,
+    Type, Variable,
+};
 
 use super::capture::{self, Captures};
 use super::counters::Counters;
@@ -19,15 +22,21 @@ impl Weaver<'_> {
     }
 
     fn parameters(&self, function: &mut Function, role: &str) -> Vec<Local> {
-        let parameter = |register| Variable::scalar(Space::Param, Type::B64, &format!("__{register}_{role}"));
+        let parameter =
+            |register| Variable::scalar(Space::Param, Type::B64, &format!("__{register}_{role}"));
         self.handed_on().iter().map(|register| function.add_local(parameter(register))).collect()
     }
 
     /// The original stays, for unprobed blocks and for calls through pointers.
     pub fn probed_copy(&self, original: &Function, plan: &Plan) -> Function {
-        let mut copy = Function { name: probed_name(&original.name), linkage: None, ..original.clone() };
+        let mut copy =
+            Function { name: probed_name(&original.name), linkage: None, ..original.clone() };
         if copy.body.is_some() {
-            let prologue = self.handed_on().iter().map(|register| format!("ld.param.u64 %{register}, [__{register}_in];\n")).collect();
+            let prologue = self
+                .handed_on()
+                .iter()
+                .map(|register| format!("ld.param.u64 %{register}, [__{register}_in];\n"))
+                .collect();
             copy.body = Some(self.probed_body(&mut copy, plan, prologue));
         }
         let parameters = self.parameters(&mut copy, "in");
@@ -36,35 +45,59 @@ impl Weaver<'_> {
     }
 
     /// The new statements. `prologue` sets the registers that are handed on.
-    pub fn probed_body(&self, function: &mut Function, plan: &Plan, prologue: String) -> Vec<Statement> {
+    pub fn probed_body(
+        &self,
+        function: &mut Function,
+        plan: &Plan,
+        prologue: String,
+    ) -> Vec<Statement> {
         let counters = Counters::place(plan, self.options.register_counters);
         let measured = |indices| measure(plan, indices, &counters, self.buffers);
         // What runs before `ret` and before `exit`, each behind a label.
         let ending = measured(plan.exit.clone()) + &counters.flush();
         let epilogues = [
-            (function.add_label("$wl_return".into()), if function.is_kernel { String::new() } else { counters.flush() }, "ret;"),
-            (function.add_label("$wl_exit".into()), ending, if function.is_kernel { "ret;" } else { "exit;" }),
+            (
+                function.add_label("$wl_return".into()),
+                if function.is_kernel { String::new() } else { counters.flush() },
+                "ret;",
+            ),
+            (
+                function.add_label("$wl_exit".into()),
+                ending,
+                if function.is_kernel { "ret;" } else { "exit;" },
+            ),
         ];
         let arguments = self.parameters(function, "out");
 
         let mut entry = String::new();
         emit!(entry, ".reg .b64 %wl_shard, %wl_frame;\n.reg .b32 %wl_lane, %wl_below;");
         emit!(entry, "{}{}{prologue}", capture::declare(plan), counters.declare());
-        emit!(entry, "mov.u32 %wl_lane, %laneid;\nmov.u32 %wl_below, %lanemask_lt;\n{}", measured(plan.entry.clone()));
+        emit!(
+            entry,
+            "mov.u32 %wl_lane, %laneid;\nmov.u32 %wl_below, %lanemask_lt;\n{}",
+            measured(plan.entry.clone())
+        );
         let mut body = vec![Statement::Verbatim(entry)];
 
         let (statements, mut captures) = (function.statements().to_vec(), Captures::default());
         let mut steps = plan.steps.iter().peekable();
         for position in 0..=statements.len() {
             while let Some((_, step)) = steps.next_if(|(before, _)| *before == position) {
-                let subject = |index: usize| statements[plan.measurements[index].position].instruction();
+                let subject =
+                    |index: usize| statements[plan.measurements[index].position].instruction();
                 match *step {
                     Step::StartSegment => captures.start_segment(),
                     Step::Capture(index) => {
-                        body.extend(subject(index).into_iter().flat_map(|at| captures.operands(function, index, &plan.measurements[index], at)));
+                        body.extend(subject(index).into_iter().flat_map(|at| {
+                            captures.operands(function, index, &plan.measurements[index], at)
+                        }));
                     }
-                    Step::CaptureResult(index) => body.extend(subject(index).map(|at| captures.result(function, index, at))),
-                    Step::Measure(ref indices) => body.push(Statement::Verbatim(measured(indices.clone()))),
+                    Step::CaptureResult(index) => {
+                        body.extend(subject(index).map(|at| captures.result(function, index, at)))
+                    }
+                    Step::Measure(ref indices) => {
+                        body.push(Statement::Verbatim(measured(indices.clone())))
+                    }
                 }
             }
             let Some(Statement::Instruction(instruction)) = statements.get(position) else {
@@ -74,9 +107,14 @@ impl Weaver<'_> {
             if self.reads_values {
                 body.extend(captures.shadow(function, instruction));
             }
-            let (label, epilogue, _) = &epilogues[usize::from(function.is_kernel || instruction.opcode == Opcode::Exit)];
+            let (label, epilogue, _) =
+                &epilogues[usize::from(function.is_kernel || instruction.opcode == Opcode::Exit)];
             if matches!(instruction.opcode, Opcode::Ret | Opcode::Exit) && !epilogue.is_empty() {
-                body.push(Statement::Instruction(Instruction::new(instruction.guard, "bra", vec![Operand::Label(*label)])));
+                body.push(Statement::Instruction(Instruction::new(
+                    instruction.guard,
+                    "bra",
+                    vec![Operand::Label(*label)],
+                )));
             } else if direct_callee(instruction).is_some_and(|name| self.callees.contains(name)) {
                 body.extend(self.probed_call(function, instruction.clone(), &arguments));
             } else {
@@ -92,12 +130,18 @@ impl Weaver<'_> {
         captures.declarations.into_iter().chain(body).collect()
     }
 
-    fn probed_call(&self, function: &Function, mut call: Instruction, arguments: &[Local]) -> Vec<Statement> {
+    fn probed_call(
+        &self,
+        function: &Function,
+        mut call: Instruction,
+        arguments: &[Local],
+    ) -> Vec<Statement> {
         let position = call.callee_position().unwrap_or(0);
         if let Some(Place { base: Base::Symbol(name), .. }) = call.operands[position].place_mut() {
             *name = probed_name(name);
         }
-        let added = arguments.iter().map(|&argument| Operand::AddressOf(Place::at(Base::Local(argument))));
+        let added =
+            arguments.iter().map(|&argument| Operand::AddressOf(Place::at(Base::Local(argument))));
         match call.operands.get_mut(position + 1) {
             Some(Operand::List(own)) => drop(own.splice(..0, added)),
             _ => call.operands.push(Operand::List(added.collect())),

@@ -5,7 +5,10 @@
 //! moves disturb no optimisation, and most cost nothing.
 
 use rustc_hash::FxHashMap;
-use warplens_ptx::{Base, Function, Guard, Instruction, Opcode, Operand, Place, Register, RegisterInfo, Space, Statement, Type};
+use warplens_ptx::{
+    Base, Function, Guard, Instruction, Opcode, Operand, Place, Register, RegisterInfo, Space,
+    Statement, Type,
+};
 
 use super::emit;
 use crate::language::BuiltIn;
@@ -25,7 +28,9 @@ pub fn declare(plan: &Plan) -> String {
     let count = plan.measurements.len().max(1);
     let mut code = format!(".reg .b64 %wl_operand<{count}>;\n.reg .pred %wl_on<{count}>;\n");
     for (index, measurement) in plan.measurements.iter().enumerate() {
-        for register in built_ins(measurement).iter().filter_map(|&built_in| value_register(index, built_in)) {
+        for register in
+            built_ins(measurement).iter().filter_map(|&built_in| value_register(index, built_in))
+        {
             emit!(code, ".reg .b64 {register};\nmov.u64 {register}, 0;");
         }
     }
@@ -50,7 +55,11 @@ impl Captures {
     }
 
     fn new_register(&mut self, function: &mut Function, element: Type) -> Register {
-        let info = RegisterInfo { name: format!("%wl_shadow{}", self.declarations.len()).into(), element, vector_length: 1 };
+        let info = RegisterInfo {
+            name: format!("%wl_shadow{}", self.declarations.len()).into(),
+            element,
+            vector_length: 1,
+        };
         self.declarations.push(Statement::Registers { register: info.clone(), count: None });
         function.add_register(info)
     }
@@ -69,13 +78,27 @@ impl Captures {
             });
         }
         instruction.for_each_definition(|register| _ = self.shadows.remove(&register));
-        let passes_on = has_shadow && matches!(instruction.opcode, Opcode::Mov | Opcode::Neg | Opcode::Abs | Opcode::Selp);
-        let Some(&Operand::Register(target)) = instruction.destination().filter(|_| instruction.guard.is_none()) else { return statements };
+        let passes_on = has_shadow
+            && matches!(instruction.opcode, Opcode::Mov | Opcode::Neg | Opcode::Abs | Opcode::Selp);
+        let Some(&Operand::Register(target)) =
+            instruction.destination().filter(|_| instruction.guard.is_none())
+        else {
+            return statements;
+        };
         if is_fusable_product(instruction) {
             // Disguised by a zero that `ptxas` cannot know, or it would reuse the program's product.
-            if let Some(Operand::Register(source)) = copy.operands.iter_mut().skip(1).find(|source| matches!(source, Operand::Register(_))) {
+            if let Some(Operand::Register(source)) = copy
+                .operands
+                .iter_mut()
+                .skip(1)
+                .find(|source| matches!(source, Operand::Register(_)))
+            {
                 let disguised = self.new_register(function, function[*source].element);
-                let (bits, from, to) = (8 * function[disguised].element.bytes(), &function[*source].name, &function[disguised].name);
+                let (bits, from, to) = (
+                    8 * function[disguised].element.bytes(),
+                    &function[*source].name,
+                    &function[disguised].name,
+                );
                 statements.push(Statement::Verbatim(format!(
                     "{{\n.reg .b32 %wl_zero;\n.reg .b{bits} %wl_t, %wl_u;
                     shr.u32 %wl_zero, %wl_below, 31;\ncvt.u{bits}.u32 %wl_u, %wl_zero;
@@ -96,7 +119,9 @@ impl Captures {
     /// Zero-extends an operand's bits.
     fn copy(&self, function: &Function, target: &str, operand: &Operand) -> String {
         let source = match *operand {
-            Operand::Register(register) => &function[self.shadows.get(&register).copied().unwrap_or(register)],
+            Operand::Register(register) => {
+                &function[self.shadows.get(&register).copied().unwrap_or(register)]
+            }
             Operand::Integer(value) => return format!("mov.u64 {target}, {value};"),
             Operand::Single(bits) => return format!("mov.u64 {target}, {bits};"),
             Operand::Double(bits) => return format!("mov.u64 {target}, {bits};"),
@@ -107,30 +132,59 @@ impl Captures {
             _ if source.vector_length > 1 || bits > 64 => String::new(),
             Type::Pred => format!("selp.u64 {target}, 1, 0, {name};"),
             element if !element.is_float() => format!("cvt.u64.u{bits} {target}, {name};"),
-            _ => format!("{{\n.reg .b{bits} %wl_t;\nmov.b{bits} %wl_t, {name};\ncvt.u64.u{bits} {target}, %wl_t;\n}}"),
+            _ => format!(
+                "{{\n.reg .b{bits} %wl_t;\nmov.b{bits} %wl_t, {name};\ncvt.u64.u{bits} {target}, %wl_t;\n}}"
+            ),
         }
     }
 
-    pub fn result(&self, function: &Function, index: usize, instruction: &Instruction) -> Statement {
+    pub fn result(
+        &self,
+        function: &Function,
+        index: usize,
+        instruction: &Instruction,
+    ) -> Statement {
         let first = leaves(instruction.destination()).into_iter().next();
-        let copy = first.zip(value_register(index, BuiltIn::Result)).map(|(result, target)| self.copy(function, &target, result));
+        let copy = first
+            .zip(value_register(index, BuiltIn::Result))
+            .map(|(result, target)| self.copy(function, &target, result));
         Statement::Verbatim(copy.unwrap_or_default())
     }
 
-    pub fn operands(&mut self, function: &mut Function, index: usize, measurement: &Measurement, instruction: &Instruction) -> Vec<Statement> {
+    pub fn operands(
+        &mut self,
+        function: &mut Function,
+        index: usize,
+        measurement: &Measurement,
+        instruction: &Instruction,
+    ) -> Vec<Statement> {
         let (operand, on) = (format!("%wl_operand{index}"), format!("%wl_on{index}"));
         let (mut statements, mut code) = (Vec::new(), String::new());
         match instruction.guard {
-            _ if measurement.subject == Subject::Warp && measurement.code.is_none() => return statements,
-            Some(Guard { predicate, negated }) => emit!(code, "{}.pred {on}, {};", if negated { "not" } else { "mov" }, function[predicate].name),
+            _ if measurement.subject == Subject::Warp && measurement.code.is_none() => {
+                return statements;
+            }
+            Some(Guard { predicate, negated }) => emit!(
+                code,
+                "{}.pred {on}, {};",
+                if negated { "not" } else { "mov" },
+                function[predicate].name
+            ),
             None => emit!(code, "setp.eq.u32 {on}, 0, 0;"),
         }
         emit!(code, "mov.u64 {operand}, 0;");
         if measurement.subject == Subject::Switch {
-            emit!(code, "{}\nselp.b64 {operand}, {operand}, -1, {on};", self.copy(function, &operand, &instruction.operands[0]));
+            emit!(
+                code,
+                "{}\nselp.b64 {operand}, {operand}, -1, {on};",
+                self.copy(function, &operand, &instruction.operands[0])
+            );
         }
         let wants_address = built_ins(measurement).contains(&BuiltIn::Address);
-        if let Some(access) = instruction.access().filter(|_| wants_address || matches!(measurement.subject, Subject::Access(_))) {
+        if let Some(access) = instruction
+            .access()
+            .filter(|_| wants_address || matches!(measurement.subject, Subject::Access(_)))
+        {
             // Taking a parameter's address would make `ptxas` copy it to memory.
             let has_address = wants_address && access.space != Some(Space::Param);
             let base = match &access.place.base {
@@ -138,28 +192,46 @@ impl Captures {
                 named @ (Base::Local(_) | Base::Symbol(_)) if has_address => {
                     // Typed, so that the name is still found when a twin's variables are bound.
                     let address = Operand::Register(self.new_register(function, Type::B64));
-                    let operands = vec![address.clone(), Operand::AddressOf(Place::at(named.clone()))];
-                    statements.push(Statement::Instruction(Instruction::new(None, "mov.u64", operands)));
+                    let operands =
+                        vec![address.clone(), Operand::AddressOf(Place::at(named.clone()))];
+                    statements
+                        .push(Statement::Instruction(Instruction::new(None, "mov.u64", operands)));
                     address
                 }
                 _ => Operand::Integer(0),
             };
-            emit!(code, "{}\nadd.s64 {operand}, {operand}, {};", self.copy(function, &operand, &base), access.place.offset());
+            emit!(
+                code,
+                "{}\nadd.s64 {operand}, {operand}, {};",
+                self.copy(function, &operand, &base),
+                access.place.offset()
+            );
         }
-        if let Some(access) = instruction.access().filter(|_| matches!(measurement.subject, Subject::Access(_))) {
+        if let Some(access) =
+            instruction.access().filter(|_| matches!(measurement.subject, Subject::Access(_)))
+        {
             match access.source_size {
                 Some(&Operand::Register(size)) if function[size].element == Type::Pred => {
                     emit!(code, "@{} setp.ne.u32 {on}, 0, 0;", function[size].name);
                 }
-                Some(&Operand::Register(size)) => emit!(code, "setp.ne.and.u32 {on}, {}, 0, {on};", function[size].name),
+                Some(&Operand::Register(size)) => {
+                    emit!(code, "setp.ne.and.u32 {on}, {}, 0, {on};", function[size].name)
+                }
                 _ => {}
             }
-            access.matrix_rows.inspect(|rows| emit!(code, "setp.lt.and.u32 {on}, %wl_lane, {rows}, {on};"));
+            access
+                .matrix_rows
+                .inspect(|rows| emit!(code, "setp.lt.and.u32 {on}, %wl_lane, {rows}, {on};"));
         }
-        let sources = leaves(instruction.operands.iter().skip(instruction.destination().is_some().into()));
+        let sources =
+            leaves(instruction.operands.iter().skip(instruction.destination().is_some().into()));
         for &built_in in built_ins(measurement) {
-            if let (BuiltIn::Operand(number), Some(target)) = (built_in, value_register(index, built_in)) {
-                sources.get(usize::from(number)).inspect(|source| emit!(code, "{}", self.copy(function, &target, source)));
+            if let (BuiltIn::Operand(number), Some(target)) =
+                (built_in, value_register(index, built_in))
+            {
+                sources
+                    .get(usize::from(number))
+                    .inspect(|source| emit!(code, "{}", self.copy(function, &target, source)));
             }
         }
         statements.push(Statement::Verbatim(code));

@@ -39,14 +39,29 @@ impl Counters {
 
     /// Has the leading lane add the chosen quantities' distances from their usual values. They are in
     /// the registers that [`register`] names.
-    pub fn accumulate(&self, measurement: &Measurement, is_chosen: impl Fn(Quantity) -> bool, code: &mut String) {
-        for &(quantity, slot) in measurement.counters.iter().filter(|&&(quantity, _)| is_chosen(quantity)) {
-            emit!(code, "sub.s32 %wl_t, {}, {};", register(quantity), measurement.subject.usual(quantity));
+    pub fn accumulate(
+        &self,
+        measurement: &Measurement,
+        is_chosen: impl Fn(Quantity) -> bool,
+        code: &mut String,
+    ) {
+        for &(quantity, slot) in
+            measurement.counters.iter().filter(|&&(quantity, _)| is_chosen(quantity))
+        {
+            emit!(
+                code,
+                "sub.s32 %wl_t, {}, {};",
+                register(quantity),
+                measurement.subject.usual(quantity)
+            );
             if self.in_registers.contains(&slot) {
                 emit!(code, "selp.s32 %wl_t, %wl_t, 0, %wl_leads;\ncvt.s64.s32 %wl_wide, %wl_t;");
                 emit!(code, "add.s64 %wl_count_{0}, %wl_count_{0}, %wl_wide;", slot.0);
             } else {
-                emit!(code, "setp.ne.and.s32 %wl_p, %wl_t, 0, %wl_leads;\ncvt.s64.s32 %wl_wide, %wl_t;");
+                emit!(
+                    code,
+                    "setp.ne.and.s32 %wl_p, %wl_t, 0, %wl_leads;\ncvt.s64.s32 %wl_wide, %wl_t;"
+                );
                 self.add(slot, "%wl_p", "%wl_wide", code);
             }
         }

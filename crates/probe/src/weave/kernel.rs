@@ -19,7 +19,9 @@ pub fn is_woven(kernel: &Function) -> bool {
 
 pub fn weave(weaver: &Weaver, kernel: &mut Function, plan: &Plan) {
     let options = weaver.options;
-    let mut prologue = find_shard() + &start_frame(weaver.buffers.frame_words) + &clear_shared(weaver.buffers.shared_words);
+    let mut prologue = find_shard()
+        + &start_frame(weaver.buffers.frame_words)
+        + &clear_shared(weaver.buffers.shared_words);
     if options.sampled {
         prologue += &count_block();
     }

@@ -17,7 +17,12 @@ const REGISTERS: &str = ".reg .b32 %wl_active, %wl_t, %wl_u, %wl_mask, %wl_low, 
     .reg .b64 %wl_wide, %wl_address;
     .reg .pred %wl_leads, %wl_on, %wl_p, %wl_q;";
 
-pub fn measure(plan: &Plan, indices: Range<usize>, counters: &Counters, buffers: &Buffers) -> String {
+pub fn measure(
+    plan: &Plan,
+    indices: Range<usize>,
+    counters: &Counters,
+    buffers: &Buffers,
+) -> String {
     let mut text = String::new();
     if indices.is_empty() {
         return text;
@@ -57,12 +62,17 @@ pub fn find_lanes(code: &mut String, index: usize, subject: &Subject, wanted: &[
         _ => false,
     };
     if takes_all {
-        emit!(code, "setp.eq.u32 %wl_on, 0, 0;\nmov.b32 %wl_mask, %wl_active;\nmov.u32 %wl_divergent, 0;");
+        emit!(
+            code,
+            "setp.eq.u32 %wl_on, 0, 0;\nmov.b32 %wl_mask, %wl_active;\nmov.u32 %wl_divergent, 0;"
+        );
     } else {
         emit!(code, "mov.pred %wl_on, %wl_on{index};");
         if wanted.contains(&Quantity::Divergent) {
             match subject {
-                Subject::Switch => emit!(code, "match.all.sync.b64 %wl_t|%wl_q, %wl_operand{index}, %wl_active;"),
+                Subject::Switch => {
+                    emit!(code, "match.all.sync.b64 %wl_t|%wl_q, %wl_operand{index}, %wl_active;")
+                }
                 _ => emit!(code, "vote.sync.uni.pred %wl_q, %wl_on, %wl_active;"),
             }
             emit!(code, "selp.u32 %wl_divergent, 0, 1, %wl_q;");
@@ -71,7 +81,11 @@ pub fn find_lanes(code: &mut String, index: usize, subject: &Subject, wanted: &[
     if let Subject::Access(pattern) = subject {
         emit!(code, "mov.b64 %wl_address, %wl_operand{index};\ncvt.u32.u64 %wl_low, %wl_address;");
         if pattern.is_generic {
-            emit!(code, "isspacep.{} %wl_p, %wl_address;\nand.pred %wl_on, %wl_on, %wl_p;", pattern.space.keyword());
+            emit!(
+                code,
+                "isspacep.{} %wl_p, %wl_address;\nand.pred %wl_on, %wl_on, %wl_p;",
+                pattern.space.keyword()
+            );
         }
     }
     if wanted != [Quantity::Divergent] {
@@ -86,7 +100,9 @@ pub fn find_lanes(code: &mut String, index: usize, subject: &Subject, wanted: &[
 pub fn find_passes(code: &mut String, subject: &Subject, wanted: &[Quantity]) {
     match subject {
         _ if !wanted.iter().any(|&quantity| quantity > Quantity::Requests) => {}
-        Subject::Access(pattern @ AccessPattern { space: Space::Global, .. }) => global::measure(code, pattern),
+        Subject::Access(pattern @ AccessPattern { space: Space::Global, .. }) => {
+            global::measure(code, pattern)
+        }
         Subject::Access(pattern) => shared::measure(code, pattern),
         _ => {}
     }

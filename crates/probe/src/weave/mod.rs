@@ -16,7 +16,8 @@ mod shared;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use warplens_ptx::{
-    Architecture, Function, Instruction, Item, Module, Name, Opcode, Space, Statement, Type, Variable,
+    Architecture, Function, Instruction, Item, Module, Name, Opcode, Space, Statement, Type,
+    Variable,
 };
 
 use crate::buffers::Buffers;
@@ -75,25 +76,50 @@ pub fn weave(
     let callees = callees(module, &mut sites);
     let is_callee = |function: &Function| callees.contains(&function.name);
     let in_callees = |test: fn(&Instruction) -> bool| {
-        module.functions().filter(|function| is_callee(function)).flat_map(Function::instructions).any(|(_, instruction)| test(instruction))
+        module
+            .functions()
+            .filter(|function| is_callee(function))
+            .flat_map(Function::instructions)
+            .any(|(_, instruction)| test(instruction))
     };
-    let (callees_exit, callees_wait) = (in_callees(|instruction| instruction.opcode == Opcode::Exit), in_callees(convergence::waits_for_others));
+    let (callees_exit, callees_wait) = (
+        in_callees(|instruction| instruction.opcode == Opcode::Exit),
+        in_callees(convergence::waits_for_others),
+    );
     // A thread that exits inside a call would take its callers' counts with it.
     if callees_exit {
         options.register_counters = 0;
     }
     let mut rules = probes.iter().flat_map(|probe| &probe.rules);
-    let waits_at_exit = rules.any(|rule| rule.point == Point::KernelExit && rule.body.contains(&language::Statement::Barrier));
-    if waits_at_exit && (callees_exit || !module.kernels().all(|kernel| convergence::can_wait_at_exit(kernel, callees_wait))) {
+    let waits_at_exit = rules.any(|rule| {
+        rule.point == Point::KernelExit && rule.body.contains(&language::Statement::Barrier)
+    });
+    if waits_at_exit
+        && (callees_exit
+            || !module.kernels().all(|kernel| convergence::can_wait_at_exit(kernel, callees_wait)))
+    {
         return Err(Unsupported(
             "some threads may leave while others synchronise, so a barrier at its exit could hang: remove the probe's `syncThreads()`".into(),
         ));
     }
-    let spaces = module.variables().map(|variable| (variable.name.clone(), variable.space)).collect();
-    let context = Context::new(probes, spaces, module.functions().filter(|function| function.is_kernel || is_callee(function)));
-    let weaver = Weaver { callees: &callees, buffers: &buffers, options, reads_values: context.reads_values };
+    let spaces =
+        module.variables().map(|variable| (variable.name.clone(), variable.space)).collect();
+    let context = Context::new(
+        probes,
+        spaces,
+        module.functions().filter(|function| function.is_kernel || is_callee(function)),
+    );
+    let weaver = Weaver {
+        callees: &callees,
+        buffers: &buffers,
+        options,
+        reads_values: context.reads_values,
+    };
 
-    let shared = Variable { dimensions: vec![Some(buffers.shared_words)], ..Variable::scalar(Space::Shared, Type::B64, SHARED_MEMORY) };
+    let shared = Variable {
+        dimensions: vec![Some(buffers.shared_words)],
+        ..Variable::scalar(Space::Shared, Type::B64, SHARED_MEMORY)
+    };
     let mut items = Vec::from_iter((buffers.shared_words > 0).then_some(Item::Variable(shared)));
     for item in std::mem::take(&mut module.items) {
         match item {

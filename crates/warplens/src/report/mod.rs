@@ -4,6 +4,7 @@ mod findings;
 mod kernels;
 mod lines;
 mod overview;
+mod probes;
 mod text;
 mod units;
 
@@ -52,7 +53,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
         [&overview, &findings, &lines, &closing].map(|section| section.len() + 1).iter().sum();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
 
-    let sections = [overview, findings, kernels, lines, closing];
+    let sections = [overview, findings, probes::section(summary), kernels, lines, closing];
     let shown = sections.iter().filter(|section| !section.is_empty());
     shown.map(|section| section.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }

@@ -10,13 +10,19 @@ const MAX_BUCKETS: usize = 4;
 const NAME_WIDTH: usize = 16;
 
 pub fn section(summary: &Summary) -> Vec<String> {
-    let has_news = |probe: &ProbeSummary| !matches!(probe.figures, Figures::Records { count: 0, .. });
-    let mut kernels: Vec<_> = summary.kernels.iter().filter(|kernel| !kernel.probes.is_empty()).collect();
+    let has_news =
+        |probe: &ProbeSummary| !matches!(probe.figures, Figures::Records { count: 0, .. });
+    let mut kernels: Vec<_> =
+        summary.kernels.iter().filter(|kernel| !kernel.probes.is_empty()).collect();
     // One kernel with a NaN matters more than the dozen longest without.
     kernels.sort_by_key(|kernel| !kernel.probes.iter().any(has_news));
-    let mut lines: Vec<_> = kernels.iter().take(MAX_KERNELS).flat_map(|kernel| rows(summary, kernel)).collect();
+    let mut lines: Vec<_> =
+        kernels.iter().take(MAX_KERNELS).flat_map(|kernel| rows(summary, kernel)).collect();
     if kernels.len() > MAX_KERNELS {
-        lines.push(format!("{} in `report --json`", count(kernels.len() - MAX_KERNELS, "more kernel", "more kernels")));
+        lines.push(format!(
+            "{} in `report --json`",
+            count(kernels.len() - MAX_KERNELS, "more kernel", "more kernels")
+        ));
     }
     if kernels.iter().flat_map(|kernel| &kernel.probes).any(|probe| probe.sampled) {
         lines.push("~ from a sample of blocks and launches; `--exact` probes all".into());
@@ -28,11 +34,23 @@ pub fn section(summary: &Summary) -> Vec<String> {
 }
 
 fn rows(summary: &Summary, kernel: &KernelSummary) -> Vec<String> {
-    let mut rows = vec![format!("{:NAME_WIDTH$}", text::kernel(summary, kernel.process, &kernel.short_name, NAME_WIDTH))];
+    let mut rows = vec![format!(
+        "{:NAME_WIDTH$}",
+        text::kernel(summary, kernel.process, &kernel.short_name, NAME_WIDTH)
+    )];
     for probe in &kernel.probes {
-        let item = format!("   {} {}", text::clip(&probe.name, 40), about(probe.sampled, describe(&probe.figures)));
+        let item = format!(
+            "   {} {}",
+            text::clip(&probe.name, 40),
+            about(probe.sampled, describe(&probe.figures))
+        );
         match rows.last_mut() {
-            Some(row) if row.chars().count() + item.chars().count() <= WIDTH || row.chars().count() == NAME_WIDTH => *row += &item,
+            Some(row)
+                if row.chars().count() + item.chars().count() <= WIDTH
+                    || row.chars().count() == NAME_WIDTH =>
+            {
+                *row += &item
+            }
             _ => rows.push(" ".repeat(NAME_WIDTH) + &item),
         }
     }
@@ -46,11 +64,16 @@ fn at(location: &Option<Location>) -> String {
 fn describe(figures: &Figures) -> String {
     match figures {
         Figures::Ratio { value } => or_unknown(*value, three_digits),
-        Figures::Sum { total, most, location } if most == total || location.is_none() => format!("{total}{}", at(location)),
+        Figures::Sum { total, most, location } if most == total || location.is_none() => {
+            format!("{total}{}", at(location))
+        }
         Figures::Sum { total, most, location } => format!("{total} ({most}{})", at(location)),
         Figures::Spread { scope, total, keys, largest_key, largest } => {
             let imbalance = *largest as f64 * *keys as f64 / *total as f64;
-            format!("{total} (most {largest} in {} {largest_key}, {imbalance:.2}× the mean of {keys})", scope.replace('_', " "))
+            format!(
+                "{total} (most {largest} in {} {largest_key}, {imbalance:.2}× the mean of {keys})",
+                scope.replace('_', " ")
+            )
         }
         Figures::Minimum { value, location } => format!("min {value}{}", at(location)),
         Figures::Maximum { value, location } => format!("max {value}{}", at(location)),
@@ -69,9 +92,15 @@ fn describe(figures: &Figures) -> String {
             fullest.into_iter().map(bucket).collect::<Vec<_>>().join(", ")
         }
         Figures::Records { count: number, location, block: Some(block), thread: Some(thread) } => {
-            format!("{}, the first{} in block {block}, thread {thread}", count(*number, "record", "records"), at(location))
+            format!(
+                "{}, the first{} in block {block}, thread {thread}",
+                count(*number, "record", "records"),
+                at(location)
+            )
         }
         Figures::Records { .. } => "none".into(),
-        Figures::Memory { words, total } => format!("{} of globalMem, summing to {total}", count(*words, "word", "words")),
+        Figures::Memory { words, total } => {
+            format!("{} of globalMem, summing to {total}", count(*words, "word", "words"))
+        }
     }
 }

@@ -85,10 +85,9 @@ fn check(file: &Path, least_kernels: usize) -> Vec<Module> {
     modules
 }
 
-/// Builds each kernel's sampled twin as the agent does, and returns those that it must refuse.
+/// Builds each kernel's sampled twin as the agent does, with every stock probe, and returns those that it must refuse.
 fn refused_twins(modules: Vec<Module>) -> Vec<String> {
-    let probes: Vec<_> =
-        STOCK.iter().map(|probe| Probe::compile(probe.name, probe.source).unwrap()).collect();
+    let probes: Vec<_> = STOCK.iter().map(|probe| Probe::stock(probe.name).unwrap()).collect();
     let mut names: Vec<_> =
         modules.iter().flat_map(Module::kernels).map(|kernel| kernel.name.to_string()).collect();
     let program = Program::new(modules);

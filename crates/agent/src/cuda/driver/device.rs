@@ -47,7 +47,9 @@ pub fn current_device() -> Result<Device> {
 pub fn clock_hertz(device: u32) -> Result<f64> {
     const CLOCK_KILOHERTZ: u32 = 13;
     // SAFETY: writes one integer.
-    let rate = output(|rate| unsafe { driver!(cuDeviceGetAttribute(rate => *mut u32, CLOCK_KILOHERTZ => u32, device => u32)) });
+    let rate = output(|rate| unsafe {
+        driver!(cuDeviceGetAttribute(rate => *mut u32, CLOCK_KILOHERTZ => u32, device => u32))
+    });
     rate.map(|kilohertz| f64::from(kilohertz) * 1e3)
 }
 

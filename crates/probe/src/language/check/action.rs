@@ -41,12 +41,23 @@ const SCOPES: &[(&str, Scope)] = &[
 ];
 
 impl<'a> Checker<'a> {
-    pub(super) fn action(&mut self, name: &Word, arguments: &[Written<'a>]) -> Result<Option<Statement>> {
+    pub(super) fn action(
+        &mut self,
+        name: &Word,
+        arguments: &[Written<'a>],
+    ) -> Result<Option<Statement>> {
         Ok(Some(match look_up(ACTIONS, name, "action") {
-            Ok(Action::Output { aggregate, once_per_warp }) => self.output(name, aggregate, once_per_warp, arguments)?,
+            Ok(Action::Output { aggregate, once_per_warp }) => {
+                self.output(name, aggregate, once_per_warp, arguments)?
+            }
             Ok(Action::Ratio) => return self.ratio(name, arguments).map(|()| None),
-            Ok(Action::Barrier) if !arguments.is_empty() => return Err(name.mistake("this takes no arguments", "remove them")),
-            Ok(Action::Barrier) if self.conditions > 0 || !matches!(self.rule.point, Point::KernelEntry | Point::KernelExit) => {
+            Ok(Action::Barrier) if !arguments.is_empty() => {
+                return Err(name.mistake("this takes no arguments", "remove them"));
+            }
+            Ok(Action::Barrier)
+                if self.conditions > 0
+                    || !matches!(self.rule.point, Point::KernelEntry | Point::KernelExit) =>
+            {
                 let hint = "a barrier can stand at kernel entry or exit, outside any `if` or loop";
                 return Err(name.mistake("threads may have diverged here, and would hang", hint));
             }
@@ -54,21 +65,41 @@ impl<'a> Checker<'a> {
             Err(_) if function_names().any(|function| function.eq_ignore_ascii_case(name.text)) => {
                 Statement::Assign(self.new_local(), self.call(name, arguments)?)
             }
-            Err(_) => return Err(nearest(name, "action", ACTIONS.iter().map(|&(name, _)| name).chain(function_names()))),
+            Err(_) => {
+                return Err(nearest(
+                    name,
+                    "action",
+                    ACTIONS.iter().map(|&(name, _)| name).chain(function_names()),
+                ));
+            }
         }))
     }
 
-    fn output(&mut self, action: &Word, aggregate: Aggregate, once_per_warp: bool, arguments: &[Written<'a>]) -> Result<Statement> {
+    fn output(
+        &mut self,
+        action: &Word,
+        aggregate: Aggregate,
+        once_per_warp: bool,
+        arguments: &[Written<'a>],
+    ) -> Result<Statement> {
         let one = [Written::Number { value: 1, is_signed: true }];
         let (name, values, scope) = match (aggregate, arguments) {
-            (Aggregate::Record, [Written::Name(name), values @ ..]) if values.len() <= MAX_RECORD_VALUES => (name, values, Scope::Line),
+            (Aggregate::Record, [Written::Name(name), values @ ..])
+                if values.len() <= MAX_RECORD_VALUES =>
+            {
+                (name, values, Scope::Line)
+            }
             (Aggregate::Record, _) => {
-                let hint = format!("as in `emit(loads, accessAddress())`, with up to {MAX_RECORD_VALUES} values");
+                let hint = format!(
+                    "as in `emit(loads, accessAddress())`, with up to {MAX_RECORD_VALUES} values"
+                );
                 return Err(action.mistake("this takes a name, then values", hint));
             }
             (Aggregate::Sum, [Written::Name(name)]) => (name, &one[..], Scope::Line),
             (_, [Written::Name(name), _]) => (name, &arguments[1..], Scope::Line),
-            (_, [Written::Name(name), _, Written::Name(scope)]) => (name, &arguments[1..2], look_up(SCOPES, scope, "scope")?),
+            (_, [Written::Name(name), _, Written::Name(scope)]) => {
+                (name, &arguments[1..2], look_up(SCOPES, scope, "scope")?)
+            }
             _ => {
                 let hint = format!("as in `{}(widths, accessWidth(), PER_LINE)`", action.text);
                 return Err(action.mistake("this takes a name, a value and perhaps a scope", hint));
@@ -76,7 +107,10 @@ impl<'a> Checker<'a> {
         };
         let output = Output { name: name.text.into(), aggregate, scope };
         if *self.outputs.entry(name.text).or_insert_with(|| output.clone()) != output {
-            return Err(name.mistake("this name is used with another action or scope", "give each its own name"));
+            return Err(name.mistake(
+                "this name is used with another action or scope",
+                "give each its own name",
+            ));
         }
         let keys: &[_] = match scope {
             _ if aggregate == Aggregate::Record => &["blockId()", "blockThreadId()"],
@@ -91,19 +125,38 @@ impl<'a> Checker<'a> {
     }
 
     fn ratio(&mut self, action: &Word, arguments: &[Written<'a>]) -> Result<()> {
-        let usage = || action.mistake("this takes a name, a factor and two sums of counters", "as in `ratio(percent, 100, hits, hits + misses)`");
-        let [Written::Name(name), Written::Number { value: scale, .. }, above, below] = arguments else { return Err(usage()) };
+        let usage = || {
+            action.mistake(
+                "this takes a name, a factor and two sums of counters",
+                "as in `ratio(percent, 100, hits, hits + misses)`",
+            )
+        };
+        let [Written::Name(name), Written::Number { value: scale, .. }, above, below] = arguments
+        else {
+            return Err(usage());
+        };
         let (above, below) = names_in_sum(above).zip(names_in_sum(below)).ok_or_else(usage)?;
         let texts = |words: &[Word]| words.iter().map(|word| word.text.into()).collect();
-        self.probe.ratios.push(Ratio { name: name.text.into(), scale: *scale, above: texts(&above), below: texts(&below) });
+        self.probe.ratios.push(Ratio {
+            name: name.text.into(),
+            scale: *scale,
+            above: texts(&above),
+            below: texts(&below),
+        });
         self.ratio_terms.extend(above.into_iter().chain(below));
         Ok(())
     }
 
     pub(super) fn check_ratios(&self) -> Result<()> {
-        let is_counter = |name: &str| self.outputs.get(name).is_some_and(|output| output.aggregate == Aggregate::Sum);
+        let is_counter = |name: &str| {
+            self.outputs.get(name).is_some_and(|output| output.aggregate == Aggregate::Sum)
+        };
         match self.ratio_terms.iter().find(|term| !is_counter(term.text)) {
-            Some(term) => Err(nearest(term, "counter", self.outputs.keys().copied().filter(|name| is_counter(name)))),
+            Some(term) => Err(nearest(
+                term,
+                "counter",
+                self.outputs.keys().copied().filter(|name| is_counter(name)),
+            )),
             None => Ok(()),
         }
     }
@@ -112,7 +165,9 @@ impl<'a> Checker<'a> {
 fn names_in_sum<'a>(sum: &Written<'a>) -> Option<Vec<Word<'a>>> {
     match sum {
         Written::Name(name) => Some(vec![name.clone()]),
-        Written::Binary("+", sides) => Some([names_in_sum(&sides[0])?, names_in_sum(&sides[1])?].concat()),
+        Written::Binary("+", sides) => {
+            Some([names_in_sum(&sides[0])?, names_in_sum(&sides[1])?].concat())
+        }
         _ => None,
     }
 }

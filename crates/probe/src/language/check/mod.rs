@@ -8,7 +8,10 @@ use rustc_hash::FxHashMap;
 use super::filter::{LABELS, Label};
 use super::syntax::{self, Loop};
 use super::token::Word;
-use super::{Buffer, Expression, Mistake, Operator, Output, Point, Probe, Rule, Statement, Variable, nearest_name};
+use super::{
+    Buffer, Expression, Mistake, Operator, Output, Point, Probe, Rule, Statement, Variable,
+    nearest_name,
+};
 
 type Result<T> = std::result::Result<T, Mistake>;
 
@@ -63,7 +66,9 @@ fn nearest<'t>(word: &Word, kind: &str, names: impl Iterator<Item = &'t str>) ->
 
 fn look_up<T: Copy>(table: &[(&str, T)], word: &Word, kind: &str) -> Result<T> {
     let entry = table.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.text));
-    entry.map(|&(_, value)| value).ok_or_else(|| nearest(word, kind, table.iter().map(|&(name, _)| name)))
+    entry
+        .map(|&(_, value)| value)
+        .ok_or_else(|| nearest(word, kind, table.iter().map(|&(name, _)| name)))
 }
 
 fn add_once<T: PartialEq>(list: &mut Vec<T>, item: T) {
@@ -83,7 +88,10 @@ impl<'a> Checker<'a> {
         match look_up(LABELS, word, "label")? {
             Label::Point(point) => self.start_rule(point),
             _ if !follows_label || self.rule.point != Point::Instruction => {
-                return Err(word.mistake("a filter chooses among instructions", "put `ON_INSTRUCTION:` right before it"));
+                return Err(word.mistake(
+                    "a filter chooses among instructions",
+                    "put `ON_INSTRUCTION:` right before it",
+                ));
             }
             Label::Class(class) => add_once(&mut filters.classes, class),
             Label::Space(space) => add_once(&mut filters.spaces, space),
@@ -92,7 +100,11 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn scoped(&mut self, statements: &[syntax::Statement<'a>], body: &mut Vec<Statement>) -> Result<()> {
+    fn scoped(
+        &mut self,
+        statements: &[syntax::Statement<'a>],
+        body: &mut Vec<Statement>,
+    ) -> Result<()> {
         self.scopes.push(FxHashMap::default());
         statements.iter().try_for_each(|statement| self.statement(statement, body))?;
         self.scopes.pop();
@@ -107,12 +119,23 @@ impl<'a> Checker<'a> {
         Ok(body)
     }
 
-    fn statement(&mut self, statement: &syntax::Statement<'a>, body: &mut Vec<Statement>) -> Result<()> {
+    fn statement(
+        &mut self,
+        statement: &syntax::Statement<'a>,
+        body: &mut Vec<Statement>,
+    ) -> Result<()> {
         use syntax::Statement as Written;
         match statement {
-            Written::Label(word) => return Err(word.mistake("a label cannot stand within braces", "move it to the probe's top level")),
+            Written::Label(word) => {
+                return Err(word.mistake(
+                    "a label cannot stand within braces",
+                    "move it to the probe's top level",
+                ));
+            }
             Written::Block(statements) => self.scoped(statements, body)?,
-            Written::Declaration { name, length: Some(length), .. } => self.size_global_memory(name, length)?,
+            Written::Declaration { name, length: Some(length), .. } => {
+                self.size_global_memory(name, length)?
+            }
             Written::Declaration { is_signed, name, value, .. } => {
                 let value = value.as_ref().map(|value| self.value(value)).transpose()?;
                 let variable = self.declare(name, *is_signed)?;
@@ -120,14 +143,24 @@ impl<'a> Checker<'a> {
                 let zero = matches!(variable, Variable::Local(_)).then_some(Expression::Number(0));
                 body.extend(value.or(zero).map(|value| Statement::Assign(variable, value)));
             }
-            Written::Assignment { target, operator, value } => self.assignment(target, operator, value, body)?,
+            Written::Assignment { target, operator, value } => {
+                self.assignment(target, operator, value, body)?
+            }
             Written::Call(name, arguments) => body.extend(self.action(name, arguments)?),
             Written::If(condition, then, otherwise) => {
-                body.push(Statement::If(self.value(condition)?, self.conditional(then)?, self.conditional(otherwise)?));
+                body.push(Statement::If(
+                    self.value(condition)?,
+                    self.conditional(then)?,
+                    self.conditional(otherwise)?,
+                ));
             }
             Written::Loop(written) => body.push(self.repeat(written)?),
-            Written::Jump(word) if self.loops == 0 => return Err(word.mistake("this is in no loop", "use `if` instead")),
-            Written::Jump(word) if word.text.eq_ignore_ascii_case("break") => body.push(Statement::Break),
+            Written::Jump(word) if self.loops == 0 => {
+                return Err(word.mistake("this is in no loop", "use `if` instead"));
+            }
+            Written::Jump(word) if word.text.eq_ignore_ascii_case("break") => {
+                body.push(Statement::Break)
+            }
             Written::Jump(_) => body.push(Statement::Continue),
         }
         Ok(())
@@ -135,8 +168,12 @@ impl<'a> Checker<'a> {
 
     fn repeat(&mut self, written: &Loop<'a>) -> Result<Statement> {
         let mut test = |condition: &Option<syntax::Expression<'a>>| -> Result<Vec<Statement>> {
-            let condition = condition.as_ref().map(|condition| self.value(condition)).transpose()?;
-            Ok(Vec::from_iter(condition.map(|condition| Statement::If(condition, Vec::new(), vec![Statement::Break]))))
+            let condition =
+                condition.as_ref().map(|condition| self.value(condition)).transpose()?;
+            Ok(Vec::from_iter(
+                condition
+                    .map(|condition| Statement::If(condition, Vec::new(), vec![Statement::Break])),
+            ))
         };
         let (mut body, mut step) = (test(&written.before)?, test(&written.after)?);
         self.loops += 1;
@@ -158,26 +195,49 @@ impl<'a> Checker<'a> {
             self.probe.thread_variables += 1;
             Variable::Thread(self.probe.thread_variables - 1)
         };
-        match self.scopes.last_mut().and_then(|scope| scope.insert(name.text, (variable, is_signed))) {
+        match self
+            .scopes
+            .last_mut()
+            .and_then(|scope| scope.insert(name.text, (variable, is_signed)))
+        {
             None => Ok(variable),
-            Some(_) => Err(name.mistake("this is declared twice", "rename it, or put braces around its statements")),
+            Some(_) => Err(name.mistake(
+                "this is declared twice",
+                "rename it, or put braces around its statements",
+            )),
         }
     }
 
     fn size_global_memory(&mut self, name: &Word, length: &syntax::Expression<'a>) -> Result<()> {
-        if !name.text.eq_ignore_ascii_case("globalMem") || self.probe.buffer_words[Buffer::Global as usize] != 0 {
-            return Err(name.mistake("probes have no arrays of their own", "only `globalMem` is given a size, before its first use"));
+        if !name.text.eq_ignore_ascii_case("globalMem")
+            || self.probe.buffer_words[Buffer::Global as usize] != 0
+        {
+            return Err(name.mistake(
+                "probes have no arrays of their own",
+                "only `globalMem` is given a size, before its first use",
+            ));
         }
         match crate::plan::fold(self.value(length)?) {
-            Expression::Number(words @ 1..=MAX_GLOBAL_WORDS) => self.probe.buffer_words[Buffer::Global as usize] = words,
-            _ => return Err(name.mistake("this size cannot be had", format!("give a constant from 1 to {MAX_GLOBAL_WORDS}"))),
+            Expression::Number(words @ 1..=MAX_GLOBAL_WORDS) => {
+                self.probe.buffer_words[Buffer::Global as usize] = words
+            }
+            _ => {
+                return Err(name.mistake(
+                    "this size cannot be had",
+                    format!("give a constant from 1 to {MAX_GLOBAL_WORDS}"),
+                ));
+            }
         }
         Ok(())
     }
 
     /// Notes the use, as a probe gets only the memory that it can reach.
     fn buffer(&mut self, name: &Word, index: &Expression) -> Result<Buffer> {
-        let buffer = look_up(&[("globalMem", Buffer::Global), ("sharedMem", Buffer::Shared)], name, "buffer")?;
+        let buffer = look_up(
+            &[("globalMem", Buffer::Global), ("sharedMem", Buffer::Shared)],
+            name,
+            "buffer",
+        )?;
         let words = &mut self.probe.buffer_words[buffer as usize];
         *words = match (buffer, index) {
             (Buffer::Global, _) if *words == 0 => DEFAULT_GLOBAL_WORDS,
@@ -195,7 +255,8 @@ impl<'a> Checker<'a> {
         value: &syntax::Expression<'a>,
         body: &mut Vec<Statement>,
     ) -> Result<()> {
-        let ((old, is_signed), (value, value_is_signed)) = (self.typed(target)?, self.typed(value)?);
+        let ((old, is_signed), (value, value_is_signed)) =
+            (self.typed(target)?, self.typed(value)?);
         let is_signed = is_signed && (value_is_signed || operator.text == ">>");
         let combine = |old| match Operator::from_symbol(operator.text, is_signed) {
             Some(operator) => Expression::binary(operator, old, value.clone()),
@@ -206,10 +267,17 @@ impl<'a> Checker<'a> {
             Expression::Load(buffer, index) => {
                 // The index is worked out once.
                 let place = self.new_local();
-                let value = combine(Expression::Load(buffer, Box::new(Expression::Variable(place))));
-                body.extend([Statement::Assign(place, *index), Statement::Store { buffer, index: Expression::Variable(place), value }]);
+                let value =
+                    combine(Expression::Load(buffer, Box::new(Expression::Variable(place))));
+                body.extend([
+                    Statement::Assign(place, *index),
+                    Statement::Store { buffer, index: Expression::Variable(place), value },
+                ]);
             }
-            _ => return Err(operator.mistake("this cannot be assigned to", "assign to a variable or a buffer")),
+            _ => {
+                return Err(operator
+                    .mistake("this cannot be assigned to", "assign to a variable or a buffer"));
+            }
         }
         Ok(())
     }

@@ -5,8 +5,18 @@ use crate::language::syntax::Expression;
 use crate::language::token::{Cursor, Token, Word};
 
 /// From the loosest to the tightest.
-const LEVELS: [&[&str]; 10] =
-    [&["||"], &["&&"], &["|"], &["^"], &["&"], &["==", "!="], &["<", "<=", ">", ">="], &["<<", ">>"], &["+", "-"], &["*", "/", "%"]];
+const LEVELS: [&[&str]; 10] = [
+    &["||"],
+    &["&&"],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["==", "!="],
+    &["<", "<=", ">", ">="],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
 
 pub fn expression<'a>(cursor: &mut Cursor<'a>) -> Result<Expression<'a>> {
     cursor.nested(|cursor| {
@@ -23,12 +33,17 @@ fn binary<'a>(cursor: &mut Cursor<'a>, loosest: usize) -> Result<Expression<'a>>
     let mut left = operand(cursor)?;
     loop {
         let next = cursor.peek();
-        let Some(level) = LEVELS.iter().position(|level| level.contains(&next)).filter(|&level| level >= loosest) else {
+        let Some(level) =
+            LEVELS.iter().position(|level| level.contains(&next)).filter(|&level| level >= loosest)
+        else {
             return Ok(left);
         };
         // Each operator of a chain makes the tree one deeper.
         cursor.descend()?;
-        left = Expression::Binary(cursor.expect(next)?.text, Box::new([left, binary(cursor, level + 1)?]));
+        left = Expression::Binary(
+            cursor.expect(next)?.text,
+            Box::new([left, binary(cursor, level + 1)?]),
+        );
     }
 }
 
@@ -75,6 +90,8 @@ fn number<'a>(word: &Word) -> Result<Expression<'a>> {
         Some(hexadecimal) => u64::from_str_radix(hexadecimal, 16),
         None => u64::from_str_radix(digits, if digits.starts_with('0') { 8 } else { 10 }),
     };
-    let value = value.map_err(|_| word.mistake("this is not a number", "numbers are whole, and fit in 64 bits"))?;
+    let value = value.map_err(|_| {
+        word.mistake("this is not a number", "numbers are whole, and fit in 64 bits")
+    })?;
     Ok(Expression::Number { value, is_signed: !text.contains('u') && value.cast_signed() >= 0 })
 }

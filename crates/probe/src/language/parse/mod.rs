@@ -45,9 +45,18 @@ fn statement<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<Statement<'a>>> {
             let otherwise = cursor.eat("else").map(|_| statement(cursor)).transpose()?;
             Statement::If(condition, then, otherwise.unwrap_or_default())
         } else if cursor.eat("while").is_some() {
-            Statement::Loop(Loop { before: Some(condition(cursor)?), body: statement(cursor)?, ..Loop::default() })
+            Statement::Loop(Loop {
+                before: Some(condition(cursor)?),
+                body: statement(cursor)?,
+                ..Loop::default()
+            })
         } else if cursor.eat("do").is_some() {
-            let (body, _, after, _) = (statement(cursor)?, cursor.expect("while")?, condition(cursor)?, cursor.expect(";")?);
+            let (body, _, after, _) = (
+                statement(cursor)?,
+                cursor.expect("while")?,
+                condition(cursor)?,
+                cursor.expect(";")?,
+            );
             Statement::Loop(Loop { body, after: Some(after), ..Loop::default() })
         } else if cursor.eat("for").is_some() {
             for_loop(cursor)?
@@ -92,16 +101,26 @@ fn simple<'a>(cursor: &mut Cursor<'a>, end: &str) -> Result<Vec<Statement<'a>>> 
             cursor.eat(",").ok_or_else(|| cursor.unexpected(&format!("`{end}`")))?;
         }
         let prefix = cursor.eat("++").or_else(|| cursor.eat("--"));
-        let name = cursor.take(Token::Word).ok_or_else(|| cursor.unexpected("a name, a label or `}`"))?;
-        if declared.is_none() && prefix.is_none() && statements.is_empty() && cursor.eat(":").is_some() {
+        let name =
+            cursor.take(Token::Word).ok_or_else(|| cursor.unexpected("a name, a label or `}`"))?;
+        if declared.is_none()
+            && prefix.is_none()
+            && statements.is_empty()
+            && cursor.eat(":").is_some()
+        {
             return Ok(vec![Statement::Label(name)]);
         }
         statements.push(match (declared, expression::after_name(cursor, name.clone())?) {
-            (None, Expression::Call(name, arguments)) if prefix.is_none() => Statement::Call(name, arguments),
-            (_, Expression::Call(name, _)) => return Err(name.mistake("a call cannot stand here", "expected a variable")),
+            (None, Expression::Call(name, arguments)) if prefix.is_none() => {
+                Statement::Call(name, arguments)
+            }
+            (_, Expression::Call(name, _)) => {
+                return Err(name.mistake("a call cannot stand here", "expected a variable"));
+            }
             (None, target) => assignment(cursor, &name, target, prefix)?,
             (Some(is_signed), target) => {
-                let length = if let Expression::Index(_, length) = target { Some(*length) } else { None };
+                let length =
+                    if let Expression::Index(_, length) = target { Some(*length) } else { None };
                 let value = cursor.eat("=").map(|_| expression(cursor)).transpose()?;
                 Statement::Declaration { is_signed, name, length, value }
             }
@@ -110,13 +129,23 @@ fn simple<'a>(cursor: &mut Cursor<'a>, end: &str) -> Result<Vec<Statement<'a>>> 
     Ok(statements)
 }
 
-fn assignment<'a>(cursor: &mut Cursor<'a>, name: &Word, target: Expression<'a>, prefix: Option<Word<'a>>) -> Result<Statement<'a>> {
+fn assignment<'a>(
+    cursor: &mut Cursor<'a>,
+    name: &Word,
+    target: Expression<'a>,
+    prefix: Option<Word<'a>>,
+) -> Result<Statement<'a>> {
     let next = cursor.peek();
     let (operator, value) = match prefix.or_else(|| cursor.eat("++")).or_else(|| cursor.eat("--")) {
         Some(step) => (step, Expression::Number { value: 1, is_signed: true }),
-        None if next.ends_with('=') && !["==", "!=", "<=", ">="].contains(&next) => (cursor.expect(next)?, expression(cursor)?),
+        None if next.ends_with('=') && !["==", "!=", "<=", ">="].contains(&next) => {
+            (cursor.expect(next)?, expression(cursor)?)
+        }
         None if cursor.take(Token::Word).is_some() => {
-            return Err(name.mistake("unknown type, or a missing `:` or `;`", "variables are `unsigned long` or `long`"));
+            return Err(name.mistake(
+                "unknown type, or a missing `:` or `;`",
+                "variables are `unsigned long` or `long`",
+            ));
         }
         None => return Err(cursor.unexpected("`=`, `(`, or `:` after a label")),
     };

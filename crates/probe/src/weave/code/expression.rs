@@ -12,9 +12,15 @@ impl Emitter<'_> {
     pub(super) fn value(&mut self, expression: &Expression) -> Value {
         let result = self.register();
         match expression {
-            Expression::Number(number) => emit!(self.text, "mov.u64 {result}, {};", number.cast_signed()),
+            Expression::Number(number) => {
+                emit!(self.text, "mov.u64 {result}, {};", number.cast_signed())
+            }
             Expression::Variable(Variable::Thread(number)) => {
-                emit!(self.text, "ld.local.u64 {result}, [%wl_frame+{}];", self.frame_offset(*number));
+                emit!(
+                    self.text,
+                    "ld.local.u64 {result}, [%wl_frame+{}];",
+                    self.frame_offset(*number)
+                );
             }
             Expression::Variable(Variable::Local(number)) => {
                 self.locals.insert(*number);
@@ -27,14 +33,19 @@ impl Emitter<'_> {
             }
             Expression::Select(parts) => {
                 let condition = self.value(&parts[0]);
-                let (yes, no) = (self.narrow("ne", &condition, "0"), self.narrow("eq", &condition, "0"));
+                let (yes, no) =
+                    (self.narrow("ne", &condition, "0"), self.narrow("eq", &condition, "0"));
                 let then = self.under(yes.clone(), |emitter| emitter.value(&parts[1]));
                 let otherwise = self.under(no, |emitter| emitter.value(&parts[2]));
                 emit!(self.text, "selp.b64 {result}, {then}, {otherwise}, {yes};");
             }
             Expression::Load(buffer, index) => self.load(&result, *buffer, index),
-            Expression::AtomicAdd(buffer, parts) => self.atomic_add(&result, *buffer, &parts[0], &parts[1]),
-            Expression::UniqueCount(buffer, parts) => self.unique_count(&result, *buffer, &parts[0], &parts[1]),
+            Expression::AtomicAdd(buffer, parts) => {
+                self.atomic_add(&result, *buffer, &parts[0], &parts[1])
+            }
+            Expression::UniqueCount(buffer, parts) => {
+                self.unique_count(&result, *buffer, &parts[0], &parts[1])
+            }
             Expression::WarpSum(part) => {
                 let value = self.value(part);
                 self.warp_sum(&result, &value);
@@ -51,15 +62,24 @@ impl Emitter<'_> {
         let index = self.index;
         let code = match built_in {
             BuiltIn::Special(name, 64) => format!("mov.u64 {result}, {name};"),
-            BuiltIn::Special(name, _) => format!("mov.u32 %wl_t, {name};\ncvt.u64.u32 {result}, %wl_t;"),
-            BuiltIn::Quantity(Quantity::ActiveLanes) => format!("popc.b32 %wl_t, %wl_site;\ncvt.u64.u32 {result}, %wl_t;"),
+            BuiltIn::Special(name, _) => {
+                format!("mov.u32 %wl_t, {name};\ncvt.u64.u32 {result}, %wl_t;")
+            }
+            BuiltIn::Quantity(Quantity::ActiveLanes) => {
+                format!("popc.b32 %wl_t, %wl_site;\ncvt.u64.u32 {result}, %wl_t;")
+            }
             BuiltIn::Quantity(quantity) => format!("cvt.u64.u32 {result}, {};", register(quantity)),
             BuiltIn::LeadsWarp => {
-                format!("and.b32 %wl_t, %wl_site, %wl_below;\nsetp.eq.u32 %wl_p, %wl_t, 0;\nselp.u64 {result}, 1, 0, %wl_p;")
+                format!(
+                    "and.b32 %wl_t, %wl_site, %wl_below;\nsetp.eq.u32 %wl_p, %wl_t, 0;\nselp.u64 {result}, 1, 0, %wl_p;"
+                )
             }
             BuiltIn::Predicate => format!("selp.u64 {result}, 1, 0, %wl_on{index};"),
             BuiltIn::Address => format!("mov.u64 {result}, %wl_operand{index};"),
-            BuiltIn::Operand(_) | BuiltIn::Result => format!("mov.u64 {result}, {};", value_register(index, built_in).unwrap_or_default()),
+            BuiltIn::Operand(_) | BuiltIn::Result => format!(
+                "mov.u64 {result}, {};",
+                value_register(index, built_in).unwrap_or_default()
+            ),
             BuiltIn::Fact(_) => unreachable!("facts were filled in"),
         };
         emit!(self.text, "{code}");
@@ -68,8 +88,14 @@ impl Emitter<'_> {
     fn binary(&mut self, result: &str, operator: Operator, left: &str, right: &str) {
         let kind = |is_signed| if is_signed { "s64" } else { "u64" };
         let plain = |mnemonic: &str| format!("{mnemonic} {result}, {left}, {right};");
-        let compare = |test: &str, kind: &str| format!("setp.{test}.{kind} %wl_p, {left}, {right};\nselp.u64 {result}, 1, 0, %wl_p;");
-        let shift = |mnemonic: &str| format!("min.u64 {result}, {right}, 64;\ncvt.u32.u64 %wl_t, {result};\n{mnemonic} {result}, {left}, %wl_t;");
+        let compare = |test: &str, kind: &str| {
+            format!("setp.{test}.{kind} %wl_p, {left}, {right};\nselp.u64 {result}, 1, 0, %wl_p;")
+        };
+        let shift = |mnemonic: &str| {
+            format!(
+                "min.u64 {result}, {right}, 64;\ncvt.u32.u64 %wl_t, {result};\n{mnemonic} {result}, {left}, %wl_t;"
+            )
+        };
         let divide = |name: &str, kind: &str| {
             format!(
                 "setp.eq.u64 %wl_p, {right}, 0;\nselp.u64 {result}, 1, {right}, %wl_p;
@@ -86,12 +112,20 @@ impl Emitter<'_> {
             Operator::ShiftLeft => shift("shl.b64"),
             Operator::ShiftRight { is_signed } => shift(&format!("shr.{}", kind(is_signed))),
             // The hardware divides in a subroutine whose lanes may part ways.
-            Operator::Divide { is_signed } => divide("div", kind(is_signed)) + "\nbar.warp.sync %wl_active;",
-            Operator::Remainder { is_signed } => divide("rem", kind(is_signed)) + "\nbar.warp.sync %wl_active;",
+            Operator::Divide { is_signed } => {
+                divide("div", kind(is_signed)) + "\nbar.warp.sync %wl_active;"
+            }
+            Operator::Remainder { is_signed } => {
+                divide("rem", kind(is_signed)) + "\nbar.warp.sync %wl_active;"
+            }
             Operator::Equal => compare("eq", "u64"),
             Operator::NotEqual => compare("ne", "u64"),
-            Operator::Less { is_signed, or_equal } => compare(if or_equal { "le" } else { "lt" }, kind(is_signed)),
-            Operator::Greater { is_signed, or_equal } => compare(if or_equal { "ge" } else { "gt" }, kind(is_signed)),
+            Operator::Less { is_signed, or_equal } => {
+                compare(if or_equal { "le" } else { "lt" }, kind(is_signed))
+            }
+            Operator::Greater { is_signed, or_equal } => {
+                compare(if or_equal { "ge" } else { "gt" }, kind(is_signed))
+            }
         };
         emit!(self.text, "{code}");
     }

@@ -17,14 +17,28 @@ fn space(buffer: Buffer) -> &'static str {
 
 impl Emitter<'_> {
     /// Row `index` of `rows`, each `width` words, from word `start` on. Lanes outside are counted.
-    pub(super) fn row(&mut self, buffer: Buffer, index: &str, [start, rows, width]: [u64; 3], dropped: Slot) -> Word {
-        let (is_inside, is_outside) = (self.narrow("lt", index, &rows.to_string()), self.narrow("ge", index, &rows.to_string()));
+    pub(super) fn row(
+        &mut self,
+        buffer: Buffer,
+        index: &str,
+        [start, rows, width]: [u64; 3],
+        dropped: Slot,
+    ) -> Word {
+        let (is_inside, is_outside) = (
+            self.narrow("lt", index, &rows.to_string()),
+            self.narrow("ge", index, &rows.to_string()),
+        );
         let address = self.register();
         match buffer {
             Buffer::Global => emit!(self.text, "ld.local.u64 {address}, [%wl_frame];"),
             Buffer::Shared => emit!(self.text, "mov.u64 {address}, {SHARED_MEMORY};"),
         }
-        emit!(self.text, "add.u64 {address}, {address}, {};\nmad.lo.u64 {address}, {index}, {}, {address};", 8 * start, 8 * width);
+        emit!(
+            self.text,
+            "add.u64 {address}, {address}, {};\nmad.lo.u64 {address}, {index}, {}, {address};",
+            8 * start,
+            8 * width
+        );
         self.count_lanes(&is_outside, dropped, 1);
         Word { address, is_inside }
     }
@@ -50,16 +64,30 @@ impl Emitter<'_> {
 
     pub(super) fn load(&mut self, result: &str, buffer: Buffer, index: &Expression) {
         let Word { address, is_inside } = self.word(buffer, index);
-        emit!(self.text, "mov.u64 {result}, 0;\n@{is_inside} ld.volatile.{}.u64 {result}, [{address}];", space(buffer));
+        emit!(
+            self.text,
+            "mov.u64 {result}, 0;\n@{is_inside} ld.volatile.{}.u64 {result}, [{address}];",
+            space(buffer)
+        );
     }
 
     /// The warp's other lanes see the value at once.
     pub(super) fn store(&mut self, buffer: Buffer, index: &Expression, value: &Expression) {
         let (value, Word { address, is_inside }) = (self.value(value), self.word(buffer, index));
-        emit!(self.text, "@{is_inside} st.volatile.{}.u64 [{address}], {value};\nbar.warp.sync %wl_active;", space(buffer));
+        emit!(
+            self.text,
+            "@{is_inside} st.volatile.{}.u64 [{address}], {value};\nbar.warp.sync %wl_active;",
+            space(buffer)
+        );
     }
 
-    pub(super) fn atomic_add(&mut self, result: &str, buffer: Buffer, index: &Expression, amount: &Expression) {
+    pub(super) fn atomic_add(
+        &mut self,
+        result: &str,
+        buffer: Buffer,
+        index: &Expression,
+        amount: &Expression,
+    ) {
         let (Word { address, is_inside }, amount) = (self.word(buffer, index), self.value(amount));
         emit!(
             self.text,
@@ -69,7 +97,13 @@ impl Emitter<'_> {
     }
 
     /// Over all the site's lanes, whichever of them ask.
-    pub(super) fn unique_count(&mut self, result: &str, buffer: Buffer, index: &Expression, over_half_warp: &Expression) {
+    pub(super) fn unique_count(
+        &mut self,
+        result: &str,
+        buffer: Buffer,
+        index: &Expression,
+        over_half_warp: &Expression,
+    ) {
         let (halves, element) = (self.value(over_half_warp), self.register());
         self.under("%wl_here".into(), |emitter| emitter.load(&element, buffer, index));
         emit!(

@@ -38,10 +38,23 @@ struct Emitter<'a> {
     loops: Vec<usize>,
 }
 
-pub fn weave(text: &mut String, index: usize, subject: &Subject, code: &Code, counters: &Counters, buffers: &Buffers) {
-    let quantity = |built_in: &BuiltIn| if let BuiltIn::Quantity(quantity) = built_in { Some(*quantity) } else { None };
-    let wanted: Vec<_> = code.built_ins.iter().filter_map(quantity).chain([Quantity::Requests]).collect();
-    emit!(text, "{{\n.reg .pred %wl_here;\n.reg .b32 %wl_site, %wl_budget;\nmov.u32 %wl_budget, {MAX_ITERATIONS};\n{{");
+pub fn weave(
+    text: &mut String,
+    index: usize,
+    subject: &Subject,
+    code: &Code,
+    counters: &Counters,
+    buffers: &Buffers,
+) {
+    let quantity = |built_in: &BuiltIn| {
+        if let BuiltIn::Quantity(quantity) = built_in { Some(*quantity) } else { None }
+    };
+    let wanted: Vec<_> =
+        code.built_ins.iter().filter_map(quantity).chain([Quantity::Requests]).collect();
+    emit!(
+        text,
+        "{{\n.reg .pred %wl_here;\n.reg .b32 %wl_site, %wl_budget;\nmov.u32 %wl_budget, {MAX_ITERATIONS};\n{{"
+    );
     measure::find_lanes(text, index, subject, &wanted);
     if code.is_about_memory {
         emit!(text, "mov.pred %wl_here, %wl_on;\nmov.b32 %wl_site, %wl_mask;");
@@ -53,10 +66,23 @@ pub fn weave(text: &mut String, index: usize, subject: &Subject, code: &Code, co
     emit!(text, "$wl_usual:\n}}");
 
     let (predicates, locals, loops) = (vec!["%wl_here".into()], BTreeSet::new(), Vec::new());
-    let mut emitter = Emitter { text: String::new(), index, code, counters, buffers, names: 0, locals, predicates, loops };
+    let mut emitter = Emitter {
+        text: String::new(),
+        index,
+        code,
+        counters,
+        buffers,
+        names: 0,
+        locals,
+        predicates,
+        loops,
+    };
     emitter.statements(&code.body);
     emit!(text, ".reg .b64 %wl_v<{0}>;\n.reg .pred %wl_c<{0}>;", emitter.names + 1);
-    emitter.locals.iter().for_each(|local| emit!(text, ".reg .b64 %wl_x{local};\nmov.u64 %wl_x{local}, 0;"));
+    emitter
+        .locals
+        .iter()
+        .for_each(|local| emit!(text, ".reg .b64 %wl_x{local};\nmov.u64 %wl_x{local}, 0;"));
     emit!(text, "{}}}", emitter.text);
 }
 
@@ -94,7 +120,10 @@ impl Emitter<'_> {
     }
 
     fn jump_unless_any(&mut self, predicate: &str, label: &str) {
-        emit!(self.text, "vote.sync.any.pred %wl_q, {predicate}, %wl_active;\n@!%wl_q bra.uni {label};");
+        emit!(
+            self.text,
+            "vote.sync.any.pred %wl_q, {predicate}, %wl_active;\n@!%wl_q bra.uni {label};"
+        );
     }
 
     fn branch(&mut self, predicate: Value, statements: &[Statement]) {
@@ -116,7 +145,11 @@ impl Emitter<'_> {
                 Statement::Assign(variable, value) => {
                     let (value, on) = (self.value(value), self.on());
                     match *variable {
-                        Variable::Thread(number) => emit!(self.text, "@{on} st.local.u64 [%wl_frame+{}], {value};", self.frame_offset(number)),
+                        Variable::Thread(number) => emit!(
+                            self.text,
+                            "@{on} st.local.u64 [%wl_frame+{}], {value};",
+                            self.frame_offset(number)
+                        ),
                         Variable::Local(number) => {
                             self.locals.insert(number);
                             emit!(self.text, "@{on} mov.u64 %wl_x{number}, {value};");
@@ -126,7 +159,8 @@ impl Emitter<'_> {
                 Statement::Store { buffer, index, value } => self.store(*buffer, index, value),
                 Statement::If(condition, then, otherwise) => {
                     let condition = self.value(condition);
-                    let (yes, no) = (self.narrow("ne", &condition, "0"), self.narrow("eq", &condition, "0"));
+                    let (yes, no) =
+                        (self.narrow("ne", &condition, "0"), self.narrow("eq", &condition, "0"));
                     self.branch(yes, then);
                     self.branch(no, otherwise);
                 }
@@ -134,7 +168,9 @@ impl Emitter<'_> {
                 Statement::Break => self.leave(0),
                 Statement::Continue => self.leave(1),
                 Statement::Barrier => emit!(self.text, "bar.sync 0;"),
-                Statement::Output { output, once_per_warp, values, keys } => self.output(output, *once_per_warp, values, keys),
+                Statement::Output { output, once_per_warp, values, keys } => {
+                    self.output(output, *once_per_warp, values, keys)
+                }
             }
         }
     }

@@ -9,7 +9,13 @@ use crate::layout::Slot;
 use crate::weave::emit;
 
 impl Emitter<'_> {
-    pub(super) fn output(&mut self, output: &Output, once_per_warp: bool, values: &[Expression], keys: &[Expression]) {
+    pub(super) fn output(
+        &mut self,
+        output: &Output,
+        once_per_warp: bool,
+        values: &[Expression],
+        keys: &[Expression],
+    ) {
         let mut lanes = self.on();
         let registers: Vec<_> = keys.iter().chain(values).map(|value| self.value(value)).collect();
         if once_per_warp {
@@ -26,14 +32,24 @@ impl Emitter<'_> {
         let value = &registers[keys.len()];
         let slot = self.code.slots.iter().find(|(own, _)| own == output).map(|&(_, slot)| slot);
         match (slot, &values[0]) {
-            (Some(slot), &Expression::Number(amount)) if output.aggregate == Aggregate::Sum && !once_per_warp => self.count_lanes(&lanes, slot, amount),
-            (Some(slot), _) if output.aggregate == Aggregate::Sum => self.counters.add(slot, &lanes, value, &mut self.text),
-            (Some(slot), _) => self.combine(output.aggregate, &lanes, "%wl_shard", slot.offset().into(), value),
+            (Some(slot), &Expression::Number(amount))
+                if output.aggregate == Aggregate::Sum && !once_per_warp =>
+            {
+                self.count_lanes(&lanes, slot, amount)
+            }
+            (Some(slot), _) if output.aggregate == Aggregate::Sum => {
+                self.counters.add(slot, &lanes, value, &mut self.text)
+            }
+            (Some(slot), _) => {
+                self.combine(output.aggregate, &lanes, "%wl_shard", slot.offset().into(), value)
+            }
             (None, _) => {}
         }
         if output.scope.is_dynamic() {
             let (table, index) = (self.buffers.table(output.scope), self.buffers.index_of(output));
-            let Word { address, is_inside } = self.under(lanes, |emitter| emitter.table_row(table, &registers[0], Slot::DROPPED_ACCESSES));
+            let Word { address, is_inside } = self.under(lanes, |emitter| {
+                emitter.table_row(table, &registers[0], Slot::DROPPED_ACCESSES)
+            });
             for (_, column) in table.columns.iter().filter(|&&(own, _)| own == index) {
                 self.combine(output.aggregate, &is_inside, &address, 8 * column, value);
             }
@@ -46,7 +62,11 @@ impl Emitter<'_> {
 
     /// In the form that [`crate::Layout::read`] undoes.
     fn combine(&mut self, aggregate: Aggregate, lanes: &str, base: &str, offset: u64, value: &str) {
-        let extreme = |encode: &str| format!("min.u64 %wl_wide, {value}, -2;\n{encode};\n@{lanes} red.global.max.u64 [{base}+{offset}], %wl_wide;");
+        let extreme = |encode: &str| {
+            format!(
+                "min.u64 %wl_wide, {value}, -2;\n{encode};\n@{lanes} red.global.max.u64 [{base}+{offset}], %wl_wide;"
+            )
+        };
         let code = match aggregate {
             Aggregate::Maximum => extreme("add.u64 %wl_wide, %wl_wide, 1"),
             Aggregate::Minimum => extreme("not.b64 %wl_wide, %wl_wide"),
@@ -75,7 +95,9 @@ impl Emitter<'_> {
             counter = 8 * (table.start - 1)
         );
         let Word { address, is_inside } = self.table_row(table, &index, Slot::DROPPED_RECORDS);
-        let tag = Record::tag(self.buffers.index_of(output), self.code.place, length).cast_signed().to_string();
+        let tag = Record::tag(self.buffers.index_of(output), self.code.place, length)
+            .cast_signed()
+            .to_string();
         for (field, offset) in std::iter::once(&tag).chain(fields).zip((0..).step_by(8)) {
             emit!(self.text, "@{is_inside} st.global.u64 [{address}+{offset}], {field};");
         }

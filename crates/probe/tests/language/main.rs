@@ -1,0 +1,10 @@
+//! The probe language, by the values that its probes yield on the emulator.
+
+mod built_ins;
+mod configuration;
+mod filters;
+mod manual;
+mod mistakes;
+mod outputs;
+mod run;
+mod statements;
