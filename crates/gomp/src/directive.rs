@@ -1,0 +1,162 @@
+//! What a call to libgomp asks for.
+
+use warplens_acc::{Construct, SYNCHRONOUS};
+
+use crate::{Call, Map, MapKind};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Compute,
+    OpenRegion,
+    CloseRegion,
+    Enter,
+    Exit,
+    Update,
+    Wait,
+}
+
+/// How a function's arguments are laid out.
+#[derive(Clone, Copy)]
+pub enum Signature {
+    /// Flags, the outlined function, the maps, then tagged options up to a zero.
+    Compute,
+    /// Flags and the maps.
+    OpenRegion,
+    CloseRegion,
+    /// Flags, the maps, the queue, and a counted list of waits. Without an action, the maps tell it.
+    Standalone(Option<Action>),
+    /// Flags and the maps, which tell whether the scope is entered or left.
+    Declare,
+    /// The queue, and a counted list of waits.
+    Wait,
+    /// A routine that waits, and the position of its own queue.
+    WaitRoutine(Option<usize>),
+    /// A routine on one range, and the positions of its host address, size and queue.
+    Routine(Action, MapKind, usize, Option<usize>, Option<usize>),
+    /// Not a directive; its handler reads the arguments.
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Directive {
+    pub action: Action,
+    pub construct: Construct,
+    pub maps: Vec<Map>,
+    /// Absent for synchronous work.
+    pub queue: Option<i32>,
+    /// False if an `if` clause keeps it on the host.
+    pub is_offloaded: bool,
+    /// The host's build of a compute construct's body.
+    pub outlined: Option<usize>,
+    pub(crate) arguments: usize,
+}
+
+const TAG_DIMENSIONS: u32 = 1;
+const TAG_QUEUE: u32 = 2;
+const TAG_WAITS: u32 = 3;
+/// In place of a queue's number, which is then the next argument.
+const OPERAND_FOLLOWS: u32 = 0xffff;
+
+impl Directive {
+    fn new(action: Action, construct: Construct, arguments: usize) -> Self {
+        let maps = Vec::new();
+        Self { action, construct, maps, queue: None, is_offloaded: true, outlined: None, arguments }
+    }
+
+    /// # Safety
+    /// The call has this signature.
+    pub(crate) unsafe fn decode(signature: Signature, call: &Call) -> Option<Self> {
+        // SAFETY: only arguments that the signature has are read.
+        let word = |index| unsafe { call.word(index) };
+        let queue = |index| Some(word(index) as i32).filter(|&queue| queue != SYNCHRONOUS as i32);
+        let counted = |index| index + 1 + (word(index) as i32).max(0) as usize;
+        let with_maps = |first: usize, action, construct, arguments| Self {
+            // SAFETY: these four arguments are the count and the three arrays.
+            maps: unsafe { maps([0, 1, 2, 3].map(|offset| word(first + offset))) },
+            // The flags are inverted, and the lowest asks for the host.
+            is_offloaded: word(0) & 1 != 0,
+            ..Self::new(action, construct, arguments)
+        };
+        Some(match signature {
+            Signature::Compute => {
+                let (arguments, queue) = options(6, |index| word(index) as u32)?;
+                let compute = with_maps(2, Action::Compute, Construct::PARALLEL, arguments);
+                Self { queue, outlined: Some(word(1)), ..compute }
+            }
+            Signature::OpenRegion => {
+                let mut region = with_maps(1, Action::OpenRegion, Construct::DATA, 5);
+                if region.maps.iter().any(|map| map.kind.is_of_host_data()) {
+                    region.construct = Construct::HOST_DATA;
+                }
+                region
+            }
+            Signature::CloseRegion => Self::new(Action::CloseRegion, Construct::DATA, 0),
+            Signature::Standalone(action) => {
+                let directive = with_maps(1, Action::Update, Construct::UPDATE, counted(6));
+                let action = action.unwrap_or_else(|| enter_or_exit(&directive.maps));
+                let construct = match action {
+                    Action::Enter => Construct::ENTER_DATA,
+                    Action::Exit => Construct::EXIT_DATA,
+                    _ => Construct::UPDATE,
+                };
+                Self { action, construct, queue: queue(5), ..directive }
+            }
+            Signature::Declare => {
+                let directive = with_maps(1, Action::Enter, Construct::DECLARE, 5);
+                Self { action: enter_or_exit(&directive.maps), ..directive }
+            }
+            Signature::Wait => {
+                Self { queue: queue(0), ..Self::new(Action::Wait, Construct::WAIT, counted(1)) }
+            }
+            Signature::WaitRoutine(at) => Self {
+                queue: at.and_then(queue),
+                ..Self::new(Action::Wait, Construct::RUNTIME_API, 2)
+            },
+            Signature::Routine(action, kind, host, bytes, at) => Self {
+                maps: vec![Map { host: word(host), bytes: bytes.map_or(1, word), kind }],
+                queue: at.and_then(queue),
+                ..Self::new(action, Construct::RUNTIME_API, 4)
+            },
+            Signature::Other => return None,
+        })
+    }
+}
+
+fn enter_or_exit(maps: &[Map]) -> Action {
+    if maps.iter().any(|map| map.kind.leaves()) { Action::Exit } else { Action::Enter }
+}
+
+/// # Safety
+/// Each of the three arrays has `count` elements.
+unsafe fn maps([count, hosts, sizes, kinds]: [usize; 4]) -> Vec<Map> {
+    // SAFETY: see above. A kind's upper byte is the alignment.
+    let map = |slot| unsafe {
+        Map {
+            host: (hosts as *const usize).add(slot).read(),
+            bytes: (sizes as *const usize).add(slot).read(),
+            kind: MapKind((kinds as *const u16).add(slot).read() as u8),
+        }
+    };
+    (0..count).map(map).collect()
+}
+
+/// The number of arguments in all, and the queue.
+fn options(mut next: usize, argument: impl Fn(usize) -> u32) -> Option<(usize, Option<i32>)> {
+    let mut queue = None;
+    loop {
+        let tag = argument(next);
+        let operand = tag & 0xffff;
+        next += 1;
+        match tag >> 28 {
+            _ if tag == 0 => return Some((next, queue.filter(|&q| q != SYNCHRONOUS as i32))),
+            TAG_DIMENSIONS => next += (operand & 7).count_ones() as usize,
+            TAG_QUEUE if operand == OPERAND_FOLLOWS => {
+                queue = Some(argument(next) as i32);
+                next += 1;
+            }
+            TAG_QUEUE => queue = Some(operand as i32),
+            TAG_WAITS => next += (operand as i16).max(0) as usize,
+            _ => return None,
+        }
+    }
+}

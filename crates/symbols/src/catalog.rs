@@ -1,0 +1,177 @@
+//! Answers questions about addresses, and remembers the answers, which outlast the binaries.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use warplens_gomp::MapKind;
+
+use crate::binary::Binary;
+use crate::names::readable;
+use crate::{Variable, clauses, slots, statement};
+
+/// Frames in these are never the program's own.
+const RUNTIME_LIBRARIES: [&str; 6] =
+    ["libgomp", "libcuda.", "libcudart", "libacc", "libwarplens", "libc."];
+/// The same for runtimes that are linked statically.
+const RUNTIME_FUNCTIONS: [&str; 8] =
+    ["cuda", "__cudart", "libcudart", "GOACC_", "GOMP_", "goacc_", "gomp_", "acc_"];
+
+/// An address in a file, as it was at the time of its [stamp](crate::live::stamp).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Address {
+    pub path: String,
+    pub stamp: u64,
+    pub offset: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Language {
+    C,
+    Fortran,
+}
+
+impl Language {
+    /// C stands for its whole family.
+    pub fn of(file: &str) -> Self {
+        match file.rsplit('.').next().unwrap_or_default().to_lowercase().as_str() {
+            "f" | "for" | "ftn" | "fpp" | "f77" | "f90" | "f95" | "f03" | "f08" | "cuf" => {
+                Self::Fortran
+            }
+            _ => Self::C,
+        }
+    }
+}
+
+/// Where a call was made.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Place {
+    /// The file and line.
+    pub line: Option<(String, u32)>,
+    pub function: Option<String>,
+    /// Such as `heat+0x11d3`, as `addr2line` takes it.
+    pub address: String,
+    /// The variable that an upload or allocation there names, and that a download names.
+    pub arguments: [Option<String>; 2],
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Catalog {
+    /// By stamp and path.
+    binaries: BTreeMap<String, Answers>,
+    #[serde(skip)]
+    has_grown: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Answers {
+    places: BTreeMap<u64, Place>,
+    variables: BTreeMap<u64, Vec<Variable>>,
+    /// The end and name of static variables, by their start.
+    statics: BTreeMap<u64, (u64, String)>,
+    #[serde(skip)]
+    binary: OnceCell<Option<Binary>>,
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn open<'a>(cell: &'a OnceCell<Option<Binary>>, address: &Address) -> Option<&'a Binary> {
+    cell.get_or_init(|| Binary::open(Path::new(&address.path), address.stamp)).as_ref()
+}
+
+impl Catalog {
+    /// Whether it has answers that it was not loaded with.
+    pub fn has_grown(&self) -> bool {
+        self.has_grown
+    }
+
+    fn answers(&mut self, address: &Address) -> (&mut Answers, &mut bool) {
+        let key = format!("{:016x} {}", address.stamp, address.path);
+        (self.binaries.entry(key).or_default(), &mut self.has_grown)
+    }
+
+    /// The program's own call among return addresses, and its position there.
+    pub fn caller(&mut self, stack: &[Address]) -> Option<(usize, Place)> {
+        let starts = |name: &str, prefixes: &[&str]| prefixes.iter().any(|p| name.starts_with(p));
+        let mut without_line = None;
+        for (index, frame) in stack.iter().enumerate() {
+            if starts(file_name(&frame.path), &RUNTIME_LIBRARIES) {
+                continue;
+            }
+            let place = self.place(frame);
+            if place.line.is_some() {
+                return Some((index, place));
+            }
+            if !place.function.as_ref().is_some_and(|name| starts(name, &RUNTIME_FUNCTIONS)) {
+                without_line = without_line.or(Some((index, place)));
+            }
+        }
+        without_line
+    }
+
+    fn place(&mut self, frame: &Address) -> Place {
+        let (answers, has_grown) = self.answers(frame);
+        if let Some(place) = answers.places.get(&frame.offset) {
+            return place.clone();
+        }
+        // The return address itself may belong to the next line.
+        let call = frame.offset.saturating_sub(1);
+        let address = format!("{}+{call:#x}", file_name(&frame.path));
+        let mut place = Place { address, ..Place::default() };
+        let Some(binary) = open(&answers.binary, frame) else { return place };
+        if let Some(found) = binary.dwarf.as_ref().and_then(|dwarf| dwarf.line(call)) {
+            let (file, line) = (found.file, found.line);
+            let line = statement::directive(&file, line).map_or(line, |(first, _)| first);
+            place.arguments = [false, true].map(|down| statement::argument(&file, line, down));
+            (place.line, place.function) = (Some((file, line)), found.function);
+        }
+        let symbol = || binary.symbol(call).map(|(.., name)| readable(name, false));
+        place.function = place.function.or_else(symbol);
+        *has_grown = true;
+        answers.places.entry(frame.offset).or_insert(place).clone()
+    }
+
+    /// A variable for each slot of the directive that returns to `frame`. A compute construct has
+    /// an outlined function in the same binary.
+    pub fn variables(
+        &mut self,
+        frame: &Address,
+        outlined: Option<u64>,
+        kinds: &[MapKind],
+    ) -> Vec<Variable> {
+        let place = self.place(frame);
+        let (answers, has_grown) = self.answers(frame);
+        if let Some(variables) = answers.variables.get(&frame.offset) {
+            return variables.clone();
+        }
+        let binary = open(&answers.binary, frame);
+        let members = |outlined| binary?.dwarf.as_ref()?.slot_names(outlined);
+        let members = outlined.map(|outlined| members(outlined).unwrap_or_default());
+        let (file, line) = place.line.unwrap_or_default();
+        let items = statement::directive(&file, line).map(|(_, text)| clauses::items(&text));
+        let variables =
+            slots::name(kinds, members.as_ref(), items.unwrap_or_default(), Language::of(&file));
+        if binary.is_some() {
+            *has_grown = true;
+            answers.variables.insert(frame.offset, variables.clone());
+        }
+        variables
+    }
+
+    /// The static variable that holds an address.
+    pub fn static_variable(&mut self, address: &Address) -> Option<String> {
+        let (answers, has_grown) = self.answers(address);
+        let known = answers.statics.range(..=address.offset).next_back();
+        if let Some((_, (_, name))) = known.filter(|(_, (end, _))| address.offset < *end) {
+            return Some(name.clone());
+        }
+        let (start, end, name) = open(&answers.binary, address)?.symbol(address.offset)?;
+        let name = readable(name, false);
+        *has_grown = true;
+        answers.statics.insert(start, (end, name.clone()));
+        Some(name)
+    }
+}

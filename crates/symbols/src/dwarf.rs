@@ -1,0 +1,137 @@
+//! What a binary's debug information says about a call, and about a compute construct's body.
+
+use std::collections::BTreeMap;
+
+use gimli::{AttributeValue, Operation, Reader as _, UnitOffset, UnitRef};
+
+use crate::Language;
+use crate::names::readable;
+
+type Reader = gimli::EndianArcSlice<gimli::LittleEndian>;
+type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Reader>;
+
+const SYSTEM_PREFIXES: [&str; 3] = ["/usr/include/", "/usr/lib/gcc/", "/usr/local/cuda"];
+const SYSTEM_PARTS: [&str; 5] =
+    ["/bin/../", "/include/cuda_", "/include/thrust/", "/include/cccl/", "/include/c++/"];
+/// Qualifiers and references between a parameter and its struct.
+const MAX_TYPE_DEPTH: usize = 8;
+
+pub struct Dwarf(addr2line::Context<Reader>);
+
+pub struct Line {
+    pub file: String,
+    pub line: u32,
+    pub function: Option<String>,
+}
+
+impl Dwarf {
+    pub fn load<'a>(section: impl Fn(&str) -> Option<&'a [u8]>) -> Option<Self> {
+        section(".debug_info")?;
+        let sections = gimli::Dwarf::load(|id| {
+            let bytes = section(id.name()).unwrap_or_default();
+            Ok::<_, ()>(Reader::new(bytes.into(), gimli::LittleEndian))
+        });
+        addr2line::Context::from_dwarf(sections.ok()?).ok().map(Self)
+    }
+
+    /// The innermost inlined frame that is in no system header.
+    pub fn line(&self, offset: u64) -> Option<Line> {
+        let mut frames = self.0.find_frames(offset).skip_all_loads().ok()?;
+        std::iter::from_fn(|| frames.next().ok()?).find_map(|frame| {
+            let location = frame.location?;
+            let file = location.file.filter(|file| !is_system_header(file))?;
+            let function = frame.function.and_then(|function| {
+                let is_fortran = Language::of(file) == Language::Fortran;
+                Some(readable(&function.raw_name().ok()?, is_fortran))
+            });
+            Some(Line { file: file.into(), line: location.line?, function })
+        })
+    }
+
+    /// An outlined function takes one struct, with a word for each slot of its directive.
+    pub fn slot_names(&self, outlined: u64) -> Option<BTreeMap<usize, String>> {
+        let unit = self.0.find_dwarf_and_unit(outlined).skip_all_loads()?;
+        let mut frames = self.0.find_frames(outlined).skip_all_loads().ok()?;
+        let function = std::iter::from_fn(|| frames.next().ok()?).last()?.dw_die_offset?;
+        let (mut names, mut arguments) = (BTreeMap::new(), None);
+        for_each_child(unit, function, |child| match child.tag() {
+            gimli::DW_TAG_formal_parameter => arguments = struct_of(unit, child),
+            gimli::DW_TAG_variable => {
+                names.extend(slot_read_by(unit, child, outlined).zip(name(unit, child)));
+            }
+            _ => {}
+        });
+        for_each_child(unit, arguments?, |member| {
+            let offset = attribute(member, gimli::DW_AT_data_member_location);
+            let slot = offset.and_then(|offset| offset.udata_value()).map(|n| n as usize / 8);
+            names.extend(slot.zip(name(unit, member)));
+        });
+        Some(names)
+    }
+}
+
+fn is_system_header(path: &str) -> bool {
+    SYSTEM_PREFIXES.iter().any(|prefix| path.starts_with(prefix))
+        || SYSTEM_PARTS.iter().any(|part| path.contains(part))
+}
+
+fn attribute(entry: &Entry, name: gimli::DwAt) -> Option<AttributeValue<Reader>> {
+    entry.attr_value(name).ok()?
+}
+
+fn name(unit: UnitRef<Reader>, entry: &Entry) -> Option<String> {
+    let text = unit.attr_string(attribute(entry, gimli::DW_AT_name)?).ok()?;
+    let text = text.to_string_lossy().ok()?;
+    // The compiler's temporaries have a dot in their names.
+    (!text.contains('.')).then(|| text.into())
+}
+
+fn for_each_child(unit: UnitRef<Reader>, parent: UnitOffset, mut visit: impl FnMut(&Entry)) {
+    let Ok(mut tree) = unit.entries_tree(Some(parent)) else { return };
+    let Ok(root) = tree.root() else { return };
+    let mut children = root.children();
+    while let Ok(Some(child)) = children.next() {
+        visit(child.entry());
+    }
+}
+
+fn struct_of(unit: UnitRef<Reader>, parameter: &Entry) -> Option<UnitOffset> {
+    let mut offset = parameter.offset();
+    for _ in 0..MAX_TYPE_DEPTH {
+        let entry = unit.entry(offset).ok()?;
+        if entry.tag() == gimli::DW_TAG_structure_type {
+            return Some(offset);
+        }
+        let next = attribute(&entry, gimli::DW_AT_type)
+            .or_else(|| attribute(&entry, gimli::DW_AT_abstract_origin));
+        let AttributeValue::UnitRef(next) = next? else { return None };
+        offset = next;
+    }
+    None
+}
+
+/// Pointers and dummy arrays are no named members, but their locations start at their slots.
+fn slot_read_by(unit: UnitRef<Reader>, variable: &Entry, function: u64) -> Option<usize> {
+    let expression = match attribute(variable, gimli::DW_AT_location)? {
+        AttributeValue::Exprloc(expression) => expression,
+        list => {
+            let first = unit.attr_locations(list).ok()??.next().ok()??;
+            (first.range.begin == function).then_some(first.data)?
+        }
+    };
+    let mut operations = expression.operations(unit.encoding());
+    let mut next = || operations.next().ok().flatten();
+    let mut offset = match next()? {
+        Operation::RegisterOffset { register: gimli::X86_64::RDI, offset, .. } => {
+            u64::try_from(offset).ok()?
+        }
+        _ => return None,
+    };
+    loop {
+        match next()? {
+            Operation::PlusConstant { value } => offset = offset.checked_add(value)?,
+            Operation::Deref { .. } => return Some(offset as usize / 8),
+            _ => return None,
+        }
+    }
+}

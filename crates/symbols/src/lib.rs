@@ -1,0 +1,16 @@
+//! Source lines and variable names for addresses in a program.
+//!
+//! `live` finds the raw facts in a running process. A [`Catalog`] turns them into names, there or
+//! afterwards, from the binary's DWARF and symbols and from the text of the source line.
+
+mod binary;
+mod catalog;
+mod clauses;
+mod dwarf;
+pub mod live;
+mod names;
+mod slots;
+mod statement;
+
+pub use catalog::{Address, Catalog, Language, Place};
+pub use slots::Variable;

@@ -1,0 +1,145 @@
+//! The text of the directive or call at a source line.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
+/// How far a statement is followed over continuation lines.
+const MAX_LINES: usize = 64;
+const FORTRAN_SENTINELS: [&str; 3] = ["!$acc", "c$acc", "*$acc"];
+
+/// The lines around one, and the number of the first.
+fn lines_around(file: &str, line: u32) -> Option<(usize, Vec<String>)> {
+    // Reading a pipe or a device could block.
+    let file = File::open(Some(Path::new(file)).filter(|path| path.is_file())?).ok()?;
+    let skipped = (line as usize).saturating_sub(MAX_LINES);
+    let lines = BufReader::new(file.take(MAX_SOURCE_BYTES)).split(b'\n').map_while(Result::ok);
+    let text = |line: Vec<u8>| String::from_utf8_lossy(&line).trim().to_string();
+    Some((skipped + 1, lines.skip(skipped).take(2 * MAX_LINES).map(text).collect()))
+}
+
+/// The OpenACC directive that a line is part of: its first line, and its text on one line.
+pub fn directive(file: &str, line: u32) -> Option<(u32, String)> {
+    let (first, lines) = lines_around(file, line)?;
+    let at = (line as usize).checked_sub(first).filter(|&at| at < lines.len())?;
+    let continues = |index: usize| {
+        let (before, this) = (&lines[index - 1], &lines[index]);
+        let is_marked = |text: &str| text.starts_with(|c: char| !c.is_whitespace());
+        match (fortran_text(before), fortran_text(this)) {
+            (Some(before), Some(this)) => before.trim_end().ends_with('&') || is_marked(&this),
+            _ => before.ends_with('\\'),
+        }
+    };
+    let start = (1..=at).rev().find(|&index| !continues(index)).unwrap_or(0);
+    let end = (at + 1..lines.len()).find(|&index| !continues(index)).unwrap_or(lines.len());
+    let text = if fortran_text(&lines[start]).is_some() {
+        let parts = lines[start..end].iter().filter_map(|line| fortran_text(line));
+        // In fixed form, any character after the sentinel marks a continuation.
+        parts.map(|part| part.chars().skip(1).collect::<String>().replace('&', " ")).collect()
+    } else {
+        let joined: String = lines[start..end].iter().map(|l| l.trim_end_matches('\\')).collect();
+        let pragma = joined.strip_prefix('#')?.trim_start().strip_prefix("pragma")?;
+        let clauses = pragma.trim_start().strip_prefix("acc")?;
+        clauses.split("//").next()?.split("/*").next()?.to_string()
+    };
+    Some(((first + start) as u32, text))
+}
+
+/// After the sentinel and before any comment, in lower case as DWARF has Fortran's names.
+fn fortran_text(line: &str) -> Option<String> {
+    let line = line.to_lowercase();
+    let text = FORTRAN_SENTINELS.iter().find_map(|sentinel| line.strip_prefix(sentinel))?;
+    text.split('!').next().map(String::from)
+}
+
+/// The comma-separated parts of a list that starts after its opening parenthesis, and what follows.
+pub fn arguments(text: &str) -> Option<(Vec<&str>, &str)> {
+    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0usize);
+    for (index, c) in text.char_indices() {
+        match c {
+            '(' | '[' => depth += 1,
+            ')' | ']' if depth > 0 => depth -= 1,
+            ')' | ',' if depth == 0 => {
+                parts.push(text[start..index].trim());
+                start = index + 1;
+                if c == ')' {
+                    return Some((parts, &text[start..]));
+                }
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// Routines by the start of their names, with the position of the variable in an upload or an
+/// allocation, and in a download. The first that matches counts.
+const ROUTINES: [(&str, usize, usize); 10] = [
+    ("cudaMemcpyToSymbol", 1, 1),
+    ("cudaMemcpy", 1, 0),
+    ("cuMemcpy", 1, 0),
+    ("acc_memcpy_", 1, 0),
+    ("cudaMalloc", 0, 0),
+    ("cudaHostAlloc", 0, 0),
+    ("cuMemAlloc", 0, 0),
+    ("cuMemHostAlloc", 0, 0),
+    ("acc_malloc", usize::MAX, usize::MAX),
+    ("acc_", 0, 0),
+];
+
+/// The host variable that the one call on a line copies, or the pointer that it allocates.
+pub fn argument(file: &str, line: u32, is_download: bool) -> Option<String> {
+    let (first, lines) = lines_around(file, line)?;
+    let lines = lines.get((line as usize).checked_sub(first)?..)?;
+    let own = lines.first()?;
+    let &(routine, up, down) = ROUTINES.iter().find(|routine| own.contains(routine.0))?;
+    if own.matches(routine).count() > 1 {
+        return None;
+    }
+    let text = lines.join(" ");
+    let (parts, _) = arguments(text.split_once(routine)?.1.split_once('(')?.1)?;
+    variable_in(parts.get(if is_download { down } else { up })?)
+}
+
+/// Without casts, `&`, offsets and `.data()`.
+fn variable_in(mut expression: &str) -> Option<String> {
+    if let Some((_, inner)) = expression.split_once("_cast<") {
+        expression = inner.split_once('(')?.1;
+    }
+    while let Some((inner, rest)) = expression.strip_prefix('(').and_then(arguments) {
+        let is_cast =
+            rest.trim_start().starts_with(|c: char| c.is_alphabetic() || "&(_".contains(c));
+        expression = if is_cast { rest.trim_start() } else { inner.first()? };
+    }
+    let expression = expression.trim_start_matches(['&', ' ']);
+    let is_in_path = |c: char| c.is_alphanumeric() || "_.%->".contains(c);
+    let path = expression.split(|c| !is_in_path(c)).next()?;
+    let is_called = expression[path.len()..].starts_with("()");
+    let path = match path.rsplit_once(['.', '>']) {
+        Some((owner, _method)) if is_called => owner,
+        _ => path,
+    };
+    let path = path.trim_end_matches('-');
+    path.starts_with(|c: char| c.is_alphabetic() || c == '_').then(|| path.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_argument_is_reduced_to_its_variable() {
+        let cases = [
+            ("(void **)&device", "device"),
+            ("reinterpret_cast<void **>(&s->points)", "s->points"),
+            ("input.data() + offset", "input"),
+            ("&table[3]", "table"),
+            ("((char *)bytes + 4)", "bytes"),
+        ];
+        for (expression, variable) in cases {
+            assert_eq!(variable_in(expression).as_deref(), Some(variable));
+        }
+        assert_eq!(variable_in("0"), None);
+    }
+}
