@@ -5,8 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Each package, and the variable that receives its library's path.
-const LIBRARIES: [(&str, &str); 2] =
-    [("warplens-agent", "WARPLENS_AGENT"), ("warplens-emulator", "WARPLENS_EMULATOR")];
+const LIBRARIES: &[(&str, &str)] = &[
+    ("warplens-accnvtx", "WARPLENS_ACCNVTX"),
+    ("warplens-accprof", "WARPLENS_ACCPROF"),
+    ("warplens-agent", "WARPLENS_AGENT"),
+    ("warplens-emulator", "WARPLENS_EMULATOR"),
+];
 const RUNTIMES: [&str; 2] = ["libcudart.so.12", "libcudart.so.13"];
 
 fn variable(name: &str) -> PathBuf {

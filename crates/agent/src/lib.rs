@@ -6,6 +6,8 @@
 mod cuda;
 mod cupti;
 mod interpose;
+mod motion;
+mod openacc;
 mod process;
 mod session;
 mod twin;

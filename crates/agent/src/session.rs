@@ -18,6 +18,8 @@ pub struct Session {
     pub settings: Settings,
     pub writer: &'static Writer,
     pub cuda: Cuda,
+    pub motion: crate::motion::Motion,
+    pub openacc: crate::openacc::OpenAcc,
     notices: Mutex<FxHashSet<String>>,
     last_number: AtomicU32,
     /// Held while the background thread works, so that the exit does not cut it short.
@@ -68,6 +70,8 @@ impl Session {
         let _ = process::spawn(serve);
         Some(Self {
             cuda: Cuda::new(IS_FORK_OF_SESSION.load(Ordering::Relaxed)),
+            motion: Default::default(),
+            openacc: Default::default(),
             settings,
             writer,
             notices: Mutex::default(),

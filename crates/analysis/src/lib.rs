@@ -6,6 +6,7 @@
 mod cost;
 mod findings;
 mod kernel;
+mod motion;
 mod names;
 mod profile;
 mod source;
@@ -18,4 +19,4 @@ pub use kernel::Timing;
 pub use profile::Profile;
 pub use source::Location;
 pub use sql::{QueryError, Table, Value};
-pub use summary::{CallTotal, KernelSummary, LineSummary, Summary, Time};
+pub use summary::{CallTotal, KernelSummary, LineSummary, MotionSummary, OpenAcc, Summary, Time};

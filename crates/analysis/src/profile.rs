@@ -6,6 +6,7 @@ use warplens_record::{Damage, Manifest, OpenError, Recording};
 
 use crate::findings::{self, Finding};
 use crate::kernel::{self, Kernel};
+use crate::motion::Sources;
 use crate::trace::Trace;
 
 pub struct Profile {
@@ -14,6 +15,7 @@ pub struct Profile {
     /// A kernel appears once for each process that launched it.
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) sources: Sources,
     pub(crate) damage: Vec<Damage>,
     /// A line for each process whose last events are still in its spool.
     pub(crate) unsalvaged: Vec<String>,
@@ -31,8 +33,10 @@ impl Profile {
             kernels.extend(kernel::of_process(&trace, &samples));
             traces.push(trace);
         }
-        let findings = findings::find(&kernels);
-        Ok(Self { manifest, traces, kernels, findings, damage, unsalvaged })
+        let sources = Sources::open(directory);
+        let findings = findings::find(&kernels, &traces, &sources);
+        sources.keep(&traces);
+        Ok(Self { manifest, traces, kernels, findings, sources, damage, unsalvaged })
     }
 
     pub(crate) fn is_emulated(&self) -> bool {

@@ -31,6 +31,8 @@ pub struct Entry {
 struct Target {
     address: usize,
     runtime: Runtime,
+    /// Where its library is loaded.
+    base: usize,
 }
 
 impl Entry {
@@ -42,7 +44,11 @@ impl Entry {
 
     /// What the caller would have been linked to. A plug-in's runtime is in its own scope only.
     fn target(&self, caller: usize) -> Option<Target> {
-        let describe = |address| Target { address, runtime: Runtime::of(address) };
+        let describe = |address| Target {
+            address,
+            runtime: Runtime::of(address),
+            base: library_at(address).dli_fbase as usize,
+        };
         self.next.get().copied().or_else(|| match symbol(libc::RTLD_NEXT, self.symbol) {
             Some(address) => Some(describe(address)).inspect(|&next| _ = self.next.set(next)),
             None => symbol_near(caller, self.symbol).map(describe),
@@ -61,15 +67,23 @@ fn symbol(library: *mut c_void, name: &CStr) -> Option<usize> {
     }
 }
 
+fn library_at(address: usize) -> libc::Dl_info {
+    // SAFETY: `dladdr` takes any address, and fills in the zeroed description if it knows it.
+    unsafe {
+        let mut description = std::mem::zeroed();
+        libc::dladdr(address as *const c_void, &mut description);
+        description
+    }
+}
+
 /// Looks in the library that holds an address, and in those that it needs.
 fn symbol_near(address: usize, name: &CStr) -> Option<usize> {
-    // SAFETY: `dladdr` takes any address, and only a library that is loaded already is opened.
+    // SAFETY: only a library that is loaded already is opened.
     unsafe {
-        let mut description: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(address as *const c_void, &mut description) == 0 {
-            return None;
-        }
-        let library = libc::dlopen(description.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let library = libc::dlopen(
+            library_at(address).dli_fname.as_ref()?,
+            libc::RTLD_LAZY | libc::RTLD_NOLOAD,
+        );
         if library.is_null() {
             libc::dlerror();
             return None;
@@ -116,6 +130,11 @@ impl Call {
     pub fn return_address(&self) -> usize {
         // SAFETY: the frame lasts as long as the call.
         unsafe { (*self.frame).return_address }
+    }
+
+    /// Tells apart two copies of the runtime in one process.
+    pub fn runtime_base(&self) -> usize {
+        self.target.base
     }
 
     /// Another function of the runtime that is called.

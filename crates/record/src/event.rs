@@ -69,6 +69,7 @@ pub enum Event {
     End {
         time_ns: u64,
     },
+    Data(crate::data::DataEvent),
 }
 
 /// Who wrote a stream.

@@ -1,6 +1,7 @@
 //! The recording format: what the agent writes and the analysis reads.
 
 mod clock;
+pub mod data;
 mod event;
 mod frame;
 mod header;

@@ -63,7 +63,8 @@ pub struct Flaws {
 
 /// Whether warplens would give this name to a file in a recording.
 pub fn is_recording_file(path: &Path) -> bool {
-    is_stream(path) || path.ends_with(manifest::FILE) || path.ends_with(manifest::DRAFT)
+    let names = [manifest::FILE, manifest::DRAFT, crate::data::SOURCES_FILE];
+    is_stream(path) || names.iter().any(|name| path.ends_with(name))
 }
 
 fn is_stream(path: &Path) -> bool {

@@ -12,8 +12,19 @@ use crate::names::readable;
 use crate::{Variable, clauses, slots, statement};
 
 /// Frames in these are never the program's own.
-const RUNTIME_LIBRARIES: [&str; 6] =
-    ["libgomp", "libcuda.", "libcudart", "libacc", "libwarplens", "libc."];
+const RUNTIME_LIBRARIES: [&str; 11] = [
+    "libgomp",
+    "libcuda.",
+    "libcudart",
+    "libaccnvtx",
+    "libaccprof",
+    "libacchost",
+    "libaccdev",
+    "libwarplens",
+    "libc.",
+    "python",
+    "libpython",
+];
 /// The same for runtimes that are linked statically.
 const RUNTIME_FUNCTIONS: [&str; 8] =
     ["cuda", "__cudart", "libcudart", "GOACC_", "GOMP_", "goacc_", "gomp_", "acc_"];
@@ -144,7 +155,8 @@ impl Catalog {
     ) -> Vec<Variable> {
         let place = self.place(frame);
         let (answers, has_grown) = self.answers(frame);
-        if let Some(variables) = answers.variables.get(&frame.offset) {
+        let key = outlined.unwrap_or(frame.offset);
+        if let Some(variables) = answers.variables.get(&key) {
             return variables.clone();
         }
         let binary = open(&answers.binary, frame);
@@ -152,11 +164,19 @@ impl Catalog {
         let members = outlined.map(|outlined| members(outlined).unwrap_or_default());
         let (file, line) = place.line.unwrap_or_default();
         let items = statement::directive(&file, line).map(|(_, text)| clauses::items(&text));
-        let variables =
-            slots::name(kinds, members.as_ref(), items.unwrap_or_default(), Language::of(&file));
+        let variables = match (items, kinds) {
+            // A routine, such as `acc_copyin`.
+            (None, [kind]) if outlined.is_none() => {
+                let name = place.arguments[usize::from(kind.downloads())].clone();
+                vec![Variable { name, is_implicit: false }]
+            }
+            (items, _) => {
+                slots::name(kinds, members.as_ref(), items.unwrap_or_default(), Language::of(&file))
+            }
+        };
         if binary.is_some() {
             *has_grown = true;
-            answers.variables.insert(frame.offset, variables.clone());
+            answers.variables.insert(key, variables.clone());
         }
         variables
     }

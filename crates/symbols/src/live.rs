@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// Enough to get from the driver, through a runtime and its templates, to the program.
-const MAX_FRAMES: usize = 20;
+const MAX_FRAMES: usize = 24;
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(

@@ -57,8 +57,9 @@ fn appended(variable: &str, item: OsString) -> OsString {
 }
 
 fn unpack_in(directory: &Path) -> io::Result<PathBuf> {
-    // `LD_PRELOAD` splits at spaces and colons, expands `$`, and has no quoting.
-    if directory.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
+    // `LD_PRELOAD` splits at spaces and colons, expands `$`, and has no quoting. `ACC_PROFLIB`
+    // splits at semicolons.
+    if directory.as_os_str().as_bytes().iter().any(|byte| b" :;$".contains(byte)) {
         return Err(io::ErrorKind::InvalidFilename.into());
     }
     fs::create_dir_all(directory)?;

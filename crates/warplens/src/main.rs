@@ -5,6 +5,7 @@ mod demo;
 mod doctor;
 mod embedded;
 mod emulator;
+mod files;
 mod instrument;
 mod machine;
 mod probes;
@@ -30,6 +31,8 @@ enum Command {
     Sql(sql::Arguments),
     /// Weave probes into PTX, or into the PTX that a binary holds
     Instrument(instrument::Arguments),
+    /// Write out the bundled libraries and C headers
+    Files(files::Arguments),
     /// Check what works on this machine, and say how to fix what does not
     Doctor,
     /// Profile a bundled example: on the GPU if there is one, and emulated if not
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
         Command::Instrument(arguments) => instrument::run(arguments),
+        Command::Files(arguments) => files::run(arguments),
         Command::Doctor => doctor::run(),
         Command::Demo => demo::run(),
     };

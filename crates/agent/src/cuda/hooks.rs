@@ -2,6 +2,8 @@
 
 use super::{capture, context, launch, load, start, transfer};
 use crate::interpose::{Call, hooks};
+use crate::motion::{copy, memory, wait};
+use crate::openacc;
 
 fn only_time(_: &Call) {}
 
@@ -32,32 +34,34 @@ hooks! {
     Quiet load::module_functions => cuModuleEnumerateFunctions;
     Quiet load::library_kernels => cuLibraryEnumerateKernels;
 
-    Device launch::plain => cuLaunchKernel cuLaunchKernel_ptsz;
+    Device |call| openacc::launch(call, launch::plain) => cuLaunchKernel cuLaunchKernel_ptsz;
     Device launch::cooperative => cuLaunchCooperativeKernel cuLaunchCooperativeKernel_ptsz;
     Device launch::configured => cuLaunchKernelEx cuLaunchKernelEx_ptsz;
     Device launch::opaque =>
         cuGraphLaunch cuGraphLaunch_ptsz cuLaunchCooperativeKernelMultiDevice
         cuLaunch cuLaunchGrid cuLaunchGridAsync;
+    Timed |call| wait::host_function(call, context::may_block) =>
+        cuLaunchHostFunc cuLaunchHostFunc_ptsz cuStreamAddCallback cuStreamAddCallback_ptsz;
     Timed context::may_block =>
-        cuLaunchHostFunc cuLaunchHostFunc_ptsz cuStreamAddCallback cuStreamAddCallback_ptsz
         cuStreamWaitValue32 cuStreamWaitValue32_ptsz cuStreamWaitValue32_v2 cuStreamWaitValue32_v2_ptsz
         cuStreamWaitValue64 cuStreamWaitValue64_ptsz cuStreamWaitValue64_v2 cuStreamWaitValue64_v2_ptsz
         cuStreamBatchMemOp cuStreamBatchMemOp_ptsz cuStreamBatchMemOp_v2 cuStreamBatchMemOp_v2_ptsz
         cuWaitExternalSemaphoresAsync cuWaitExternalSemaphoresAsync_ptsz;
-    Timed launch::record_event =>
+    Timed |call| wait::record_event(call, launch::record_event) =>
         cuEventRecord cuEventRecord_ptsz cuEventRecordWithFlags cuEventRecordWithFlags_ptsz;
     Timed capture::begin =>
         cuStreamBeginCapture cuStreamBeginCapture_ptsz cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz
         cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz;
     Timed capture::end => cuStreamEndCapture cuStreamEndCapture_ptsz;
 
-    Device transfer::unified => cuMemcpy cuMemcpy_ptds cuMemcpyAsync cuMemcpyAsync_ptsz;
+    Device |call| copy::unified(call, transfer::unified) =>
+        cuMemcpy cuMemcpy_ptds cuMemcpyAsync cuMemcpyAsync_ptsz;
     Device transfer::peer => cuMemcpyPeer cuMemcpyPeer_ptds cuMemcpyPeerAsync cuMemcpyPeerAsync_ptsz;
-    Device transfer::to_device::<2> =>
+    Device |call| copy::upload(call, transfer::to_device::<2>) =>
         cuMemcpyHtoD_v2 cuMemcpyHtoD_v2_ptds cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz;
     Device transfer::to_device::<3> =>
         cuMemcpyHtoA_v2 cuMemcpyHtoA_v2_ptds cuMemcpyHtoAAsync_v2 cuMemcpyHtoAAsync_v2_ptsz;
-    Device transfer::to_host::<2> =>
+    Device |call| copy::download(call, transfer::to_host::<2>) =>
         cuMemcpyDtoH_v2 cuMemcpyDtoH_v2_ptds cuMemcpyDtoHAsync_v2 cuMemcpyDtoHAsync_v2_ptsz;
     Device transfer::to_host::<3> =>
         cuMemcpyAtoH_v2 cuMemcpyAtoH_v2_ptds cuMemcpyAtoHAsync_v2 cuMemcpyAtoHAsync_v2_ptsz;
@@ -74,9 +78,12 @@ hooks! {
     Device transfer::batch =>
         cuMemcpyBatchAsync cuMemcpyBatchAsync_ptsz cuMemcpyBatchAsync_v2 cuMemcpyBatchAsync_v2_ptsz
         cuMemcpy3DBatchAsync cuMemcpy3DBatchAsync_ptsz cuMemcpy3DBatchAsync_v2 cuMemcpy3DBatchAsync_v2_ptsz;
-    Device transfer::fill::<1> => cuMemsetD8_v2 cuMemsetD8_v2_ptds cuMemsetD8Async cuMemsetD8Async_ptsz;
-    Device transfer::fill::<2> => cuMemsetD16_v2 cuMemsetD16_v2_ptds cuMemsetD16Async cuMemsetD16Async_ptsz;
-    Device transfer::fill::<4> => cuMemsetD32_v2 cuMemsetD32_v2_ptds cuMemsetD32Async cuMemsetD32Async_ptsz;
+    Device |call| memory::fill::<1>(call, transfer::fill::<1>) =>
+        cuMemsetD8_v2 cuMemsetD8_v2_ptds cuMemsetD8Async cuMemsetD8Async_ptsz;
+    Device |call| memory::fill::<2>(call, transfer::fill::<2>) =>
+        cuMemsetD16_v2 cuMemsetD16_v2_ptds cuMemsetD16Async cuMemsetD16Async_ptsz;
+    Device |call| memory::fill::<4>(call, transfer::fill::<4>) =>
+        cuMemsetD32_v2 cuMemsetD32_v2_ptds cuMemsetD32Async cuMemsetD32Async_ptsz;
     Device transfer::fill_rectangle::<1> =>
         cuMemsetD2D8_v2 cuMemsetD2D8_v2_ptds cuMemsetD2D8Async cuMemsetD2D8Async_ptsz;
     Device transfer::fill_rectangle::<2> =>
@@ -84,16 +91,28 @@ hooks! {
     Device transfer::fill_rectangle::<4> =>
         cuMemsetD2D32_v2 cuMemsetD2D32_v2_ptds cuMemsetD2D32Async cuMemsetD2D32Async_ptsz;
 
+    Timed wait::for_context => cuCtxSynchronize;
+    Timed wait::for_given_context => cuCtxSynchronize_v2;
+    Timed wait::for_stream => cuStreamSynchronize cuStreamSynchronize_ptsz;
+    Quiet wait::for_stream => cuStreamQuery cuStreamQuery_ptsz;
+    Timed wait::for_event => cuEventSynchronize;
+    Quiet wait::for_event => cuEventQuery;
+    Timed memory::allocate => cuMemAlloc_v2 cuMemAllocHost_v2 cuMemHostAlloc;
+    Timed memory::allocate_pitched => cuMemAllocPitch_v2;
+    Timed memory::allocate_managed => cuMemAllocManaged;
+    Quiet memory::uses_managed => cuLibraryGetManaged;
+    Timed memory::free => cuMemFree_v2 cuMemFreeHost cuMemFreeAsync cuMemFreeAsync_ptsz;
+
     Timed only_time =>
-        cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuCtxSynchronize cuCtxSynchronize_v2 cuCtxSetLimit
+        cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuCtxSetLimit
         cuCtxEnablePeerAccess cuFuncLoad
         cuStreamCreate cuStreamCreateWithPriority cuStreamDestroy_v2
-        cuStreamSynchronize cuStreamSynchronize_ptsz cuStreamWaitEvent cuStreamWaitEvent_ptsz
-        cuEventCreate cuEventDestroy_v2 cuEventSynchronize
-        cuMemAlloc_v2 cuMemAllocPitch_v2 cuMemAllocManaged cuMemFree_v2 cuMemGetInfo_v2
+        cuStreamWaitEvent cuStreamWaitEvent_ptsz
+        cuEventCreate cuEventDestroy_v2
+        cuMemGetInfo_v2
         cuMemAllocAsync cuMemAllocAsync_ptsz cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz
-        cuMemFreeAsync cuMemFreeAsync_ptsz cuMemCreate cuMemRelease cuMemMap cuMemUnmap cuMemSetAccess
-        cuMemAllocHost_v2 cuMemHostAlloc cuMemFreeHost cuMemHostRegister_v2 cuMemHostUnregister
+        cuMemCreate cuMemRelease cuMemMap cuMemUnmap cuMemSetAccess
+        cuMemHostRegister_v2 cuMemHostUnregister
         cuMemPrefetchAsync cuMemPrefetchAsync_ptsz cuMemPrefetchAsync_v2 cuMemPrefetchAsync_v2_ptsz
         cuArrayCreate_v2 cuArray3DCreate_v2 cuArrayDestroy
         cuGraphInstantiate_v2 cuGraphInstantiateWithFlags cuGraphInstantiateWithParams

@@ -2,6 +2,7 @@
 
 mod access;
 mod bank_conflict;
+mod copies;
 mod divergence;
 mod uncoalesced;
 
@@ -9,7 +10,9 @@ use serde::Serialize;
 
 use crate::cost::Scale;
 use crate::kernel::{Kernel, Metrics};
+use crate::motion::Sources;
 use crate::source::Location;
+use crate::trace::Trace;
 
 type Rule = fn(&Kernel, &Metrics) -> Vec<Problem>;
 
@@ -35,10 +38,14 @@ struct Problem {
 pub struct Finding {
     pub kind: &'static str,
     pub process: u32,
-    pub kernel: String,
+    pub kernel: Option<String>,
     #[serde(skip)]
     pub short_kernel: String,
+    pub variable: Option<String>,
     pub location: Option<Location>,
+    pub other_locations: Vec<Location>,
+    /// Of a call that has no location, such as `app+0x11d3`.
+    pub address: Option<String>,
     /// Such as "Uncoalesced load".
     pub title: String,
     /// Such as "32 sectors per request, 4 would do".
@@ -53,8 +60,9 @@ pub struct Finding {
 }
 
 /// Largest saving first; those without times follow, ranked by their counts.
-pub(crate) fn find(kernels: &[Kernel]) -> Vec<Finding> {
-    let mut findings = Vec::new();
+pub(crate) fn find(kernels: &[Kernel], traces: &[Trace], sources: &Sources) -> Vec<Finding> {
+    let mut findings: Vec<_> =
+        traces.iter().flat_map(|trace| copies::find(trace, sources)).collect();
     for kernel in kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let scale = Scale::new(kernel, metrics);
@@ -64,9 +72,12 @@ pub(crate) fn find(kernels: &[Kernel]) -> Vec<Finding> {
             findings.extend(problems.into_iter().map(|problem| Finding {
                 kind,
                 process: kernel.process,
-                kernel: kernel.name.clone(),
+                kernel: Some(kernel.name.clone()),
                 short_kernel: kernel.short_name.clone(),
+                variable: None,
                 location: problem.location,
+                other_locations: Vec::new(),
+                address: None,
                 title: problem.title,
                 evidence: problem.evidence,
                 advice: problem.advice,

@@ -1,5 +1,6 @@
 //! Read-only SQL over a profile, in a database that exists only in memory.
 
+mod openacc;
 mod views;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};

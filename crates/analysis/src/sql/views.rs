@@ -8,7 +8,7 @@ use crate::Profile;
 use crate::source::Location;
 use crate::trace::Operation;
 
-type Insert<'a> = &'a mut dyn FnMut(&[&dyn ToSql]) -> Result<()>;
+pub type Insert<'a> = &'a mut dyn FnMut(&[&dyn ToSql]) -> Result<()>;
 
 pub struct View {
     pub name: &'static str,
@@ -55,6 +55,8 @@ pub const VIEWS: &[View] = &[
         columns: operation_columns!("bytes INT, start_ns INT, end_ns INT"),
         fill: memsets,
     },
+    super::openacc::CONSTRUCTS,
+    super::openacc::DATA_MOTION,
     View {
         name: "kernel_metrics",
         columns: "process INT, kernel TEXT, metric TEXT, value INT, estimated INT, partly_counted INT",
@@ -75,7 +77,7 @@ pub const VIEWS: &[View] = &[
 ];
 
 /// SQLite's integers are signed, so the few that do not fit become reals.
-struct Unsigned(u64);
+pub struct Unsigned(pub u64);
 
 impl ToSql for Unsigned {
     fn to_sql(&self, target: Assign) -> Result<()> {
@@ -100,7 +102,7 @@ fn times<Work>(operation: &Operation<Work>) -> (Option<Unsigned>, Option<Unsigne
     operation.time.map(|time| (Unsigned(time.start_ns), Unsigned(time.end_ns))).unzip()
 }
 
-fn file_and_line(location: &Option<Location>) -> (Option<&str>, Option<u32>) {
+pub fn file_and_line(location: &Option<Location>) -> (Option<&str>, Option<u32>) {
     location.as_ref().map(|location| (&*location.file, location.line)).unzip()
 }
 
@@ -243,7 +245,7 @@ fn findings(profile: &Profile, insert: Insert) -> Result<()> {
             position,
             finding.kind,
             finding.kernel,
-            None::<&str>,
+            finding.variable,
             file,
             line,
             finding.saving_ns.map(Unsigned),

@@ -16,6 +16,7 @@ pub fn lines(profile: &Profile) -> Vec<String> {
     lines.extend(untimed(profile).filter(|_| !profile.is_emulated()));
     lines.extend(skipped(profile));
     lines.extend(incomplete_metrics(&profile.kernels));
+    lines.extend(super::openacc::missing(profile));
     lines.extend(profile.data_loss());
     lines.extend(abnormal_ends(profile));
     lines
@@ -142,7 +143,7 @@ fn abnormal_ends(profile: &Profile) -> Vec<String> {
     lines
 }
 
-fn list(items: BTreeSet<&str>) -> String {
+pub fn list(items: BTreeSet<&str>) -> String {
     let clip = |item: &&str| match item.char_indices().nth(MAX_NAME_CHARS) {
         Some((end, _)) => format!("{}…", &item[..end]),
         None => item.to_string(),

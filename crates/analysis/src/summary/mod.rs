@@ -3,6 +3,7 @@
 mod kernels;
 mod lines;
 mod missing;
+mod openacc;
 mod time;
 
 use std::collections::BTreeSet;
@@ -12,6 +13,7 @@ use warplens_record::{Exit, TransferKind};
 
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
+pub use self::openacc::{MotionSummary, OpenAcc};
 pub use self::time::{CallTotal, Time};
 use crate::{Finding, Profile};
 
@@ -33,6 +35,7 @@ pub struct Summary {
     pub kernels: Vec<KernelSummary>,
     /// The worst ones, worst first.
     pub lines: Vec<LineSummary>,
+    pub openacc: Option<OpenAcc>,
     /// A line for each thing that the recording lacks.
     pub missing: Vec<String>,
 }
@@ -58,6 +61,7 @@ impl Profile {
             findings: self.findings.clone(),
             kernels: kernels::ranked(&self.kernels),
             lines: lines::worst(&self.kernels),
+            openacc: openacc::totals(self),
             missing: missing::lines(self),
         }
     }

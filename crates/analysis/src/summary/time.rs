@@ -21,7 +21,7 @@ pub struct Time {
     pub memsets_ns: Option<u64>,
     /// While at least one thread was in a driver call.
     pub driver_ns: Option<u64>,
-    /// While warplens was building probed kernels.
+    /// While warplens was building probed kernels or hashing copies.
     pub overhead_ns: Option<u64>,
     /// While neither was going on.
     pub other_host_ns: Option<u64>,

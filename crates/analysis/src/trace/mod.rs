@@ -87,6 +87,7 @@ pub struct Trace {
     kernel_names: FxHashMap<Option<NameId>, KernelName>,
     /// Copies that involve a device, and memsets, in order.
     pub transfers: Vec<Transfer>,
+    pub motion: crate::motion::Motion,
     pub overhead: Vec<Span>,
     /// Kernels and reasons.
     pub skipped: Vec<(KernelName, String)>,
@@ -102,7 +103,12 @@ impl Trace {
         damage.extend(flaws.damage);
         collector.trace.unknown_records = flaws.unknown_records;
         join::join(&mut collector.trace, collector.loose);
+        collector.trace.motion.put_in_order();
         (collector.trace, collector.samples)
+    }
+
+    pub fn call(&self, id: CallId) -> Option<&Call> {
+        self.calls.binary_search_by_key(&id, |call| call.id).ok().map(|index| &self.calls[index])
     }
 
     pub fn setup(&self, launch: &Launch) -> &Setup {

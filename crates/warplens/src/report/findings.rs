@@ -7,6 +7,7 @@ use super::{WIDTH, text};
 use crate::terminal::BOLD;
 
 const MAX_FINDINGS: usize = 4;
+const MAX_LOCATIONS: usize = 3;
 
 pub fn section(summary: &Summary) -> Vec<String> {
     let findings = &summary.findings;
@@ -19,7 +20,9 @@ pub fn section(summary: &Summary) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {
         lines.push(format!("{BOLD}{}. {}{BOLD:#}", index + 1, heading(summary, finding)));
-        lines.extend(finding.location.iter().map(|location| {
+        lines.extend(finding.address.iter().map(|at| text::clip(&format!("     {at}"), WIDTH)));
+        let locations = finding.location.iter().chain(&finding.other_locations);
+        lines.extend(locations.take(MAX_LOCATIONS).map(|location| {
             let quote = format!("     {}  {}", text::place(location), text::source(location));
             text::clip(quote.trim_end(), WIDTH)
         }));
@@ -31,6 +34,9 @@ pub fn section(summary: &Summary) -> Vec<String> {
     }
     if let Some(rest) = findings.get(MAX_FINDINGS..).filter(|rest| !rest.is_empty()) {
         let name = |finding: &Finding| {
+            if finding.kernel.is_none() {
+                return finding.kind.into();
+            }
             format!(
                 "{} in {}",
                 finding.kind,
@@ -46,6 +52,10 @@ pub fn section(summary: &Summary) -> Vec<String> {
 fn heading(summary: &Summary, finding: &Finding) -> String {
     let saving = finding.saving_ns.map(|ns| format!("; saves ~{}", duration(ns)));
     let end = about(finding.estimated, finding.evidence.clone()) + &saving.unwrap_or_default();
+    if finding.kernel.is_none() {
+        let width = WIDTH.saturating_sub("1. : ".len() + end.chars().count()).max(16);
+        return format!("{}: {end}", text::kernel(summary, finding.process, &finding.title, width));
+    }
     let taken = "1.  in : ".len() + finding.title.len() + end.chars().count();
     let width = WIDTH.saturating_sub(taken).max(16);
     let kernel = text::kernel(summary, finding.process, &finding.short_kernel, width);

@@ -3,6 +3,7 @@
 mod findings;
 mod kernels;
 mod lines;
+mod openacc;
 mod overview;
 mod text;
 mod units;
@@ -46,13 +47,15 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     closing.push(format!("Recording: {}", plain(&directory.to_string_lossy())));
 
     let (overview, findings) = (overview::section(summary), findings::section(summary));
-    let lines = lines::section(summary);
+    let (lines, openacc) = (lines::section(summary), openacc::section(summary));
     // The table of kernels gets the height that the rest leaves.
-    let taken: usize =
-        [&overview, &findings, &lines, &closing].map(|section| section.len() + 1).iter().sum();
+    let taken: usize = [&overview, &findings, &openacc, &lines, &closing]
+        .map(|section| section.len() + 1)
+        .iter()
+        .sum();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
 
-    let sections = [overview, findings, kernels, lines, closing];
+    let sections = [overview, findings, openacc, kernels, lines, closing];
     let shown = sections.iter().filter(|section| !section.is_empty());
     shown.map(|section| section.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }

@@ -49,7 +49,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
         .map(|(name, _, ns)| format!("{name} {}", ns.map_or("not timed".into(), duration)));
     let host = [
         ("driver calls", time.driver_ns),
-        ("warplens building probes", time.overhead_ns.filter(|&ns| ns > 0)),
+        ("warplens itself", time.overhead_ns.filter(|&ns| ns > 0)),
         ("everything else", time.other_host_ns),
     ];
     let host = host.into_iter().filter_map(|(name, ns)| Some(format!("{name} {}", duration(ns?))));

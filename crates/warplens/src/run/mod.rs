@@ -3,6 +3,7 @@
 mod child;
 mod diagnosis;
 mod directory;
+mod openacc;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -44,6 +45,9 @@ pub struct Arguments {
     /// Run kernels on the CPU: counts without a GPU, and no times
     #[arg(long)]
     emulate: bool,
+    /// An OpenACC tool that gets the events with what GCC leaves out; may be repeated
+    #[arg(long, value_name = "LIB")]
+    acc_tool: Vec<PathBuf>,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
@@ -78,6 +82,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut manifest = manifest(&arguments, &probes);
     let mut command = command(&arguments, probes, &directory.path)?;
     agent.preload(&mut command);
+    openacc::install(&mut command, &agent.path, &arguments.acc_tool);
     if let Some(emulator) = emulator {
         emulator.install(&mut command);
     }

@@ -21,7 +21,8 @@ fn text(bytes: &[u8]) -> &str {
 /// The program checks its own results: bare, with every block probed, and with a sample.
 fn passes_its_checks(name: &str, flags: &[&str], output: &str) -> Profiled {
     let program = build(&format!("emulated/{name}"), flags);
-    let runs = [&["--emulate", "--no-probes"][..], &["--emulate"], &EXACT].map(|flags| program.profile(flags));
+    let runs = [&["--emulate", "--no-probes"][..], &["--emulate"], &EXACT]
+        .map(|flags| program.profile(flags));
     runs.iter().for_each(|run| assert_eq!(text(&run.output.stdout), output));
     let [.., exact] = runs;
     exact
@@ -34,7 +35,9 @@ fn patterns_give_the_checksums_and_counts_of_a_gpu_and_no_times() {
 
     let report = text(&run.output.stderr);
     assert!(report.starts_with("program   emulated   12 launches"));
-    assert!(report.contains("1. Bank conflict") || report.contains("1. Uncoalesced load in stride32"));
+    assert!(
+        report.contains("1. Bank conflict") || report.contains("1. Uncoalesced load in stride32")
+    );
     assert!(![" ns", " µs", " ms", " s ", "regs", "busy"].iter().any(|time| report.contains(time)));
     let figures = "count(start_ns), count(end_ns), count(registers), count(resident_blocks)";
     assert_eq!(run.rows(&format!("select {figures} from kernels")), ["0,0,0,0"]);
@@ -53,8 +56,10 @@ fn openacc_offloads_through_gcc_s_plugin() {
     // Two steps of two loops, each of which copies two grids.
     let grids = "select direction, count(*) from copies where bytes >= 2048 * 2048 * 8 group by 1";
     assert_eq!(run.rows(grids), ["to_device,8", "to_host,8"]);
-    let stores = "select line from line_metrics where metric = 'global_store_requests' and value > 0";
-    let lines = ["0.25 * (grid", "grid[y][x] = next"].map(|text| line_of("heat.c", text).to_string());
+    let stores =
+        "select line from line_metrics where metric = 'global_store_requests' and value > 0";
+    let lines =
+        ["0.25 * (grid", "grid[y][x] = next"].map(|text| line_of("heat.c", text).to_string());
     assert_eq!(run.rows(&format!("{stores} order by line")), lines);
 }
 
@@ -101,7 +106,10 @@ fn a_faulty_kernel_gives_a_cuda_error_and_its_line() {
         let output = program.profile(&EXACT).output;
         assert_eq!(text(&output.stdout), format!("cudaError{error}\n"));
         let place = format!("faults.cu:{}\n", line_of("emulated/faults.cu", code));
-        assert!([message, &place].iter().all(|part| text(&output.stderr).contains(part)), "{kernel}");
+        assert!(
+            [message, &place].iter().all(|part| text(&output.stderr).contains(part)),
+            "{kernel}"
+        );
     }
     program.arguments = vec!["array".into()];
     let output = program.profile(&EXACT).output;
@@ -149,5 +157,7 @@ fn the_demo_s_ptx_is_current_and_assembles() {
     let printed = succeed(Command::new(demo.join("print-ptx")).env("PATH", path)).stdout;
     let is_current = printed == std::fs::read(demo.join("kernels.ptx")).unwrap();
     assert!(is_current, "run `./print-ptx > kernels.ptx` in {}", demo.display());
-    succeed(cuda_tool("ptxas").args(["-arch=sm_90", "-o", "/dev/null"]).arg(demo.join("kernels.ptx")));
+    succeed(
+        cuda_tool("ptxas").args(["-arch=sm_90", "-o", "/dev/null"]).arg(demo.join("kernels.ptx")),
+    );
 }

@@ -14,6 +14,15 @@ pub fn memory_type(address: usize) -> Result<u32> {
     })
 }
 
+pub fn is_managed(address: usize) -> bool {
+    const IS_MANAGED: u32 = 8;
+    // SAFETY: this attribute is one integer.
+    let flag = output(|flag| unsafe {
+        driver!(cuPointerGetAttribute(flag => *mut u32, IS_MANAGED => u32, address => usize))
+    });
+    flag.is_ok_and(|flag| flag != 0)
+}
+
 /// Freed with its context: freeing it earlier would wait for the device.
 pub fn allocate_zeroed(bytes: usize, stream: Stream) -> Result<u64> {
     // SAFETY: writes one address, then device memory only.

@@ -1,0 +1,134 @@
+//! The agent as a tool of a runtime whose events can be taken at their word, such as NVIDIA's.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
+use std::panic::catch_unwind;
+use std::sync::OnceLock;
+
+use warplens_acc::{
+    ApiInfo, Event, EventInfo, Lookup, ProfileInfo, Register, RegisterLibrary, Report, Request,
+    Runtime,
+};
+use warplens_record::data::{CallerId, DataEvent, Move, Purpose, Variable};
+use warplens_record::{Direction, now_ns};
+use warplens_symbols::live;
+
+use super::span::{KINDS, Span, start_event};
+use super::tools;
+use crate::interpose::{Library, as_agent};
+use crate::motion::{self, callers::Stack};
+use crate::session::Session;
+
+/// Constructs nest a few deep, so a runtime that goes past this is leaving out their ends.
+const MAX_OPEN: usize = 64;
+
+static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+
+thread_local! {
+    static OPEN: RefCell<Vec<Span>> = const { RefCell::new(Vec::new()) };
+    static TRANSFER: Cell<Option<(CallerId, Purpose)>> = const { Cell::new(None) };
+}
+
+pub fn current() -> Option<(CallerId, Purpose)> {
+    RUNTIME.get()?;
+    let construct = || OPEN.try_with(|open| Some(open.try_borrow().ok()?.last()?.caller)).ok()?;
+    TRANSFER.get().or_else(|| Some((construct()?, Purpose::Runtime)))
+}
+
+/// Every process with libgomp calls this as it starts, so it begins no session.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn acc_register_library(
+    register: Register,
+    unregister: Register,
+    lookup: Option<Lookup>,
+) {
+    let runtime = Runtime::of(register as usize);
+    let has_tools = catch_unwind(tools::load).unwrap_or(false);
+    // SAFETY: the runtime's own functions, and the specified signatures.
+    unsafe {
+        if runtime == Runtime::Gcc {
+            for event in tools::GCC_EVENTS.into_iter().filter(|_| has_tools) {
+                register(event, Some(tools::complete), Request::REGISTER);
+            }
+        } else if RUNTIME.set(runtime).is_ok() {
+            Event::all().for_each(|event| register(event, Some(callback), Request::REGISTER));
+            // A tool that the program is linked with has lost its name to this function.
+            if let Some(hidden) = Library::NEXT.symbol(c"acc_register_library") {
+                std::mem::transmute::<usize, RegisterLibrary>(hidden)(register, unregister, lookup);
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn callback(profile: *mut ProfileInfo, info: *mut EventInfo, api: *mut ApiInfo) {
+    let runtime = RUNTIME.get().copied().unwrap_or(Runtime::Other);
+    // SAFETY: the runtime's arguments, used only during this call.
+    let Some(report) = (unsafe { Report::read(runtime, profile, info) }) else { return };
+    if let Some(session) = as_agent(Session::get) {
+        session.contain(|| follow(session, &report));
+    }
+    // SAFETY: as above.
+    unsafe { warplens_acc::dispatch(profile, info, api) };
+}
+
+fn follow(session: &'static Session, report: &Report) {
+    let starts = KINDS.into_iter().find(|&kind| start_event(kind) == report.event);
+    let ends = KINDS.into_iter().find(|&kind| start_event(kind).end() == Some(report.event));
+    tools::report_failures(session);
+    if let Some(kind) = starts {
+        let queue = report.queue.map(|queue| queue as i64);
+        let span = Span::open(caller(session, report), kind, report.implicit, queue);
+        let _ = OPEN.try_with(|open| {
+            let mut open = open.borrow_mut();
+            if open.len() == MAX_OPEN {
+                open.remove(0);
+                lost_construct(session);
+            }
+            open.push(span);
+        });
+    } else if let Some(kind) = ends {
+        let innermost = |open: &mut Vec<Span>| {
+            Some(open.remove(open.iter().rposition(|span| span.kind == kind)?))
+        };
+        match OPEN.try_with(|open| innermost(&mut open.borrow_mut())).ok().flatten() {
+            Some(span) => span.close(session),
+            None => lost_construct(session),
+        }
+    }
+    match report.event {
+        Event::UPLOAD_START => transfer(session, report, Direction::ToDevice),
+        Event::DOWNLOAD_START => transfer(session, report, Direction::ToHost),
+        Event::UPLOAD_END | Event::DOWNLOAD_END => TRANSFER.set(None),
+        _ => {}
+    }
+}
+
+fn lost_construct(session: &Session) {
+    let what = "OpenACC constructs whose start or end the runtime did not report".into();
+    session.record(warplens_record::Event::Lost { what, count: 1 });
+}
+
+fn intern(session: &Session, name: Option<&CStr>) -> Option<warplens_record::NameId> {
+    name.map(|name| session.writer.intern(&name.to_string_lossy()))
+}
+
+fn caller(session: &'static Session, report: &Report) -> CallerId {
+    let callers = &session.motion.callers;
+    if report.file.is_none() && report.function.is_none() {
+        let stack = Stack { return_addresses: live::stack(), ..Stack::default() };
+        return callers.of_stack(session, stack).id;
+    }
+    let [file, function] = [report.file, report.function].map(|name| intern(session, name));
+    callers.of_source(session, (file, function, report.line))
+}
+
+fn transfer(session: &'static Session, report: &Report, direction: Direction) {
+    let Some(data) = report.data else { return };
+    let caller = caller(session, report);
+    let variable = intern(session, data.variable).map_or(Variable::Unknown, Variable::Named);
+    TRANSFER.set(Some((caller, Purpose::OpenAcc(variable))));
+    let [host, bytes] = [data.host, data.bytes].map(|number| number.map(|number| number as u64));
+    let (implicit, time_ns) = (report.implicit, Some(now_ns()));
+    let moved = Move { caller, variable, direction, host, bytes, implicit, time_ns, call: None };
+    motion::record(session, DataEvent::Move(moved));
+}

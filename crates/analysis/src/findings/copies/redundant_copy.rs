@@ -1,0 +1,134 @@
+//! The same bytes again, or a round trip with no change on the host in between.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use warplens_record::Direction;
+use warplens_record::data::{CallerId, CopyId, HostCopy, Purpose};
+
+use super::repeated_allocation::Repeats;
+use super::verdict::{Buffer, Verdict, judge};
+use super::{Advice, Evidence, Part, Place, Waste, total};
+use crate::findings::Finding;
+
+const ADVICE: Advice = [
+    "These copies carry bytes that the other side has or had. Keep the data on the device: call \
+     `cudaMemcpy` once, outside the loop, and copy back only what the host reads. To reset a buffer \
+     that kernels overwrite, copy from a spare one on the device.",
+    "The host does not change the data between these copies. Keep it on the device: put \
+     `#pragma acc data copy(...)` around the loop that reaches these lines, and use \
+     `#pragma acc update self(...)` only where the host reads it.",
+    "The host does not change the data between these copies. Keep it on the device: put \
+     `!$acc data copy(...)` and `!$acc end data` around the loop that reaches these lines, and use \
+     `!$acc update self(...)` only where the host reads it.",
+];
+
+/// One buffer's copies in one direction from one caller. Its hashed ones speak for the rest.
+struct Series<'a> {
+    first: &'a HostCopy,
+    last: CopyId,
+    redundant: Waste,
+    unknown: Waste,
+    changed: f64,
+    needed: f64,
+}
+
+impl Series<'_> {
+    fn is_upload(&self) -> bool {
+        self.first.direction == Direction::ToDevice
+    }
+
+    /// The host changes the data as a rule, not once.
+    fn is_written_by_host(&self) -> bool {
+        self.changed >= self.redundant.count.max(1.0) && self.changed + self.unknown.count >= 2.0
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        self.first.id <= other.last && other.first.id <= self.last
+    }
+
+    /// Nothing is inferred where a single hashed copy says otherwise.
+    fn waste(&self) -> Waste {
+        let mut waste = self.redundant;
+        if waste.count > 0.0 && self.unknown.count > 0.0 && self.changed + self.needed == 0.0 {
+            waste += Waste { estimated: true, ..self.unknown };
+        }
+        waste
+    }
+}
+
+fn series<'a>(evidence: &Evidence, history: &[(&'a HostCopy, Verdict)]) -> Vec<Series<'a>> {
+    let mut all = BTreeMap::new();
+    for &(copy, verdict) in history {
+        let key = (copy.direction == Direction::ToHost, copy.caller);
+        let series = all.entry(key).or_insert_with(|| Series {
+            first: copy,
+            last: copy.id,
+            redundant: Waste::default(),
+            unknown: Waste::default(),
+            changed: 0.0,
+            needed: 0.0,
+        });
+        series.last = copy.id;
+        match verdict {
+            Verdict::Redundant => series.redundant += evidence.waste(copy),
+            Verdict::Unknown => series.unknown += evidence.waste(copy),
+            Verdict::Changed => series.changed += 1.0,
+            Verdict::Needed => series.needed += 1.0,
+            Verdict::Exempt => {}
+        }
+    }
+    all.into_values().collect()
+}
+
+/// Also gives the buffers most of whose copies are in a finding.
+pub(super) fn find(evidence: &Evidence, repeats: &Repeats) -> (Vec<Finding>, FxHashSet<Buffer>) {
+    let mut copied = FxHashMap::<Option<CallerId>, f64>::default();
+    for copy in &evidence.trace.motion.copies {
+        *copied.entry(copy.caller).or_default() += copy.bytes as f64;
+    }
+    let mut mostly_redundant = FxHashSet::default();
+    // Variables that are copied on the same lines have the same fix.
+    let mut by_places = BTreeMap::<BTreeSet<Place>, Vec<(bool, Part)>>::new();
+    for (buffer, history) in judge(&evidence.trace.motion) {
+        let all = series(evidence, &history);
+        let mut parts = Vec::new();
+        for series in &all {
+            // A data region would lose what the host writes in the same loop.
+            let is_live = series.first.purpose != Purpose::Cuda
+                && all.iter().any(|other| other.is_written_by_host() && other.overlaps(series));
+            let mut waste = series.waste();
+            if is_live || waste.count == 0.0 {
+                continue;
+            }
+            // It also ends the construct's allocating.
+            if let Some(repeat) = repeats.get(&series.first.caller).filter(|it| it.by_openacc) {
+                let share = repeat.waste.times(waste.bytes / copied[&series.first.caller]);
+                waste += Waste { ns: share.ns, ..Waste::default() };
+            }
+            parts.push((series, waste));
+        }
+        let mut sum = Waste::default();
+        parts.iter().for_each(|&(_, waste)| sum += waste);
+        if sum.count == 0.0 || !evidence.matters(sum) {
+            continue;
+        }
+        if 2.0 * sum.count >= history.len() as f64 {
+            mostly_redundant.insert(buffer);
+        }
+        let part = |(series, waste): (&Series, _)| {
+            (series.is_upload(), evidence.part(series.first, waste))
+        };
+        let parts: Vec<_> = parts.into_iter().map(part).collect();
+        let places = parts.iter().map(|(_, part)| part.place()).collect();
+        by_places.entry(places).or_default().extend(parts);
+    }
+
+    let finding = |mut parts: Vec<(bool, Part)>| {
+        parts.sort_by_key(|(is_upload, part)| (!is_upload, part.place()));
+        let parts: Vec<_> = parts.into_iter().map(|(_, part)| part).collect();
+        let text = ["Redundant copies".into(), total(&parts).spelt("copy", "copies")];
+        evidence.finding("redundant_copy", text, ADVICE, &parts)
+    };
+    (by_places.into_values().map(finding).collect(), mostly_redundant)
+}

@@ -1,0 +1,88 @@
+//! Uploads that are overwritten, freed or left behind before anything could have read them.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use warplens_record::data::{Change, HostCopy};
+use warplens_record::{CallId, Direction};
+
+use super::{Advice, Evidence, Waste, by_place, is_the_programs, total};
+use crate::findings::Finding;
+
+const ADVICE: Advice = [
+    "No kernel or copy runs before this data is overwritten or freed. Remove this `cudaMemcpy`, or \
+     move it to just before the kernel that reads the data.",
+    "No kernel runs before this data is overwritten or deleted. Use `create(...)` in place of \
+     `copyin(...)`, or remove the `#pragma acc update device`.",
+    "No kernel runs before this data is overwritten or deleted. Use `create(...)` in place of \
+     `copyin(...)`, or remove the `!$acc update device`.",
+];
+
+/// Any other call that starts so may read any device memory.
+const READERS: [&str; 3] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy"];
+
+pub(super) fn find(evidence: &Evidence) -> Vec<Finding> {
+    let mut tallies = FxHashMap::<_, (&HostCopy, Waste)>::default();
+    for copy in unused(evidence) {
+        let tally = tallies.entry((copy.caller, copy.purpose)).or_insert((copy, Waste::default()));
+        tally.1 += evidence.waste(copy);
+    }
+    let tallies = tallies.into_values().filter(|&(_, waste)| evidence.matters(waste));
+    let finding = |parts: Vec<_>| {
+        let text = ["Unused upload".into(), total(&parts).spelt("copy", "copies")];
+        evidence.finding("unused_copy", text, ADVICE, &parts)
+    };
+    by_place(tallies.map(|(copy, waste)| evidence.part(copy, waste))).map(finding).collect()
+}
+
+fn unused<'a>(evidence: &Evidence<'a>) -> Vec<&'a HostCopy> {
+    let (trace, motion) = (evidence.trace, &evidence.trace.motion);
+    // The evidence is that no call came in between, so every call must be there.
+    let is_complete = trace.lost.is_empty() && trace.launches.iter().all(|it| it.call.is_some());
+    let uploads = motion.copies.iter().filter(|copy| copy.direction == Direction::ToDevice);
+    let uploads: FxHashMap<CallId, _> = uploads.filter_map(|it| Some((it.call?, it))).collect();
+    if !is_complete || uploads.is_empty() {
+        return Vec::new();
+    }
+    let changes: FxHashMap<_, _> = motion.memory.iter().map(|it| (it.call, it)).collect();
+
+    let (mut unused, mut sizes) = (Vec::new(), FxHashMap::default());
+    let mut unread = BTreeMap::<u64, &HostCopy>::new();
+    let mut discard = |unread: &mut BTreeMap<u64, &'a HostCopy>, start: u64, bytes: u64| {
+        let end = start.saturating_add(bytes);
+        let starts: Vec<_> = unread.range(start..end).map(|(&start, _)| start).collect();
+        let touched = starts.iter().filter_map(|start| unread.remove(start));
+        unused.extend(touched.filter(|copy| copy.device.saturating_add(copy.bytes) <= end));
+    };
+    let mut next_id = None;
+    for call in &trace.calls {
+        if next_id.replace(call.id.0.wrapping_add(1)).is_some_and(|next| next != call.id.0) {
+            unread.clear();
+        }
+        if let Some(&copy) = uploads.get(&call.id) {
+            discard(&mut unread, copy.device, copy.bytes);
+            if is_the_programs(copy) && !evidence.prices.overlaps_a_kernel(call.id) {
+                unread.insert(copy.device, copy);
+            }
+        } else if let Some(change) = changes.get(&call.id) {
+            match change.change {
+                Change::Allocated { bytes, .. } => _ = sizes.insert(change.address, bytes),
+                Change::Filled { bytes } => discard(&mut unread, change.address, bytes),
+                Change::Freed => {
+                    discard(
+                        &mut unread,
+                        change.address,
+                        sizes.remove(&change.address).unwrap_or(0),
+                    );
+                }
+            }
+        } else if !unread.is_empty() {
+            let name = trace.names.text(call.name);
+            if READERS.iter().any(|reader| name.starts_with(reader)) {
+                unread.clear();
+            }
+        }
+    }
+    unused.extend(unread.into_values().filter(|_| trace.end_ns.is_some()));
+    unused
+}

@@ -1,0 +1,163 @@
+//! The lines and names behind a recording's addresses. They are kept in the recording once known,
+//! as the program is likely to be rebuilt.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use warplens_gomp::MapKind;
+use warplens_record::Direction;
+use warplens_record::data::{Caller, CallerId, Move, ReturnAddress, SOURCES_FILE, Variable};
+use warplens_symbols::{Address, Catalog, Language};
+
+use crate::source::Location;
+use crate::trace::Trace;
+
+#[derive(Default)]
+pub struct Origin {
+    pub location: Option<Location>,
+    /// Its address, if it has no name.
+    pub function: Option<String>,
+    pub address: Option<String>,
+    slots: Vec<warplens_symbols::Variable>,
+    arguments: [Option<String>; 2],
+    /// The caller's binary, and its bias.
+    binary: Option<(Address, u64)>,
+}
+
+impl Origin {
+    pub fn is_fortran(&self) -> bool {
+        self.location.as_ref().is_some_and(|at| Language::of(&at.file) == Language::Fortran)
+    }
+
+    /// What an allocation there is assigned to.
+    pub fn allocated(&self) -> Option<String> {
+        self.arguments[0].clone()
+    }
+
+    pub fn is_implicit(&self, moved: &Move) -> bool {
+        match moved.variable {
+            Variable::Slot(slot) => {
+                self.slots.get(slot as usize).map_or(moved.implicit, |slot| slot.is_implicit)
+            }
+            _ => moved.implicit,
+        }
+    }
+}
+
+pub struct Sources {
+    path: PathBuf,
+    known: Mutex<Known>,
+}
+
+struct Known {
+    catalog: Catalog,
+    origins: FxHashMap<(u32, Option<CallerId>), Arc<Origin>>,
+}
+
+impl Sources {
+    pub fn open(directory: &Path) -> Self {
+        let path = directory.join(SOURCES_FILE);
+        let kept = std::fs::read(&path).ok().and_then(|text| serde_json::from_slice(&text).ok());
+        let known = Known { catalog: kept.unwrap_or_default(), origins: FxHashMap::default() };
+        Self { path, known: Mutex::new(known) }
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Looks up all that OpenACC's views will need, and writes it down unless the recording is
+    /// read-only.
+    pub fn keep(&self, traces: &[Trace]) {
+        for trace in traces {
+            for (_, construct) in &trace.motion.constructs {
+                self.origin(trace, Some(construct.caller));
+            }
+            trace.motion.moves.iter().for_each(|(_, moved)| _ = self.moved(trace, moved));
+        }
+        let catalog = &self.known().catalog;
+        if let Some(Ok(text)) = catalog.has_grown().then(|| serde_json::to_vec(catalog)) {
+            let _ = std::fs::write(&self.path, text);
+        }
+    }
+
+    pub fn origin(&self, trace: &Trace, caller: Option<CallerId>) -> Arc<Origin> {
+        let Known { catalog, origins } = &mut *self.known();
+        let resolve = || match trace.motion.callers.get(&caller?)? {
+            &Caller::Source { file, function, line } => Some(Origin {
+                location: file
+                    .zip(line)
+                    .map(|(file, line)| Location { file: trace.names.shared(file), line }),
+                function: function.map(|function| trace.names.text(function).into()),
+                ..Origin::default()
+            }),
+            Caller::Stack { frames, slots, outlined } => {
+                from_stack(catalog, trace, frames, slots, *outlined)
+            }
+        };
+        let entry = origins.entry((trace.number, caller));
+        entry.or_insert_with(|| Arc::new({ resolve }().unwrap_or_default())).clone()
+    }
+
+    pub fn moved(&self, trace: &Trace, moved: &Move) -> (Arc<Origin>, Option<String>) {
+        let origin = self.origin(trace, Some(moved.caller));
+        let name = self.variable(trace, &origin, Some(moved.variable), moved.direction, moved.host);
+        (origin, name)
+    }
+
+    /// Without a variable, the caller is a CUDA call, whose argument is taken.
+    pub fn variable(
+        &self,
+        trace: &Trace,
+        origin: &Origin,
+        variable: Option<Variable>,
+        direction: Direction,
+        host: Option<u64>,
+    ) -> Option<String> {
+        let named = match variable {
+            Some(Variable::Slot(slot)) => {
+                origin.slots.get(slot as usize).and_then(|s| s.name.clone())
+            }
+            Some(Variable::Named(name)) => Some(trace.names.text(name).into()),
+            Some(Variable::Unknown) => None,
+            None => origin.arguments[usize::from(direction == Direction::ToHost)].clone(),
+        };
+        named.or_else(|| {
+            let (binary, bias) = origin.binary.as_ref()?;
+            let address = Address { offset: host?.checked_sub(*bias)?, ..binary.clone() };
+            self.known().catalog.static_variable(&address)
+        })
+    }
+}
+
+fn from_stack(
+    catalog: &mut Catalog,
+    trace: &Trace,
+    frames: &[ReturnAddress],
+    slots: &[u8],
+    outlined: Option<u64>,
+) -> Option<Origin> {
+    let address = |frame: &ReturnAddress| Address {
+        path: trace.names.text(frame.binary).into(),
+        stamp: frame.stamp,
+        offset: frame.offset,
+    };
+    let addresses: Vec<_> = frames.iter().map(address).collect();
+    let (index, place) = catalog.caller(&addresses)?;
+    let (frame, bias) = (&addresses[index], frames[index].bias);
+    let kinds: Vec<_> = slots.iter().copied().map(MapKind).collect();
+    let outlined = outlined.map(|outlined| outlined.wrapping_sub(bias));
+    Some(Origin {
+        slots: if kinds.is_empty() {
+            Vec::new()
+        } else {
+            catalog.variables(frame, outlined, &kinds)
+        },
+        location: place.line.map(|(file, line)| Location { file: file.into(), line }),
+        function: place.function.or_else(|| Some(place.address.clone())),
+        address: Some(place.address),
+        arguments: place.arguments,
+        binary: Some((frame.clone(), bias)),
+    })
+}

@@ -1,0 +1,91 @@
+//! OpenACC's totals.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use warplens_record::Direction;
+
+use crate::{Location, Profile};
+
+#[derive(Debug, Serialize)]
+pub struct OpenAcc {
+    /// Those that the program spells out.
+    pub constructs: usize,
+    /// Most bytes first.
+    pub data_motion: Vec<MotionSummary>,
+}
+
+/// What one line moves of one variable.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct MotionSummary {
+    pub process: u32,
+    pub location: Option<Location>,
+    /// In place of the location.
+    pub address: Option<String>,
+    pub variable: Option<String>,
+    pub implicit: bool,
+    /// The device was the host, and this is what a GPU would copy.
+    pub predicted: bool,
+    pub copies: u64,
+    pub to_device_bytes: u64,
+    pub to_host_bytes: u64,
+}
+
+pub fn totals(profile: &Profile) -> Option<OpenAcc> {
+    let mut totals = BTreeMap::<MotionSummary, [u64; 3]>::new();
+    for trace in &profile.traces {
+        for (_, moved) in &trace.motion.moves {
+            let (origin, variable) = profile.sources.moved(trace, moved);
+            let row = MotionSummary {
+                process: trace.number,
+                location: origin.location.clone(),
+                address: origin.address.clone().filter(|_| origin.location.is_none()),
+                variable,
+                implicit: origin.is_implicit(moved),
+                predicted: moved.time_ns.is_none(),
+                copies: 0,
+                to_device_bytes: 0,
+                to_host_bytes: 0,
+            };
+            let [copies, to_device, to_host] = totals.entry(row).or_default();
+            let bytes = if moved.direction == Direction::ToHost { to_host } else { to_device };
+            (*copies, *bytes) = (*copies + 1, bytes.saturating_add(moved.bytes.unwrap_or(0)));
+        }
+    }
+    let row = |(row, [copies, to_device_bytes, to_host_bytes]): (MotionSummary, [u64; 3])| {
+        MotionSummary { copies, to_device_bytes, to_host_bytes, ..row }
+    };
+    let mut data_motion: Vec<_> = totals.into_iter().map(row).collect();
+    data_motion.sort_by_key(|row| Reverse(row.to_device_bytes.saturating_add(row.to_host_bytes)));
+    let all = || profile.traces.iter().flat_map(|trace| &trace.motion.constructs);
+    let constructs = all().filter(|(_, construct)| !construct.implicit).count();
+    (all().next().is_some() || !data_motion.is_empty())
+        .then_some(OpenAcc { constructs, data_motion })
+}
+
+/// A line for addresses that have no source line, and one for transfers that have no size.
+pub fn missing(profile: &Profile) -> Vec<String> {
+    let mut addresses: BTreeSet<_> =
+        profile.findings.iter().filter_map(|finding| finding.address.clone()).collect();
+    let mut without_size = 0;
+    for trace in &profile.traces {
+        let constructs = trace.motion.constructs.iter();
+        let callers: BTreeSet<_> = constructs.map(|(_, construct)| construct.caller).collect();
+        let origins = callers.into_iter().map(|caller| profile.sources.origin(trace, Some(caller)));
+        let unplaced = origins.filter(|origin| origin.location.is_none());
+        addresses.extend(unplaced.filter_map(|origin| origin.address.clone()));
+        without_size +=
+            trace.motion.moves.iter().filter(|(_, moved)| moved.bytes.is_none()).count();
+    }
+    let binaries = addresses.iter().filter_map(|address| Some(address.rsplit_once('+')?.0));
+    let no_lines = (!addresses.is_empty()).then(|| {
+        format!(
+            "No source lines for calls in {}: build with `-g`, do not strip, and record again.",
+            super::missing::list(binaries.collect())
+        )
+    });
+    let no_sizes = (without_size > 0)
+        .then(|| format!("The OpenACC runtime gave no size for {without_size} transfers."));
+    no_lines.into_iter().chain(no_sizes).collect()
+}

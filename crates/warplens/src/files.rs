@@ -1,0 +1,39 @@
+//! `warplens files`.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+
+use crate::agent::place;
+use crate::terminal::{self, plain};
+
+/// Each file's name, which may have directories, and its contents.
+const FILES: &[(&str, &[u8])] = &[
+    ("libaccnvtx.so", include_bytes!(env!("WARPLENS_ACCNVTX"))),
+    ("libaccprof.so", include_bytes!(env!("WARPLENS_ACCPROF"))),
+    ("acc_prof_runtime.h", include_bytes!("../../accprof/include/acc_prof_runtime.h")),
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where to write them; it is made if need be
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+}
+
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    for (name, contents) in FILES {
+        let path = arguments.directory.join(name);
+        fs::create_dir_all(path.with_file_name(""))
+            .and_then(|()| place(&path, contents))
+            .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o644)))
+            .with_context(|| {
+                format!("cannot write {}; choose a writable directory", path.display())
+            })?;
+        terminal::print(&format!("{}\n", plain(&path.to_string_lossy())))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
