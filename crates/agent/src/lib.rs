@@ -7,6 +7,8 @@ mod cuda;
 mod cupti;
 mod interpose;
 mod lynx;
+mod motion;
+mod openacc;
 mod process;
 mod session;
 mod twin;

@@ -71,6 +71,7 @@ pub enum Event {
     },
     Outputs(crate::Outputs),
     Readings(crate::Readings),
+    Data(crate::data::DataEvent),
 }
 
 /// Who wrote a stream.

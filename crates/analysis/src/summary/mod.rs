@@ -3,6 +3,7 @@
 mod kernels;
 mod lines;
 mod missing;
+mod openacc;
 mod probes;
 mod time;
 
@@ -13,6 +14,7 @@ use warplens_record::{Exit, TransferKind};
 
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
+pub use self::openacc::{MotionSummary, OpenAcc};
 pub use self::probes::{Figures, ProbeSummary};
 pub use self::time::{CallTotal, Time};
 use crate::{Finding, Profile};
@@ -35,6 +37,7 @@ pub struct Summary {
     pub kernels: Vec<KernelSummary>,
     /// The worst ones, worst first.
     pub lines: Vec<LineSummary>,
+    pub openacc: Option<OpenAcc>,
     /// A line for each thing that the recording lacks.
     pub missing: Vec<String>,
 }
@@ -60,6 +63,7 @@ impl Profile {
             findings: self.findings.clone(),
             kernels: kernels::ranked(&self.kernels),
             lines: lines::worst(&self.kernels),
+            openacc: openacc::totals(self),
             missing: missing::lines(self),
         }
     }

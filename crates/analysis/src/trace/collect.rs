@@ -49,6 +49,7 @@ impl Collector {
             setups: Default::default(),
             kernel_names: Default::default(),
             transfers: Vec::new(),
+            motion: Default::default(),
             overhead: Vec::new(),
             skipped: Vec::new(),
             notices: Vec::new(),
@@ -102,6 +103,7 @@ impl Collector {
             }
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
             Event::Overhead { start_ns, end_ns } => trace.overhead.push(Span { start_ns, end_ns }),
+            Event::Data(event) => trace.motion.add(tid, event),
             Event::Notice { text } => trace.notices.push(text),
             Event::Lost { what, count } => trace.lost.push((what, count)),
             Event::End { time_ns } => trace.end_ns = Some(time_ns),

@@ -85,7 +85,7 @@ fn type_name(cursor: &mut Cursor) -> Option<bool> {
         let mut any = |words: &[&str]| words.iter().any(|word| cursor.eat(word).is_some());
         if any(&["unsigned", "size_t", "uint64_t"]) {
             is_signed = Some(false);
-        } else if any(&["long", "int", "signed", "int64_t", "const"]) {
+        } else if any(&["long", "int", "signed", "int64_t"]) {
             is_signed = is_signed.or(Some(true));
         } else {
             return is_signed;
