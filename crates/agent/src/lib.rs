@@ -6,7 +6,10 @@
 mod cuda;
 mod cupti;
 mod interpose;
+mod lynx;
+mod motion;
 mod nvtx;
+mod openacc;
 mod process;
 mod session;
 mod twin;

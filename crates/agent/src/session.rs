@@ -19,6 +19,8 @@ pub struct Session {
     pub settings: Settings,
     pub writer: &'static Writer,
     pub cuda: Cuda,
+    pub motion: crate::motion::Motion,
+    pub openacc: crate::openacc::OpenAcc,
     pub nvtx: nvtx::Handles,
     pub window: Window,
     notices: Mutex<FxHashSet<String>>,
@@ -67,7 +69,7 @@ impl Session {
                 libc::atexit(end);
             }
         });
-        let settings = Settings::from_environment()?;
+        let settings = Settings::from_environment().or_else(crate::lynx::settings)?;
         let writer = Writer::create(&settings.directory, &process::describe()).ok()?;
         // Without this thread, recording threads drain their own chunks and the exit does the rest.
         let _ = process::spawn(serve);
@@ -75,6 +77,8 @@ impl Session {
             cuda: Cuda::new(IS_FORK_OF_CUPTI.load(Ordering::Relaxed)),
             nvtx: Default::default(),
             window: Window::new(settings.capture.clone(), writer),
+            motion: Default::default(),
+            openacc: Default::default(),
             settings,
             writer,
             notices: Mutex::default(),
@@ -154,6 +158,7 @@ extern "C" fn end() {
     if !has_ended.as_deref_mut().is_some_and(|has_ended| std::mem::replace(has_ended, true)) {
         interpose::as_agent(|| session.contain(|| session.cuda.gather_all(session)));
         session.contain(|| session.writer.finish());
+        interpose::as_agent(|| session.contain(|| crate::lynx::finish(&session.settings)));
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
+use warplens_record::data::{DataEvent, HostCopy, MemoryChange};
 use warplens_record::{Annotation, CallId, Capture, Event, Timestamp, Writer, now_ns};
 
 /// The id of every call made while the window is closed.
@@ -80,7 +81,12 @@ impl Window {
             Event::Call(call) => call.id != OUTSIDE,
             Event::Launch(launch) => launch.call != OUTSIDE,
             Event::Transfer(transfer) => transfer.call != OUTSIDE,
-            Event::Overhead { .. } => self.is_open(),
+            Event::Data(DataEvent::Caller(..)) => true,
+            Event::Data(
+                DataEvent::Copy(HostCopy { call: Some(call), .. })
+                | DataEvent::Memory(MemoryChange { call, .. }),
+            ) => call != OUTSIDE,
+            Event::Data(_) | Event::Overhead { .. } => self.is_open(),
             Event::Activity(work) => slot(work.correlation).load(Relaxed) != work.correlation,
             Event::Correlation { correlation, call: OUTSIDE } => {
                 slot(correlation).store(correlation, Relaxed);

@@ -7,6 +7,7 @@ mod annotations;
 mod cost;
 mod findings;
 mod kernel;
+mod motion;
 mod names;
 mod profile;
 mod source;
@@ -20,5 +21,6 @@ pub use profile::Profile;
 pub use source::Location;
 pub use sql::{QueryError, Table, Value};
 pub use summary::{
-    CallTotal, KernelSummary, LineSummary, RangeSummary, Summary, TaskSummary, Time,
+    CallTotal, Figures, KernelSummary, LineSummary, MotionSummary, OpenAcc, ProbeSummary,
+    RangeSummary, Summary, TaskSummary, Time,
 };

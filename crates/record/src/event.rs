@@ -69,6 +69,9 @@ pub enum Event {
     End {
         time_ns: u64,
     },
+    Outputs(crate::Outputs),
+    Readings(crate::Readings),
+    Data(crate::data::DataEvent),
     Annotation(crate::Annotation),
 }
 

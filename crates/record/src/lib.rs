@@ -2,11 +2,13 @@
 
 mod annotation;
 mod clock;
+pub mod data;
 mod event;
 mod frame;
 mod header;
 mod manifest;
 mod reader;
+mod readings;
 mod salvage;
 mod scan;
 mod settings;
@@ -18,6 +20,7 @@ pub use clock::now_ns;
 pub use event::*;
 pub use manifest::{Exit, Manifest};
 pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file};
+pub use readings::*;
 pub use salvage::salvage;
 pub use settings::*;
 pub use writer::{Edge, Writer};

@@ -2,6 +2,7 @@
 
 mod access;
 mod bank_conflict;
+mod copies;
 mod divergence;
 mod timeline;
 mod uncoalesced;
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use crate::cost::Scale;
 use crate::kernel::{Kernel, Metrics};
+use crate::motion::Sources;
 use crate::source::Location;
 use crate::trace::Trace;
 
@@ -39,10 +41,13 @@ pub struct Finding {
     pub process: u32,
     pub kernel: Option<String>,
     #[serde(skip)]
-    pub short_kernel: Option<String>,
-    /// What it is about, if that is no kernel.
+    pub short_kernel: String,
+    /// The variable or the task that it is about.
     pub variable: Option<String>,
     pub location: Option<Location>,
+    pub other_locations: Vec<Location>,
+    /// Of a call that has no location, such as `app+0x11d3`.
+    pub address: Option<String>,
     /// Such as "Uncoalesced load".
     pub title: String,
     /// Such as "32 sectors per request, 4 would do".
@@ -57,8 +62,15 @@ pub struct Finding {
 }
 
 /// Largest saving first; those without times follow, ranked by their counts.
-pub(crate) fn find(traces: &[Trace], kernels: &[Kernel], wall_ns: Option<u64>) -> Vec<Finding> {
-    let mut findings = timeline::find(traces, wall_ns);
+pub(crate) fn find(
+    kernels: &[Kernel],
+    traces: &[Trace],
+    sources: &Sources,
+    wall_ns: Option<u64>,
+) -> Vec<Finding> {
+    let mut findings: Vec<_> =
+        traces.iter().flat_map(|trace| copies::find(trace, sources)).collect();
+    findings.extend(timeline::find(traces, wall_ns));
     for kernel in kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let scale = Scale::new(kernel, metrics);
@@ -69,9 +81,11 @@ pub(crate) fn find(traces: &[Trace], kernels: &[Kernel], wall_ns: Option<u64>) -
                 kind,
                 process: kernel.process,
                 kernel: Some(kernel.name.clone()),
-                short_kernel: Some(kernel.short_name.clone()),
+                short_kernel: kernel.short_name.clone(),
                 variable: None,
                 location: problem.location,
+                other_locations: Vec::new(),
+                address: None,
                 title: problem.title,
                 evidence: problem.evidence,
                 advice: problem.advice.into(),

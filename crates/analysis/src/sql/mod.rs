@@ -1,6 +1,8 @@
 //! Read-only SQL over a profile, in a database that exists only in memory.
 
 mod annotations;
+mod openacc;
+mod probes;
 mod views;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};

@@ -56,6 +56,8 @@ pub const VIEWS: &[View] = &[
         columns: operation_columns!("bytes INT, start_ns INT, end_ns INT"),
         fill: memsets,
     },
+    super::openacc::CONSTRUCTS,
+    super::openacc::DATA_MOTION,
     View {
         name: "kernel_metrics",
         columns: "process INT, kernel TEXT, metric TEXT, value INT, estimated INT, partly_counted INT",
@@ -73,6 +75,8 @@ pub const VIEWS: &[View] = &[
         fill: findings,
     },
     View { name: "skipped", columns: "kernel TEXT, reason TEXT, process INT", fill: skipped },
+    super::probes::VALUES,
+    super::probes::RECORDS,
     View {
         name: "ranges",
         columns: "process INT, tid INT, domain TEXT, name TEXT, start_ns INT, end_ns INT, color INT, \
@@ -133,7 +137,7 @@ fn times<Work>(operation: &Operation<Work>) -> (Option<Unsigned>, Option<Unsigne
     operation.time.map(|time| (Unsigned(time.start_ns), Unsigned(time.end_ns))).unzip()
 }
 
-fn file_and_line(location: &Option<Location>) -> (Option<&str>, Option<u32>) {
+pub fn file_and_line(location: &Option<Location>) -> (Option<&str>, Option<u32>) {
     location.as_ref().map(|location| (&*location.file, location.line)).unzip()
 }
 
@@ -233,6 +237,9 @@ fn kernel_metrics(profile: &Profile, insert: Insert) -> Result<()> {
     for kernel in &profile.kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let partly = !metrics.uncounted.is_empty();
+        for (ratio, value) in kernel.readings.ratio_values(metrics) {
+            insert(params![kernel.process, kernel.name, ratio, value, metrics.estimated, partly])?;
+        }
         for (metric, value) in metrics.totals.iter() {
             insert(params![
                 kernel.process,

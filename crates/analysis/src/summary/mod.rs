@@ -3,6 +3,8 @@
 mod kernels;
 mod lines;
 mod missing;
+mod openacc;
+mod probes;
 mod ranges;
 mod tasks;
 mod time;
@@ -14,6 +16,8 @@ use warplens_record::{Exit, TransferKind};
 
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
+pub use self::openacc::{MotionSummary, OpenAcc};
+pub use self::probes::{Figures, ProbeSummary};
 pub use self::ranges::RangeSummary;
 pub use self::tasks::TaskSummary;
 pub(crate) use self::time::covered;
@@ -38,6 +42,7 @@ pub struct Summary {
     pub kernels: Vec<KernelSummary>,
     /// The worst ones, worst first.
     pub lines: Vec<LineSummary>,
+    pub openacc: Option<OpenAcc>,
     /// Longest first.
     pub ranges: Vec<RangeSummary>,
     pub marks: usize,
@@ -69,6 +74,7 @@ impl Profile {
             findings: self.findings.clone(),
             kernels: kernels::ranked(&self.kernels),
             lines: lines::worst(&self.kernels),
+            openacc: openacc::totals(self),
             ranges: ranges::totals(&self.traces),
             marks: self.traces.iter().map(|trace| trace.annotations.marks.len()).sum(),
             tasks: self.traces.iter().flat_map(tasks::of_process).collect(),

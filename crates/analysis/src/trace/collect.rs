@@ -51,6 +51,7 @@ impl Collector {
             setups: Default::default(),
             kernel_names: Default::default(),
             transfers: Vec::new(),
+            motion: Default::default(),
             overhead: Vec::new(),
             overhead_threads: Vec::new(),
             annotations: Default::default(),
@@ -106,11 +107,16 @@ impl Collector {
             }
             Event::Sites(sites) => _ = samples.sites.insert(sites.id, sites),
             Event::Counts(counts) => _ = samples.counts.insert(counts.call, counts),
+            Event::Outputs(outputs) => _ = samples.outputs.insert(outputs.sites, outputs),
+            Event::Readings(readings) => {
+                _ = samples.readings.insert(readings.call, readings.into())
+            }
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
             Event::Overhead { start_ns, end_ns } => {
                 trace.overhead.push(Span { start_ns, end_ns });
                 trace.overhead_threads.push(tid);
             }
+            Event::Data(event) => trace.motion.add(tid, event),
             Event::Notice { text } => trace.notices.push(text),
             Event::Lost { what, count } => trace.lost.push((what, count)),
             Event::End { time_ns } => trace.end_ns = Some(time_ns),

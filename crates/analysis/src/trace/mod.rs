@@ -83,6 +83,8 @@ pub struct Setup {
 pub struct Samples {
     pub sites: FxHashMap<SitesId, Sites>,
     pub counts: FxHashMap<CallId, Counts>,
+    pub outputs: FxHashMap<SitesId, warplens_record::Outputs>,
+    pub readings: FxHashMap<CallId, std::sync::Arc<warplens_record::Readings>>,
 }
 
 pub struct Trace {
@@ -103,6 +105,7 @@ pub struct Trace {
     kernel_names: FxHashMap<Option<NameId>, KernelName>,
     /// Copies that involve a device, and memsets, in order.
     pub transfers: Vec<Transfer>,
+    pub motion: crate::motion::Motion,
     pub overhead: Vec<Span>,
     /// The thread of each span of `overhead`.
     pub overhead_threads: Vec<u32>,
@@ -124,7 +127,12 @@ impl Trace {
         collector.trace.annotations = collector.annotations.finish();
         collector.trace.tasks = tasks::find(&collector.trace.annotations);
         join::join(&mut collector.trace, collector.loose);
+        collector.trace.motion.put_in_order();
         (collector.trace, collector.samples)
+    }
+
+    pub fn call(&self, id: CallId) -> Option<&Call> {
+        self.calls.binary_search_by_key(&id, |call| call.id).ok().map(|index| &self.calls[index])
     }
 
     pub fn setup(&self, launch: &Launch) -> &Setup {

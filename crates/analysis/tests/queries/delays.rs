@@ -57,7 +57,7 @@ fn an_idle_gpu_is_blamed_on_the_innermost_range_and_never_on_warplens() {
     });
     assert_eq!(
         rows(&loading, FINDINGS),
-        ["gpu_idle null 100001000 it waits 90% of the time, most for the host in range `load`"]
+        ["gpu_idle null 100001000 90% of the time, while the host is mostly in range `load`"]
     );
     let building = repeat(11, 1000, MS, false, |program| {
         let [start_ns, end_ns] = program.wait(10 * MS);

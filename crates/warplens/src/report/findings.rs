@@ -7,6 +7,7 @@ use super::{WIDTH, text};
 use crate::terminal::{BOLD, plain};
 
 const MAX_FINDINGS: usize = 4;
+const MAX_LOCATIONS: usize = 3;
 
 pub fn section(summary: &Summary) -> Vec<String> {
     let findings = &summary.findings;
@@ -19,7 +20,9 @@ pub fn section(summary: &Summary) -> Vec<String> {
     let mut lines = Vec::new();
     for (index, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {
         lines.push(format!("{BOLD}{}. {}{BOLD:#}", index + 1, heading(summary, finding)));
-        lines.extend(finding.location.iter().map(|location| {
+        lines.extend(finding.address.iter().map(|at| text::clip(&format!("     {at}"), WIDTH)));
+        let locations = finding.location.iter().chain(&finding.other_locations);
+        lines.extend(locations.take(MAX_LOCATIONS).map(|location| {
             let quote = format!("     {}  {}", text::place(location), text::source(location));
             text::clip(quote.trim_end(), WIDTH)
         }));
@@ -31,7 +34,16 @@ pub fn section(summary: &Summary) -> Vec<String> {
         }
     }
     if let Some(rest) = findings.get(MAX_FINDINGS..).filter(|rest| !rest.is_empty()) {
-        let name = |finding: &Finding| format!("{}{}", finding.kind, place(summary, finding, 24));
+        let name = |finding: &Finding| {
+            if finding.kernel.is_none() {
+                return finding.kind.into();
+            }
+            format!(
+                "{} in {}",
+                finding.kind,
+                text::kernel(summary, finding.process, &finding.short_kernel, 24)
+            )
+        };
         let names: Vec<_> = rest.iter().take(MAX_FINDINGS).map(name).collect();
         lines.push(text::clip(&format!("{} more: {}", rest.len(), names.join(", ")), WIDTH));
     }
@@ -40,19 +52,13 @@ pub fn section(summary: &Summary) -> Vec<String> {
 
 fn heading(summary: &Summary, finding: &Finding) -> String {
     let saving = finding.saving_ns.map(|ns| format!("; saves ~{}", duration(ns)));
-    let end = about(finding.estimated, finding.evidence.clone()) + &saving.unwrap_or_default();
+    let end = about(finding.estimated, plain(&finding.evidence)) + &saving.unwrap_or_default();
+    if finding.kernel.is_none() {
+        let width = WIDTH.saturating_sub("1. : ".len() + end.chars().count()).max(16);
+        return format!("{}: {end}", text::kernel(summary, finding.process, &finding.title, width));
+    }
     let taken = "1.  in : ".len() + finding.title.len() + end.chars().count();
     let width = WIDTH.saturating_sub(taken).max(16);
-    let heading = format!("{}{}: {end}", finding.title, place(summary, finding, width));
-    // A title or evidence may hold the program's names.
-    if finding.kernel.is_some() { heading } else { text::clip(&heading, WIDTH - "1. ".len()) }
-}
-
-/// Its kernel, or else its process if there are several.
-fn place(summary: &Summary, finding: &Finding, width: usize) -> String {
-    match &finding.short_kernel {
-        Some(name) => format!(" in {}", text::kernel(summary, finding.process, name, width)),
-        None if summary.processes > 1 => format!(" in [{}]", finding.process),
-        None => String::new(),
-    }
+    let kernel = text::kernel(summary, finding.process, &finding.short_kernel, width);
+    format!("{} in {kernel}: {end}", finding.title)
 }

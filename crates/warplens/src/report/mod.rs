@@ -4,7 +4,9 @@ mod annotations;
 mod findings;
 mod kernels;
 mod lines;
+mod openacc;
 mod overview;
+mod probes;
 mod text;
 mod units;
 
@@ -48,16 +50,28 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     closing.push(format!("Recording: {}", plain(&directory.to_string_lossy())));
 
     let (overview, findings) = (overview::section(summary), findings::section(summary));
-    let lines = lines::section(summary);
-    let (ranges, tasks) = (annotations::ranges(summary), annotations::tasks(summary));
+    let (lines, openacc) = (lines::section(summary), openacc::section(summary));
     // The table of kernels gets the height that the rest leaves.
-    let taken: usize =
-        [&overview, &findings, &lines, &closing].map(|section| section.len() + 1).iter().sum();
+    let taken: usize = [&overview, &findings, &openacc, &lines, &closing]
+        .map(|section| section.len() + 1)
+        .iter()
+        .sum();
+    let (tasks, ranges) = (annotations::tasks(summary), annotations::ranges(summary));
     let annotated = [&tasks, &ranges].into_iter().filter(|section| !section.is_empty());
     let taken = taken + annotated.map(|section| section.len() + 1).sum::<usize>();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
 
-    let sections = [overview, findings, tasks, ranges, kernels, lines, closing];
+    let sections = [
+        overview,
+        findings,
+        tasks,
+        ranges,
+        openacc,
+        probes::section(summary),
+        kernels,
+        lines,
+        closing,
+    ];
     let shown = sections.iter().filter(|section| !section.is_empty());
     shown.map(|section| section.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use warplens_record::NameId;
 
 use super::gaps::{Gap, Spans, Timeline, clipped};
-use super::{Delay, percent, total};
+use super::{Delay, percent, quoted, total};
 use crate::annotations::Innermost;
 use crate::trace::{Span, Trace};
 
@@ -37,7 +37,7 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
         Cause::Call(name) => format!("`{}`", trace.names.text(name)),
         Cause::Range(label) => {
             let name = &trace.annotations.labels[label as usize].name;
-            format!("range `{}`", name.as_deref().unwrap_or_default())
+            format!("range {}", quoted(name.as_deref().unwrap_or_default()))
         }
         Cause::OwnCode => "its own code".into(),
     };
@@ -53,7 +53,7 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
     vec![Delay {
         title: "Idle GPU".into(),
         evidence: format!(
-            "it waits {} of the time, most for the host in {}",
+            "{} of the time, while the host is mostly in {}",
             percent(idle_ns, whole_ns),
             name(first)
         ),

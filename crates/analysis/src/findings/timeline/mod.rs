@@ -25,6 +25,8 @@ const RULES: &[(&str, Rule)] = &[
 const MIN_SAVING_NS: u64 = 10_000_000;
 const MIN_SHARE_OF_RUN: f64 = 0.05;
 
+const MAX_NAME_CHARS: usize = 20;
+
 /// What a rule reports about one process.
 #[derive(Default)]
 struct Delay<'a> {
@@ -51,9 +53,11 @@ pub(super) fn find(traces: &[Trace], wall_ns: Option<u64>) -> Vec<Finding> {
                 kind,
                 process: trace.number,
                 kernel: delay.kernel.map(|name| name.demangled.clone()),
-                short_kernel: delay.kernel.map(|name| name.short.clone()),
+                short_kernel: delay.kernel.map(|name| name.short.clone()).unwrap_or_default(),
                 variable: delay.task,
                 location: None,
+                other_locations: Vec::new(),
+                address: None,
                 title: delay.title,
                 evidence: delay.evidence,
                 advice: delay.advice,
@@ -64,6 +68,14 @@ pub(super) fn find(traces: &[Trace], wall_ns: Option<u64>) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// One of the program's names, short enough for a heading.
+fn quoted(name: &str) -> String {
+    match name.char_indices().nth(MAX_NAME_CHARS) {
+        Some((end, _)) => format!("`{}…`", &name[..end]),
+        None => format!("`{name}`"),
+    }
 }
 
 fn percent(part_ns: u64, whole_ns: u64) -> String {

@@ -1,7 +1,7 @@
 //! The stage of a pipeline that holds the others up.
 
 use super::gaps::Timeline;
-use super::{Delay, percent};
+use super::{Delay, percent, quoted};
 use crate::annotations::tasks::{State, Task};
 
 /// Of the time from the stage's first item to its last.
@@ -36,18 +36,18 @@ fn bottleneck(tasks: &[Task]) -> Option<Delay<'static>> {
     let starved = others().max_by_key(|task| waited_ns(task) / task.threads)?;
     let effect = if waited_ns(starved) / starved.threads >= load / 4 {
         format!(
-            "`{}` waits {} of its time",
-            starved.name,
+            "{} waits {} of its time",
+            quoted(&starved.name),
             percent(waited_ns(starved), starved.thread_ns)
         )
     } else {
-        "the others are done long before it".into()
+        "the others finish long before".into()
     };
     let queue = slow.longest_queue().filter(|&size| size > 1);
     let queue = queue.map(|size| format!(", with up to {size} items queued")).unwrap_or_default();
     Some(Delay {
         task: Some(slow.name.clone()),
-        title: format!("Task `{}` holds up its pipeline", slow.name),
+        title: format!("Task {} holds up its pipeline", quoted(&slow.name)),
         evidence: effect,
         advice: format!(
             "`{}` is busy {} of the time{queue}. Give it more threads than its {}, make it faster, \
