@@ -206,8 +206,9 @@ fn add_entry(call: &Call, handle: usize, name: &CStr, parent: usize, is_library_
 
 fn named_entry(call: &Call, is_library_kernel: bool) {
     // SAFETY: the third argument is the kernel's name.
+    let name = || unsafe { call.text(2) };
     if let Some((handle, name)) =
-        call.forward_for_handle().and_then(|handle| Some((handle, unsafe { call.text(2) }?)))
+        call.forward_for_handle().and_then(|handle| Some((handle, name()?)))
     {
         add_entry(call, handle, name, call.word(1), is_library_kernel);
     }

@@ -41,7 +41,7 @@ extern "C" fn on_load() {
             crate::interpose::own_file_name().is_some_and(|name| name.starts_with("liblynx"));
         if is_lynx && std::env::var_os(Settings::VARIABLE).is_none() {
             match DropIn::read() {
-                Ok(drop_in) => drop(drop_in.map(|drop_in| DROP_IN.set(drop_in))),
+                Ok(drop_in) => drop_in.into_iter().for_each(|drop_in| _ = DROP_IN.set(drop_in)),
                 Err(error) => warn(&format!("{error}\nThe program runs without probes.")),
             }
         }

@@ -51,14 +51,11 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
 
     let (overview, findings) = (overview::section(summary), findings::section(summary));
     let (lines, openacc) = (lines::section(summary), openacc::section(summary));
-    // The table of kernels gets the height that the rest leaves.
-    let taken: usize = [&overview, &findings, &openacc, &lines, &closing]
-        .map(|section| section.len() + 1)
-        .iter()
-        .sum();
     let (tasks, ranges) = (annotations::tasks(summary), annotations::ranges(summary));
-    let annotated = [&tasks, &ranges].into_iter().filter(|section| !section.is_empty());
-    let taken = taken + annotated.map(|section| section.len() + 1).sum::<usize>();
+    // The table of kernels gets the height that the rest leaves.
+    let rest = [&overview, &findings, &tasks, &ranges, &openacc, &lines, &closing].into_iter();
+    let taken: usize =
+        rest.filter(|section| !section.is_empty()).map(|section| section.len() + 1).sum();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
 
     let sections = [
