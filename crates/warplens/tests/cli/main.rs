@@ -1,6 +1,7 @@
 //! The built command, used as a user would. No test needs a GPU, or minds one.
 
 mod doctor;
+mod instrument;
 mod machine;
 #[path = "../../../analysis/tests/queries/program.rs"]
 mod program;

@@ -51,6 +51,14 @@ fn results_are_bit_identical_with_fast_maths_from_old_ptx() {
     check_identity(&["-use_fast_math", "-arch=compute_75"], &UNSAFE_TO_PROBE);
 }
 
+#[test]
+#[ignore = "needs a GPU"]
+fn thrust_and_cub_give_the_same_bits_with_every_kernel_probed() {
+    let run =
+        Program::build("../../corpus/programs/libraries.cu", &[]).profile_unharmed(&["--exact"]);
+    assert_eq!(run.unprobed_kernels(), [""; 0]);
+}
+
 fn check_launches(flags: &[&str]) {
     let run = Program::build("launches.cu", flags).profile_unharmed(&["--exact"]);
     let launches = run.rows("select name, count(*), sum(probed), count(call_id) from kernels group by name order by name");
@@ -95,4 +103,15 @@ fn every_way_to_load() {
     let run = program.profile_unharmed(&["--exact"]);
     assert_eq!(run.rows("select count(*), sum(probed) from kernels"), ["28,28"]);
     assert_eq!(run.rows("select sum(value) from line_metrics where metric = 'global_store_requests' and line = 5"), ["28"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_twin_that_does_not_build_leaves_the_original_to_run() {
+    let run = Program::build("crowded.cu", &[]).profile_unharmed(&["--exact"]);
+    assert_eq!(run.unprobed_kernels(), ["crowded"]);
+    assert_eq!(
+        run.rows("select kernel from skipped where reason like '%does not compile%'"),
+        ["crowded"]
+    );
 }
