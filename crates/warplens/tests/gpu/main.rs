@@ -5,5 +5,6 @@ mod annotations;
 mod counts;
 mod emulated;
 mod identity;
+mod probes;
 mod profiled;
 mod timeline;
