@@ -1,6 +1,6 @@
 //! Runs the property test's kernels on the GPU and on the interpreter, and compares the results.
 //!
-//! usage: compare_with_gpu [number of kernels, default 500]
+//! usage: compare_with_gpu [number of kernels, default 500] [first seed, default 0]
 
 #[path = "../tests/kernels/generator/mod.rs"]
 mod generator;
@@ -103,12 +103,14 @@ fn compare(
 }
 
 fn main() -> Result<ExitCode> {
-    let count = std::env::args().nth(1).map_or(Ok(500), |count| count.parse())?;
+    let number =
+        |position, default| std::env::args().nth(position).map_or(Ok(default), |text| text.parse());
+    let (count, first) = (number(1, 500)?, number(2, 0)?);
     let driver = open_gpu()?;
     // First each computation alone, which names the instruction behind a difference.
     let alone = generator::arithmetic::all()
         .map(|code| (code.replace('\n', " "), Case::of_computation(&code)));
-    let kernels = (0..count).map(|seed| (format!("seed {seed}"), Case::new(seed)));
+    let kernels = (first..first + count).map(|seed| (format!("seed {seed}"), Case::new(seed)));
     let differing =
         compare(&driver, "computations", alone)? + compare(&driver, "generated kernels", kernels)?;
     Ok(if differing == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })

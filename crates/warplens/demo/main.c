@@ -21,7 +21,6 @@ static void* find(const char* name) {
 int main(void) {
   static const char* kernels[] = {"transpose_naive", "transpose_tiled", "collatz", "transpose_padded"};
   static float cells[CELLS];
-  for (int i = 0; i < CELLS; ++i) cells[i] = i * 37 % 101;
 
   void *context, *module, *kernel, *in, *out;
   CU(cuInit, (unsigned), 0);
@@ -30,9 +29,10 @@ int main(void) {
   CU(cuModuleLoad, (void**, const char*), &module, "kernels.ptx");
   CU(cuMemAlloc_v2, (void**, size_t), &in, sizeof cells);
   CU(cuMemAlloc_v2, (void**, size_t), &out, sizeof cells);
-  CU(cuMemcpyHtoD_v2, (void*, void*, size_t), in, cells, sizeof cells);
 
   for (size_t k = 0; k < sizeof kernels / sizeof *kernels; ++k) {
+    for (int i = 0; i < CELLS; ++i) cells[i] = i * 37 % 101 + k;
+    CU(cuMemcpyHtoD_v2, (void*, void*, size_t), in, cells, sizeof cells);
     int side = SIDE;
     void* arguments[] = {&in, &out, &side};
     CU(cuModuleGetFunction, (void**, void*, const char*), &kernel, module, kernels[k]);
@@ -40,7 +40,7 @@ int main(void) {
        SIDE / TILE, 1, TILE, TILE, 1, 0, NULL, arguments, NULL);
     CU(cuMemcpyDtoH_v2, (void*, void*, size_t), cells, out, sizeof cells);
     unsigned checksum = 0;
-    for (int i = 0; i < CELLS; ++i) checksum = checksum * 31 + (unsigned)cells[i];
+    for (int i = 0; i < CELLS; ++i) checksum = checksum * 31 + (unsigned)cells[i] - k;
     printf("%-17s %08x\n", kernels[k], checksum);
   }
 }

@@ -21,7 +21,7 @@ pub fn run() -> Result<ExitCode> {
     unpack(&directory).with_context(|| {
         format!("cannot write the example to {DIRECTORY}; change to a writable directory")
     })?;
-    let compiler = Command::new("cc").args(["-O2", "main.c", "-o", "demo", "-ldl"]).status();
+    let compiler = Command::new("cc").args(["-O2", "-g", "main.c", "-o", "demo", "-ldl"]).status();
     let built = compiler.context("cannot run `cc`; install a C compiler, such as GCC")?;
     ensure!(built.success(), "the example did not build; delete {DIRECTORY} to start afresh");
     let has_gpu = Driver::open().and_then(|driver| driver.gpus()).is_ok();

@@ -167,6 +167,7 @@ fn lynx_metrics_by_preloading(device: Device) {
         [&log["coalesced"]["warpInstructionCount"], &log["coalesced"]["instructionCount"]],
         [512 * 14, 16384 * 14]
     );
+    assert_eq!(log["warps"], 12 * 512);
     assert_eq!(log["dataMoveSize"], 4 * (16384 * 32 + 64) + 12 * 4 * 16384);
     assert!(log["runtime"].as_f64().unwrap() > 0.0);
     assert_eq!(log["kernelsExecute"].is_null(), device == Device::Emulated);

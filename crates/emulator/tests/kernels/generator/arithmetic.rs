@@ -44,7 +44,9 @@ const SINGLE: &[&str] = &[
     "div.$r.f32 %f, %f, %g;",
     "rcp.$r.f32 %f, %f;",
     "sqrt.$r.f32 %f, %f;",
-    "max.f32 %f, %f, %g;",
+    // `ptxas` drops a maximum of one register with itself, which leaves a NaN's other bits as they were.
+    "max.f32 %f, %f, %g;\nmov.b32 %t, %f;\nand.b32 %u, %t, 0x7fffffff;\nsetp.gt.u32 %q, %u, 0x7f800000;
+    selp.b32 %t, -1, %t, %q;\nmov.b32 %f, %t;",
     "cvt.$ri.f32.f32 %f, %f;",
     "cvt.$ri.$i32.f32 %t, %f;\nmov.b32 %f, %t;",
     "cvt.$r.f32.$i32 %f, $a;",
