@@ -52,7 +52,7 @@ impl<'a> Cursor<'a> {
     fn skip_comment(&mut self) -> bool {
         let rest = self.rest();
         let length = match rest.get(1) {
-            Some(b'/') => memchr::memchr(b'\n', rest),
+            Some(b'/') => memchr::memchr2(b'\n', b'\r', rest),
             Some(b'*') => memchr::memmem::find(&rest[2..], b"*/").map(|end| end + 4),
             _ => return false,
         };
