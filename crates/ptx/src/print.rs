@@ -154,7 +154,10 @@ impl Display for In<'_, Statement> {
                 f.write_str(";")
             }
             Statement::CallSignature { label, text } => write!(f, "{}: {text};", function[*label]),
-            Statement::Verbatim(text) => write!(f, "\t{text}"),
+            Statement::Verbatim(text) => {
+                f.write_str("\t")?;
+                separated(f, "\n\t", text.lines().map(str::trim).filter(|line| !line.is_empty()))
+            }
         }
     }
 }

@@ -11,12 +11,18 @@ use crate::cuda::context::Context;
 use crate::cuda::driver;
 use crate::session::Session;
 
+/// The compiler runs inside the program, and takes a hundred times the text's size in memory.
+const MAX_PTX_BYTES: usize = 24 << 20;
+
 pub fn compile(
     session: &Session,
     context: &Context,
     ptx: &str,
     level: Option<u32>,
 ) -> Result<Vec<u8>, Reason> {
+    if ptx.len() > MAX_PTX_BYTES {
+        return Err("with probes its PTX is larger than 24 MiB: choose fewer with `--probe`".into());
+    }
     let device = &context.device;
     let key = format!(
         "{:?} {} {} {level:?}\n{ptx}",

@@ -38,5 +38,12 @@ pub fn variant(kernel: &Kernel, blueprint: &Blueprint, launch: &Launch, sampled:
     };
     let spare = limit.saturating_sub(own + SCRATCH) as usize / 2;
     let register_counters = spare.min(Options::default().register_counters);
-    Variant { register_limit: limit.max(own), options: Options { sampled, register_counters } }
+    Variant {
+        register_limit: limit.max(own),
+        options: Options {
+            sampled,
+            register_counters,
+            unoptimised: blueprint.optimisation_level == Some(0),
+        },
+    }
 }

@@ -56,8 +56,11 @@ fn probes_change_no_result_and_count_what_the_interpreter_counts() {
     for seed in seeds() {
         let case = Case::new(seed);
         let (expected, outcome) = case.emulate(&case.ptx, &Arc::default(), &[]);
-        let options =
-            Options { sampled: false, register_counters: [12, 0, 100][seed as usize % 3] };
+        let options = Options {
+            sampled: false,
+            register_counters: [12, 0, 100][seed as usize % 3],
+            unoptimised: seed % 4 == 0,
+        };
         let (output, totals) = run_woven(&case, &DEFAULT_PROBES, options, 0);
         assert!(output == expected, "weaving changed the result of seed {seed}");
         for (metric, count) in outcome.counts.0 {

@@ -1,5 +1,7 @@
 //! A function's statements with its plan carried out.
 
+use std::ops::Range;
+
 use warplens_ptx::{
     Base, Function, Instruction, Local, Name, Opcode, Operand, Parameter, Place, Space, Statement,
     Type, Variable,
@@ -8,8 +10,8 @@ use warplens_ptx::{
 use super::capture::{self, Captures};
 use super::counters::Counters;
 use super::measure::measure;
-use super::{Weaver, direct_callee, emit};
-use crate::plan::{Plan, Step};
+use super::{Weaver, direct_callee, emit, outline};
+use crate::plan::{Measurement, Plan, Step};
 
 fn probed_name(function: &str) -> Name {
     format!("{function}$probed").into()
@@ -52,7 +54,18 @@ impl Weaver<'_> {
         prologue: String,
     ) -> Vec<Statement> {
         let counters = Counters::place(plan, self.options.register_counters);
-        let measured = |indices| measure(plan, indices, &counters, self.buffers);
+        let in_place = |indices| measure(plan, indices, &counters, self.buffers);
+        let by_call = |index: usize| match &plan.measurements[index] {
+            plain @ Measurement { code: None, .. } => outline::call(index, plain),
+            _ => in_place(index..index + 1),
+        };
+        let measured = |indices: Range<usize>| {
+            if self.options.unoptimised {
+                indices.map(by_call).collect()
+            } else {
+                in_place(indices)
+            }
+        };
         // What runs before `ret` and before `exit`, each behind a label.
         let ending = measured(plan.exit.clone()) + &counters.flush();
         let epilogues = [
@@ -70,7 +83,7 @@ impl Weaver<'_> {
         let arguments = self.parameters(function, "out");
 
         let mut entry = String::new();
-        emit!(entry, ".reg .b64 %wl_shard, %wl_frame;\n.reg .b32 %wl_lane, %wl_below;");
+        emit!(entry, ".reg .b64 %wl_shard, %wl_frame;\n.reg .b32 %wl_lane, %wl_below, %wl_flag;");
         emit!(entry, "{}{}{prologue}", capture::declare(plan), counters.declare());
         emit!(
             entry,

@@ -10,6 +10,8 @@ use crate::plan::{Measurement, Plan};
 
 pub struct Counters {
     in_registers: BTreeSet<Slot>,
+    /// Slot N is at the address in `%wl_cellN`, not in the shard.
+    in_cells: bool,
 }
 
 impl Counters {
@@ -27,7 +29,12 @@ impl Counters {
         candidates.sort_unstable();
         Self {
             in_registers: candidates.into_iter().take(registers).map(|(.., slot)| slot).collect(),
+            in_cells: false,
         }
+    }
+
+    pub fn in_cells() -> Self {
+        Self { in_registers: BTreeSet::new(), in_cells: true }
     }
 
     pub fn declare(&self) -> String {
@@ -71,6 +78,8 @@ impl Counters {
     pub fn add(&self, slot: Slot, lanes: &str, value: &str, code: &mut String) {
         if self.in_registers.contains(&slot) {
             emit!(code, "@{lanes} add.s64 %wl_count_{0}, %wl_count_{0}, {value};", slot.0);
+        } else if self.in_cells {
+            emit!(code, "@{lanes} red.global.add.u64 [%wl_cell{}], {value};", slot.0);
         } else {
             emit!(code, "@{lanes} red.global.add.u64 [%wl_shard+{}], {value};", slot.offset());
         }

@@ -11,7 +11,10 @@ mod counters;
 mod global;
 mod kernel;
 mod measure;
+mod outline;
 mod shared;
+
+use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
@@ -40,11 +43,13 @@ pub struct Options {
     pub sampled: bool,
     /// How many of a function's counters may live in registers, two each, until it returns.
     pub register_counters: usize,
+    /// It will be assembled with `-O0`, as a module built with `-G` always is.
+    pub unoptimised: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { sampled: false, register_counters: 12 }
+        Self { sampled: false, register_counters: 12, unoptimised: false }
     }
 }
 
@@ -86,8 +91,9 @@ pub fn weave(
         in_callees(|instruction| instruction.opcode == Opcode::Exit),
         in_callees(convergence::waits_for_others),
     );
+    options.unoptimised |= module.target.is_debug();
     // A thread that exits inside a call would take its callers' counts with it.
-    if callees_exit {
+    if callees_exit || options.unoptimised {
         options.register_counters = 0;
     }
     let mut rules = probes.iter().flat_map(|probe| &probe.rules);
@@ -121,23 +127,31 @@ pub fn weave(
         ..Variable::scalar(Space::Shared, Type::B64, SHARED_MEMORY)
     };
     let mut items = Vec::from_iter((buffers.shared_words > 0).then_some(Item::Variable(shared)));
+    let mut outlined = BTreeMap::new();
+    let mut planned = |function: &Function| {
+        let plan = plan(function, &context, &mut sites);
+        if options.unoptimised {
+            outline::define(&plan, &buffers, &mut outlined);
+        }
+        plan
+    };
     for item in std::mem::take(&mut module.items) {
         match item {
             Item::Function(mut function) if function.is_kernel && function.body.is_some() => {
-                let plan = plan(&function, &context, &mut sites);
+                let plan = planned(&function);
                 kernel::weave(&weaver, &mut function, &plan);
                 items.push(Item::Function(function));
             }
             Item::Function(mut function) if is_callee(&function) => {
                 items.extend(share_static_variables(&mut function));
-                let plan = plan(&function, &context, &mut sites);
+                let plan = planned(&function);
                 let probed = weaver.probed_copy(&function, &plan);
                 items.extend([Item::Function(function), Item::Function(probed)]);
             }
             item => items.push(item),
         }
     }
-    module.items = items;
+    module.items = outlined.into_values().map(Item::Verbatim).chain(items).collect();
     kernel::redeclare(module);
     // `activemask` and `match` need these.
     module.version = module.version.max((6, 3));

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 use warplens_probe::twin::{Program, bind_variables, limit_registers, rounding};
-use warplens_probe::{Options, Probe, STOCK, weave};
+use warplens_probe::{DEFAULT_PROBES, Options, Probe, STOCK, weave};
 use warplens_ptx::extract::{self, cubin::machine_code};
 use warplens_ptx::{Architecture, Function, Linkage, Module, Space, parse};
 use warplens_testkit::{cuda_home, cuda_tool, nvcc, openacc, packages, repository, succeed};
@@ -20,7 +20,7 @@ fn module(text: &str) -> Module {
     parsed.module
 }
 
-fn assemble(text: &str) -> Vec<u8> {
+fn assemble(text: &str, unoptimised: bool) -> Vec<u8> {
     let directory = TempDir::new().unwrap();
     // CUDA 13's `ptxas` no longer takes GCC's target, though the driver does.
     let text = text.replacen(".target sm_30", ".target sm_50", 1);
@@ -31,14 +31,14 @@ fn assemble(text: &str) -> Vec<u8> {
     ptxas.current_dir(&directory).args([&format!("-arch={target}"), "in.ptx", "-o", "out.cubin"]);
     // One of several modules that are linked together leaves names undefined.
     let variables = module.variables().filter(|variable| variable.space != Space::Shared);
-    let functions = module
-        .functions()
-        .filter(|function| !["vprintf", "__assertfail"].contains(&&*function.name));
+    let functions = module.functions().filter(|function| {
+        !["vprintf", "malloc", "free", "__assertfail"].contains(&&*function.name)
+    });
     let mut linkages = variables
         .map(|variable| variable.linkage)
         .chain(functions.map(|function| function.linkage));
     let is_part = linkages.any(|linkage| linkage == Some(Linkage::Extern));
-    succeed(ptxas.args(is_part.then_some("-c")));
+    succeed(ptxas.args(is_part.then_some("-c")).args(unoptimised.then_some("-O0")));
     std::fs::read(directory.path().join("out.cubin")).unwrap()
 }
 
@@ -67,7 +67,7 @@ fn check(file: &Path, least_kernels: usize) -> Vec<Module> {
     let (printed, woven) = (instrument(file, &["--no-probes"]), instrument(file, &[]));
     assert_eq!((printed.len(), woven.len()), (originals.len(), originals.len()));
     for ((original, printed), woven) in originals.iter().zip(&printed).zip(&woven) {
-        let (before, after) = (assemble(original), assemble(printed));
+        let (before, after) = (assemble(original, false), assemble(printed, false));
         let kernels = module(original).kernels().count();
         assert!(machine_code(&before).len() >= kernels);
         assert!(
@@ -75,9 +75,15 @@ fn check(file: &Path, least_kernels: usize) -> Vec<Module> {
             "{} changes when printed",
             file.display()
         );
-        assert!(machine_code(&assemble(woven)).len() >= kernels);
-        let counts =
-            |kernel: &Function| kernel.instructions().any(|(_, i)| i.name() == "activemask");
+        assert!(machine_code(&assemble(woven, false)).len() >= kernels);
+        let counts = |kernel: &Function| {
+            kernel.instructions().any(|(_, i)| {
+                i.name() == "activemask"
+                    || i.callee()
+                        .and_then(|f| f.symbol())
+                        .is_some_and(|f| f.starts_with("__warplens"))
+            })
+        };
         assert_eq!(module(woven).kernels().filter(|kernel| counts(kernel)).count(), kernels);
     }
     let modules: Vec<_> = originals.iter().map(|text| module(text)).collect();
@@ -85,19 +91,32 @@ fn check(file: &Path, least_kernels: usize) -> Vec<Module> {
     modules
 }
 
-/// Builds each kernel's sampled twin as the agent does, with every stock probe, and returns those that it must refuse.
+/// Builds each kernel's sampled twin as the agent does, and returns those that it must refuse.
 fn refused_twins(modules: Vec<Module>) -> Vec<String> {
-    let probes: Vec<_> = STOCK.iter().map(|probe| Probe::stock(probe.name).unwrap()).collect();
+    // Every stock probe at once makes large kernels slow to assemble.
+    let instructions =
+        modules.iter().flat_map(Module::functions).flat_map(Function::instructions).count();
+    let names = if instructions < 2000 {
+        STOCK.iter().map(|probe| probe.name).collect()
+    } else {
+        DEFAULT_PROBES.to_vec()
+    };
+    let probes: Vec<_> = names.into_iter().map(|name| Probe::stock(name).unwrap()).collect();
     let mut names: Vec<_> =
         modules.iter().flat_map(Module::kernels).map(|kernel| kernel.name.to_string()).collect();
     let program = Program::new(modules);
     names.retain(|name| {
         let Ok(mut twin) = program.isolate(name) else { return true };
         rounding::pin_across_segments(&mut twin);
-        weave(&mut twin, &probes, Options { sampled: true, ..Options::default() }).unwrap();
+        weave(
+            &mut twin,
+            &probes,
+            Options { sampled: true, unoptimised: program.is_debug(name), ..Options::default() },
+        )
+        .unwrap();
         bind_variables(&mut twin);
         limit_registers(&mut twin, 255);
-        assemble(&twin.to_string());
+        assemble(&twin.to_string(), program.is_debug(name));
         false
     });
     names

@@ -54,9 +54,11 @@ fn results_are_bit_identical_with_fast_maths_from_old_ptx() {
 #[test]
 #[ignore = "needs a GPU"]
 fn thrust_and_cub_give_the_same_bits_with_every_kernel_probed() {
-    let run =
-        Program::build("../../corpus/programs/libraries.cu", &[]).profile_unharmed(&["--exact"]);
-    assert_eq!(run.unprobed_kernels(), [""; 0]);
+    for flags in [&[][..], &["-G"]] {
+        let run = Program::build("../../corpus/programs/libraries.cu", flags)
+            .profile_unharmed(&["--exact"]);
+        assert_eq!(run.unprobed_kernels(), [""; 0]);
+    }
 }
 
 fn check_launches(flags: &[&str]) {
