@@ -6,6 +6,7 @@
 mod cuda;
 mod cupti;
 mod interpose;
+mod lynx;
 mod motion;
 mod openacc;
 mod process;

@@ -33,6 +33,8 @@ enum Command {
     Instrument(instrument::Arguments),
     /// Write out the bundled libraries and C headers
     Files(files::Arguments),
+    /// List the stock probes, or print one's source
+    Probes(probes::Arguments),
     /// Check what works on this machine, and say how to fix what does not
     Doctor,
     /// Profile a bundled example: on the GPU if there is one, and emulated if not
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         Command::Sql(arguments) => sql::run(arguments),
         Command::Instrument(arguments) => instrument::run(arguments),
         Command::Files(arguments) => files::run(arguments),
+        Command::Probes(arguments) => probes::run(arguments),
         Command::Doctor => doctor::run(),
         Command::Demo => demo::run(),
     };
