@@ -17,7 +17,7 @@ int acc_prof_load_libraries(void);
 int acc_prof_is_wanted(acc_event_t event);
 
 /* Calls the callbacks of profile->event_type, from any thread and without a lock. */
-void acc_prof_dispatch(acc_prof_info *profile, acc_event_info *event, acc_api_info *api);
+void acc_prof_dispatch(acc_prof_info* profile, acc_event_info* event, acc_api_info* api);
 
 #ifdef __cplusplus
 }

@@ -9,7 +9,7 @@ use warplens_gomp::MapKind;
 
 use crate::binary::Binary;
 use crate::names::readable;
-use crate::{Variable, clauses, slots, statement};
+use crate::{Variable, slots, statement};
 
 /// Frames in these are never the program's own.
 const RUNTIME_LIBRARIES: [&str; 11] = [
@@ -163,15 +163,15 @@ impl Catalog {
         let members = |outlined| binary?.dwarf.as_ref()?.slot_names(outlined);
         let members = outlined.map(|outlined| members(outlined).unwrap_or_default());
         let (file, line) = place.line.unwrap_or_default();
-        let items = statement::directive(&file, line).map(|(_, text)| clauses::items(&text));
-        let variables = match (items, kinds) {
+        let text = statement::directive(&file, line).map(|(_, text)| text);
+        let variables = match (text, kinds) {
             // A routine, such as `acc_copyin`.
             (None, [kind]) if outlined.is_none() => {
                 let name = place.arguments[usize::from(kind.downloads())].clone();
                 vec![Variable { name, is_implicit: false }]
             }
-            (items, _) => {
-                slots::name(kinds, members.as_ref(), items.unwrap_or_default(), Language::of(&file))
+            (text, _) => {
+                slots::name(kinds, members.as_ref(), &text.unwrap_or_default(), Language::of(&file))
             }
         };
         if binary.is_some() {

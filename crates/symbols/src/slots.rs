@@ -1,7 +1,7 @@
 //! Names the slots of one of GCC's directives.
 //!
-//! DWARF names most slots of a compute construct. The others follow the directive's clauses: in
-//! order in Fortran, in reverse in C and C++, and before those that the compiler adds.
+//! DWARF names most slots of a compute construct. The others follow the directive's clauses, before
+//! those that the compiler adds.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use warplens_gomp::MapKind;
 
 use crate::Language;
-use crate::clauses::{Effect, Item};
+use crate::clauses::{self, Effect, Item};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Variable {
@@ -18,13 +18,40 @@ pub struct Variable {
     pub is_implicit: bool,
 }
 
+fn in_slot_order(directive: &str, language: Language) -> Vec<Item> {
+    let mut items = clauses::items(directive);
+    let mut words = directive.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let (first, second) = (words.next(), words.next());
+    // The C parser reverses the list, and splitting a combined construct reverses it again.
+    if language == Language::C && second != Some("loop") {
+        items.reverse();
+    }
+    if first == Some("update") {
+        return items;
+    }
+    // A struct's members move up to its first, in an order that the text does not tell.
+    let owner = |item: &Item| Some(item.name.split_once(['.', '%'])?.0.to_string());
+    let owners: Vec<_> = items.iter().map(|item| (owner(item), item.effect)).collect();
+    let mut ranked: Vec<_> = items.into_iter().enumerate().collect();
+    for ((rank, item), key) in ranked.iter_mut().zip(&owners) {
+        let Some(owner) = &key.0 else { continue };
+        *rank = owners.iter().position(|other| other.0 == key.0).unwrap_or(*rank);
+        if owners.iter().filter(|other| *other == key).count() > 1 {
+            item.name = owner.clone();
+        }
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, item)| item).collect()
+}
+
 /// `members` is present for a compute construct, though it may be empty.
 pub fn name(
     kinds: &[MapKind],
     members: Option<&BTreeMap<usize, String>>,
-    mut items: Vec<Item>,
+    directive: &str,
     language: Language,
 ) -> Vec<Variable> {
+    let mut items = in_slot_order(directive, language);
     let from_dwarf = |slot: usize| {
         let companions = kinds[slot + 1..].iter().take_while(|kind| kind.describes_previous());
         (slot..=slot + companions.count()).find_map(|slot| members?.get(&slot).cloned())
@@ -36,9 +63,6 @@ pub fn name(
     };
     let mut variables: Vec<_> = (0..kinds.len()).map(variable).collect();
 
-    if language != Language::Fortran {
-        items.reverse();
-    }
     items.retain(|item| {
         let is_named = variables.iter().any(|variable| variable.name.as_ref() == Some(&item.name));
         // A whole variable that the body does not use gets no slot.

@@ -8,35 +8,43 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplens_record::data::{CopyId, DataEvent};
-use warplens_record::now_ns;
+use warplens_record::{Direction, now_ns};
 
 use super::budget::Budget;
 use super::hash::Buffer;
 use super::wait::Pending;
 use crate::session::Session;
 
-const STREAK: u8 = 6;
-/// How far a streak may overdraw the budget; a hash that would go further is abandoned.
-const MAX_DEBT_NS: i64 = 60_000_000;
+/// Spans a step that copies a buffer in and out twice.
+const STREAK: u8 = 5;
+/// How far streaks may overdraw the budget; a hash that would go further is abandoned.
+const MAX_DEBT_NS: i64 = 150_000_000;
 /// A guess at the speed of hashing, which keeps a hopeless streak from starting.
 const BYTES_PER_NS: usize = 8;
+/// A first streak may borrow this many times the cost of one hash.
+const LOAN_FACTOR: i64 = 16;
 const MAX_BUFFERS: usize = 1 << 16;
 
 #[derive(Default)]
 pub struct Contents {
     last_copy: AtomicU64,
-    budget: Budget<40, 3>,
-    /// How many copies are left of each buffer's streak.
-    streaks: Mutex<FxHashMap<Buffer, u8>>,
+    budget: Budget<20, 1>,
+    streaks: Mutex<FxHashMap<Buffer, Streak>>,
     pub pending: Pending,
+}
+
+#[derive(Clone, Copy)]
+struct Streak {
+    copies_left: u8,
+    last: Direction,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Turn {
     Skip,
-    First,
-    /// The program has copied this very buffer before.
-    Again,
+    Hash,
+    /// Also hash what a download will overwrite. The program has copied this very buffer before.
+    HashBeforeToo,
 }
 
 impl Contents {
@@ -48,25 +56,29 @@ impl Contents {
         CopyId(self.last_copy.load(Ordering::Relaxed))
     }
 
-    pub fn turn(&self, session: &Session, buffer: Buffer) -> Turn {
+    pub fn turn(&self, session: &Session, buffer: Buffer, direction: Direction) -> Turn {
         let (credit_ns, cost_ns) =
             (self.budget.credit_ns(session), (buffer.bytes / BYTES_PER_NS) as i64);
         let mut streaks = self.streaks.lock();
         let known = streaks.get(&buffer).copied();
-        let left = match known {
+        // Only a large buffer's first streak is worth a debt. Small ones would keep it at its limit.
+        let loan_ns = if known.is_none() { MAX_DEBT_NS.min(LOAN_FACTOR * cost_ns) } else { 0 };
+        let left = match known.map(|streak| streak.copies_left) {
             Some(left @ 1..) if credit_ns + MAX_DEBT_NS > cost_ns => left,
-            _ if credit_ns > 0 && credit_ns + MAX_DEBT_NS > cost_ns.saturating_mul(3) => STREAK,
+            _ if credit_ns + loan_ns > cost_ns * i64::from(STREAK) => STREAK,
             Some(1..) => 0,
             _ => return Turn::Skip,
         };
         if streaks.len() >= MAX_BUFFERS {
             streaks.clear();
         }
-        streaks.insert(buffer, left.saturating_sub(1));
-        match (left, known) {
+        streaks.insert(buffer, Streak { copies_left: left.saturating_sub(1), last: direction });
+        // After an upload, the next upload is likely to tell as much as a second hash would.
+        let is_worth_two = |streak: Streak| streak.last == direction || credit_ns > cost_ns;
+        match (left, direction) {
             (0, _) => Turn::Skip,
-            (_, None) => Turn::First,
-            (_, Some(_)) => Turn::Again,
+            (_, Direction::ToHost) if known.is_some_and(is_worth_two) => Turn::HashBeforeToo,
+            _ => Turn::Hash,
         }
     }
 

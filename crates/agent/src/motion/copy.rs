@@ -61,11 +61,11 @@ fn watch(call: &Call, direction: Direction, memory: Memory, forward: fn(&Call)) 
     contents.pending.forget(|unfinished| stream.is_none() || unfinished.buffer == buffer);
     let purpose = owner.map_or(Purpose::Cuda, |(_, purpose)| purpose);
     let turn =
-        if purpose == Purpose::Runtime { Turn::Skip } else { contents.turn(session, buffer) };
+        if purpose == Purpose::Runtime { Turn::Skip } else { contents.turn(session, buffer, direction) };
     // SAFETY: used only once the driver has accepted the buffer, in this call or an earlier one
     // that the program now repeats.
     let hash = || contents.hash(session, |deadline_ns| unsafe { buffer.hash(deadline_ns) });
-    let replaced = (!is_upload && turn == Turn::Again).then(hash).flatten();
+    let replaced = (turn == Turn::HashBeforeToo).then(hash).flatten();
 
     let id = contents.next_copy();
     openacc::around_copy(call, direction, [host, device, buffer.bytes], forward);
@@ -121,7 +121,7 @@ pub fn predict(
         is_pageable: false,
     };
     super::record(session, DataEvent::Copy(copy));
-    if contents.turn(session, buffer) != Turn::Skip {
+    if contents.turn(session, buffer, direction) != Turn::Skip {
         let hash = contents.hash(session, |deadline_ns| buffer.hash_if_mapped(deadline_ns));
         contents::record(session, id, hash, None);
     }

@@ -6,7 +6,7 @@ use super::text;
 use super::units::{UNKNOWN, bytes, count};
 use crate::table::{self, Align};
 
-const MAX_ROWS: usize = 5;
+const MAX_ROWS: usize = 4;
 const NAME_WIDTH: usize = 24;
 const COLUMNS: [(&str, Align); 6] = [
     ("Data motion", Align::Left),

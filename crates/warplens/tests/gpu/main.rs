@@ -4,5 +4,6 @@
 mod counts;
 mod emulated;
 mod identity;
+mod openacc;
 mod profiled;
 mod timeline;

@@ -5,7 +5,7 @@
 
 static __thread int depth;
 
-static int push(const nvtxEventAttributes_t *range) {
+static int push(const nvtxEventAttributes_t* range) {
   if (range->size != NVTX_EVENT_ATTRIB_STRUCT_SIZE || range->colorType != NVTX_COLOR_ARGB ||
       range->messageType != NVTX_MESSAGE_TYPE_ASCII)
     printf("malformed\n");
@@ -19,7 +19,7 @@ static int pop(void) {
 }
 
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t export_table) {
-  const NvtxExportTableCallbacks *callbacks = export_table(NVTX_ETID_CALLBACKS);
+  const NvtxExportTableCallbacks* callbacks = export_table(NVTX_ETID_CALLBACKS);
   NvtxFunctionTable table;
   unsigned size;
   if (!callbacks->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, &size)) return 0;

@@ -7,7 +7,7 @@
 
 #define START acc_ev_compute_construct_start
 #define END acc_ev_compute_construct_end
-#define CALLBACK(name) static void name(acc_prof_info *p, acc_event_info *e, acc_api_info *api)
+#define CALLBACK(name) static void name(acc_prof_info* p, acc_event_info* e, acc_api_info* api)
 #define EXPECT(event, calls) assert(strcmp(send(event), calls) == 0)
 
 static __thread char called[16];
@@ -19,7 +19,7 @@ CALLBACK(replace) {
   acc_prof_register(START, c, acc_reg);
 }
 
-static const char *send(acc_event_t event) {
+static const char* send(acc_event_t event) {
   acc_prof_info profile = {event, sizeof profile};
   int is_wanted = acc_prof_is_wanted(event);
   called[0] = 0;
@@ -28,16 +28,16 @@ static const char *send(acc_event_t event) {
   return called;
 }
 
-static void *expect_ab(void *unused) {
+static void* expect_ab(void* unused) {
   EXPECT(START, "ab");
   return NULL;
 }
 
 static pthread_barrier_t both_inside;
 CALLBACK(meet) { pthread_barrier_wait(&both_inside); }
-static void *send_wait(void *unused) { return (void *)send(acc_ev_wait_start); }
+static void* send_wait(void* unused) { return (void*)send(acc_ev_wait_start); }
 
-static void *churn(void *unused) {
+static void* churn(void* unused) {
   for (int i = 0; i < 2000; ++i) {
     acc_prof_register(acc_ev_alloc, a, acc_reg);
     EXPECT(acc_ev_alloc, "a");
@@ -46,7 +46,7 @@ static void *churn(void *unused) {
   return NULL;
 }
 
-static void beside(void *(*other)(void *), void *(*own)(void *)) {
+static void beside(void* (*other)(void*), void* (*own)(void*)) {
   pthread_t thread;
   pthread_create(&thread, NULL, other, NULL);
   if (own) own(NULL);

@@ -8,12 +8,12 @@ int main(void) {
   {
 #pragma acc kernels num_gangs(2) num_workers(1) vector_length(32) async(4) /* kernels */
     for (int i = 0; i < 20000; ++i) data[i] = i;
-#pragma acc wait /* wait */
+#pragma acc wait                     /* wait */
 #pragma acc update self(data[0 : 5]) /* update */
   }
 #pragma acc parallel loop copyout(data) /* parallel */
   for (int i = 0; i < 20000; ++i) data[i] = 1;
 #pragma acc enter data create(data) /* unpaired */
-#pragma acc data present(data) /* last */
+#pragma acc data present(data)      /* last */
   exit(0);
 }

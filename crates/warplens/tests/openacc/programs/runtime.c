@@ -9,7 +9,7 @@ static acc_prof_info profile = {.valid_bytes = sizeof profile,
                                 .src_file = "/src/solver.f90",
                                 .func_name = "solve"};
 
-static void send(int event, int line, int implicit, const char *variable, size_t bytes) {
+static void send(int event, int line, int implicit, const char* variable, size_t bytes) {
   acc_api_info api = {.valid_bytes = sizeof api};
   acc_event_info info = {.data_event = {event, bytes == 1 ? 16 : sizeof info.data_event,
                                         acc_construct_parallel, implicit, NULL, variable, bytes}};
@@ -17,7 +17,7 @@ static void send(int event, int line, int implicit, const char *variable, size_t
   acc_prof_dispatch(&profile, &info, &api);
 }
 
-static void span(int event, int line, int implicit, const char *variable, size_t bytes) {
+static void span(int event, int line, int implicit, const char* variable, size_t bytes) {
   send(event, line, implicit, variable, bytes);
   send(event + 1, line, implicit, variable, bytes);
 }
@@ -34,13 +34,13 @@ int main(void) {
   span(acc_ev_wait_start, 14, 0, NULL, 0);
   send(acc_ev_update_start, 15, 0, NULL, 0);
   span(acc_ev_enqueue_download_start, 15, 0, NULL, 64);
-  span(acc_ev_enqueue_download_start, 15, 0, (const char *)8, 1); /* a short struct */
+  span(acc_ev_enqueue_download_start, 15, 0, (const char*)8, 1); /* a short struct */
   send(acc_ev_update_end, 15, 0, NULL, 0);
 
   send(99, 20, 0, NULL, 0), send(-1, 20, 0, NULL, 0);
   send(acc_ev_exit_data_end, 21, 0, NULL, 0);
   acc_prof_dispatch(NULL, NULL, NULL);
   profile.valid_bytes = offsetof(acc_prof_info, src_file) + 4;
-  profile.src_file = profile.func_name = (const char *)8;
+  profile.src_file = profile.func_name = (const char*)8;
   span(acc_ev_compute_construct_start, 22, 0, NULL, 0); /* no source */
 }

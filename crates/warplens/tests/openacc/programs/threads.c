@@ -5,7 +5,7 @@
 
 #define N 10000
 
-static void *work(void *number) {
+static void* work(void* number) {
   int queue = (long)number, *counts = calloc(N, sizeof *counts);
 #pragma acc data copy(counts[0 : N])
   {
@@ -15,15 +15,15 @@ static void *work(void *number) {
     }
 #pragma acc wait(queue)
   }
-  return (void *)(long)counts[7];
+  return (void*)(long)counts[7];
 }
 
 int main(void) {
   pthread_t threads[6];
   long total = 0;
-  for (long i = 0; i < 6; ++i) pthread_create(&threads[i], NULL, work, (void *)(i + 1));
+  for (long i = 0; i < 6; ++i) pthread_create(&threads[i], NULL, work, (void*)(i + 1));
   for (int i = 0; i < 6; ++i) {
-    void *result;
+    void* result;
     pthread_join(threads[i], &result);
     total += (long)result;
   }

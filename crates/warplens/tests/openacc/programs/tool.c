@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#define UP_TO(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
+#define UP_TO(type, field) (offsetof(type, field) + sizeof(((type*)0)->field))
 
-static void print(acc_prof_info *profile, acc_event_info *info, acc_api_info *api) {
+static void print(acc_prof_info* profile, acc_event_info* info, acc_api_info* api) {
   int event = profile->event_type;
   int is_data = (event >= acc_ev_create && event <= acc_ev_free) ||
                 (event >= acc_ev_enqueue_upload_start && event <= acc_ev_enqueue_download_end);
@@ -22,7 +22,7 @@ static void print(acc_prof_info *profile, acc_event_info *info, acc_api_info *ap
   if (event == acc_ev_compute_construct_start) info->other_event.tool_info = print;
   if (event == acc_ev_compute_construct_end) assert(info->other_event.tool_info == print);
 
-  const char *file = profile->src_file ? strrchr(profile->src_file, '/') + 1 : "-";
+  const char* file = profile->src_file ? strrchr(profile->src_file, '/') + 1 : "-";
   printf(NAME " %d %s:%d %s implicit=%d async=%ld", event, file, profile->line_no,
          profile->func_name ? profile->func_name : "-", info->other_event.implicit, profile->async);
   if (is_data && info->data_event.var_name)
