@@ -19,4 +19,7 @@ pub use kernel::Timing;
 pub use profile::Profile;
 pub use source::Location;
 pub use sql::{QueryError, Table, Value};
-pub use summary::{CallTotal, KernelSummary, LineSummary, MotionSummary, OpenAcc, Summary, Time};
+pub use summary::{
+    CallTotal, Figures, KernelSummary, LineSummary, MotionSummary, OpenAcc, ProbeSummary, Summary,
+    Time,
+};

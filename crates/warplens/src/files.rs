@@ -15,6 +15,9 @@ const FILES: &[(&str, &[u8])] = &[
     ("libaccnvtx.so", include_bytes!(env!("WARPLENS_ACCNVTX"))),
     ("libaccprof.so", include_bytes!(env!("WARPLENS_ACCPROF"))),
     ("acc_prof_runtime.h", include_bytes!("../../accprof/include/acc_prof_runtime.h")),
+    ("liblynx.so", crate::embedded::AGENT),
+    ("liblynx_runtime.so", crate::embedded::AGENT),
+    ("lynx.h", include_bytes!("../../lynx/include/lynx.h")),
 ];
 
 #[derive(clap::Args)]

@@ -1,6 +1,7 @@
 //! Read-only SQL over a profile, in a database that exists only in memory.
 
 mod openacc;
+mod probes;
 mod views;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};

@@ -74,6 +74,8 @@ pub const VIEWS: &[View] = &[
         fill: findings,
     },
     View { name: "skipped", columns: "kernel TEXT, reason TEXT, process INT", fill: skipped },
+    super::probes::VALUES,
+    super::probes::RECORDS,
 ];
 
 /// SQLite's integers are signed, so the few that do not fit become reals.
@@ -202,6 +204,9 @@ fn kernel_metrics(profile: &Profile, insert: Insert) -> Result<()> {
     for kernel in &profile.kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let partly = !metrics.uncounted.is_empty();
+        for (ratio, value) in kernel.readings.ratio_values(metrics) {
+            insert(params![kernel.process, kernel.name, ratio, value, metrics.estimated, partly])?;
+        }
         for (metric, value) in metrics.totals.iter() {
             insert(params![
                 kernel.process,

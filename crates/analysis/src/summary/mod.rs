@@ -4,6 +4,7 @@ mod kernels;
 mod lines;
 mod missing;
 mod openacc;
+mod probes;
 mod time;
 
 use std::collections::BTreeSet;
@@ -14,6 +15,7 @@ use warplens_record::{Exit, TransferKind};
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
 pub use self::openacc::{MotionSummary, OpenAcc};
+pub use self::probes::{Figures, ProbeSummary};
 pub use self::time::{CallTotal, Time};
 use crate::{Finding, Profile};
 

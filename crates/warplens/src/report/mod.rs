@@ -5,6 +5,7 @@ mod kernels;
 mod lines;
 mod openacc;
 mod overview;
+mod probes;
 mod text;
 mod units;
 
@@ -55,7 +56,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
         .sum();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
 
-    let sections = [overview, findings, openacc, kernels, lines, closing];
+    let sections = [overview, findings, openacc, probes::section(summary), kernels, lines, closing];
     let shown = sections.iter().filter(|section| !section.is_empty());
     shown.map(|section| section.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }
