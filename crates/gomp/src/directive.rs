@@ -44,6 +44,7 @@ pub struct Directive {
     pub maps: Vec<Map>,
     /// Absent for synchronous work.
     pub queue: Option<i32>,
+    pub has_wait_clause: bool,
     /// False if an `if` clause keeps it on the host.
     pub is_offloaded: bool,
     /// The host's build of a compute construct's body.
@@ -60,7 +61,7 @@ const OPERAND_FOLLOWS: u32 = 0xffff;
 impl Directive {
     fn new(action: Action, construct: Construct, arguments: usize) -> Self {
         let maps = Vec::new();
-        Self { action, construct, maps, queue: None, is_offloaded: true, outlined: None, arguments }
+        Self { action, construct, maps, queue: None, has_wait_clause: false, is_offloaded: true, outlined: None, arguments }
     }
 
     /// # Safety
@@ -79,9 +80,9 @@ impl Directive {
         };
         Some(match signature {
             Signature::Compute => {
-                let (arguments, queue) = options(6, |index| word(index) as u32)?;
+                let (arguments, queue, has_wait_clause) = options(6, |index| word(index) as u32)?;
                 let compute = with_maps(2, Action::Compute, Construct::PARALLEL, arguments);
-                Self { queue, outlined: Some(word(1)), ..compute }
+                Self { queue, has_wait_clause, outlined: Some(word(1)), ..compute }
             }
             Signature::OpenRegion => {
                 let mut region = with_maps(1, Action::OpenRegion, Construct::DATA, 5);
@@ -99,7 +100,8 @@ impl Directive {
                     Action::Exit => Construct::EXIT_DATA,
                     _ => Construct::UPDATE,
                 };
-                Self { action, construct, queue: queue(5), ..directive }
+                let has_wait_clause = word(6) as i32 != 0;
+                Self { action, construct, queue: queue(5), has_wait_clause, ..directive }
             }
             Signature::Declare => {
                 let directive = with_maps(1, Action::Enter, Construct::DECLARE, 5);
@@ -140,22 +142,22 @@ unsafe fn maps([count, hosts, sizes, kinds]: [usize; 4]) -> Vec<Map> {
     (0..count).map(map).collect()
 }
 
-/// The number of arguments in all, and the queue.
-fn options(mut next: usize, argument: impl Fn(usize) -> u32) -> Option<(usize, Option<i32>)> {
-    let mut queue = None;
+/// The number of arguments in all, the queue, and whether there is a `wait` clause.
+fn options(mut next: usize, argument: impl Fn(usize) -> u32) -> Option<(usize, Option<i32>, bool)> {
+    let (mut queue, mut waits) = (None, false);
     loop {
         let tag = argument(next);
         let operand = tag & 0xffff;
         next += 1;
         match tag >> 28 {
-            _ if tag == 0 => return Some((next, queue.filter(|&q| q != SYNCHRONOUS as i32))),
+            _ if tag == 0 => return Some((next, queue.filter(|&q| q != SYNCHRONOUS as i32), waits)),
             TAG_DIMENSIONS => next += (operand & 7).count_ones() as usize,
             TAG_QUEUE if operand == OPERAND_FOLLOWS => {
                 queue = Some(argument(next) as i32);
                 next += 1;
             }
             TAG_QUEUE => queue = Some(operand as i32),
-            TAG_WAITS => next += (operand as i16).max(0) as usize,
+            TAG_WAITS => (next, waits) = (next + (operand as i16).max(0) as usize, true),
             _ => return None,
         }
     }

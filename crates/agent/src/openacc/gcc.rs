@@ -66,18 +66,13 @@ warplens_gomp::wrap! {
 }
 
 fn handle(call: &Call) {
-    let Some(session) = call.is_to_gcc().then(|| as_agent(Session::get)).flatten() else { return };
+    // The runtime also calls its own routines.
+    let is_the_programs = call.is_to_gcc() && Running::current().is_none();
+    let Some(session) = is_the_programs.then(|| as_agent(Session::get)).flatten() else { return };
     // SAFETY: the call is to libgomp.
-    let Some(directive) = (unsafe { call.directive() }) else {
-        return session.notice("Some constructs of this GCC are missing: upgrade warplens");
-    };
-    session.contain(|| match Running::current() {
-        None => construct::run(session, call, directive),
-        // The runtime calls its own routines, of which only a `wait` clause's are news.
-        Some(outer) if directive.action == Action::Wait => {
-            outer.wait(false, || call.forward(&directive));
-        }
-        Some(_) => {}
+    session.contain(|| match unsafe { call.directive() } {
+        Some(directive) => construct::run(session, call, directive),
+        None => session.notice("Some constructs of this GCC are missing: upgrade warplens"),
     });
 }
 

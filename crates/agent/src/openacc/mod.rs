@@ -53,7 +53,7 @@ pub fn launch(call: &Call, forward: fn(&Call)) {
 /// Forwards a call that waits for the device, or only asks whether it is done.
 pub fn around_wait(call: &Call) {
     match Running::current().filter(|_| call.hook.role != Role::Quiet) {
-        Some(running) => running.wait(true, || _ = call.forward()),
+        Some(running) => running.wait(|| _ = call.forward()),
         None => _ = call.forward(),
     }
 }

@@ -183,10 +183,12 @@ impl Running {
         self.phase.take().into_iter().for_each(|phase| self.close(phase));
     }
 
-    pub fn wait(&self, implicit: bool, wait: impl FnOnce()) {
+    /// A `wait` clause's comes before the launch, and any other is the runtime's own.
+    pub fn wait(&self, wait: impl FnOnce()) {
         if self.is_waiting.replace(true) {
             return wait();
         }
+        let implicit = !self.directive.has_wait_clause || self.has_entered.get();
         let span = self.open(ConstructKind::Wait, implicit);
         wait();
         self.close(span);
