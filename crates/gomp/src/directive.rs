@@ -61,7 +61,16 @@ const OPERAND_FOLLOWS: u32 = 0xffff;
 impl Directive {
     fn new(action: Action, construct: Construct, arguments: usize) -> Self {
         let maps = Vec::new();
-        Self { action, construct, maps, queue: None, has_wait_clause: false, is_offloaded: true, outlined: None, arguments }
+        Self {
+            action,
+            construct,
+            maps,
+            queue: None,
+            has_wait_clause: false,
+            is_offloaded: true,
+            outlined: None,
+            arguments,
+        }
     }
 
     /// # Safety
@@ -150,7 +159,9 @@ fn options(mut next: usize, argument: impl Fn(usize) -> u32) -> Option<(usize, O
         let operand = tag & 0xffff;
         next += 1;
         match tag >> 28 {
-            _ if tag == 0 => return Some((next, queue.filter(|&q| q != SYNCHRONOUS as i32), waits)),
+            _ if tag == 0 => {
+                return Some((next, queue.filter(|&q| q != SYNCHRONOUS as i32), waits));
+            }
             TAG_DIMENSIONS => next += (operand & 7).count_ones() as usize,
             TAG_QUEUE if operand == OPERAND_FOLLOWS => {
                 queue = Some(argument(next) as i32);

@@ -83,6 +83,8 @@ struct Answers {
     statics: BTreeMap<u64, (u64, String)>,
     #[serde(skip)]
     binary: OnceCell<Option<Binary>>,
+    #[serde(skip)]
+    files: statement::Files,
 }
 
 fn file_name(path: &str) -> &str {
@@ -135,8 +137,10 @@ impl Catalog {
         let Some(binary) = open(&answers.binary, frame) else { return place };
         if let Some(found) = binary.dwarf.as_ref().and_then(|dwarf| dwarf.line(call)) {
             let (file, line) = (found.file, found.line);
-            let line = statement::directive(&file, line).map_or(line, |(first, _)| first);
-            place.arguments = [false, true].map(|down| statement::argument(&file, line, down));
+            let line = statement::directive(&mut answers.files, &file, line)
+                .map_or(line, |(first, _)| first);
+            place.arguments = [false, true]
+                .map(|down| statement::argument(&mut answers.files, &file, line, down));
             (place.line, place.function) = (Some((file, line)), found.function);
         }
         let symbol = || binary.symbol(call).map(|(.., name)| readable(name, false));
@@ -163,7 +167,7 @@ impl Catalog {
         let members = |outlined| binary?.dwarf.as_ref()?.slot_names(outlined);
         let members = outlined.map(|outlined| members(outlined).unwrap_or_default());
         let (file, line) = place.line.unwrap_or_default();
-        let text = statement::directive(&file, line).map(|(_, text)| text);
+        let text = statement::directive(&mut answers.files, &file, line).map(|(_, text)| text);
         let variables = match (text, kinds) {
             // A routine, such as `acc_copyin`.
             (None, [kind]) if outlined.is_none() => {

@@ -1,5 +1,6 @@
 //! The text of the directive or call at a source line.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
@@ -9,19 +10,29 @@ const MAX_SOURCE_BYTES: u64 = 64 << 20;
 const MAX_LINES: usize = 64;
 const FORTRAN_SENTINELS: [&str; 3] = ["!$acc", "c$acc", "*$acc"];
 
-/// The lines around one, and the number of the first.
-fn lines_around(file: &str, line: u32) -> Option<(usize, Vec<String>)> {
+/// Source files, each read once.
+#[derive(Default)]
+pub struct Files(BTreeMap<String, Vec<String>>);
+
+impl Files {
+    /// The lines around one, and the number of the first.
+    fn around(&mut self, file: &str, line: u32) -> Option<(usize, &[String])> {
+        let lines = self.0.entry(file.into()).or_insert_with(|| read(file).unwrap_or_default());
+        let skipped = (line as usize).saturating_sub(MAX_LINES);
+        Some((skipped + 1, lines.get(skipped..lines.len().min(skipped + 2 * MAX_LINES))?))
+    }
+}
+
+fn read(file: &str) -> Option<Vec<String>> {
     // Reading a pipe or a device could block.
     let file = File::open(Some(Path::new(file)).filter(|path| path.is_file())?).ok()?;
-    let skipped = (line as usize).saturating_sub(MAX_LINES);
     let lines = BufReader::new(file.take(MAX_SOURCE_BYTES)).split(b'\n').map_while(Result::ok);
-    let text = |line: Vec<u8>| String::from_utf8_lossy(&line).trim().to_string();
-    Some((skipped + 1, lines.skip(skipped).take(2 * MAX_LINES).map(text).collect()))
+    Some(lines.map(|line| String::from_utf8_lossy(&line).trim().into()).collect())
 }
 
 /// The OpenACC directive that a line is part of: its first line, and its text on one line.
-pub fn directive(file: &str, line: u32) -> Option<(u32, String)> {
-    let (first, lines) = lines_around(file, line)?;
+pub fn directive(files: &mut Files, file: &str, line: u32) -> Option<(u32, String)> {
+    let (first, lines) = files.around(file, line)?;
     let at = (line as usize).checked_sub(first).filter(|&at| at < lines.len())?;
     let continues = |index: usize| {
         let (before, this) = (&lines[index - 1], &lines[index]);
@@ -89,8 +100,8 @@ const ROUTINES: [(&str, usize, usize); 10] = [
 ];
 
 /// The host variable that the one call on a line copies, or the pointer that it allocates.
-pub fn argument(file: &str, line: u32, is_download: bool) -> Option<String> {
-    let (first, lines) = lines_around(file, line)?;
+pub fn argument(files: &mut Files, file: &str, line: u32, is_download: bool) -> Option<String> {
+    let (first, lines) = files.around(file, line)?;
     let lines = lines.get((line as usize).checked_sub(first)?..)?;
     let own = lines.first()?;
     let &(routine, up, down) = ROUTINES.iter().find(|routine| own.contains(routine.0))?;

@@ -60,8 +60,11 @@ fn watch(call: &Call, direction: Direction, memory: Memory, forward: fn(&Call)) 
     let (contents, owner) = (&session.motion.contents, openacc::owner_of(host, buffer.bytes));
     contents.pending.forget(|unfinished| stream.is_none() || unfinished.buffer == buffer);
     let purpose = owner.map_or(Purpose::Cuda, |(_, purpose)| purpose);
-    let turn =
-        if purpose == Purpose::Runtime { Turn::Skip } else { contents.turn(session, buffer, direction) };
+    let turn = if purpose == Purpose::Runtime {
+        Turn::Skip
+    } else {
+        contents.turn(session, buffer, direction)
+    };
     // SAFETY: used only once the driver has accepted the buffer, in this call or an earlier one
     // that the program now repeats.
     let hash = || contents.hash(session, |deadline_ns| unsafe { buffer.hash(deadline_ns) });

@@ -35,7 +35,8 @@ fn an_array_that_the_host_changes_on_each_step_is_not_redundant() {
 fn resident_arrays_are_copied_once() {
     let bench = Bench::offloaded("steps.c", &["-DRESIDENT"]);
     bench.run(EMULATED, &[]);
-    bench.expect("select variable, direction from data_motion", &["grid,to_device", "grid,to_host"]);
+    bench
+        .expect("select variable, direction from data_motion", &["grid,to_device", "grid,to_host"]);
     bench.expect("select kind from findings", &[]);
 }
 

@@ -66,10 +66,22 @@ fn a_tool_gets_what_gcc_leaves_out_beside_the_user_s_own() {
     assert_eq!(events(&output, " data 20"), [22, 23]);
     assert_eq!(events(&output, "main implicit=0 async=4"), [16, 17]);
     assert_eq!(events(&output, "main implicit=1 async=4 main$_omp_fn$0"), [18, 19]);
+    assert_eq!(events(&output, "async=-2 main$_omp_fn$1 gangs=3"), [18, 19]);
 
     let own = |output: &str| events(output, "own ");
     assert_eq!(own(&bench.run(HOST, &[]).0), own(&bench.bare()));
     assert!(own(&output).contains(&16));
+}
+
+#[test]
+fn the_device_starts_once_implicitly_or_not() {
+    let bench = Bench::offloaded("kinds.c", &[]);
+    tool(&bench, "tool");
+    for (arguments, implicit) in [(&[][..], "implicit=1"), (&["init"], "implicit=0")] {
+        let (output, _) = bench.run(&["--acc-tool", "tool.so"], arguments);
+        assert_eq!(events(&output, implicit)[..2], [1, 2]);
+        assert_eq!(output.matches("tool 1 ").count(), 1);
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use warplens_testkit::succeed;
 
-use crate::{Bench, EMULATED, HOST};
+use crate::{Bench, EMULATED, HOST, source};
 
 const CONSTRUCTS: &str = "select line, kind, queue from constructs where not implicit";
 /// Scalars that the compiler adds are left out.
@@ -112,7 +112,8 @@ fn threads_keep_their_own_regions_and_queues() {
         let by_thread = "select count(*), count(distinct queue) from constructs \
                          where not implicit group by tid";
         bench.expect(by_thread, &["8,1"; 6]);
-        let moved = "select count(*), sum(bytes) from data_motion where variable = 'counts' group by tid";
+        let moved =
+            "select count(*), sum(bytes) from data_motion where variable = 'counts' group by tid";
         bench.expect(moved, &["2,80000"; 6]);
     });
 }
@@ -135,4 +136,16 @@ fn a_program_with_libgomp_but_no_openacc_is_left_alone() {
     let bench = Bench::offloaded("steps.c", &["-fno-openacc", "-Wl,--no-as-needed", "-lgomp"]);
     assert_eq!(bench.run(HOST, &[]).0, bench.bare());
     bench.expect("select count(*) from processes", &["0"]);
+}
+
+#[test]
+fn a_plug_in_with_its_own_runtime_is_followed() {
+    let bench = Bench::new("steps.c");
+    bench.library("steps.c", "steps.so", &["-g", "-fopenacc", "-foffload=disable", "-Dmain=entry"]);
+    succeed(bench.command("gcc").arg(source("loader.c")).args(["-o", "program"]));
+    assert_eq!(bench.run(HOST, &[]).0, bench.bare());
+    bench.expect(
+        "select line, count(*) from constructs group by 1",
+        &["{diffuse},6", "{advance},6"],
+    );
 }

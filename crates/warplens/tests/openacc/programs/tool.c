@@ -27,7 +27,7 @@ static void print(acc_prof_info* profile, acc_event_info* info, acc_api_info* ap
          profile->func_name ? profile->func_name : "-", info->other_event.implicit, profile->async);
   if (is_data && info->data_event.var_name)
     printf(" %s %lu", info->data_event.var_name, info->data_event.bytes);
-  if (is_launch) printf(" %s", info->launch_event.kernel_name);
+  if (is_launch) printf(" %s gangs=%lu", info->launch_event.kernel_name, info->launch_event.num_gangs);
   printf("\n");
 }
 
