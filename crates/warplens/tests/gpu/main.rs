@@ -5,5 +5,6 @@ mod counts;
 mod emulated;
 mod identity;
 mod openacc;
+mod probes;
 mod profiled;
 mod timeline;
