@@ -66,7 +66,7 @@ fn a_tool_gets_what_gcc_leaves_out_beside_the_user_s_own() {
     assert_eq!(events(&output, " data 20"), [22, 23]);
     assert_eq!(events(&output, "main implicit=0 async=4"), [16, 17]);
     assert_eq!(events(&output, "main implicit=1 async=4 main$_omp_fn$0"), [18, 19]);
-    assert_eq!(events(&output, "async=-2 main$_omp_fn$1 gangs=3"), [18, 19]);
+    assert_eq!(events(&output, "main implicit=1 async=-2 main$_omp_fn$1 gangs=3"), [18, 19]);
 
     let own = |output: &str| events(output, "own ");
     assert_eq!(own(&bench.run(HOST, &[]).0), own(&bench.bare()));
