@@ -10,7 +10,8 @@ use rustc_hash::FxHashSet;
 use warplens_record::{Event, Settings, Writer, now_ns};
 
 use crate::cuda::Cuda;
-use crate::{interpose, process};
+use crate::window::Window;
+use crate::{interpose, nvtx, process};
 
 const SERVICE_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -20,6 +21,8 @@ pub struct Session {
     pub cuda: Cuda,
     pub motion: crate::motion::Motion,
     pub openacc: crate::openacc::OpenAcc,
+    pub nvtx: nvtx::Handles,
+    pub window: Window,
     notices: Mutex<FxHashSet<String>>,
     last_number: AtomicU32,
     /// Held while the background thread works, so that the exit does not cut it short.
@@ -28,8 +31,9 @@ pub struct Session {
 
 /// A forked child drops this pointer, and with it every lock that another thread may have held.
 static CURRENT: AtomicPtr<OnceLock<Option<Session>>> = AtomicPtr::new(std::ptr::null_mut());
-static IS_FORK_OF_SESSION: AtomicBool = AtomicBool::new(false);
+static IS_FORK_OF_CUPTI: AtomicBool = AtomicBool::new(false);
 
+#[inline]
 fn cell() -> Option<&'static OnceLock<Option<Session>>> {
     // SAFETY: the pointer is null or comes from a leaked box.
     unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
@@ -50,6 +54,7 @@ impl Session {
         cell()?.get_or_init(|| catch_unwind(Self::start).ok().flatten()).as_ref()
     }
 
+    #[inline]
     pub fn running() -> Option<&'static Self> {
         cell()?.get()?.as_ref()
     }
@@ -69,7 +74,9 @@ impl Session {
         // Without this thread, recording threads drain their own chunks and the exit does the rest.
         let _ = process::spawn(serve);
         Some(Self {
-            cuda: Cuda::new(IS_FORK_OF_SESSION.load(Ordering::Relaxed)),
+            cuda: Cuda::new(IS_FORK_OF_CUPTI.load(Ordering::Relaxed)),
+            nvtx: Default::default(),
+            window: Window::new(settings.capture.clone(), writer),
             motion: Default::default(),
             openacc: Default::default(),
             settings,
@@ -81,7 +88,9 @@ impl Session {
     }
 
     pub fn record(&self, event: Event) {
-        self.writer.record(&event);
+        if self.window.admits(&event) {
+            self.writer.record(&event);
+        }
     }
 
     /// Says once what is missing from the recording.
@@ -98,6 +107,7 @@ impl Session {
     }
 
     /// Runs agent code where a panic must not escape.
+    #[inline]
     pub fn contain(&self, work: impl FnOnce()) {
         if let Err(panic) = catch_unwind(AssertUnwindSafe(work)) {
             let cause = panic
@@ -124,7 +134,8 @@ fn serve() {
         std::thread::sleep(SERVICE_INTERVAL);
         let Some(session) = Session::running() else { continue };
         let has_ended = session.has_ended.lock();
-        if *has_ended {
+        // Ours must not keep alive a process whose own threads have all exited.
+        if *has_ended || process::is_last_thread() {
             return;
         }
         session.contain(|| {
@@ -135,7 +146,8 @@ fn serve() {
 }
 
 extern "C" fn forget_in_child() {
-    IS_FORK_OF_SESSION.fetch_or(Session::running().is_some(), Ordering::Relaxed);
+    let has_cupti = Session::running().is_some_and(|session| session.cuda.has_cupti());
+    IS_FORK_OF_CUPTI.fetch_or(has_cupti, Ordering::Relaxed);
     CURRENT.store(std::ptr::null_mut(), Ordering::Release);
 }
 

@@ -3,6 +3,7 @@
 //! `trace` joins each process's records into a timeline, `kernel` totals each kernel's times and
 //! counts, and `findings` judges them. `summary` and `sql` are the two ways out.
 
+mod annotations;
 mod cost;
 mod findings;
 mod kernel;
@@ -20,6 +21,6 @@ pub use profile::Profile;
 pub use source::Location;
 pub use sql::{QueryError, Table, Value};
 pub use summary::{
-    CallTotal, Figures, KernelSummary, LineSummary, MotionSummary, OpenAcc, ProbeSummary, Summary,
-    Time,
+    CallTotal, Figures, KernelSummary, LineSummary, MotionSummary, OpenAcc, ProbeSummary,
+    RangeSummary, Summary, TaskSummary, Time,
 };

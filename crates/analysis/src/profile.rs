@@ -33,8 +33,9 @@ impl Profile {
             kernels.extend(kernel::of_process(&trace, &samples));
             traces.push(trace);
         }
+        let wall_ns = manifest.as_ref().and_then(|manifest| manifest.wall_ns);
         let sources = Sources::open(directory);
-        let findings = findings::find(&kernels, &traces, &sources);
+        let findings = findings::find(&kernels, &traces, &sources, wall_ns);
         sources.keep(&traces);
         Ok(Self { manifest, traces, kernels, findings, sources, damage, unsalvaged })
     }

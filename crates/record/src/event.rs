@@ -72,6 +72,7 @@ pub enum Event {
     Outputs(crate::Outputs),
     Readings(crate::Readings),
     Data(crate::data::DataEvent),
+    Annotation(crate::Annotation),
 }
 
 /// Who wrote a stream.

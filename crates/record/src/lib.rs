@@ -1,5 +1,6 @@
 //! The recording format: what the agent writes and the analysis reads.
 
+mod annotation;
 mod clock;
 pub mod data;
 mod event;
@@ -14,6 +15,7 @@ mod settings;
 mod spool;
 mod writer;
 
+pub use annotation::*;
 pub use clock::now_ns;
 pub use event::*;
 pub use manifest::{Exit, Manifest};
@@ -21,7 +23,7 @@ pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file}
 pub use readings::*;
 pub use salvage::salvage;
 pub use settings::*;
-pub use writer::Writer;
+pub use writer::{Edge, Writer};
 
 /// The version of the format that this crate writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

@@ -18,6 +18,7 @@ const FILES: &[(&str, &[u8])] = &[
     ("liblynx.so", crate::embedded::AGENT),
     ("liblynx_runtime.so", crate::embedded::AGENT),
     ("lynx.h", include_bytes!("../../lynx/include/lynx.h")),
+    ("warplens.h", include_bytes!("../../annotate/include/warplens.h")),
 ];
 
 #[derive(clap::Args)]

@@ -11,6 +11,7 @@ use crate::cuda::driver::{self, ContextHandle, Stream};
 use crate::interpose::Call;
 use crate::openacc;
 use crate::session::Session;
+use crate::window::OUTSIDE;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Memory {
@@ -60,7 +61,7 @@ fn watch(call: &Call, direction: Direction, memory: Memory, forward: fn(&Call)) 
     let (contents, owner) = (&session.motion.contents, openacc::owner_of(host, buffer.bytes));
     contents.pending.forget(|unfinished| stream.is_none() || unfinished.buffer == buffer);
     let purpose = owner.map_or(Purpose::Cuda, |(_, purpose)| purpose);
-    let turn = if purpose == Purpose::Runtime {
+    let turn = if purpose == Purpose::Runtime || call.id == OUTSIDE {
         Turn::Skip
     } else {
         contents.turn(session, buffer, direction)

@@ -4,6 +4,7 @@ mod access;
 mod bank_conflict;
 mod copies;
 mod divergence;
+mod timeline;
 mod uncoalesced;
 
 use serde::Serialize;
@@ -41,6 +42,7 @@ pub struct Finding {
     pub kernel: Option<String>,
     #[serde(skip)]
     pub short_kernel: String,
+    /// The variable or the task that it is about.
     pub variable: Option<String>,
     pub location: Option<Location>,
     pub other_locations: Vec<Location>,
@@ -50,7 +52,7 @@ pub struct Finding {
     pub title: String,
     /// Such as "32 sectors per request, 4 would do".
     pub evidence: String,
-    pub advice: &'static str,
+    pub advice: String,
     /// Always an estimate; absent if the kernel was not timed.
     pub saving_ns: Option<u64>,
     /// Whether the counts behind `evidence` were extrapolated.
@@ -60,9 +62,15 @@ pub struct Finding {
 }
 
 /// Largest saving first; those without times follow, ranked by their counts.
-pub(crate) fn find(kernels: &[Kernel], traces: &[Trace], sources: &Sources) -> Vec<Finding> {
+pub(crate) fn find(
+    kernels: &[Kernel],
+    traces: &[Trace],
+    sources: &Sources,
+    wall_ns: Option<u64>,
+) -> Vec<Finding> {
     let mut findings: Vec<_> =
         traces.iter().flat_map(|trace| copies::find(trace, sources)).collect();
+    findings.extend(timeline::find(traces, wall_ns));
     for kernel in kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let scale = Scale::new(kernel, metrics);
@@ -80,7 +88,7 @@ pub(crate) fn find(kernels: &[Kernel], traces: &[Trace], sources: &Sources) -> V
                 address: None,
                 title: problem.title,
                 evidence: problem.evidence,
-                advice: problem.advice,
+                advice: problem.advice.into(),
                 saving_ns: scale.time_ns(problem.wasted_cycles),
                 estimated: metrics.estimated,
                 wasted_cycles: problem.wasted_cycles,

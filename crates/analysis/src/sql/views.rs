@@ -4,6 +4,7 @@ use rusqlite::types::Assign;
 use rusqlite::{Result, ToSql, params};
 use warplens_record::{Direction, TransferKind};
 
+use super::annotations;
 use crate::Profile;
 use crate::source::Location;
 use crate::trace::Operation;
@@ -76,6 +77,38 @@ pub const VIEWS: &[View] = &[
     View { name: "skipped", columns: "kernel TEXT, reason TEXT, process INT", fill: skipped },
     super::probes::VALUES,
     super::probes::RECORDS,
+    View {
+        name: "ranges",
+        columns: "process INT, tid INT, domain TEXT, name TEXT, start_ns INT, end_ns INT, color INT, \
+                  payload, category INT, category_name TEXT, launches INT, gpu_ns INT, estimated INT",
+        fill: annotations::ranges,
+    },
+    View {
+        name: "marks",
+        columns: "process INT, tid INT, domain TEXT, name TEXT, time_ns INT, color INT, payload, \
+                  category INT, category_name TEXT",
+        fill: annotations::marks,
+    },
+    View {
+        name: "threads",
+        columns: "process INT, tid INT, name TEXT",
+        fill: annotations::threads,
+    },
+    View {
+        name: "streams",
+        columns: "process INT, stream INT, name TEXT",
+        fill: annotations::streams,
+    },
+    View {
+        name: "task_states",
+        columns: "process INT, task TEXT, threads INT, state TEXT, time_ns INT, share REAL",
+        fill: annotations::task_states,
+    },
+    View {
+        name: "task_queues",
+        columns: "process INT, task TEXT, time_ns INT, size INT",
+        fill: annotations::task_queues,
+    },
 ];
 
 /// SQLite's integers are signed, so the few that do not fit become reals.

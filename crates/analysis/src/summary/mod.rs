@@ -5,9 +5,11 @@ mod lines;
 mod missing;
 mod openacc;
 mod probes;
+mod ranges;
+mod tasks;
 mod time;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use warplens_record::{Exit, TransferKind};
@@ -16,6 +18,9 @@ pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
 pub use self::openacc::{MotionSummary, OpenAcc};
 pub use self::probes::{Figures, ProbeSummary};
+pub use self::ranges::RangeSummary;
+pub use self::tasks::TaskSummary;
+pub(crate) use self::time::covered;
 pub use self::time::{CallTotal, Time};
 use crate::{Finding, Profile};
 
@@ -38,6 +43,12 @@ pub struct Summary {
     /// The worst ones, worst first.
     pub lines: Vec<LineSummary>,
     pub openacc: Option<OpenAcc>,
+    /// Longest first.
+    pub ranges: Vec<RangeSummary>,
+    pub marks: usize,
+    pub tasks: Vec<TaskSummary>,
+    /// How often the program misused NVTX in each way.
+    pub oddities: BTreeMap<&'static str, u64>,
     /// A line for each thing that the recording lacks.
     pub missing: Vec<String>,
 }
@@ -64,6 +75,10 @@ impl Profile {
             kernels: kernels::ranked(&self.kernels),
             lines: lines::worst(&self.kernels),
             openacc: openacc::totals(self),
+            ranges: ranges::totals(&self.traces),
+            marks: self.traces.iter().map(|trace| trace.annotations.marks.len()).sum(),
+            tasks: self.traces.iter().flat_map(tasks::of_process).collect(),
+            oddities: ranges::oddities(&self.traces),
             missing: missing::lines(self),
         }
     }

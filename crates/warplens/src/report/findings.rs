@@ -4,7 +4,7 @@ use warplens_analysis::{Finding, Summary};
 
 use super::units::{about, count, duration};
 use super::{WIDTH, text};
-use crate::terminal::BOLD;
+use crate::terminal::{BOLD, plain};
 
 const MAX_FINDINGS: usize = 4;
 const MAX_LOCATIONS: usize = 3;
@@ -29,7 +29,8 @@ pub fn section(summary: &Summary) -> Vec<String> {
         if findings[..index].iter().all(|earlier| earlier.advice != finding.advice) {
             let indented =
                 textwrap::Options::new(WIDTH).initial_indent("   ").subsequent_indent("   ");
-            lines.extend(textwrap::wrap(finding.advice, indented).into_iter().map(String::from));
+            let advice = plain(&finding.advice);
+            lines.extend(textwrap::wrap(&advice, indented).into_iter().map(String::from));
         }
     }
     if let Some(rest) = findings.get(MAX_FINDINGS..).filter(|rest| !rest.is_empty()) {
@@ -51,7 +52,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
 
 fn heading(summary: &Summary, finding: &Finding) -> String {
     let saving = finding.saving_ns.map(|ns| format!("; saves ~{}", duration(ns)));
-    let end = about(finding.estimated, finding.evidence.clone()) + &saving.unwrap_or_default();
+    let end = about(finding.estimated, plain(&finding.evidence)) + &saving.unwrap_or_default();
     if finding.kernel.is_none() {
         let width = WIDTH.saturating_sub("1. : ".len() + end.chars().count()).max(16);
         return format!("{}: {end}", text::kernel(summary, finding.process, &finding.title, width));

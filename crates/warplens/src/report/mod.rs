@@ -1,5 +1,6 @@
 //! `warplens report`, and the report that `run` prints. Each section is one file.
 
+mod annotations;
 mod findings;
 mod kernels;
 mod lines;
@@ -45,18 +46,29 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     if summary.processes == 0 {
         return format!("{}\n{}\n", overview::headline(summary), closing.join("\n"));
     }
+    closing.extend(annotations::oddities(summary));
     closing.push(format!("Recording: {}", plain(&directory.to_string_lossy())));
 
     let (overview, findings) = (overview::section(summary), findings::section(summary));
     let (lines, openacc) = (lines::section(summary), openacc::section(summary));
+    let (tasks, ranges) = (annotations::tasks(summary), annotations::ranges(summary));
     // The table of kernels gets the height that the rest leaves.
-    let taken: usize = [&overview, &findings, &openacc, &lines, &closing]
-        .map(|section| section.len() + 1)
-        .iter()
-        .sum();
+    let rest = [&overview, &findings, &tasks, &ranges, &openacc, &lines, &closing].into_iter();
+    let taken: usize =
+        rest.filter(|section| !section.is_empty()).map(|section| section.len() + 1).sum();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
 
-    let sections = [overview, findings, openacc, probes::section(summary), kernels, lines, closing];
+    let sections = [
+        overview,
+        findings,
+        tasks,
+        ranges,
+        openacc,
+        probes::section(summary),
+        kernels,
+        lines,
+        closing,
+    ];
     let shown = sections.iter().filter(|section| !section.is_empty());
     shown.map(|section| section.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }

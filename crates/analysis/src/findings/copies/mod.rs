@@ -182,7 +182,8 @@ impl Evidence<'_> {
             title: title + &listed(&names),
             evidence,
             advice: advice
-                [if first.by_openacc { 1 + usize::from(first.origin.is_fortran()) } else { 0 }],
+                [if first.by_openacc { 1 + usize::from(first.origin.is_fortran()) } else { 0 }]
+            .into(),
             saving_ns: waste.ns.map(|ns| ns as u64),
             estimated: waste.estimated,
             // Ranks findings without times: a byte on the bus takes about as long as a cycle does.

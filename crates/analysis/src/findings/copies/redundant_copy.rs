@@ -49,8 +49,12 @@ impl Series<'_> {
 
     /// Nothing is inferred where a single hashed copy says otherwise.
     fn waste(&self) -> Waste {
+        // A download that usually brings news cannot be left out, though results may repeat.
+        if self.needed >= self.redundant.count {
+            return Waste::default();
+        }
         let mut waste = self.redundant;
-        if waste.count > 0.0 && self.unknown.count > 0.0 && self.changed + self.needed == 0.0 {
+        if self.unknown.count > 0.0 && self.changed + self.needed == 0.0 {
             waste += Waste { estimated: true, ..self.unknown };
         }
         waste

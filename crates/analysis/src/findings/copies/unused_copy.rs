@@ -83,6 +83,7 @@ fn unused<'a>(evidence: &Evidence<'a>) -> Vec<&'a HostCopy> {
             }
         }
     }
-    unused.extend(unread.into_values().filter(|_| trace.end_ns.is_some()));
+    let saw_the_end = trace.end_ns.is_some() && trace.annotations.captured.is_none();
+    unused.extend(unread.into_values().filter(|_| saw_the_end));
     unused
 }
