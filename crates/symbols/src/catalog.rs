@@ -9,7 +9,7 @@ use warplens_gomp::MapKind;
 
 use crate::binary::Binary;
 use crate::names::readable;
-use crate::{Variable, clauses, slots, statement};
+use crate::{Variable, slots, statement};
 
 /// Frames in these are never the program's own.
 const RUNTIME_LIBRARIES: [&str; 11] = [
@@ -83,6 +83,8 @@ struct Answers {
     statics: BTreeMap<u64, (u64, String)>,
     #[serde(skip)]
     binary: OnceCell<Option<Binary>>,
+    #[serde(skip)]
+    files: statement::Files,
 }
 
 fn file_name(path: &str) -> &str {
@@ -135,8 +137,10 @@ impl Catalog {
         let Some(binary) = open(&answers.binary, frame) else { return place };
         if let Some(found) = binary.dwarf.as_ref().and_then(|dwarf| dwarf.line(call)) {
             let (file, line) = (found.file, found.line);
-            let line = statement::directive(&file, line).map_or(line, |(first, _)| first);
-            place.arguments = [false, true].map(|down| statement::argument(&file, line, down));
+            let line = statement::directive(&mut answers.files, &file, line)
+                .map_or(line, |(first, _)| first);
+            place.arguments = [false, true]
+                .map(|down| statement::argument(&mut answers.files, &file, line, down));
             (place.line, place.function) = (Some((file, line)), found.function);
         }
         let symbol = || binary.symbol(call).map(|(.., name)| readable(name, false));
@@ -163,15 +167,15 @@ impl Catalog {
         let members = |outlined| binary?.dwarf.as_ref()?.slot_names(outlined);
         let members = outlined.map(|outlined| members(outlined).unwrap_or_default());
         let (file, line) = place.line.unwrap_or_default();
-        let items = statement::directive(&file, line).map(|(_, text)| clauses::items(&text));
-        let variables = match (items, kinds) {
+        let text = statement::directive(&mut answers.files, &file, line).map(|(_, text)| text);
+        let variables = match (text, kinds) {
             // A routine, such as `acc_copyin`.
             (None, [kind]) if outlined.is_none() => {
                 let name = place.arguments[usize::from(kind.downloads())].clone();
                 vec![Variable { name, is_implicit: false }]
             }
-            (items, _) => {
-                slots::name(kinds, members.as_ref(), items.unwrap_or_default(), Language::of(&file))
+            (text, _) => {
+                slots::name(kinds, members.as_ref(), &text.unwrap_or_default(), Language::of(&file))
             }
         };
         if binary.is_some() {

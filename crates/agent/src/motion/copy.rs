@@ -64,12 +64,12 @@ fn watch(call: &Call, direction: Direction, memory: Memory, forward: fn(&Call)) 
     let turn = if purpose == Purpose::Runtime || call.id == OUTSIDE {
         Turn::Skip
     } else {
-        contents.turn(session, buffer)
+        contents.turn(session, buffer, direction)
     };
     // SAFETY: used only once the driver has accepted the buffer, in this call or an earlier one
     // that the program now repeats.
     let hash = || contents.hash(session, |deadline_ns| unsafe { buffer.hash(deadline_ns) });
-    let replaced = (!is_upload && turn == Turn::Again).then(hash).flatten();
+    let replaced = (turn == Turn::HashBeforeToo).then(hash).flatten();
 
     let id = contents.next_copy();
     openacc::around_copy(call, direction, [host, device, buffer.bytes], forward);
@@ -125,7 +125,7 @@ pub fn predict(
         is_pageable: false,
     };
     super::record(session, DataEvent::Copy(copy));
-    if contents.turn(session, buffer) != Turn::Skip {
+    if contents.turn(session, buffer, direction) != Turn::Skip {
         let hash = contents.hash(session, |deadline_ns| buffer.hash_if_mapped(deadline_ns));
         contents::record(session, id, hash, None);
     }

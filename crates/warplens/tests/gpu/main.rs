@@ -5,6 +5,7 @@ mod annotations;
 mod counts;
 mod emulated;
 mod identity;
+mod openacc;
 mod probes;
 mod profiled;
 mod timeline;

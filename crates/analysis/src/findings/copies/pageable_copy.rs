@@ -20,6 +20,8 @@ const ADVICE: Advice = [
 const MIN_COPY_BYTES: u64 = 64 << 10;
 const MIN_TOTAL_BYTES: f64 = (4 << 20) as f64;
 const MIN_SAVING_NS: f64 = 1e6;
+/// About what it takes to save that much.
+const MIN_UNTIMED_BYTES: f64 = (16 << 20) as f64;
 /// Pinned copies of this size show the bus's speed.
 const MIN_MEASURED_BYTES: u64 = 4 << 20;
 /// Of PCIe 4.0 with 16 lanes, for a program that makes none.
@@ -43,7 +45,8 @@ pub(super) fn find(evidence: &Evidence, redundant: &FxHashSet<Buffer>) -> Vec<Fi
         }
     }
     let tallies = tallies.into_values().filter(|(_, waste)| {
-        waste.bytes >= MIN_TOTAL_BYTES && waste.ns.is_none_or(|ns| ns >= MIN_SAVING_NS)
+        waste.bytes >= MIN_TOTAL_BYTES
+            && waste.ns.map_or(waste.bytes >= MIN_UNTIMED_BYTES, |ns| ns >= MIN_SAVING_NS)
     });
     let finding = |parts: Vec<_>| {
         let text = ["Pageable copies".into(), total(&parts).spelt("copy", "copies")];
