@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use memmap2::{MmapOptions, MmapRaw};
+use memmap2::{Advice, MmapOptions, MmapRaw};
 
 use crate::Event;
 use crate::frame::{self, Origin};
@@ -99,6 +99,8 @@ impl Spool {
         if size > SEGMENT_BYTES {
             allocate(&options().open(&self.path).ok()?, size).ok()?;
         }
+        // One call costs far less than a page fault for each page; an old kernel just refuses it.
+        let _ = self.map.advise_range(Advice::PopulateWrite, size - SEGMENT_BYTES, SEGMENT_BYTES);
         Some((first..size / CHUNK_BYTES).map(|index| self.chunk(index)))
     }
 
