@@ -26,7 +26,8 @@ int main(int argc, char** argv) {
     lynx_counters* counters = lynx_launch(module, "fill", grid, block, 0, parameters, 2);
     if (!counters) return fail(lynx_error());
     uint64_t stores, sectors;
-    if (lynx_counter(counters, "stores", 0, &stores) && lynx_counter(counters, "global_store_sectors", 0, &sectors))
+    if (lynx_counter(counters, "stores", 0, &stores) &&
+        lynx_counter(counters, "global_store_sectors", 0, &sectors))
       printf("stride %u: %" PRIu64 " stores in %" PRIu64 " sectors\n", stride, stores, sectors);
     lynx_free_counters(counters);
   }

@@ -2,7 +2,7 @@
 
 use warplens_testkit::nvcc;
 
-use crate::profiled::{Program, source};
+use crate::profiled::{Program, line_of, source};
 
 fn check_identity(flags: &[&str], unprobed: &[&str]) {
     let program = Program::build("identity.cu", flags);
@@ -104,7 +104,8 @@ fn every_way_to_load() {
     }
     let run = program.profile_unharmed(&["--exact"]);
     assert_eq!(run.rows("select count(*), sum(probed) from kernels"), ["28,28"]);
-    assert_eq!(run.rows("select sum(value) from line_metrics where metric = 'global_store_requests' and line = 5"), ["28"]);
+    let stores = "select line, sum(value) from line_metrics where metric = 'global_store_requests' group by line";
+    assert_eq!(run.rows(stores), [format!("{},28", line_of("loads.cu", "tag + offset"))]);
 }
 
 #[test]

@@ -28,9 +28,11 @@ __global__ void copies(const float4* in, float4* out, const void* tensor, int si
   unsigned target = __cvta_generic_to_shared(tile), barrier = __cvta_generic_to_shared(&arrived);
   asm volatile("cp.async.cg.shared.global [%0 + 2 * 8], [%1], 16, %2;" ::"r"(target), "l"(in), "r"(size));
   asm volatile(
-      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %2}], [%3];\n"
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %2}], "
+      "[%3];\n"
       "{ .reg .pred done; wait: mbarrier.try_wait.parity.shared::cta.b64 done, [%3], 0; @!done bra wait; }\n"
-      "{ .reg .pred done; wait: mbarrier.try_wait.parity.shared::cta.b64 done, [%3], 1; @!done bra wait; }" ::"r"(target),
+      "{ .reg .pred done; wait: mbarrier.try_wait.parity.shared::cta.b64 done, [%3], 1; @!done bra wait; }" ::
+          "r"(target),
       "l"(tensor), "r"(size), "r"(barrier));
   out[threadIdx.x] = tile[127 - threadIdx.x];
 }

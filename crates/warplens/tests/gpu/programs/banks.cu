@@ -5,14 +5,14 @@
 
 constexpr int kPatterns = 512;
 
-#define KERNEL(name, width, access)                                        \
-  extern "C" __global__ void name(const int* patterns, unsigned* out) {    \
-    __shared__ uint4 tile[256];                                            \
-    int index = patterns[tid()];                                           \
+#define KERNEL(name, width, access)                                            \
+  extern "C" __global__ void name(const int* patterns, unsigned* out) {        \
+    __shared__ uint4 tile[256];                                                \
+    int index = patterns[tid()];                                               \
     unsigned address = __cvta_generic_to_shared(tile) + max(index, 0) * width; \
-    unsigned x = 0, y = 0, z = 0, w = 0;                                   \
-    access;                                                                \
-    out[tid()] = x ^ y ^ z ^ w;                                            \
+    unsigned x = 0, y = 0, z = 0, w = 0;                                       \
+    access;                                                                    \
+    out[tid()] = x ^ y ^ z ^ w;                                                \
   }
 #define LOAD(text) \
   if (index >= 0) asm volatile(text : "+r"(x), "+r"(y), "+r"(z), "+r"(w) : "r"(address))
@@ -33,7 +33,8 @@ int main() {
   std::vector<int> patterns(kPatterns * 32);
   for (int pattern = 0; pattern < kPatterns; ++pattern) {
     int* lanes = &patterns[pattern * 32];
-    unsigned span = 2 << random() % 8, pairing = random() % 4, off = random() % 2 * (random() % 10), stride = random() % 16;
+    unsigned span = 2 << random() % 8, pairing = random() % 4, off = random() % 2 * (random() % 10),
+             stride = random() % 16;
     for (int lane = 0; lane < 32; ++lane) {
       lanes[lane] = lane & pairing ? lanes[lane & ~pairing] : stride < 4 ? lane * stride : random() % span;
     }
@@ -44,6 +45,7 @@ int main() {
   CHECK(cudaMalloc(&device, patterns.size() * 4));
   CHECK(cudaMalloc(&out, patterns.size() * 4));
   CHECK(cudaMemcpy(device, patterns.data(), patterns.size() * 4, cudaMemcpyHostToDevice));
-  for (auto kernel : {load1, load4, load8, load16, store4, store8, store16, matrices}) kernel<<<kPatterns, 32>>>(device, out);
+  for (auto kernel : {load1, load4, load8, load16, store4, store8, store16, matrices})
+    kernel<<<kPatterns, 32>>>(device, out);
   CHECK(cudaDeviceSynchronize());
 }

@@ -5,12 +5,12 @@
 #include <cstdlib>
 #include <vector>
 
-#define CHECK(call)                                                                \
-  do {                                                                             \
-    if (int status = (call)) {                                                     \
-      fprintf(stderr, "%s:%d: error %d\n", __FILE__, __LINE__, status);            \
-      exit(1);                                                                     \
-    }                                                                              \
+#define CHECK(call)                                                     \
+  do {                                                                  \
+    if (int status = (call)) {                                          \
+      fprintf(stderr, "%s:%d: error %d\n", __FILE__, __LINE__, status); \
+      exit(1);                                                          \
+    }                                                                   \
   } while (0)
 
 constexpr int kWords = 1 << 20;
@@ -41,8 +41,8 @@ struct Buffers {
   }
 };
 
-#define RUN(buffers, kernel, ...)                      \
-  do {                                                 \
-    kernel<<<__VA_ARGS__>>>(buffers.in, buffers.out);  \
-    buffers.print(#kernel);                            \
+#define RUN(buffers, kernel, ...)                     \
+  do {                                                \
+    kernel<<<__VA_ARGS__>>>(buffers.in, buffers.out); \
+    buffers.print(#kernel);                           \
   } while (0)

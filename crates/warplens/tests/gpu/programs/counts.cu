@@ -17,7 +17,8 @@ __global__ void generic(const float* in, float* out) {
   __shared__ float tile[1024];
   tile[threadIdx.x * 32] = 1;
   __syncthreads();
-  out[threadIdx.x] = fetch(threadIdx.x < 8 ? tile + threadIdx.x * 32 : in + threadIdx.x) + fetch(in + threadIdx.x);
+  out[threadIdx.x] =
+      fetch(threadIdx.x < 8 ? tile + threadIdx.x * 32 : in + threadIdx.x) + fetch(in + threadIdx.x);
 }
 
 __global__ void predicated(const float* in, float* out) {

@@ -36,7 +36,8 @@ __global__ void waits(volatile float* flag) {
 __global__ void releases(volatile float* flag) { *flag = -1; }
 }
 
-void launch_with(cudaLaunchAttribute attribute, void (*kernel)(const float*, float*), int blocks, Buffers& buffers) {
+void launch_with(cudaLaunchAttribute attribute, void (*kernel)(const float*, float*), int blocks,
+                 Buffers& buffers) {
   cudaLaunchConfig_t configuration = {dim3(blocks), dim3(256), 0, nullptr, &attribute, 1};
   CHECK(cudaLaunchKernelEx(&configuration, kernel, buffers.in, buffers.out));
   buffers.print("configured");
@@ -62,7 +63,8 @@ int main() {
   std::thread threads[4];
   for (int t = 0; t < 4; ++t) {
     threads[t] = std::thread([&, t] {
-      for (int k = 0; k < 50; ++k) in_threads<<<64, 256, 0, cudaStreamPerThread>>>(buffers.in, buffers.out + t * 65536);
+      for (int k = 0; k < 50; ++k)
+        in_threads<<<64, 256, 0, cudaStreamPerThread>>>(buffers.in, buffers.out + t * 65536);
       CHECK(cudaStreamSynchronize(cudaStreamPerThread));
     });
   }

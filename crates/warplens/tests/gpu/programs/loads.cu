@@ -2,7 +2,9 @@
 // usage: loads PTX CUBIN FATBIN
 #ifdef KERNEL
 __device__ int offset = 5;
-extern "C" __global__ void fill(char tag, int* out, short step) { out[threadIdx.x] = tag + offset + threadIdx.x * step; }
+extern "C" __global__ void fill(char tag, int* out, short step) {
+  out[threadIdx.x] = tag + offset + threadIdx.x * step;
+}
 #else
 #include <cuda.h>
 
@@ -30,7 +32,8 @@ static void run(const char* way, CUfunction function) {
   CHECK(cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, nullptr, pointers, nullptr));
   size_t size = 18;
   packed.out += 128;
-  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                   CU_LAUNCH_PARAM_END};
   CHECK(cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, extra));
   int host[64];
   CHECK(cuMemcpyDtoH(host, out, sizeof host));
@@ -67,7 +70,8 @@ int main(int, char** paths) {
     void* cubin;
     CHECK(cuLinkCreate(0, nullptr, nullptr, &link));
     CHECK(from_file ? cuLinkAddFile(link, CU_JIT_INPUT_PTX, paths[1], 0, nullptr, nullptr)
-                    : cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "ptx", 0, nullptr, nullptr));
+                    : cuLinkAddData(link, CU_JIT_INPUT_PTX, ptx.data(), ptx.size() + 1, "ptx", 0, nullptr,
+                                    nullptr));
     CHECK(cuLinkComplete(link, &cubin, nullptr));
     CHECK(cuModuleLoadData(&module, cubin));
     CHECK(cuLinkDestroy(link));
