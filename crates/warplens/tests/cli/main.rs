@@ -7,6 +7,7 @@ mod machine;
 mod program;
 mod report;
 mod run;
+mod samples;
 mod signals;
 mod sql;
 
