@@ -67,7 +67,7 @@ pub fn retain_primary(call: &Call) {
 /// Libraries retain and release the primary context freely; only the last release ends it.
 pub fn release_primary(call: &Call) {
     let handle = call.session.cuda.contexts.primary(call);
-    if call.forward() && !driver::primary_context_is_active(call.int(0)) {
+    if tear_down(call) && !driver::primary_context_is_active(call.int(0)) {
         forget(call.session, handle);
     }
 }
@@ -86,9 +86,14 @@ fn end(call: &Call, handle: Option<ContextHandle>) {
     if let Some(context) = context {
         context.counters.wait(call.session, COUNTER_PATIENCE);
     }
-    if call.forward() {
+    if tear_down(call) {
         forget(call.session, handle);
     }
+}
+
+fn tear_down(call: &Call) -> bool {
+    let _no_flush = call.session.cuda.teardown.read();
+    call.forward()
 }
 
 /// The driver has freed the context's modules and memory, ours too.

@@ -25,6 +25,8 @@ use crate::twin::Prober;
 /// How long a context's end waits for counters that are still on their way.
 const COUNTER_PATIENCE: Duration = Duration::from_secs(2);
 
+const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
+
 pub struct Cuda {
     pub captures: capture::Captures,
     contexts: context::Contexts,
@@ -33,6 +35,8 @@ pub struct Cuda {
     prober: OnceLock<Option<Prober>>,
     /// The source of device times. Without one, launches and copies are recorded untimed.
     cupti: OnceLock<Option<Cupti>>,
+    /// Keeps the agent's thread out of CUPTI while a context is being torn down.
+    teardown: parking_lot::RwLock<()>,
     call_names: Vec<OnceLock<NameId>>,
 }
 
@@ -44,6 +48,7 @@ impl Cuda {
             contexts: Default::default(),
             modules: Default::default(),
             prober: OnceLock::new(),
+            teardown: Default::default(),
             cupti: if is_fork_of_cupti { None.into() } else { OnceLock::new() },
             call_names: vec![OnceLock::new(); HOOKS.len()],
         }
@@ -80,19 +85,31 @@ impl Cuda {
         for context in self.contexts.all() {
             context.counters.harvest(session);
         }
-        if let Some(cupti) = self.cupti().filter(|_| !self.captures.any()) {
+        if let Some(cupti) = self.cupti().filter(|_| !self.captures.any())
+            && let Some(_alone) = self.teardown.try_write()
+        {
             cupti.flush_now_and_then();
         }
     }
 
     /// Records all that can still be had, as the process ends.
-    pub fn gather_all(&self, session: &Session) {
+    pub fn gather_all(&'static self, session: &Session) {
         for context in self.contexts.all() {
             context.counters.wait(session, COUNTER_PATIENCE);
             record_lost_counters(session, &context);
         }
         if let Some(cupti) = self.cupti() {
-            cupti.flush_all();
+            // On a thread of its own, so that a stuck CUPTI cannot hold up the program's exit.
+            let (sender, done) = std::sync::mpsc::channel();
+            let _ = crate::process::spawn(move || {
+                cupti.flush_all();
+                let _ = sender.send(());
+            });
+            if done.recv_timeout(FLUSH_PATIENCE).is_err() {
+                session.notice(
+                    "The last GPU times are missing, as CUPTI did not hand them over at exit",
+                );
+            }
         }
     }
 }

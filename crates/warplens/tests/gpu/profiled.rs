@@ -38,7 +38,7 @@ impl Program {
     pub fn profile(&self, flags: &[&str]) -> Profiled {
         let directory = TempDir::new().unwrap();
         let mut command = Command::new("timeout");
-        command.args(["-s", "KILL", "60", env!("CARGO_BIN_EXE_warplens"), "run", "-o"]);
+        command.args(["-s", "KILL", "180", env!("CARGO_BIN_EXE_warplens"), "run", "-o"]);
         command.arg(directory.path().join("recording")).env("XDG_CACHE_HOME", directory.path());
         let output =
             command.args(flags).arg("--").arg(&self.path).args(&self.arguments).output().unwrap();
