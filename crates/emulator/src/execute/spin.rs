@@ -7,29 +7,32 @@ use rustc_hash::FxBuildHasher;
 use crate::lanes::{self, Lanes, Mask};
 use crate::program::Pc;
 
-/// How many repeated polls make a spin, rather than a coincidence in an ordinary loop.
+/// How many repeats of one poll make a spin, rather than a coincidence in an ordinary loop.
 const PATIENCE: u32 = 64;
 
-#[derive(Default)]
-pub struct SpinDetector {
-    /// Hashes of the latest polls; a loop may poll several places.
-    recent: [u64; 8],
-    next: usize,
+#[derive(Clone, Copy, Default)]
+struct Poll {
+    hash: u64,
     repeats: u32,
 }
 
+#[derive(Default)]
+pub struct SpinDetector {
+    /// The latest first; a loop may poll several places.
+    recent: [Poll; 8],
+}
+
 impl SpinDetector {
-    /// Takes an atomic or volatile read; true once the same ones keep giving the same values.
+    /// Takes an atomic or volatile read; true once the same one keeps giving the same values.
     pub fn observe(&mut self, pc: Pc, mask: Mask, addresses: &Lanes, values: &Lanes) -> bool {
         let hash = lanes::each(mask).fold(pc as u64, |hash, lane| {
             FxBuildHasher.hash_one((hash, addresses[lane], values[lane]))
         });
-        if !self.recent.contains(&hash) {
-            self.recent[self.next] = hash;
-            self.next = (self.next + 1) % self.recent.len();
-            return false;
-        }
-        self.repeats = (self.repeats + 1) % PATIENCE;
-        self.repeats == 0
+        let known = self.recent.iter().position(|poll| poll.hash == hash);
+        let last = known.unwrap_or(self.recent.len() - 1);
+        self.recent[..=last].rotate_right(1);
+        let repeats = if known.is_some() { self.recent[0].repeats + 1 } else { 0 };
+        self.recent[0] = Poll { hash, repeats: repeats % PATIENCE };
+        repeats == PATIENCE
     }
 }
