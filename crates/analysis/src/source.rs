@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 use warplens_record::Frame;
+use warplens_symbols::is_system_header;
 
 use crate::names::Names;
 
-const SYSTEM_PREFIXES: [&str; 3] = ["/usr/include/", "/usr/lib/gcc/", "/usr/local/cuda"];
 /// nvcc names its own headers relative to its `bin` directory.
-const SYSTEM_PARTS: [&str; 5] = [
+const LIBRARY_PARTS: [&str; 5] = [
     "/bin/../targets/",
     "/bin/..//include/",
     "/bin/../include/",
@@ -30,12 +30,7 @@ fn as_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> 
 
 /// The innermost frame that the user can edit, or else the innermost.
 pub fn locate(frames: &[Frame], names: &Names) -> Option<Location> {
-    let own = frames.iter().find(|frame| !is_system_header(names.text(frame.file)));
+    let own = frames.iter().find(|frame| !is_system_header(names.text(frame.file), &LIBRARY_PARTS));
     let frame = own.or(frames.first())?;
     Some(Location { file: names.shared(frame.file), line: frame.line })
-}
-
-fn is_system_header(path: &str) -> bool {
-    SYSTEM_PREFIXES.iter().any(|prefix| path.starts_with(prefix))
-        || SYSTEM_PARTS.iter().any(|part| path.contains(part))
 }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use gimli::{AttributeValue, Operation, Reader as _, UnitOffset, UnitRef};
 
 use crate::Language;
+use crate::headers::is_system_header;
 use crate::names::readable;
 
 type Reader = gimli::EndianArcSlice<gimli::LittleEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Reader>;
 
-const SYSTEM_PREFIXES: [&str; 3] = ["/usr/include/", "/usr/lib/gcc/", "/usr/local/cuda"];
-const SYSTEM_PARTS: [&str; 5] =
+const LIBRARY_PARTS: [&str; 5] =
     ["/bin/../", "/include/cuda_", "/include/thrust/", "/include/cccl/", "/include/c++/"];
 /// Qualifiers and references between a parameter and its struct.
 const MAX_TYPE_DEPTH: usize = 8;
@@ -39,7 +39,7 @@ impl Dwarf {
         let mut frames = self.0.find_frames(offset).skip_all_loads().ok()?;
         std::iter::from_fn(|| frames.next().ok()?).find_map(|frame| {
             let location = frame.location?;
-            let file = location.file.filter(|file| !is_system_header(file))?;
+            let file = location.file.filter(|file| !is_system_header(file, &LIBRARY_PARTS))?;
             let function = frame.function.and_then(|function| {
                 let is_fortran = Language::of(file) == Language::Fortran;
                 Some(readable(&function.raw_name().ok()?, is_fortran))
@@ -68,11 +68,6 @@ impl Dwarf {
         });
         Some(names)
     }
-}
-
-fn is_system_header(path: &str) -> bool {
-    SYSTEM_PREFIXES.iter().any(|prefix| path.starts_with(prefix))
-        || SYSTEM_PARTS.iter().any(|part| path.contains(part))
 }
 
 fn attribute(entry: &Entry, name: gimli::DwAt) -> Option<AttributeValue<Reader>> {

@@ -7,10 +7,12 @@ mod binary;
 mod catalog;
 mod clauses;
 mod dwarf;
+mod headers;
 pub mod live;
 mod names;
 mod slots;
 mod statement;
 
 pub use catalog::{Address, Catalog, Language, Place};
+pub use headers::is_system_header;
 pub use slots::Variable;

@@ -1,6 +1,6 @@
 //! Names for threads, streams and categories. They are kept whether or not capture is on.
 
-use warplens_record::{Annotation, Named};
+use warplens_record::{Annotation, Named, tid};
 
 use super::arguments::{Domain, field};
 use super::thread::Caller;
@@ -33,9 +33,9 @@ impl Caller<'_> {
 
     /// Programs often pass `pthread_self()` where the kernel's id is meant.
     pub fn name_thread(&self, id: u32, name: Option<String>) {
-        // SAFETY: neither call takes an argument or can fail.
-        let (posix, own) = unsafe { (libc::pthread_self(), libc::syscall(libc::SYS_gettid)) };
-        self.name(Named::Thread(if id == posix as u32 { own as u32 } else { id }), name);
+        // SAFETY: takes no arguments and cannot fail.
+        let posix = unsafe { libc::pthread_self() };
+        self.name(Named::Thread(if id == posix as u32 { tid() } else { id }), name);
     }
 
     pub fn name_stream(&mut self, handle: usize, name: Option<String>) {

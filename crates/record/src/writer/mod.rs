@@ -18,6 +18,7 @@ use self::edge::Blanks;
 pub use self::edge::Edge;
 use self::output::Output;
 use self::pool::Pool;
+pub use self::thread::tid;
 use crate::frame::{self, Origin};
 use crate::header::Header;
 use crate::spool::{Chunk, Spool};
