@@ -20,7 +20,4 @@ pub use kernel::Timing;
 pub use profile::Profile;
 pub use source::Location;
 pub use sql::{QueryError, Table, Value};
-pub use summary::{
-    CallTotal, Figures, KernelSummary, LineSummary, MotionSummary, OpenAcc, ProbeSummary,
-    RangeSummary, Summary, TaskSummary, Time,
-};
+pub use summary::*;

@@ -73,6 +73,11 @@ pub enum Event {
     Readings(crate::Readings),
     Data(crate::data::DataEvent),
     Annotation(crate::Annotation),
+    /// A probed kernel and what it calls, without the probes: a whole PTX module.
+    Ptx {
+        kernel: KernelId,
+        text: String,
+    },
 }
 
 /// Who wrote a stream.

@@ -9,6 +9,7 @@ mod files;
 mod instrument;
 mod machine;
 mod probes;
+mod recording;
 mod report;
 mod run;
 mod sql;

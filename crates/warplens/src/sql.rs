@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use warplens_analysis::{Profile, Table, Value};
+use warplens_analysis::{Table, Value};
 
 use crate::table::{self, Align};
 use crate::terminal;
@@ -23,7 +23,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let profile = Profile::open(&arguments.directory)?;
+    let profile = crate::recording::open(&arguments.directory)?;
     profile.data_loss().iter().for_each(terminal::warn);
     let table = profile.query(&arguments.query)?;
     if arguments.csv {

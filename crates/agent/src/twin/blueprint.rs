@@ -5,12 +5,16 @@ use std::ops::Range;
 use warplens_probe::twin::{self, rounding};
 use warplens_ptx::Module;
 use warplens_ptx::extract::cubin::machine_code;
+use warplens_record::Event;
 
 use super::{Reason, cache};
 use crate::cuda::context::Context;
 use crate::cuda::driver::Attribute;
 use crate::cuda::kernel::Kernel;
 use crate::session::Session;
+
+/// Nobody reads more than this beside their source.
+const MAX_RECORDED_PTX: usize = 1 << 20;
 
 pub struct Blueprint {
     pub module: Module,
@@ -56,6 +60,9 @@ impl Blueprint {
             if machine_code(&compile(&original)?) != machine_code(&compile(&module.to_string())?) {
                 return Err(FUSES_ACROSS_BRANCHES.into());
             }
+        }
+        if original.len() <= MAX_RECORDED_PTX {
+            session.record(Event::Ptx { kernel: kernel.id, text: original });
         }
         let parameters = module.kernels().next().map(twin::parameter_ranges).unwrap_or_default();
         Ok(Self {

@@ -9,14 +9,14 @@ use crate::kernel::Kernel;
 use crate::trace::Trace;
 
 /// How many of a list are spelt out.
-const MAX_NAMED: usize = 3;
+pub const MAX_NAMED: usize = 3;
 const MAX_NAME_CHARS: usize = 32;
 
 pub fn lines(profile: &Profile) -> Vec<String> {
     let mut lines = notices(profile);
     lines.extend(untimed(profile).filter(|_| !profile.is_emulated()));
     lines.extend(nothing_captured(profile));
-    lines.extend(skipped(profile));
+    lines.extend(super::skipped::lines(profile));
     lines.extend(incomplete_metrics(&profile.kernels));
     lines.extend(super::openacc::missing(profile));
     lines.extend(profile.data_loss());
@@ -80,22 +80,6 @@ fn untimed(profile: &Profile) -> Option<String> {
     (timed < all && !explained).then(|| {
         format!("No device times for {} of {all} launches, copies and memsets.", all - timed)
     })
-}
-
-fn skipped(profile: &Profile) -> Vec<String> {
-    let mut by_reason = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for (kernel, reason) in profile.traces.iter().flat_map(|trace| &trace.skipped) {
-        by_reason.entry(reason).or_default().insert(&kernel.short);
-    }
-    let mut groups: Vec<_> = by_reason.into_iter().collect();
-    groups.sort_by_key(|(_, kernels)| std::cmp::Reverse(kernels.len()));
-    let others = groups.split_off(groups.len().min(MAX_NAMED)).len();
-    let line = |(reason, kernels)| format!("Not probed: {}: {reason}", list(kernels));
-    let mut lines: Vec<_> = groups.into_iter().map(line).collect();
-    if others > 0 {
-        lines.push(format!("Not probed for {others} more reasons: query the `skipped` view."));
-    }
-    lines
 }
 
 fn incomplete_metrics(kernels: &[Kernel]) -> Vec<String> {

@@ -6,6 +6,7 @@ mod missing;
 mod openacc;
 mod probes;
 mod ranges;
+mod skipped;
 mod tasks;
 mod time;
 

@@ -28,6 +28,7 @@ pub struct Loose {
     pub requests: Interner<Request>,
     pub transfers: Vec<Transfer>,
     pub skipped: Vec<(KernelId, String)>,
+    pub ptx: Vec<(KernelId, String)>,
 }
 
 pub struct Collector {
@@ -57,6 +58,7 @@ impl Collector {
             annotations: Default::default(),
             tasks: Vec::new(),
             skipped: Vec::new(),
+            ptx: Vec::new(),
             notices: Vec::new(),
             lost: Vec::new(),
             unknown_records: 0,
@@ -112,6 +114,7 @@ impl Collector {
                 _ = samples.readings.insert(readings.call, readings.into())
             }
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
+            Event::Ptx { kernel, text } => loose.ptx.push((kernel, text)),
             Event::Overhead { start_ns, end_ns } => {
                 trace.overhead.push(Span { start_ns, end_ns });
                 trace.overhead_threads.push(tid);

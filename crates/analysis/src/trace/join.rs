@@ -107,6 +107,8 @@ fn name_kernels(trace: &mut Trace, loose: Loose) {
     }
     let mangled =
         |id| loose.kernels.get(&id).map_or(UNKNOWN, |kernel| trace.names.text(kernel.name));
+    trace.ptx =
+        loose.ptx.into_iter().map(|(id, ptx)| (KernelName::new(mangled(id)), ptx)).collect();
     let distinct: BTreeSet<_> =
         loose.skipped.into_iter().map(|(id, reason)| (mangled(id), reason)).collect();
     trace.skipped =

@@ -113,6 +113,8 @@ pub struct Trace {
     pub tasks: Vec<Task>,
     /// Kernels and reasons.
     pub skipped: Vec<(KernelName, String)>,
+    /// The PTX of each probed kernel.
+    pub ptx: Vec<(KernelName, String)>,
     pub notices: Vec<String>,
     pub lost: Vec<(String, u64)>,
     pub unknown_records: u64,

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use warplens_analysis::{Profile, Summary};
+use warplens_analysis::Summary;
 
 use crate::terminal::{self, plain};
 
@@ -32,7 +32,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let summary = Profile::open(&arguments.directory)?.summary();
+    let summary = crate::recording::open(&arguments.directory)?.summary();
     if arguments.json {
         terminal::print_data((serde_json::to_string_pretty(&summary)? + "\n").as_bytes())?;
     } else {

@@ -4,6 +4,7 @@ mod child;
 mod diagnosis;
 mod directory;
 mod openacc;
+mod python;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,6 @@ use std::time::{Instant, SystemTime};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use warplens_analysis::Profile;
 use warplens_record::{Capture, Exit, FORMAT_VERSION, Manifest, ProbeSource, Recording, Settings};
 
 use self::child::Signals;
@@ -89,6 +89,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut command = command(&arguments, probes, &directory.path)?;
     agent.preload(&mut command);
     openacc::install(&mut command, &agent.path, &arguments.acc_tool);
+    if !arguments.no_probes {
+        python::keep_ptx(&mut command);
+    }
     if let Some(emulator) = emulator {
         emulator.install(&mut command);
     }
@@ -115,7 +118,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
     drop((agent, signals));
     if !arguments.quiet {
-        match Profile::open(&directory.path) {
+        match crate::recording::open(&directory.path) {
             Ok(profile) => terminal::eprint(&report::render(&profile.summary(), &directory.path)),
             Err(error) => terminal::warn(error.to_string()),
         }
