@@ -1,9 +1,14 @@
-//! Read-only SQL over a profile, in a database that exists only in memory.
+//! Read-only SQL over a profile, in a database in memory, and the same tables as a file.
 
 mod annotations;
 mod openacc;
 mod probes;
 mod views;
+
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
@@ -51,7 +56,9 @@ impl From<rusqlite::Error> for QueryError {
 
 impl Profile {
     pub fn query(&self, sql: &str) -> Result<Table, QueryError> {
-        let mut database = self.database_for(sql)?;
+        // Only the views that the query names are filled, as some have millions of rows.
+        let (mut database, lowercase) = (Connection::open_in_memory()?, sql.to_lowercase());
+        self.fill(&mut database, |view| lowercase.contains(view))?;
         database.authorizer(Some(allow_reading))?;
         let mut statement = database.prepare(sql)?;
         if statement.column_count() == 0 || !statement.readonly() {
@@ -64,22 +71,43 @@ impl Profile {
         Ok(Table { rows: rows.collect::<Result<_, _>>()?, columns })
     }
 
-    /// Fills only the views that the query names, as some have millions of rows.
-    fn database_for(&self, sql: &str) -> rusqlite::Result<Connection> {
-        let mut database = Connection::open_in_memory()?;
+    /// Writes every view as a table of a SQLite file. `path` is replaced in one step, or not at all.
+    pub fn write_sqlite(&self, path: &Path) -> io::Result<()> {
+        let path = std::path::absolute(path)?;
+        // Renaming would replace a device such as `/dev/stdout`.
+        if path.metadata().is_ok_and(|present| !present.is_file()) {
+            return Err(io::Error::other("a SQLite database must be a regular file"));
+        }
+        let draft = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(path.with_file_name(""))?;
+        let write = || {
+            let mut database = Connection::open(draft.path())?;
+            database.execute_batch("PRAGMA journal_mode = OFF")?;
+            self.fill(&mut database, |_| true)
+        };
+        write().map_err(io::Error::other)?;
+        draft.persist(path)?;
+        Ok(())
+    }
+
+    /// Creates a table for every view, and gives the wanted ones their rows.
+    fn fill(
+        &self,
+        database: &mut Connection,
+        wanted: impl Fn(&str) -> bool,
+    ) -> rusqlite::Result<()> {
         let transaction = database.transaction()?;
-        let sql = sql.to_lowercase();
         for View { name, columns, fill } in VIEWS {
             transaction.execute(&format!("CREATE TABLE {name} ({columns})"), [])?;
-            if sql.contains(name) {
+            if wanted(name) {
                 let blanks = vec!["?"; columns.split(',').count()].join(", ");
                 let mut insert =
                     transaction.prepare(&format!("INSERT INTO {name} VALUES ({blanks})"))?;
                 fill(self, &mut |row| insert.execute(row).map(drop))?;
             }
         }
-        transaction.commit()?;
-        Ok(database)
+        transaction.commit()
     }
 }
 

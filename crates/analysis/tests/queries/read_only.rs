@@ -44,3 +44,23 @@ fn a_mistake_is_answered_with_the_list_of_views() {
         "{error}"
     );
 }
+
+#[test]
+fn a_sqlite_file_holds_every_view_and_replaces_the_old_one_whole() {
+    let program = Program::new();
+    crate::program::patterns(&program);
+    let (profile, directory) = (analyse(&program), tempfile::tempdir().unwrap());
+    let path = directory.path().join("file:a ?b.db");
+    std::fs::write(&path, "no database").unwrap();
+    profile.write_sqlite(&path).unwrap();
+    assert!(profile.write_sqlite(directory.path()).is_err());
+    assert_eq!(directory.path().read_dir().unwrap().count(), 1);
+
+    let file = rusqlite::Connection::open(path).unwrap();
+    for view in ["sqlite_schema", "kernels", "line_metrics", "findings"] {
+        let query = format!("SELECT count(*) FROM {view}");
+        let count: i64 = file.query_row(&query, [], |row| row.get(0)).unwrap();
+        assert!(count > 0);
+        assert_eq!(rows(&program, &query), [count.to_string()]);
+    }
+}

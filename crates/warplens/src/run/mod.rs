@@ -117,11 +117,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         ));
     }
     drop((agent, signals));
-    if !arguments.quiet {
-        match crate::recording::open(&directory.path) {
-            Ok(profile) => terminal::eprint(&report::render(&profile.summary(), &directory.path)),
-            Err(error) => terminal::warn(error.to_string()),
-        }
+    // Even for no report: opening saves the source text, which may change or move.
+    match crate::recording::open(&directory.path) {
+        _ if arguments.quiet => {}
+        Ok(profile) => terminal::eprint(&report::render(&profile.summary(), &directory.path)),
+        Err(error) => terminal::warn(error.to_string()),
     }
     Ok(match exit {
         Exit::Code(code) => ExitCode::from(code as u8),
