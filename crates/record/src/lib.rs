@@ -23,7 +23,7 @@ pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file}
 pub use readings::*;
 pub use salvage::salvage;
 pub use settings::*;
-pub use writer::{Edge, Writer, tid};
+pub use writer::{Edge, Edges, Writer, tid};
 
 /// The version of the format that this crate writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

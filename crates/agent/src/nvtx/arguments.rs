@@ -11,10 +11,10 @@ use super::thread::Caller;
 /// `nvtxMessageType_t`
 pub const NARROW: u32 = 1;
 pub const WIDE: u32 = 2;
-const REGISTERED: u32 = 3;
+pub const REGISTERED: u32 = 3;
 
 const COLOR_ARGB: u32 = 1;
-const ATTRIBUTES_BYTES: usize = 48;
+pub const ATTRIBUTES_BYTES: usize = 48;
 
 /// Absent for the default domain.
 pub type Domain = Option<&'static Handle>;

@@ -5,7 +5,8 @@ use warplens_record::Oddity;
 
 use super::arguments::{Attributes, NARROW, WIDE};
 use super::ranges::FAILED;
-use super::thread::{Caller, call};
+use super::repeat::Push;
+use super::thread::{Caller, call, quick_call};
 
 pub const A: u32 = NARROW;
 pub const W: u32 = WIDE;
@@ -45,25 +46,36 @@ pub extern "C" fn domain_end(_: usize, id: u64) {
 }
 
 pub extern "C" fn domain_push<const FORM: u32>(domain: usize, argument: usize) -> i32 {
-    let depth = call(
+    #[inline(never)]
+    extern "C" fn checked<const FORM: u32>(domain: usize, argument: usize) -> i32 {
+        let depth = call(|caller| {
+            let (handle, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
+            let push = Push::peek::<FORM>(domain, argument, &caller.thread.memory);
+            caller.push(handle, attributes, push)
+        });
+        depth.unwrap_or(FAILED)
+    }
+    let depth = quick_call(
         #[inline(always)]
-        |caller| {
-            let (domain, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
-            caller.push(domain, attributes)
-        },
+        |thread, edges| thread.push_again::<FORM>(edges, domain, argument),
     );
-    depth.unwrap_or(FAILED)
+    depth.unwrap_or_else(|| checked::<FORM>(domain, argument))
 }
 
 pub extern "C" fn domain_pop(domain: usize) -> i32 {
-    let depth = call(
-        #[inline(always)]
-        |caller| {
+    #[inline(never)]
+    extern "C" fn checked(domain: usize) -> i32 {
+        let depth = call(|caller| {
             let domain = caller.handle(domain);
             caller.pop(domain)
-        },
+        });
+        depth.unwrap_or(FAILED)
+    }
+    let depth = quick_call(
+        #[inline(always)]
+        |thread, edges| thread.pop_plain(edges, domain),
     );
-    depth.unwrap_or(FAILED)
+    depth.unwrap_or_else(|| checked(domain))
 }
 
 pub extern "C" fn domain_name_category<const FORM: u32>(domain: usize, number: u32, name: usize) {

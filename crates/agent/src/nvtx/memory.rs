@@ -23,6 +23,15 @@ impl Memory {
         *known == page
     }
 
+    /// The bytes, if they lie in one page that is known to be readable. Asks the kernel nothing.
+    #[inline(always)]
+    pub fn peek<const N: usize>(&self, address: usize) -> Option<[u8; N]> {
+        let page = address / PAGE_BYTES;
+        (self.0[page % self.0.len()] == page && address % PAGE_BYTES <= PAGE_BYTES - N)
+            // SAFETY: the page is readable.
+            .then(|| unsafe { (address as *const [u8; N]).read() })
+    }
+
     /// At most a page, valid until the NVTX call returns.
     #[inline(always)]
     pub fn bytes<'a>(&mut self, address: usize, length: usize) -> Option<&'a [u8]> {

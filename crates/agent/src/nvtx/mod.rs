@@ -13,6 +13,7 @@ mod labels;
 mod memory;
 mod names;
 mod ranges;
+mod repeat;
 mod thread;
 
 pub use handle::Handles;

@@ -2,11 +2,12 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warplens_record::{Annotation, Edge, LabelId, Occurrence, Oddity, Timestamp};
+use warplens_record::{Annotation, Edge, Edges, LabelId, Occurrence, Oddity, Timestamp};
 
 use super::arguments::{Attributes, Domain};
 use super::labels::{Effect, digest};
-use super::thread::Caller;
+use super::repeat::Push;
+use super::thread::{Caller, Thread};
 use crate::window::Holder;
 
 /// What push and pop return on an error.
@@ -27,10 +28,18 @@ struct Pushed {
     holder: Option<Holder>,
 }
 
+/// The open ranges of one domain.
+#[derive(Default)]
+struct Stack {
+    digest: u64,
+    /// Of a handle of the domain that has been checked; a forked child may be given a second.
+    address: usize,
+    pushed: Vec<Pushed>,
+}
+
 /// One thread's open ranges.
 pub struct Ranges {
-    /// By domain.
-    stacks: Vec<(u64, Vec<Pushed>)>,
+    stacks: Vec<Stack>,
     numbers: std::ops::Range<u64>,
 }
 
@@ -41,28 +50,28 @@ impl Ranges {
 
     /// After a fork the depths go on, but the pushes are in the parent's stream.
     pub fn disown(&mut self) {
-        self.stacks.iter_mut().flat_map(|(_, stack)| stack).for_each(|pushed| pushed.label = None);
+        let open = self.stacks.iter_mut().flat_map(|stack| &mut stack.pushed);
+        open.for_each(|pushed| pushed.label = None);
     }
 
     #[inline(always)]
-    fn stack(&mut self, domain: Domain) -> &mut Vec<Pushed> {
-        let domain = digest(domain);
-        match self.stacks.iter().position(|(owner, _)| *owner == domain) {
-            Some(index) => &mut self.stacks[index].1,
-            None => self.new_stack(domain),
-        }
+    fn stack_at(&mut self, address: usize) -> Option<&mut Vec<Pushed>> {
+        Some(&mut self.stacks.iter_mut().find(|stack| stack.address == address)?.pushed)
     }
 
-    /// Takes over an empty one, so that a search is only as long as the nesting is deep.
-    #[cold]
-    fn new_stack(&mut self, domain: u64) -> &mut Vec<Pushed> {
-        let index =
-            self.stacks.iter().position(|(_, stack)| stack.is_empty()).unwrap_or_else(|| {
-                self.stacks.push(Default::default());
-                self.stacks.len() - 1
-            });
-        self.stacks[index].0 = domain;
-        &mut self.stacks[index].1
+    /// A new domain takes over an empty stack, so that a search is only as long as the nesting is deep.
+    fn stack(&mut self, domain: Domain) -> &mut Vec<Pushed> {
+        let (digest, stacks) = (digest(domain), &mut self.stacks);
+        let own = stacks.iter().position(|stack| stack.digest == digest);
+        let empty = || stacks.iter().position(|stack| stack.pushed.is_empty());
+        let index = own.or_else(empty).unwrap_or_else(|| {
+            stacks.push(Stack::default());
+            stacks.len() - 1
+        });
+        let stack = &mut stacks[index];
+        stack.digest = digest;
+        stack.address = domain.map_or(0, |handle| std::ptr::from_ref(handle) as usize);
+        &mut stack.pushed
     }
 
     fn next_number(&mut self) -> u64 {
@@ -70,6 +79,37 @@ impl Ranges {
             let first = NEXT_NUMBER.fetch_add(BATCH, Ordering::Relaxed);
             self.numbers = first + 1..first + BATCH;
             first
+        })
+    }
+}
+
+/// The common cases. Each gives the depth, or else has changed nothing.
+impl Thread {
+    #[inline(always)]
+    pub fn push_again<const FORM: u32>(
+        &mut self,
+        edges: Edges,
+        domain: usize,
+        argument: usize,
+    ) -> Option<i32> {
+        let time_ns = self.clock.now_ns();
+        let label = self.repeats.label(&Push::peek::<FORM>(domain, argument, &self.memory)?)?;
+        let stack = self.ranges.stack_at(domain)?;
+        let depth = stack.len();
+        (depth < stack.capacity() && edges.try_record(Edge::Push, label, time_ns)).then(|| {
+            stack.push(Pushed { label: Some(label), holder: None });
+            depth as i32
+        })
+    }
+
+    #[inline(always)]
+    pub fn pop_plain(&mut self, edges: Edges, domain: usize) -> Option<i32> {
+        let time_ns = self.clock.now_ns();
+        let stack = self.ranges.stack_at(domain)?;
+        let &Pushed { label: Some(label), holder: None } = stack.last()? else { return None };
+        edges.try_record(Edge::Pop, label, time_ns).then(|| {
+            stack.pop();
+            stack.len() as i32
         })
     }
 }
@@ -94,8 +134,13 @@ impl Caller<'_> {
 
     /// The new range's depth in its domain, from 0.
     #[inline(always)]
-    pub fn push(&mut self, domain: Domain, attributes: Attributes) -> i32 {
+    pub fn push(&mut self, domain: Domain, attributes: Attributes, given: Option<Push>) -> i32 {
         let (label, effect) = self.label(domain, &attributes);
+        if let (Some(given), Some(label), Effect::None) = (given, label, effect)
+            && !self.was_odd.get()
+        {
+            self.thread.repeats.remember(given, label);
+        }
         let holder = (effect == Effect::HoldsCapture)
             .then(|| Holder::Range(self.thread.ranges.next_number()))
             .inspect(|&holder| self.session.window.hold(holder));
@@ -105,7 +150,7 @@ impl Caller<'_> {
         match (label, attributes.payload) {
             (None, _) => {}
             (Some(label), None) => {
-                self.session.writer.record_edge(Edge::Push, label, self.thread.clock.now_ns())
+                self.session.writer.edges().record(Edge::Push, label, self.thread.clock.now_ns())
             }
             (Some(label), payload) => {
                 let time = self.now();
@@ -125,7 +170,7 @@ impl Caller<'_> {
         };
         let depth = stack.len() as i32;
         if let Some(label) = label {
-            self.session.writer.record_edge(Edge::Pop, label, self.thread.clock.now_ns());
+            self.session.writer.edges().record(Edge::Pop, label, self.thread.clock.now_ns());
         }
         if let Some(holder) = holder {
             self.session.window.release(holder);

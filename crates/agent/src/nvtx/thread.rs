@@ -5,12 +5,13 @@ use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
-use warplens_record::{Annotation, Event, Oddity};
+use warplens_record::{Annotation, Edges, Event, Oddity};
 
 use super::clock::Clock;
 use super::labels::Labels;
 use super::memory::Memory;
 use super::ranges::Ranges;
+use super::repeat::Repeats;
 use crate::session::Session;
 
 pub struct Thread {
@@ -18,9 +19,12 @@ pub struct Thread {
     session: *const Session,
     /// The program must find it as it left it.
     errno: *const Cell<c_int>,
+    /// Into that session's stream.
+    edges: Option<Edges>,
     pub clock: Clock,
     pub memory: Memory,
     pub labels: Labels,
+    pub repeats: Repeats,
     pub ranges: Ranges,
 }
 
@@ -40,14 +44,42 @@ thread_local! {
 pub struct Caller<'a> {
     pub session: &'static Session,
     pub thread: &'a mut Thread,
+    pub was_odd: Cell<bool>,
+}
+
+#[inline(always)]
+fn local<'a>() -> &'a Local {
+    // SAFETY: a thread's own variable outlives its calls. With the work inside `with`, none of it
+    // would be inlined.
+    unsafe { &*LOCAL.with(std::ptr::from_ref) }
+}
+
+/// Tries work that cannot panic or change `errno`. If there is no result, [`call`] is next.
+#[inline(always)]
+pub fn quick_call<T>(work: impl FnOnce(&mut Thread, Edges) -> Option<T>) -> Option<T> {
+    let local = local();
+    let result = {
+        let mut thread = local.thread.try_borrow_mut().ok()?;
+        let is_current = |session: &&Session| std::ptr::eq(thread.session, *session);
+        Session::running().filter(is_current).filter(|session| session.window.is_open())?;
+        let edges = thread.edges?;
+        work(&mut thread, edges)
+    };
+    if local.nested_calls.get() > 0 {
+        note_nested_calls();
+    }
+    result
+}
+
+#[cold]
+fn note_nested_calls() {
+    call(|_| ());
 }
 
 /// Does the work of one NVTX call. The result is absent if it could not be done.
 #[inline(always)]
 pub fn call<T>(work: impl FnOnce(&mut Caller) -> T) -> Option<T> {
-    // SAFETY: a thread's own variable outlives its calls. With the work inside `with`, none of this
-    // would be inlined.
-    let local = unsafe { &*LOCAL.with(std::ptr::from_ref) };
+    let local = local();
     let Ok(mut thread) = local.thread.try_borrow_mut() else {
         local.nested_calls.update(|count| count.saturating_add(1));
         return None;
@@ -58,8 +90,8 @@ pub fn call<T>(work: impl FnOnce(&mut Caller) -> T) -> Option<T> {
     };
     // SAFETY: `join` took the address of this thread's `errno`.
     let errno = unsafe { &*thread.errno };
-    let (saved, mut caller, mut result) =
-        (errno.get(), Caller { session, thread: &mut thread }, None);
+    let (saved, mut result) = (errno.get(), None);
+    let mut caller = Caller { session, thread: &mut thread, was_odd: Cell::new(false) };
     session.contain(
         #[inline(always)]
         || {
@@ -80,6 +112,7 @@ impl Caller<'_> {
 
     #[cold]
     pub fn note(&self, oddity: Oddity) {
+        self.was_odd.set(true);
         if self.session.window.is_open() {
             self.record(Annotation::Oddity(oddity));
         }
@@ -91,9 +124,11 @@ impl Thread {
         Self {
             session: std::ptr::null(),
             errno: std::ptr::null(),
+            edges: None,
             clock: Clock::new(),
             memory: Memory::new(),
             labels: Labels::new(),
+            repeats: Repeats::new(),
             ranges: Ranges::new(),
         }
     }
@@ -122,7 +157,8 @@ impl Thread {
             (*self.errno).set(saved);
             session?
         };
-        (self.session, self.labels) = (session, Labels::new());
+        (self.session, self.edges) = (session, Some(session.writer.edges()));
+        (self.labels, self.repeats) = (Labels::new(), Repeats::new());
         self.ranges.disown();
         Some(session)
     }

@@ -4,7 +4,8 @@
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
-use super::{Writer, thread};
+use super::Writer;
+use super::thread::Hand;
 use crate::{Annotation, Event, LabelId, Occurrence, Timestamp, frame};
 
 #[derive(Clone, Copy)]
@@ -54,23 +55,42 @@ impl Blanks {
     }
 }
 
+/// One thread's way to record edges.
+#[derive(Clone, Copy)]
+pub struct Edges {
+    writer: &'static Writer,
+    hand: Hand,
+}
+
 impl Writer {
+    pub fn edges(&'static self) -> Edges {
+        Edges { writer: self, hand: Hand::of_this_thread() }
+    }
+}
+
+impl Edges {
     /// The same as [`Writer::record`] of that annotation.
-    #[inline(always)]
-    pub fn record_edge(&'static self, edge: Edge, label: LabelId, time_ns: u64) {
-        let quick = self.blanks.fill(edge, label, time_ns).zip(thread::chunk_of(self));
-        if !quick.is_some_and(|(record, chunk)| chunk.append_short(record)) {
-            return self.record_edge_slowly(edge, label, time_ns);
-        }
-        compiler_fence(SeqCst);
-        if self.finished.load(Relaxed) {
-            self.write_through();
+    pub fn record(self, edge: Edge, label: LabelId, time_ns: u64) {
+        if !self.try_record(edge, label, time_ns) {
+            self.writer.record(&edge.event(label, time_ns));
         }
     }
 
-    #[cold]
-    fn record_edge_slowly(&'static self, edge: Edge, label: LabelId, time_ns: u64) {
-        self.record(&edge.event(label, time_ns));
+    /// Does what [`Writer::record`] does, but only if that is quick and takes no system call.
+    #[inline(always)]
+    pub fn try_record(self, edge: Edge, label: LabelId, time_ns: u64) -> bool {
+        let Self { writer, hand } = self;
+        let quick = writer.blanks.fill(edge, label, time_ns).zip(hand.chunk_of(writer));
+        if writer.finished.load(Relaxed)
+            || !quick.is_some_and(|(record, chunk)| chunk.append_short(record))
+        {
+            return false;
+        }
+        compiler_fence(SeqCst);
+        if writer.finished.load(Relaxed) {
+            writer.write_through();
+        }
+        true
     }
 }
 

@@ -15,7 +15,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
 use self::edge::Blanks;
-pub use self::edge::Edge;
+pub use self::edge::{Edge, Edges};
 use self::output::Output;
 use self::pool::Pool;
 pub use self::thread::tid;

@@ -7,14 +7,34 @@ use std::sync::OnceLock;
 use super::Writer;
 use crate::spool::Chunk;
 
+type Held = Cell<Option<(&'static Writer, Chunk<'static>)>>;
+
 thread_local! {
     // Has no destructor, so it still works in exit handlers.
-    static HELD: Cell<Option<(&'static Writer, Chunk<'static>)>> = const { Cell::new(None) };
+    static HELD: Held = const { Cell::new(None) };
+}
+
+/// Leads to the thread's chunk without another search for its variables. It cannot leave the thread.
+#[derive(Clone, Copy)]
+pub struct Hand(*const Held);
+
+impl Hand {
+    #[inline(always)]
+    pub fn of_this_thread() -> Self {
+        Self(HELD.with(std::ptr::from_ref))
+    }
+
+    #[inline(always)]
+    pub fn chunk_of(self, writer: &Writer) -> Option<Chunk<'static>> {
+        // SAFETY: the variable is this thread's, and lasts as long as it does.
+        let held = unsafe { &*self.0 }.get();
+        held.filter(|(owner, _)| std::ptr::eq(*owner, writer)).map(|(_, chunk)| chunk)
+    }
 }
 
 #[inline(always)]
 pub fn chunk_of(writer: &Writer) -> Option<Chunk<'static>> {
-    HELD.get().filter(|(owner, _)| std::ptr::eq(*owner, writer)).map(|(_, chunk)| chunk)
+    Hand::of_this_thread().chunk_of(writer)
 }
 
 pub fn hold(writer: &'static Writer, chunk: Chunk<'static>) {

@@ -60,6 +60,33 @@ fn misuse_is_counted_and_harms_nothing() {
 }
 
 #[test]
+fn a_push_is_not_taken_for_an_earlier_one_with_the_same_pointers() {
+    let run = build("gcc", "nvtx/repeats.c", &[&nvidia_headers()]).profile(&[]);
+    assert_eq!(run.output.stdout, b"012210".repeat(5));
+    assert_eq!(
+        run.rows(
+            "select domain, name, color, category, payload, count(end_ns) from ranges
+             group by 1, 2, 3, 4, 5 order by min(start_ns)"
+        ),
+        [
+            ",step,,,,3",
+            ",stem,,,,3",
+            ",ste,,,,3",
+            ",steps,,,,3",
+            ",bad \u{fffd},,,,3",
+            ",a name longer than thirty-two bytes 1,,,,3",
+            ",a name longer than thirty-two bytes 2,,,,3",
+            "domain,event,,,,3",
+            ",event,,,,3",
+            ",event,5,,,3",
+            ",event,5,2,,3",
+            ",event,5,2,9,3"
+        ]
+    );
+    assert!(report(&run).contains("null or invalid string ×3"));
+}
+
+#[test]
 fn times_are_those_of_the_monotonic_clock() {
     let run = build("gcc", "nvtx/clock.c", &[&nvidia_headers()]).profile(&[]);
     let within_its_readings = "select count(*), sum(time_ns < payload - 250 or time_ns > next + 250)

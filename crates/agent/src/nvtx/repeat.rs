@@ -1,0 +1,99 @@
+//! Recognises a push that the thread has made before, which then needs no checking or hashing.
+
+use warplens_record::LabelId;
+
+use super::arguments::{ATTRIBUTES_BYTES, NARROW, REGISTERED, field};
+use super::functions::{A, EX};
+use super::memory::Memory;
+
+/// A name is remembered if it fits in this, with its terminator.
+const TEXT_WORDS: usize = 4;
+const SLOT_BITS: u32 = 6;
+
+/// A push's arguments as they were given, with a payload of no type and a narrow or registered name.
+#[derive(Clone, Copy)]
+pub struct Push {
+    domain: usize,
+    message: usize,
+    /// The attributes' version, size, category and colour.
+    head: [u64; 2],
+    /// What a narrow `message` leads to, which may differ from one call to the next.
+    text: Option<[u64; TEXT_WORDS]>,
+}
+
+impl Push {
+    /// Absent for other pushes, and for memory that is not yet known to be readable.
+    #[inline(always)]
+    pub fn peek<const FORM: u32>(domain: usize, argument: usize, memory: &Memory) -> Option<Self> {
+        let (head, kind, message) = match FORM {
+            A => ([0; 2], NARROW, argument),
+            EX => {
+                let bytes = memory.peek::<ATTRIBUTES_BYTES>(argument)?;
+                let word = |offset| u32::from_ne_bytes(field(&bytes, offset));
+                if word(16) != 0 {
+                    return None;
+                }
+                (words(&bytes), word(32), usize::from_ne_bytes(field(&bytes, 40)))
+            }
+            _ => return None,
+        };
+        let text = match kind {
+            NARROW => Some(words(&memory.peek::<{ 8 * TEXT_WORDS }>(message)?)),
+            REGISTERED => None,
+            _ => return None,
+        };
+        Some(Self { domain, message, head, text })
+    }
+
+    #[inline(always)]
+    fn slot(&self) -> usize {
+        let mixed = (self.message as u64 ^ self.head[1]).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (mixed >> (u64::BITS - SLOT_BITS)) as usize
+    }
+}
+
+#[inline(always)]
+fn words<const N: usize>(bytes: &[u8]) -> [u64; N] {
+    std::array::from_fn(|index| u64::from_ne_bytes(field(bytes, 8 * index)))
+}
+
+#[derive(Clone, Copy)]
+struct Remembered {
+    push: Push,
+    /// The bytes of the text up to its terminator.
+    mask: [u64; TEXT_WORDS],
+    label: LabelId,
+}
+
+/// On the heap, as every thread of the program has the agent's variables.
+pub struct Repeats(Option<Box<[Option<Remembered>; 1 << SLOT_BITS]>>);
+
+impl Repeats {
+    pub const fn new() -> Self {
+        Self(None)
+    }
+
+    #[inline(always)]
+    pub fn label(&self, push: &Push) -> Option<LabelId> {
+        let Remembered { push: old, mask, label } = self.0.as_ref()?[push.slot()].as_ref()?;
+        let changes = match (&old.text, &push.text) {
+            (Some(old), Some(new)) => {
+                (0..TEXT_WORDS).fold(0, |changes, i| changes | (old[i] ^ new[i]) & mask[i])
+            }
+            (None, None) => (old.message ^ push.message) as u64,
+            _ => return None,
+        };
+        (changes == 0 && old.domain == push.domain && old.head == push.head).then_some(*label)
+    }
+
+    pub fn remember(&mut self, push: Push, label: LabelId) {
+        let mut mask = [0; 8 * TEXT_WORDS];
+        if let Some(text) = push.text {
+            let bytes = text.map(u64::to_ne_bytes);
+            let Some(end) = bytes.as_flattened().iter().position(|&byte| byte == 0) else { return };
+            mask[..=end].fill(u8::MAX);
+        }
+        let slots = self.0.get_or_insert_with(|| Box::new([None; _]));
+        slots[push.slot()] = Some(Remembered { push, mask: words(&mask), label });
+    }
+}
