@@ -1,9 +1,10 @@
 //! Turns a recording into rows, totals and findings.
 //!
-//! `trace` joins each process's records into a timeline, `kernel` totals each kernel's times and
-//! counts, and `findings` judges them. `summary` and `sql` are the two ways out.
+//! `trace` joins each process's records by call, `kernel` totals each kernel's times and
+//! counts, and `findings` judges them. `summary`, `sql`, `timeline` and `code` are the ways out.
 
 mod annotations;
+pub mod code;
 mod cost;
 mod findings;
 mod kernel;
@@ -13,10 +14,12 @@ mod profile;
 mod source;
 mod sql;
 mod summary;
+pub mod timeline;
 mod trace;
 
 pub use findings::Finding;
 pub use kernel::Timing;
+pub use motion::SourceText;
 pub use profile::Profile;
 pub use source::Location;
 pub use sql::{QueryError, Table, Value};

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use warplens_record::{Damage, Manifest, OpenError, Recording};
 
+use crate::code;
 use crate::findings::{self, Finding};
 use crate::kernel::{self, Kernel};
 use crate::motion::Sources;
@@ -36,8 +37,9 @@ impl Profile {
         let wall_ns = manifest.as_ref().and_then(|manifest| manifest.wall_ns);
         let sources = Sources::open(directory);
         let findings = findings::find(&kernels, &traces, &sources, wall_ns);
-        sources.keep(&traces);
-        Ok(Self { manifest, traces, kernels, findings, sources, damage, unsalvaged })
+        let mut profile = Self { manifest, traces, kernels, findings, sources, damage, unsalvaged };
+        code::keep_sources(&mut profile);
+        Ok(profile)
     }
 
     pub(crate) fn is_emulated(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Which source line a probe site belongs to.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -17,20 +18,58 @@ const LIBRARY_PARTS: [&str; 5] = [
     "/dist-packages/",
 ];
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// Compared by file and line alone.
+#[derive(Clone, Debug, Serialize)]
 pub struct Location {
     #[serde(serialize_with = "as_text")]
     pub file: Arc<str>,
     pub line: u32,
+    /// The line as saved with the recording, trimmed. Findings and kernels' lines have it.
+    #[serde(skip)]
+    pub quote: Option<Arc<str>>,
 }
+
+impl Location {
+    pub fn new(file: Arc<str>, line: u32) -> Self {
+        Self { file, line, quote: None }
+    }
+}
+
+impl Ord for Location {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (&self.file, self.line).cmp(&(&other.file, other.line))
+    }
+}
+
+impl PartialOrd for Location {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Location {
+    fn eq(&self, other: &Self) -> bool {
+        self.line == other.line && self.file == other.file
+    }
+}
+
+impl Eq for Location {}
 
 fn as_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(text)
 }
 
-/// The innermost frame that the user can edit, or else the innermost.
+pub fn is_library(path: &str) -> bool {
+    is_system_header(path, &LIBRARY_PARTS)
+}
+
 pub fn locate(frames: &[Frame], names: &Names) -> Option<Location> {
-    let own = frames.iter().find(|frame| !is_system_header(names.text(frame.file), &LIBRARY_PARTS));
-    let frame = own.or(frames.first())?;
-    Some(Location { file: names.shared(frame.file), line: frame.line })
+    editable(frames.iter().map(|frame| Location::new(names.shared(frame.file), frame.line)))
+}
+
+/// The innermost frame that the user can edit, or else the innermost.
+pub fn editable(frames: impl Iterator<Item = Location>) -> Option<Location> {
+    let mut frames = frames.peekable();
+    let innermost = frames.peek()?.clone();
+    Some(frames.find(|frame| !is_library(&frame.file)).unwrap_or(innermost))
 }

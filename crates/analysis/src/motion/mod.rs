@@ -1,15 +1,19 @@
 //! One process's data motion: OpenACC's constructs and variables, and the evidence on copies.
 
+mod copy_site;
 mod price;
 mod sources;
+mod texts;
 
 use rustc_hash::FxHashMap;
 use warplens_record::data::{
     Caller, CallerId, Construct, CopyId, DataEvent, HostCopy, MemoryChange, Move,
 };
 
+pub use self::copy_site::CopySite;
 pub use self::price::Prices;
 pub use self::sources::{Origin, Sources};
+pub use self::texts::SourceText;
 
 #[derive(Default)]
 pub struct Motion {

@@ -1,15 +1,18 @@
-//! The lines and names behind a recording's addresses. They are kept in the recording once known,
-//! as the program is likely to be rebuilt.
+//! The lines and names behind a recording's addresses, and the text of those lines. They are kept
+//! in the recording once known, as the program is likely to be edited and rebuilt.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
+use serde::Serialize;
 use warplens_gomp::MapKind;
 use warplens_record::Direction;
 use warplens_record::data::{Caller, CallerId, Move, ReturnAddress, SOURCES_FILE, Variable};
 use warplens_symbols::{Address, Catalog, Language};
 
+use super::copy_site::cuda_totals;
+use super::texts::{SourceText, Texts};
 use crate::source::Location;
 use crate::trace::Trace;
 
@@ -48,6 +51,16 @@ impl Origin {
 pub struct Sources {
     path: PathBuf,
     known: Mutex<Known>,
+    texts: Texts,
+}
+
+/// The file's contents. Each part is read by itself, and passes over the other's fields.
+#[derive(Serialize)]
+struct Kept<'a> {
+    #[serde(flatten)]
+    catalog: &'a Catalog,
+    #[serde(flatten)]
+    texts: &'a Texts,
 }
 
 struct Known {
@@ -58,28 +71,44 @@ struct Known {
 impl Sources {
     pub fn open(directory: &Path) -> Self {
         let path = directory.join(SOURCES_FILE);
-        let kept = std::fs::read(&path).ok().and_then(|text| serde_json::from_slice(&text).ok());
-        let known = Known { catalog: kept.unwrap_or_default(), origins: FxHashMap::default() };
-        Self { path, known: Mutex::new(known) }
+        let json = std::fs::read(&path).unwrap_or_default();
+        let catalog = serde_json::from_slice(&json).unwrap_or_default();
+        let known = Mutex::new(Known { catalog, origins: FxHashMap::default() });
+        Self { path, known, texts: serde_json::from_slice(&json).unwrap_or_default() }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Looks up all that OpenACC's views will need, and writes it down unless the recording is
-    /// read-only.
-    pub fn keep(&self, traces: &[Trace]) {
+    /// Looks up all that the views of constructs and data motion will need, and returns the files.
+    pub fn look_up(&self, traces: &[Trace]) -> Vec<Arc<str>> {
         for trace in traces {
             for (_, construct) in &trace.motion.constructs {
                 self.origin(trace, Some(construct.caller));
             }
             trace.motion.moves.iter().for_each(|(_, moved)| _ = self.moved(trace, moved));
+            cuda_totals(trace).into_keys().for_each(|site| _ = self.copied(trace, site));
         }
-        let catalog = &self.known().catalog;
-        if let Some(Ok(text)) = catalog.has_grown().then(|| serde_json::to_vec(catalog)) {
-            let _ = std::fs::write(&self.path, text);
+        let known = self.known();
+        let locations = known.origins.values().flat_map(|origin| &origin.location);
+        locations.map(|location| location.file.clone()).collect()
+    }
+
+    /// Writes down what was looked up, and the text of these files, unless the recording is
+    /// read-only.
+    pub fn keep(&mut self, files: &[Arc<str>], run_unix_ns: u64) {
+        let has_new_text = self.texts.add(files.iter().map(|file| &**file), run_unix_ns);
+        let kept = Kept { catalog: &self.known().catalog, texts: &self.texts };
+        if (has_new_text || kept.catalog.has_grown())
+            && let Ok(json) = serde_json::to_vec(&kept)
+        {
+            let _ = std::fs::write(&self.path, json);
         }
+    }
+
+    pub fn text(&self, path: &str) -> Option<&SourceText> {
+        self.texts.texts.get(path)
     }
 
     pub fn origin(&self, trace: &Trace, caller: Option<CallerId>) -> Arc<Origin> {
@@ -88,7 +117,7 @@ impl Sources {
             &Caller::Source { file, function, line } => Some(Origin {
                 location: file
                     .zip(line)
-                    .map(|(file, line)| Location { file: trace.names.shared(file), line }),
+                    .map(|(file, line)| Location::new(trace.names.shared(file), line)),
                 function: function.map(|function| trace.names.text(function).into()),
                 ..Origin::default()
             }),
@@ -154,7 +183,7 @@ fn from_stack(
         } else {
             catalog.variables(frame, outlined, &kinds)
         },
-        location: place.line.map(|(file, line)| Location { file: file.into(), line }),
+        location: place.line.map(|(file, line)| Location::new(file.into(), line)),
         function: place.function.or_else(|| Some(place.address.clone())),
         address: Some(place.address),
         arguments: place.arguments,

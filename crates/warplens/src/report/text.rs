@@ -58,8 +58,11 @@ pub fn place(location: &Location) -> String {
     format!("{}:{}", clip(name, FILE_WIDTH), location.line)
 }
 
-/// The line as it is on disk now; empty if it is not there.
+/// The line as it was saved, or else as it is on disk now; empty if it is not there.
 pub fn source(location: &Location) -> String {
+    if let Some(quote) = &location.quote {
+        return quote.replace('\t', " ");
+    }
     let read = || {
         // Reading a pipe or a device could block.
         let file =

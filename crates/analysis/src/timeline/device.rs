@@ -1,0 +1,89 @@
+//! A row for each stream, with its kernels, copies and memsets.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use warplens_record::{Direction, Named, TransferKind};
+
+use super::host::Calls;
+use super::{Kind, Label, Row, Slice, Timeline, Value, nesting};
+use crate::trace::{Launch, Trace};
+
+pub fn streams<'a>(timeline: &mut Timeline, trace: &'a Trace, calls: &mut Calls<'a>) -> Vec<Row> {
+    let mut streams = BTreeMap::<_, Vec<Slice>>::new();
+    let mut labels = FxHashMap::default();
+    for launch in &trace.launches {
+        calls.note_launch(launch);
+        let Some(time) = launch.time else { continue };
+        let label = *labels
+            .entry(launch.work)
+            .or_insert_with(|| timeline.add_label(kernel_label(trace, launch)));
+        let slice = Slice { link: calls.link(timeline, launch.call), ..Slice::new(time, label) };
+        streams.entry((launch.device, launch.stream)).or_default().push(slice);
+    }
+
+    let mut labels = FxHashMap::default();
+    for transfer in &trace.transfers {
+        let (Some(time), (what, bytes)) = (transfer.time, transfer.work) else { continue };
+        let ((kind, name), site) = (kind_and_name(what), calls.site(transfer.call));
+        let label = *labels.entry((name, site)).or_insert_with(|| {
+            timeline.add_label(calls.at_site(Label::new(trace.number, kind, name), site))
+        });
+        let slice = Slice {
+            link: calls.link(timeline, transfer.call),
+            value: timeline.add_value(Value::Unsigned(bytes)),
+            ..Slice::new(time, label)
+        };
+        streams.entry((transfer.device, transfer.stream)).or_default().push(slice);
+    }
+
+    let row = |((device, stream), slices)| Row {
+        name: stream_name(trace, stream),
+        note: device_name(trace, device),
+        tracks: nesting::tracks(vec![("GPU".into(), slices)]),
+        queue: Vec::new(),
+    };
+    streams.into_iter().map(row).collect()
+}
+
+fn kernel_label(trace: &Trace, launch: &Launch) -> Label {
+    let (name, setup) = (trace.kernel_name(launch), trace.setup(launch));
+    let extent = |sides: [u32; 3]| {
+        let used = sides.iter().rposition(|&side| side != 1).unwrap_or(0);
+        sides[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join("×")
+    };
+    let mut facts = vec![("grid", extent(setup.shape.grid)), ("block", extent(setup.shape.block))];
+    facts.extend(setup.resources.map(|resources| ("registers", resources.registers.to_string())));
+    facts.extend(setup.probed.then(|| ("probed", "its time includes the probes".into())));
+    Label {
+        kernel: Some(name.demangled.clone()),
+        facts,
+        is_probed: setup.probed,
+        ..Label::new(trace.number, Kind::Kernel, &name.short)
+    }
+}
+
+fn kind_and_name(transfer: TransferKind) -> (Kind, &'static str) {
+    match transfer {
+        TransferKind::Copy(Direction::ToDevice) => (Kind::ToDevice, "Copy to device"),
+        TransferKind::Copy(Direction::ToHost) => (Kind::ToHost, "Copy to host"),
+        TransferKind::Copy(Direction::Peer) => (Kind::OnDevice, "Copy to peer"),
+        TransferKind::Copy(_) => (Kind::OnDevice, "Copy on device"),
+        TransferKind::Memset => (Kind::Memset, "Memset"),
+    }
+}
+
+fn stream_name(trace: &Trace, stream: Option<u32>) -> String {
+    let Some(number) = stream else { return "Unknown stream".into() };
+    let named = |handle| Named::Stream { id: stream, handle };
+    match trace.annotations.names.range(named(0)..=named(u64::MAX)).next() {
+        Some((_, name)) => format!("{name} (stream {number})"),
+        None => format!("Stream {number}"),
+    }
+}
+
+fn device_name(trace: &Trace, device: Option<u32>) -> String {
+    let Some(ordinal) = device else { return String::new() };
+    let name = trace.devices.get(&ordinal).map(|device| format!(", {}", device.name));
+    format!("GPU {ordinal}{}", name.unwrap_or_default())
+}

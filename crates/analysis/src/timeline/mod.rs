@@ -1,0 +1,188 @@
+//! A recording as rows of slices on one clock: what the page draws and what Perfetto is given.
+
+mod device;
+mod host;
+mod label;
+mod nesting;
+mod places;
+mod ranges;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+pub use self::label::{Kind, Label};
+pub use self::places::Place;
+use crate::Profile;
+use crate::trace::{Span, Trace};
+
+/// Its times count from the start of the first process.
+#[derive(Default)]
+pub struct Timeline {
+    pub duration_ns: u64,
+    pub processes: Vec<Process>,
+    pub labels: Vec<Label>,
+    values: Vec<Value>,
+    /// Every [`Slice::link`] is at most this.
+    pub last_link: u32,
+}
+
+pub struct Process {
+    pub number: u32,
+    pub pid: u32,
+    /// Such as `heat, rank 2 on node7`.
+    pub name: String,
+    /// Streams, then tasks, then threads.
+    pub rows: Vec<Row>,
+    /// Launches, copies and memsets that are on no stream, as the device gave no times.
+    pub untimed: usize,
+}
+
+pub struct Row {
+    pub name: String,
+    /// Such as the device of a stream.
+    pub note: String,
+    pub tracks: Vec<Track>,
+    /// A task's queue: times and sizes, in order.
+    pub queue: Vec<(u64, u64)>,
+}
+
+/// Slices that overlap without nesting are on tracks of one name, one after the other.
+pub struct Track {
+    pub name: String,
+    /// In order of start, outer ones first.
+    pub slices: Vec<Slice>,
+}
+
+/// Kept small, as there may be many millions.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Slice {
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// An index into [`Timeline::labels`].
+    pub label: u32,
+    /// How many slices of its track it lies within.
+    pub depth: u32,
+    /// A call and the device work that it caused have the same one; 0 for none.
+    pub link: u32,
+    /// One more than an index into the values; 0 for none.
+    value: u32,
+}
+
+/// A transfer's bytes, or a range's or mark's payload.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Value {
+    Unsigned(u64),
+    Signed(i64),
+    Real(f64),
+}
+
+impl Slice {
+    fn new(time: Span, label: u32) -> Self {
+        let Span { start_ns, end_ns } = time;
+        Self { start_ns, end_ns: end_ns.max(start_ns), label, ..Self::default() }
+    }
+
+    pub fn duration_ns(&self) -> u64 {
+        self.end_ns - self.start_ns
+    }
+}
+
+impl Row {
+    pub fn slices(&self) -> impl Iterator<Item = &Slice> {
+        self.tracks.iter().flat_map(|track| &track.slices)
+    }
+}
+
+/// Slices in any order, by the name of their track.
+type Unsorted = Vec<(String, Vec<Slice>)>;
+
+impl Profile {
+    pub fn timeline(&self) -> Timeline {
+        let mut timeline = Timeline::default();
+        self.traces.iter().for_each(|trace| timeline.add(self, trace));
+        timeline.align(&self.traces);
+        let rows = timeline.processes.iter().flat_map(|process| &process.rows);
+        for slice in rows.flat_map(Row::slices) {
+            timeline.labels[slice.label as usize].count_in(slice);
+            timeline.duration_ns = timeline.duration_ns.max(slice.end_ns);
+        }
+        timeline
+    }
+}
+
+impl Timeline {
+    pub fn value(&self, slice: &Slice) -> Option<Value> {
+        Some(self.values[slice.value.checked_sub(1)? as usize])
+    }
+
+    pub fn label(&self, slice: &Slice) -> &Label {
+        &self.labels[slice.label as usize]
+    }
+
+    fn add_label(&mut self, label: Label) -> u32 {
+        self.labels.push(label);
+        self.labels.len() as u32 - 1
+    }
+
+    fn add_value(&mut self, value: Value) -> u32 {
+        self.values.push(value);
+        self.values.len() as u32
+    }
+
+    fn add(&mut self, profile: &Profile, trace: &Trace) {
+        let mut calls = host::Calls::new(trace, &profile.sources);
+        let mut rows = device::streams(self, trace, &mut calls);
+        let mut threads = BTreeMap::<u32, Unsorted>::new();
+        rows.extend(ranges::add(self, trace, &mut threads));
+        host::add_constructs(self, trace, &profile.sources, &mut threads);
+        calls.add(self, &mut threads);
+        rows.extend(threads.into_iter().map(|(tid, tracks)| host::thread(trace, tid, tracks)));
+        self.processes.push(Process {
+            number: trace.number,
+            pid: trace.process.pid,
+            name: process_name(trace, &profile.traces),
+            rows,
+            untimed: trace.launches.len() + trace.transfers.len() - trace.device_spans().count(),
+        });
+    }
+
+    /// The processes of a host share a clock. Hosts are related by their wall clocks.
+    fn align(&mut self, traces: &[Trace]) {
+        let mut offsets = BTreeMap::<&str, i128>::new();
+        let mut first_ns = i128::MAX;
+        for (trace, process) in traces.iter().zip(&self.processes) {
+            let (host, start_ns) = (&trace.process.host, trace.process.start_ns);
+            let own_offset = i128::from(trace.process.start_unix_ns) - i128::from(start_ns);
+            let tracks = process.rows.iter().flat_map(|row| &row.tracks);
+            let starts = tracks.filter_map(|track| Some(track.slices.first()?.start_ns));
+            let earliest_ns = i128::from(starts.fold(start_ns, u64::min));
+            first_ns = first_ns.min(earliest_ns + *offsets.entry(host).or_insert(own_offset));
+        }
+        for (trace, process) in traces.iter().zip(&mut self.processes) {
+            let offset = offsets[trace.process.host.as_str()] - first_ns;
+            let shift = |ns: &mut u64| {
+                *ns = (i128::from(*ns) + offset).clamp(0, i64::MAX.into()) as u64;
+            };
+            for row in &mut process.rows {
+                row.queue.iter_mut().for_each(|(time_ns, _)| shift(time_ns));
+                for slice in row.tracks.iter_mut().flat_map(|track| &mut track.slices) {
+                    shift(&mut slice.start_ns);
+                    shift(&mut slice.end_ns);
+                }
+            }
+        }
+    }
+}
+
+fn process_name(trace: &Trace, all: &[Trace]) -> String {
+    let process = &trace.process;
+    let program = process.command.first().and_then(|program| program.rsplit('/').next());
+    let mut name = program.unwrap_or("process").to_string();
+    name.extend(process.rank.map(|rank| format!(", rank {rank}")));
+    if all.iter().any(|other| other.process.host != process.host) {
+        name += &format!(" on {}", process.host);
+    }
+    name
+}
