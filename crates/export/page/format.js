@@ -1,0 +1,115 @@
+// Numbers as the terminal report spells them.
+
+/** Shown for what is not known. */
+export const UNKNOWN = "–";
+const TIME_UNITS = ["ns", "µs", "ms", "s"];
+const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/** @param {number} value */
+export function threeDigits(value) {
+  return value.toFixed(Number(value < 99.95) + Number(value < 9.995));
+}
+
+/**
+ * @param {number} value
+ * @param {number} step
+ * @param {string[]} units
+ */
+function scaled(value, step, units) {
+  let unit = 0;
+  for (; value >= step - 0.5 && unit + 1 < units.length; unit++) value /= step;
+  return `${unit ? threeDigits(value) : Math.round(value)} ${units[unit]}`;
+}
+
+/** @param {number} ns */
+export const duration = (ns) => scaled(ns, 1000, TIME_UNITS);
+
+/** @param {number} size */
+export const bytes = (size) => scaled(size, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
+
+/** @param {number} value */
+export const integer = (value) => GROUPED.format(value);
+
+/**
+ * A share that is not zero never reads as zero.
+ * @param {number} share
+ */
+export const percent = (share) =>
+  share > 0 && share < 0.005 ? "<1%" : `${Math.round(share * 100)}%`;
+
+/**
+ * @param {number} count
+ * @param {string} one
+ * @param {string} many
+ */
+export const counted = (count, one, many = `${one}s`) =>
+  `${integer(count)} ${count === 1 ? one : many}`;
+
+/**
+ * Marks an estimate.
+ * @param {boolean | null} isEstimate
+ * @param {string} text
+ */
+export const about = (isEstimate, text) => (isEstimate ? `~${text}` : text);
+
+/**
+ * @param {number | null | undefined} value
+ * @param {(value: number) => string} spell
+ */
+export const known = (value, spell) => (typeof value === "number" ? spell(value) : UNKNOWN);
+
+/**
+ * A time on the timeline, with enough digits to tell it from one that is `step` later.
+ * @param {number} ns
+ * @param {number} step
+ * @param {number} largest Picks the unit.
+ */
+export function instant(ns, step, largest = ns) {
+  const unit = Math.min(3, Math.floor(Math.log10(Math.max(largest, 1)) / 3));
+  const decimals = Math.max(0, 3 * unit - Math.floor(Math.log10(Math.max(step, 1))));
+  const digits = (ns / 1000 ** unit).toFixed(decimals);
+  return `${digits.replace(/(?<=\.(\d{3})+)(?=\d)/g, "\u2009")} ${TIME_UNITS[unit]}`;
+}
+
+/** @param {number[]} sides */
+export const extent = (sides) => sides.join("×").replace(/(×1)+$/, "");
+
+/** @param {string} path */
+export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
+
+/** @param {SourceLine} location */
+export const placeName = ({ file, line }) => `${baseName(file)}:${line}`;
+
+/**
+ * A long kernel name without its template arguments, and then without its namespaces.
+ * @param {string} name
+ */
+export function outline(name, width = 48) {
+  if (name.length <= width) return name;
+  let [text, depth] = ["", 0];
+  for (const character of name) {
+    if (depth === 0) text += character === "<" ? "<…>" : character;
+    depth = Math.max(0, depth + Number(character === "<") - Number(character === ">"));
+  }
+  while (text.length > width && text.includes("::")) text = text.slice(text.indexOf("::") + 2);
+  return text.length > 2 * width ? `${text.slice(0, 2 * width)}…` : text;
+}
+
+/**
+ * Sectors or wavefronts for each request, over loads and stores.
+ * @param {Metrics | null} metrics
+ * @param {"global" | "shared"} space
+ */
+export function perRequest(metrics, space, suffix = "") {
+  /** @param {string} name */
+  const sum = (name) =>
+    (metrics?.[`${space}_load_${name}`] ?? 0) + (metrics?.[`${space}_store_${name}`] ?? 0);
+  const used = sum((space === "global" ? "sectors" : "wavefronts") + suffix);
+  return used && sum("requests") ? used / sum("requests") : null;
+}
+
+/** @param {number[]} values */
+export const largest = (values) => values.reduce((most, value) => Math.max(most, value), 0);
+
+/** @param {number[]} values */
+export const total = (values) => values.reduce((sum, value) => sum + value, 0);

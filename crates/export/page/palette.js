@@ -1,0 +1,58 @@
+// The colour of each kind of slice. Only the lightness depends on the theme.
+
+/** @typedef {[hue: number, saturation: number]} Tint */
+
+/** @type {Record<string, { title: string, tint: Tint }>} */
+export const KINDS = {
+  kernel: { title: "Kernel", tint: [218, 80] },
+  to_device: { title: "Copy to device", tint: [172, 52] },
+  to_host: { title: "Copy to host", tint: [28, 85] },
+  on_device: { title: "Copy on device", tint: [192, 55] },
+  memset: { title: "Memset", tint: [325, 45] },
+  acc_data: { title: "OpenACC data", tint: [2, 72] },
+  acc_compute: { title: "OpenACC compute", tint: [128, 46] },
+  acc_implicit_wait: { title: "Implicit wait", tint: [52, 82] },
+  acc_wait: { title: "Explicit wait", tint: [292, 55] },
+  call: { title: "Driver call", tint: [218, 20] },
+  overhead: { title: "warplens itself", tint: [35, 16] },
+  range: { title: "Range", tint: [260, 40] },
+  mark: { title: "Mark", tint: [260, 60] },
+  executing: { title: "Executing", tint: [140, 46] },
+  waiting: { title: "Waiting", tint: [8, 52] },
+  mem_wait: { title: "Waiting for memory", tint: [42, 82] },
+  initializing: { title: "Initializing", tint: [208, 45] },
+  shutdown: { title: "Shutting down", tint: [270, 22] },
+};
+
+/**
+ * @param {Tint} tint
+ * @param {string} lightness
+ */
+export const shade = ([hue, saturation], lightness = "var(--slice)") =>
+  `hsl(${hue} ${saturation}% ${lightness})`;
+
+/** @param {string} kind */
+export const kindColor = (kind) => shade(KINDS[kind].tint);
+
+/**
+ * Kernels differ within the blues. A range keeps the hue that the program gave it.
+ * @param {Label} label
+ * @returns {Tint}
+ */
+export function tintOf({ kind, name, color }) {
+  if (color !== undefined) return tintOfRgb(color);
+  const hash = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7);
+  if (kind === "kernel") return [200 + ((hash * 23) % 56), 78];
+  return kind === "range" ? [(hash * 137) % 360, 38] : KINDS[kind].tint;
+}
+
+/**
+ * @param {number} rgb
+ * @returns {Tint}
+ */
+function tintOfRgb(rgb) {
+  const [red, green, blue] = [rgb >> 16, (rgb >> 8) & 255, rgb & 255];
+  const angle = Math.atan2(Math.sqrt(3) * (green - blue), 2 * red - green - blue);
+  const chroma = (Math.max(red, green, blue) - Math.min(red, green, blue)) / 255;
+  return [Math.round((angle * 180) / Math.PI), Math.round(62 * Math.sqrt(chroma))];
+}

@@ -1,0 +1,133 @@
+// What is known of one slice or block: in brief under the pointer, and in full when selected.
+
+import { processTag, report } from "../data.js";
+import { factList, h, swatch } from "../dom.js";
+import { bytes, counted, duration, instant, integer, percent, threeDigits } from "../format.js";
+import { KINDS, shade, tintOf } from "../palette.js";
+import { addressOf, linkButton, sourceLink } from "../route.js";
+import { caption } from "./lanes.js";
+import { QUEUE_HEIGHT, firstWhere, stretchOf } from "./model.js";
+
+const KEYS = [
+  ["wheel W S", "zoom"],
+  ["drag A D", "pan"],
+  ["shift+drag", "measure"],
+  ["← → ↑ ↓", "select"],
+  ["Enter", "follow a launch"],
+  ["F", "zoom to selection"],
+  ["0", "whole run"],
+  ["/", "search"],
+  ["Esc", "clear"],
+];
+
+/**
+ * @param {import("./scene.js").Scene} scene
+ * @param {number} x
+ * @param {number} y
+ */
+export function tooltipAt(scene, x, y) {
+  if (scene.hovered) {
+    const { lane, index } = scene.hovered;
+    const [count, label] = [lane.data.count[index] ?? 1, scene.model.labelOf(scene.hovered)];
+    const time = duration(lane.data.length[index]);
+    return [
+      h("b", {}, count > 1 ? `${integer(count)} merged in ${time}` : time),
+      ` ${caption(label)}`,
+    ];
+  }
+  const row = scene.model.rows.find(
+    ({ queue }) => queue && y + scene.top >= queue.top && y + scene.top < queue.top + QUEUE_HEIGHT,
+  );
+  const points = row?.data.queue ?? [];
+  const point =
+    points[firstWhere(points.length, (index) => points[index][0] > scene.timeAt(x)) - 1];
+  return point ? [h("b", {}, integer(point[1])), " queued"] : [];
+}
+
+/** @param {import("./scene.js").Scene} scene */
+export function selectionDetails(scene) {
+  const { selected: item, model } = scene;
+  if (!item) {
+    /** @param {string} keys */
+    const caps = (keys) => keys.split(" ").map((key) => h("kbd", {}, key));
+    return [
+      h(
+        "p",
+        "keys",
+        KEYS.map(([keys, what]) => h("span", {}, caps(keys), what)),
+      ),
+    ];
+  }
+  const { lane, index } = item;
+  const [label, [start, end]] = [model.labelOf(item), stretchOf(item)];
+  const count = lane.data.count[index] ?? 1;
+  const [partner, ...others] = model.partnersOf(item);
+  const { kernel, location } = label;
+  const target = lane.isOnDevice
+    ? "Go to its call"
+    : `Go to its ${others.length ? "first " : ""}GPU work`;
+  const actions = [
+    partner && h("button", { class: "button", click: () => followLink(scene) }, target),
+    report.code[kernel ?? -1] && linkButton("Source", addressOf("source", { kernel })),
+    kernel !== undefined && linkButton("Kernel", addressOf("kernels", { kernel })),
+  ];
+  const name = count > 1 ? `${integer(count)} merged slices` : caption(label);
+  const where = [KINDS[label.kind].title, lane.row.name, processTag(lane.row.process)];
+  const title = h("h3", {}, swatch(shade(tintOf(label)), name));
+  const mean =
+    label.total_ns > 0 && label.count > 1
+      ? `, ${duration(label.total_ns / label.count)} on average`
+      : "";
+  const facts = factList([
+    ["duration", label.kind !== "mark" && duration(end - start)],
+    ["start", instant(start, Math.max(1, (end - start) / 100))],
+    ...(count > 1 ? blockFacts(item, label) : sliceFacts(item, label, partner)),
+    ["source", location ? sourceLink(location) : label.address],
+    ["like it in the run", integer(label.count) + mean],
+  ]);
+  const note = h("span", "muted", where.filter(Boolean).join(" · "));
+  return [h("div", "titled", title, note, h("div", "actions", actions)), facts];
+}
+
+/**
+ * @param {import("./model.js").Item} item
+ * @param {Label} label
+ * @returns {[string, string][]}
+ */
+function blockFacts({ lane, index }, label) {
+  return [
+    ["busy", percent(lane.busy(index) / (lane.data.length[index] || 1))],
+    ["mostly", `${caption(label)}, ${counted(lane.data.alike[index], "time")}`],
+  ];
+}
+
+/**
+ * @param {import("./model.js").Item} item
+ * @param {Label} label
+ * @param {import("./model.js").Item | undefined} partner
+ * @returns {[string, string | false | undefined][]}
+ */
+function sliceFacts(item, label, partner) {
+  const { lane, index } = item;
+  const [value, ns] = [lane.data.value[index], lane.data.length[index]];
+  const size = lane.isOnDevice && value ? Number(value) : null;
+  const delay = partner && duration(Math.abs(stretchOf(item)[0] - stretchOf(partner)[0]));
+  return [
+    ["size", size !== null && bytes(size)],
+    ["rate", size !== null && ns > 0 && `${threeDigits(size / ns)} GB/s`],
+    ["payload", !lane.isOnDevice && value],
+    ["domain", ["range", "mark"].includes(label.kind) && label.subject],
+    ...(label.facts ?? []),
+    ["from call to GPU", delay],
+  ];
+}
+
+/**
+ * From a call to its work on the device, or back.
+ * @param {import("./scene.js").Scene} scene
+ */
+export function followLink(scene) {
+  const [partner] = scene.selected ? scene.model.partnersOf(scene.selected) : [];
+  if (partner) scene.visit(partner);
+  scene.canvas.focus({ preventScroll: true });
+}

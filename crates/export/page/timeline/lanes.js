@@ -1,0 +1,174 @@
+// Draws slices, blocks and queues.
+
+import { plain } from "../dom.js";
+import { integer, outline } from "../format.js";
+import { LANE_HEIGHT, PROCESS_HEIGHT, QUEUE_HEIGHT, firstWhere } from "./model.js";
+
+const SLICE_HEIGHT = LANE_HEIGHT - 2;
+const MIN_TEXT_WIDTH = 24;
+const DIMMED = 0.3;
+/** So that a lone short slice can be seen. */
+const MIN_OPACITY = 0.5;
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {import("./scene.js").Scene} scene
+ */
+export function drawRows(pen, scene) {
+  for (const row of scene.model.rows) {
+    if (row.bottom < scene.top || row.top - PROCESS_HEIGHT > scene.top + scene.height) continue;
+    pen.fillStyle = scene.colors.faint;
+    if (row.startsProcess) pen.fillRect(0, row.top - PROCESS_HEIGHT, scene.width, PROCESS_HEIGHT);
+    pen.fillStyle = scene.colors.line;
+    pen.fillRect(0, row.bottom - 1, scene.width, 1);
+    if (row.queue) drawQueue(pen, scene, row.data.queue, row.queue);
+  }
+  for (const lane of scene.lanesInSight()) drawLane(pen, scene, lane);
+  pen.globalAlpha = 1;
+}
+
+/** @param {Label} label */
+export function caption({ kind, name, subject, probed }) {
+  if (kind === "kernel") return outline(name) + (probed ? " (probed)" : "");
+  const isAdded = subject && (kind === "call" || kind.startsWith("acc") || kind.startsWith("to_"));
+  return isAdded ? `${name} · ${outline(subject)}` : name;
+}
+
+/**
+ * Items narrower than a pixel share it: it gets the colour of the longest, as strong as it is full.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {import("./scene.js").Scene} scene
+ * @param {import("./model.js").Lane} lane
+ */
+function drawLane(pen, scene, lane) {
+  const { from, to, highlight, model } = scene;
+  const [scale, top] = [scene.width / scene.span, lane.top + 1];
+  let [column, covered, best, bestLabel] = [-1, 0, -1, 0];
+  const flush = () => {
+    if (best < 0) return;
+    const strength = !highlight || highlight[bestLabel] ? 1 : DIMMED;
+    pen.fillStyle = scene.fillOf(bestLabel);
+    pen.globalAlpha = strength * (MIN_OPACITY + (1 - MIN_OPACITY) * Math.min(1, covered));
+    if (model.data.labels[bestLabel].kind === "mark") drawMark(pen, column, top);
+    else pen.fillRect(column, top, 1, SLICE_HEIGHT);
+    [covered, best] = [0, -1];
+  };
+  for (let index = lane.indexAt(from); index < lane.size && lane.starts[index] <= to; index++) {
+    const [left, right] = [(lane.starts[index] - from) * scale, (lane.ends[index] - from) * scale];
+    if (right - left >= 1.5) {
+      flush();
+      drawItem(pen, scene, { lane, index }, Math.max(-4, left), Math.min(scene.width + 4, right));
+      continue;
+    }
+    if (Math.floor(left) !== column) flush();
+    column = Math.floor(left);
+    const [label, busy] = [lane.data.label[index], lane.busy(index) * scale];
+    const weight = busy + (highlight?.[label] ? 2 : 0);
+    covered += busy;
+    if (weight > best) [best, bestLabel] = [weight, label];
+  }
+  flush();
+}
+
+/**
+ * A block is filled as high as its slices were busy.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {import("./scene.js").Scene} scene
+ * @param {import("./model.js").Item} item
+ * @param {number} left
+ * @param {number} right
+ */
+function drawItem(pen, scene, { lane, index }, left, right) {
+  const [label, count] = [lane.data.label[index], lane.data.count[index] ?? 1];
+  const [top, width] = [lane.top + 1, right - left - (right - left > 4 ? 1 : 0)];
+  const strength = !scene.highlight || scene.highlight[label] ? 1 : DIMMED;
+  pen.fillStyle = scene.fillOf(label);
+  pen.globalAlpha = strength * (count > 1 ? 0.35 : 1);
+  pen.beginPath();
+  pen.roundRect(left, top, width, SLICE_HEIGHT, width > 6 ? 3 : 0);
+  pen.fill();
+  if (count > 1) {
+    const height = (SLICE_HEIGHT * lane.busy(index)) / lane.data.length[index];
+    pen.globalAlpha = strength * 0.8;
+    pen.fillRect(left, top + SLICE_HEIGHT - height, width, height);
+  }
+  const start = Math.max(0, left) + 5;
+  if (right - start < MIN_TEXT_WIDTH) return;
+  const name = plain(caption(scene.model.data.labels[label]));
+  const text = count > 1 ? `${integer(count)} merged: ${name}` : name;
+  [pen.fillStyle, pen.globalAlpha] = [scene.colors.text, strength < 1 ? 0.55 : 1];
+  pen.fillText(fitted(pen, text, right - start - 4), start, top + SLICE_HEIGHT / 2 + 0.5);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} text
+ * @param {number} width
+ */
+function fitted(pen, text, width) {
+  if (pen.measureText(text).width <= width) return text;
+  /** @param {number} length */
+  const cut = (length) => `${text.slice(0, length)}…`;
+  const length =
+    firstWhere(text.length, (length) => pen.measureText(cut(length)).width > width) - 1;
+  return length > 1 ? cut(length) : "";
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} x
+ * @param {number} top
+ */
+function drawMark(pen, x, top) {
+  pen.globalAlpha /= MIN_OPACITY;
+  pen.beginPath();
+  pen.moveTo(x + 0.5, top + 3);
+  pen.lineTo(x + 5.5, top + SLICE_HEIGHT - 3);
+  pen.lineTo(x - 4.5, top + SLICE_HEIGHT - 3);
+  pen.fill();
+}
+
+/**
+ * A size holds until the next is reported.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {import("./scene.js").Scene} scene
+ * @param {[number, number][]} points
+ * @param {{ top: number, longest: number }} queue
+ */
+function drawQueue(pen, scene, points, { top, longest }) {
+  const floor = top + QUEUE_HEIGHT - 1.5;
+  /** @param {number} index */
+  const xAt = (index) => Math.max(-2, Math.min(scene.width + 2, scene.xOf(points[index][0])));
+  /** @param {number} size */
+  const yOf = (size) => floor - (size / (longest || 1)) * (QUEUE_HEIGHT - 7);
+  const first = Math.max(
+    0,
+    firstWhere(points.length, (index) => points[index][0] >= scene.from) - 1,
+  );
+  let [x, size] = [xAt(first), points[first][1]];
+  pen.beginPath();
+  pen.moveTo(x, yOf(size));
+  for (let index = first + 1; index < points.length && x <= scene.width;) {
+    x = xAt(index);
+    pen.lineTo(x, yOf(size));
+    let [low, high] = [Infinity, 0];
+    for (; index < points.length && xAt(index) < x + 1; index++) {
+      size = points[index][1];
+      [low, high] = [Math.min(low, size), Math.max(high, size)];
+      if (x > scene.width) break;
+    }
+    for (const level of [low, high, size]) pen.lineTo(x, yOf(level));
+  }
+  [pen.strokeStyle, pen.fillStyle, pen.lineWidth] = [
+    scene.colors.accent,
+    scene.colors.accent,
+    1.25,
+  ];
+  pen.lineJoin = "round";
+  pen.stroke();
+  pen.lineTo(x, floor);
+  pen.lineTo(xAt(first), floor);
+  pen.globalAlpha = 0.14;
+  pen.fill();
+  pen.globalAlpha = 1;
+}

@@ -1,0 +1,125 @@
+// Highlights the slices that match a text, a kernel or a finding, and steps through them.
+
+import { report } from "../data.js";
+import { fill, h } from "../dom.js";
+import { counted, integer, placeName, total } from "../format.js";
+import { stretchOf } from "./model.js";
+
+/** A match is zoomed to if it would be narrower than this share of the timeline. */
+const MIN_SHARE_OF_SIGHT = 0.01;
+/** A call is kept in sight with its work, unless it is this many of the work's lengths away. */
+const MAX_LINK_LENGTHS = 30;
+
+export class Search {
+  /** @type {import("./model.js").Item[]} */
+  #items = [];
+  #position = -1;
+  #tally = "";
+  #scene;
+  #status = h("output", "muted");
+
+  /**
+   * @param {import("./scene.js").Scene} scene
+   * @param {() => void} onTyping
+   */
+  constructor(scene, onTyping) {
+    this.#scene = scene;
+    this.box = h("input", {
+      type: "search",
+      placeholder: "Search names",
+      "aria-label": "Search the timeline",
+    });
+    this.box.addEventListener("input", () => {
+      onTyping();
+      this.find(this.box.value);
+    });
+    this.box.addEventListener("keydown", ({ key, shiftKey }) => {
+      if (key === "Enter") this.step(shiftKey ? -1 : 1);
+    });
+    /** @type {(text: string, title: string, by: number) => Node} */
+    const stepper = (text, title, by) =>
+      h(
+        "button",
+        { class: "button", title, "aria-label": title, click: () => this.step(by) },
+        text,
+      );
+    const steppers = h(
+      "span",
+      "joined",
+      stepper("‹", "Previous match", -1),
+      stepper("›", "Next match", 1),
+    );
+    this.element = h("div", "search", this.box, steppers, this.#status);
+  }
+
+  /** @param {string} text */
+  find(text) {
+    this.box.value = text;
+    const wanted = text.trim().toLowerCase();
+    /** @param {Label} label */
+    const names = ({ name, subject, location, kernel = -1 }) => [
+      name,
+      subject,
+      location && placeName(location),
+      report.kernels[kernel]?.name,
+    ];
+    // The page has only the beginning of a very long name.
+    /** @param {string | undefined} name */
+    const matches = (name = "") =>
+      name.toLowerCase().includes(wanted) ||
+      (name.endsWith("…") && wanted.startsWith(name.slice(0, -1).toLowerCase()));
+    this.highlight(wanted ? (label) => names(label).some(matches) : null);
+  }
+
+  /** @param {((label: Label, index: number) => boolean) | null} isMatch */
+  highlight(isMatch) {
+    const scene = this.#scene;
+    const { labels } = scene.model.data;
+    const matching = isMatch && labels.map(isMatch);
+    scene.highlight = matching;
+    [this.#items, this.#position] = [matching ? scene.model.itemsWith(matching) : [], -1];
+    const inRun = total(labels.map((label, index) => (matching?.[index] ? label.count : 0)));
+    const drawn = this.#items.length;
+    this.#tally =
+      counted(drawn, "match", "matches") + (inRun > drawn ? `, for ${integer(inRun)} slices` : "");
+    fill(this.#status, matching && this.#tally);
+    scene.redraw();
+  }
+
+  /** @param {number} by */
+  step(by) {
+    const count = this.#items.length;
+    if (count === 0) return;
+    const inSight = this.#items.findIndex((item) => stretchOf(item)[1] >= this.#scene.from);
+    this.#go(
+      this.#position < 0 ? Math.max(0, inSight) : (this.#position + by + count) % count,
+      false,
+    );
+  }
+
+  /**
+   * Zooms to the first match that passes a test, or else to the first of all.
+   * @param {(item: import("./model.js").Item) => boolean} isBest
+   */
+  goToBest(isBest) {
+    if (this.#items.length > 0) this.#go(Math.max(0, this.#items.findIndex(isBest)), true);
+  }
+
+  /**
+   * @param {number} position
+   * @param {boolean} alwaysZooms
+   */
+  #go(position, alwaysZooms) {
+    const [scene, item] = [this.#scene, this.#items[position]];
+    const [start, end] = stretchOf(item);
+    const length = end - start;
+    if (alwaysZooms || (length > 0 && length < scene.span * MIN_SHARE_OF_SIGHT)) {
+      const [called = start] = scene.model.partnersOf(item).map((other) => stretchOf(other)[0]);
+      const isNear = Math.abs(called - start) < MAX_LINK_LENGTHS * length;
+      scene.frame(isNear ? [Math.min(start, called), Math.max(end, called)] : [start, end], 2.5);
+    }
+    scene.visit(item);
+    this.#position = position;
+    fill(this.#status, `${integer(position + 1)} of ${this.#tally}`);
+  }
+}

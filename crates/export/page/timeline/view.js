@@ -1,0 +1,152 @@
+// The timeline. It is built on the first visit, and keeps its place between visits.
+
+import { embedded, kernelOf, report, summary } from "../data.js";
+import { absent, fill, h } from "../dom.js";
+import { duration, outline } from "../format.js";
+import { numberIn, sourceLink } from "../route.js";
+import { evidenceOf, findingTitle } from "../views/findings.js";
+import { rowNames, timelineLegend, timelineNotices } from "./chrome.js";
+import { selectionDetails } from "./details.js";
+import { listenToKeys, listenToPointer } from "./input.js";
+import { Model, stretchOf } from "./model.js";
+import { Scene } from "./scene.js";
+import { Search } from "./search.js";
+
+class TimelineView {
+  #banner = h("p", "banner");
+
+  constructor() {
+    const scene = (this.scene = new Scene(new Model(embedded("timeline"))));
+    this.search = new Search(scene, () => fill(this.#banner));
+    const details = h("div", { class: "details", "aria-live": "polite" }, selectionDetails(scene));
+    const [tooltip, inSight] = [h("div", { class: "tooltip", hidden: true }), h("b")];
+    scene.addEventListener("select", () => fill(details, selectionDetails(scene)));
+    scene.addEventListener("draw", () => {
+      fill(inSight, duration(scene.span));
+      Object.assign(scene.canvas.dataset, { from: scene.from, to: scene.to });
+    });
+
+    /** @type {(text: string, title: string, click: () => void) => Node} */
+    const button = (text, title, click) =>
+      h("button", { class: "button", title, "aria-label": title, click }, text);
+    const zoom = [
+      button("−", "Zoom out", () => scene.zoom(2)),
+      button("+", "Zoom in", () => scene.zoom(0.5)),
+      button("Whole run", "Whole run", () => scene.show(0, scene.end)),
+    ];
+    const tools = h(
+      "div",
+      "tools",
+      this.search.element,
+      timelineLegend(scene.model.data),
+      h("span", "joined", zoom),
+    );
+    const axis = h("div", "ruler", h("span", "muted", inSight, " in sight"), scene.ruler);
+    fill(scene.scroller, h("div", {}, rowNames(scene.model), scene.canvas));
+    const parts = [
+      tools,
+      ...timelineNotices(scene),
+      this.#banner,
+      axis,
+      scene.scroller,
+      details,
+      tooltip,
+    ];
+    this.element = h("div", "timeline", parts);
+    listenToPointer(scene, tooltip);
+    listenToKeys(scene, this.element, () => this.#clear());
+  }
+
+  #clear() {
+    fill(this.#banner);
+    this.scene.measured = null;
+    this.scene.select(null);
+    this.search.find("");
+    this.scene.canvas.focus({ preventScroll: true });
+  }
+
+  /** @param {URLSearchParams} query */
+  open(query) {
+    const [finding, kernel, text] = [
+      numberIn(query, "finding"),
+      numberIn(query, "kernel"),
+      query.get("search"),
+    ];
+    this.scene.scroller.scrollTop = this.scene.top;
+    this.scene.canvas.focus({ preventScroll: true });
+    if (finding !== undefined) this.#openFinding(finding);
+    else if (kernel !== undefined && report.kernels[kernel]) this.#openKernel(kernel);
+    else if (text) {
+      this.#clear();
+      this.scene.show(0, this.scene.end);
+      this.search.find(text);
+      this.search.step(1);
+    }
+  }
+
+  /** @param {import("../dom.js").Child[]} content */
+  #announce(...content) {
+    const close = h("button", { class: "button", click: () => this.#clear() }, "Clear");
+    fill(this.#banner, h("span", {}, content), close);
+  }
+
+  /** @param {number} index */
+  #openFinding(index) {
+    const { scene, search } = this;
+    const [finding, place] = [report.findings[index], scene.model.data.places[index]];
+    if (!place) return;
+    this.#clear();
+    const link = finding.location && sourceLink(finding.location, kernelOf(finding));
+    this.#announce(
+      h("b", {}, `${index + 1}. `, findingTitle(finding)),
+      ": ",
+      ...evidenceOf(finding),
+      " ",
+      link,
+    );
+    if (place.pause) {
+      scene.measured = place.pause;
+      scene.frame(place.pause, 1.5);
+      scene.scroller.scrollTop =
+        scene.model.rows.find((row) => row.data.process === finding.process)?.top ?? 0;
+      return;
+    }
+    const [labels, [label, start] = []] = [new Set(place.labels), place.example ?? undefined];
+    search.highlight((_, index) => labels.has(index));
+    search.goToBest(
+      (item) => item.lane.data.label[item.index] === label && stretchOf(item)[0] === start,
+    );
+  }
+
+  /** @param {number} kernel */
+  #openKernel(kernel) {
+    this.#clear();
+    this.#announce("Launches of ", h("code", {}, outline(report.kernels[kernel].short_name)));
+    this.search.highlight((label) => label.kernel === kernel);
+    this.search.goToBest((item) => item.lane.isOnDevice && !this.scene.model.labelOf(item).probed);
+  }
+}
+
+/** @type {TimelineView | undefined} */
+let builtTimeline;
+
+/**
+ * @param {HTMLElement} main
+ * @param {URLSearchParams} query
+ */
+export function timelineView(main, query) {
+  builtTimeline ??= new TimelineView();
+  if (builtTimeline.scene.model.lanes.length === 0) {
+    fill(
+      main,
+      absent(
+        "Nothing on the timeline",
+        "No call, construct or range was recorded.",
+        ...summary.missing,
+      ),
+    );
+    return;
+  }
+  fill(main, builtTimeline.element);
+  builtTimeline.open(query);
+}

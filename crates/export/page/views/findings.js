@@ -1,0 +1,114 @@
+// What to change, largest saving first, and what the recording lacks.
+
+import { kernelOf, linesOf, locationsOf, processTag, report, runNs, summary } from "../data.js";
+import { absent, bar, fill, h, prose, section } from "../dom.js";
+import { about, counted, duration, integer, outline, percent, placeName } from "../format.js";
+import { addressOf, linkButton, sourceAddress } from "../route.js";
+import { colouredLine } from "../source/highlight.js";
+import { overview } from "./overview.js";
+
+const FINDINGS_AT_ONCE = 50;
+const MAX_QUOTES = 6;
+const WHAT_IS_RECORDED = "warplens records CUDA calls, OpenACC constructs and NVTX ranges.";
+
+/** @param {HTMLElement} main */
+export function findingsView(main) {
+  const oddities = Object.entries(summary.oddities);
+  const misuse = oddities.map(([what, count]) => `NVTX: ${what}, ${counted(count, "time")}.`);
+  const notes = [...summary.missing, ...misuse, ...report.left_out];
+  if (summary.processes === 0) {
+    fill(main, absent("This recording is empty", ...notes, WHAT_IS_RECORDED));
+    return;
+  }
+  const items = notes.map((note) => h("li", {}, prose(note)));
+  const lacking = notes.length > 0 && section("Notes", h("ul", "card notes", items));
+  fill(main, h("div", "sheet", overview(), section("Findings", findingList()), lacking));
+}
+
+function findingList() {
+  if (report.findings.length === 0) return [h("div", "card", noFindings())];
+  const list = h("ol", "findings");
+  const more = h("button", { class: "more", click: () => extend() });
+  const extend = () => {
+    const first = list.childElementCount;
+    const next = report.findings.slice(first, first + FINDINGS_AT_ONCE);
+    list.append(...next.map((finding, index) => findingCard(finding, first + index)));
+    const left = report.findings.length - list.childElementCount;
+    more.hidden = left === 0;
+    fill(more, `Show more (${integer(left)} left)`);
+  };
+  extend();
+  return [list, more];
+}
+
+function noFindings() {
+  const { launches, copies, ranges, time } = summary;
+  if (launches + copies + ranges.length + time.calls.length + report.motion.length === 0) {
+    const why =
+      "The program launched no kernel, copied nothing and opened no range while it was recorded.";
+    return absent("Nothing to judge", why, WHAT_IS_RECORDED);
+  }
+  const probed = report.kernels.filter((kernel) => kernel.metrics).length;
+  const judged = probed
+    ? `Nothing stands out on the timeline, or in ${counted(probed, "probed kernel")}.`
+    : "Nothing stands out on the timeline. No kernel was probed.";
+  return absent("No findings", judged);
+}
+
+/**
+ * Such as "Uncoalesced load in `rows`".
+ * @param {Finding} finding
+ */
+export function findingTitle({ title, kernel, short_kernel }) {
+  const name = kernel !== null && h("code", { title: kernel }, outline(short_kernel));
+  return [...prose(title), name && " in ", name];
+}
+
+/** @param {Finding} finding */
+export const evidenceOf = (finding) => prose(about(finding.estimated, finding.evidence));
+
+/**
+ * @param {Finding} finding
+ * @param {number} index
+ */
+function findingCard(finding, index) {
+  const [kernel, locations] = [kernelOf(finding), locationsOf(finding)];
+  const quotes = locations.slice(0, MAX_QUOTES).map((at) => {
+    const text = h("code", {}, colouredLine(linesOf(at.file)[at.line - 1]?.trim() ?? ""));
+    const place = h("span", { title: at.file }, placeName(at));
+    return h("a", { href: sourceAddress(at, kernel) }, place, text);
+  });
+  const unquoted = locations.length - quotes.length;
+  const rest = unquoted > 0 ? counted(unquoted, "more line") : finding.address;
+  const hasCode = kernel !== undefined && report.code[kernel];
+  const source = finding.location
+    ? sourceAddress(finding.location, kernel)
+    : hasCode && addressOf("source", { kernel });
+  const actions = [
+    source && linkButton("Source", source),
+    finding.has_place && linkButton("Timeline", addressOf("timeline", { finding: index })),
+    kernel !== undefined && linkButton("Kernel", addressOf("kernels", { kernel })),
+    h("span", "muted", processTag(finding.process)),
+  ];
+  const body = [
+    h("h3", {}, findingTitle(finding)),
+    h("p", "evidence", evidenceOf(finding)),
+    (quotes.length > 0 || rest) && h("div", "quotes", quotes, rest && h("span", "muted", rest)),
+    h("p", "advice", prose(finding.advice)),
+    h("div", "actions", actions),
+  ];
+  const rank = h("span", "rank", String(index + 1));
+  return h("li", "card finding", rank, h("div", {}, body), saving(finding));
+}
+
+/** @param {Finding} finding */
+function saving({ saving_ns: ns }) {
+  if (ns === null) return null;
+  const share = runNs ? Math.min(1, ns / runNs) : null;
+  const ofRun = share !== null && [
+    bar([{ share, color: "var(--hot)" }]),
+    h("small", "muted", `${percent(share)} of the run`),
+  ];
+  const value = h("b", {}, about(true, duration(ns)));
+  return h("div", "saving", h("small", "muted", "Estimated saving"), value, ofRun);
+}

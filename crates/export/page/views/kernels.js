@@ -1,0 +1,158 @@
+// The table of kernels, and all that is known of one.
+
+import { processTag, report, summary } from "../data.js";
+import { absent, bar, factList, fill, h } from "../dom.js";
+import { about, bytes, counted, duration, extent, integer, known, largest } from "../format.js";
+import { outline, perRequest, percent, threeDigits } from "../format.js";
+import { kindColor } from "../palette.js";
+import { addressOf, linkButton, numberIn, sourceLink } from "../route.js";
+import { processColumn, table } from "../table.js";
+import { balanceChart } from "./balance.js";
+
+/** @typedef {Kernel & { index: number }} KernelRow */
+
+/**
+ * @param {HTMLElement} main
+ * @param {URLSearchParams} query
+ */
+export function kernelsView(main, query) {
+  if (report.kernels.length === 0) {
+    fill(main, absent("No kernels", "The program launched none while it was recorded."));
+    return;
+  }
+  const rows = report.kernels.map((kernel, index) => ({ ...kernel, index }));
+  let chosen = rows[numberIn(query, "kernel") ?? 0] ?? rows[0];
+  const panel = h("section", { "aria-live": "polite" }, kernelDetails(chosen));
+
+  /** @param {KernelRow} row */
+  const nameCell = (row) => {
+    const click = () => {
+      list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+      [chosen, button.ariaCurrent] = [row, "true"];
+      history.replaceState(null, "", addressOf("kernels", { kernel: row.index }));
+      fill(panel, kernelDetails(row));
+    };
+    const attributes = { class: "name", title: row.name, "aria-current": row === chosen, click };
+    const button = h("button", attributes, outline(row.short_name));
+    return button;
+  };
+  /** @type {import("../table.js").Column<KernelRow>} */
+  const name = { title: "Kernel", isText: true, value: (row) => row.short_name, cell: nameCell };
+  const columns = [name, ...processColumn(), ...kernelColumns()];
+  const used = columns.filter((column) => rows.some((row) => (column.value(row) ?? null) !== null));
+  const list = table("Kernels", used, rows);
+  list.className = "short";
+  if (
+    rows.some((row) => row.time?.includes_probes || row.time?.estimated || row.metrics_estimated)
+  ) {
+    list.append(
+      h("p", "muted footnote", "~ estimated from a sample    * includes the probes' time"),
+    );
+  }
+  fill(main, h("div", "sheet wide", list, panel));
+  list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+}
+
+/** @returns {import("../table.js").Column<Kernel>[]} */
+function kernelColumns() {
+  const longest = largest(report.kernels.map((kernel) => kernel.time?.total_ns ?? 0));
+  /** @type {(value: number, kernel: Kernel) => string} */
+  const ratio = (value, kernel) => about(kernel.metrics_estimated, value.toFixed(1));
+  /** @param {number[]} sides */
+  const volume = (sides) => sides[0] * sides[1] * sides[2];
+  /** @type {(ns: number, kernel: Kernel) => Node} */
+  const totalTime = (ns, { time }) => {
+    const text = about(time?.estimated ?? false, duration(ns)) + (time?.includes_probes ? "*" : "");
+    return h("span", "gauge", text, bar([{ share: ns / longest, color: kindColor("kernel") }]));
+  };
+  return [
+    { title: "Total", value: (it) => it.time?.total_ns, spell: totalTime },
+    { title: "Launches", value: (it) => it.launches },
+    {
+      title: "Typical",
+      hint: "The median launch",
+      value: (it) => it.time?.typical_ns,
+      spell: duration,
+    },
+    { title: "Grid", value: (it) => volume(it.grid), spell: (_, it) => extent(it.grid) },
+    { title: "Block", value: (it) => volume(it.block), spell: (_, it) => extent(it.block) },
+    { title: "Registers", value: (it) => it.registers },
+    { title: "Shared", hint: "For each block", value: (it) => it.shared_bytes, spell: bytes },
+    { title: "Occupancy", hint: "Theoretical", value: (it) => it.occupancy, spell: percent },
+    {
+      title: "GB/s",
+      hint: "Global loads and stores, as requested",
+      value: (it) => it.requested_gb_per_s,
+      spell: (value, it) => about(it.metrics_estimated, threeDigits(value)),
+    },
+    {
+      title: "Sectors",
+      hint: "For each request to global memory",
+      value: (it) => perRequest(it.metrics, "global"),
+      spell: ratio,
+    },
+    {
+      title: "Wavefronts",
+      hint: "For each request to shared memory",
+      value: (it) => perRequest(it.metrics, "shared"),
+      spell: ratio,
+    },
+  ];
+}
+
+/** @param {KernelRow} kernel */
+function kernelDetails(kernel) {
+  const { index, metrics } = kernel;
+  const actions = [
+    report.code[index] && linkButton("Source", addressOf("source", { kernel: index })),
+    linkButton("Timeline", addressOf("timeline", { kernel: index })),
+  ];
+  const launch = factList([
+    ["process", processTag(kernel.process)],
+    [
+      "probed",
+      `${integer(kernel.probed_launches)} of ${counted(kernel.launches, "launch", "launches")}`,
+    ],
+    ["launch shapes", kernel.shapes > 1 && `${kernel.shapes}; the table has the most frequent`],
+    ["local memory for each thread", known(kernel.local_bytes, bytes)],
+    ["not counted", kernel.uncounted.join(", ")],
+  ]);
+  /** @type {Map<string, import("../dom.js").Child>} */
+  const counts = new Map();
+  for (const [name, value] of Object.entries(metrics ?? {})) {
+    if (value) counts.set(name, about(kernel.metrics_estimated, integer(value)));
+  }
+  for (const probe of kernel.probes) counts.set(probe.name, probeFigures(probe, index));
+  const unprobed =
+    "This kernel was not probed. The notes under Findings say why, unless probes were off.";
+  const body = [
+    h(
+      "div",
+      "titled",
+      h("h3", {}, h("code", {}, outline(kernel.short_name))),
+      h("div", "actions", actions),
+    ),
+    kernel.name !== outline(kernel.short_name) && h("p", "signature", kernel.name),
+    launch,
+    h("h4", {}, "Load on each multiprocessor"),
+    balanceChart(report.code[index]?.balance ?? null, kernel),
+    h("h4", {}, summary.emulated ? "Counts on the emulator" : "Counts over all launches"),
+    metrics ? h("div", "counts", factList([...counts])) : h("p", "muted", unprobed),
+  ];
+  return h("div", "card padded", body);
+}
+
+/**
+ * @param {ProbeFigures} probe
+ * @param {number} kernel
+ */
+function probeFigures({ kind, sampled, value, total, count, buckets, location }, kernel) {
+  const spread = Object.entries(buckets ?? {}).map(([bits, times]) => {
+    const least = Math.floor(2 ** (Number(bits) - 1));
+    return `${integer(least)}–${integer(Math.max(0, 2 * least - 1))}: ${integer(times)}`;
+  });
+  const number = kind === "ratio" ? known(value, threeDigits) : known(total ?? value, integer);
+  const text = count === undefined ? spread.join(", ") || number : counted(count, "record");
+  const where = location && kind !== "sum" && [" at ", sourceLink(location, kernel)];
+  return h("span", {}, about(sampled, text), where);
+}

@@ -1,0 +1,61 @@
+// The headline figures, and where the time went.
+
+import { runNs, summary } from "../data.js";
+import { bar, h, swatch } from "../dom.js";
+import { bytes, counted, duration, integer, known, percent } from "../format.js";
+import { kindColor } from "../palette.js";
+
+export function overview() {
+  const { time, emulated } = summary;
+  const busy = time.gpu_busy_ns !== null && runNs ? Math.min(1, time.gpu_busy_ns / runNs) : null;
+  const captured = time.captured_ns !== null && `${duration(time.captured_ns)} captured`;
+  const processes = summary.processes > 1 && counted(summary.processes, "process", "processes");
+  const figures = [
+    figure(emulated ? "Emulated run" : "Run", known(time.wall_ns, duration), captured || processes),
+    figure("GPU busy", known(busy, percent), summary.devices.join(", ")),
+    figure("Kernel launches", integer(summary.launches)),
+    figure("Copied", bytes(summary.copied_bytes), counted(summary.copies, "copy", "copies")),
+  ];
+  const emulation =
+    "The device was emulated on the CPU: it has no times, and all is ranked by counts.";
+  const device = timeBar("GPU", [
+    ["kernels", time.kernels_ns, "kernel"],
+    ["copies", time.copies_ns, "to_device"],
+    ["memsets", time.memsets_ns, "memset"],
+  ]);
+  const host = timeBar("Host", [
+    ["driver calls", time.driver_ns, "call"],
+    ["warplens itself", time.overhead_ns, "overhead"],
+    ["everything else", time.other_host_ns, "range"],
+  ]);
+  const below = emulated ? [h("p", "muted", emulation)] : [device, host];
+  return h("div", "card overview", h("div", "figures", figures), h("div", "times", below));
+}
+
+/**
+ * @param {string} name
+ * @param {string} value
+ * @param {string | false} note
+ */
+function figure(name, value, note = false) {
+  return h("div", {}, h("span", "muted", name), h("b", {}, value), h("small", "muted", note));
+}
+
+/**
+ * @param {string} name
+ * @param {[string, number | null, string][]} parts Each with its time and the kind that colours it.
+ */
+function timeBar(name, parts) {
+  const whole = runNs;
+  const shown = parts.flatMap(([title, ns, kind]) =>
+    ns && whole
+      ? [{ title: `${title} ${duration(ns)}`, share: ns / whole, color: kindColor(kind) }]
+      : [],
+  );
+  const legend = h(
+    "span",
+    "legend",
+    shown.map(({ color, title }) => swatch(color, title)),
+  );
+  return shown.length > 0 && h("div", {}, h("span", "muted", name), bar(shown), legend);
+}

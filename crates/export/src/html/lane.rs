@@ -1,0 +1,89 @@
+//! One line of the timeline, as columns of small numbers.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use warplens_analysis::timeline::{Slice, Timeline, Value};
+
+/// An item is a slice or a block. A column that would say nothing is empty.
+#[derive(Default, Serialize)]
+pub struct Lane {
+    /// From the end of the item before.
+    gap: Vec<u64>,
+    length: Vec<u64>,
+    /// Of a block, the one that fills most of it.
+    label: Vec<u32>,
+    link: Vec<u32>,
+    /// As text, since a script's numbers have only 53 bits.
+    value: Vec<String>,
+    /// How many slices it stands for, how many of those have its label, and their summed lengths.
+    count: Vec<usize>,
+    alike: Vec<usize>,
+    busy: Vec<u64>,
+}
+
+/// Numbers the labels that the page needs.
+#[derive(Default)]
+pub struct UsedLabels {
+    numbers: FxHashMap<u32, u32>,
+    pub in_order: Vec<u32>,
+}
+
+impl UsedLabels {
+    pub fn number(&mut self, label: u32) -> u32 {
+        *self.numbers.entry(label).or_insert_with(|| {
+            self.in_order.push(label);
+            self.in_order.len() as u32 - 1
+        })
+    }
+
+    pub fn get(&self, label: u32) -> Option<u32> {
+        self.numbers.get(&label).copied()
+    }
+}
+
+impl Lane {
+    pub fn new(timeline: &Timeline, runs: &[&[&Slice]], labels: &mut UsedLabels) -> Self {
+        let (mut lane, mut reached_ns) = (Self::default(), 0);
+        for &run in runs {
+            let (first, last, label) = (run[0], run[run.len() - 1], main_label(run));
+            let single = (run.len() == 1).then_some(first);
+            lane.gap.push(first.start_ns - reached_ns);
+            lane.length.push(last.end_ns - first.start_ns);
+            lane.label.push(labels.number(label));
+            lane.link.push(single.map_or(0, |slice| slice.link));
+            lane.value
+                .push(single.and_then(|it| timeline.value(it)).map(spell).unwrap_or_default());
+            lane.count.push(run.len());
+            lane.alike.push(run.iter().filter(|slice| slice.label == label).count());
+            lane.busy.push(run.iter().map(|slice| slice.duration_ns()).sum());
+            reached_ns = last.end_ns;
+        }
+        if lane.link.iter().all(|&link| link == 0) {
+            lane.link.clear();
+        }
+        if lane.value.iter().all(String::is_empty) {
+            lane.value.clear();
+        }
+        if lane.count.iter().all(|&count| count == 1) {
+            (lane.count, lane.alike, lane.busy) = Default::default();
+        }
+        lane
+    }
+}
+
+fn main_label(run: &[&Slice]) -> u32 {
+    if run.iter().all(|slice| slice.label == run[0].label) {
+        return run[0].label;
+    }
+    let mut times = FxHashMap::<u32, u64>::default();
+    run.iter().for_each(|slice| *times.entry(slice.label).or_default() += slice.duration_ns() + 1);
+    times.into_iter().max_by_key(|&(label, ns)| (ns, label)).map_or(0, |(label, _)| label)
+}
+
+fn spell(value: Value) -> String {
+    match value {
+        Value::Unsigned(number) => number.to_string(),
+        Value::Signed(number) => number.to_string(),
+        Value::Real(number) => format!("{number:?}"),
+    }
+}

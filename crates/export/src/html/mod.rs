@@ -1,0 +1,81 @@
+//! One page with its style, script and data inside. Each part of the data has a budget, and
+//! together they stay under 20 MB.
+
+mod budget;
+mod code;
+mod detail;
+mod lane;
+mod report;
+mod timeline;
+
+use std::io::{self, Write};
+
+use warplens_analysis::Profile;
+
+use self::budget::json;
+use self::report::Report;
+
+macro_rules! files {
+    ($($name:literal),* $(,)?) => { [$(include_str!(concat!("../../page/", $name))),*] };
+}
+
+const SKELETON: &str = include_str!("../../page/index.html");
+const STYLES: &[&str] = &files!["style/base.css", "style/report.css", "style/tools.css"];
+/// They run in this order, so a module follows those whose constants its top level reads.
+const SCRIPTS: &[&str] = &files![
+    "data.js",
+    "dom.js",
+    "format.js",
+    "palette.js",
+    "route.js",
+    "table.js",
+    "theme.js",
+    "views/balance.js",
+    "views/findings.js",
+    "views/kernels.js",
+    "views/motion.js",
+    "views/overview.js",
+    "views/ranges.js",
+    "views/tasks.js",
+    "source/highlight.js",
+    "source/line.js",
+    "source/listing.js",
+    "source/subjects.js",
+    "source/view.js",
+    "timeline/model.js",
+    "timeline/chrome.js",
+    "timeline/details.js",
+    "timeline/input.js",
+    "timeline/lanes.js",
+    "timeline/overlay.js",
+    "timeline/ruler.js",
+    "timeline/scene.js",
+    "timeline/search.js",
+    "timeline/view.js",
+    "main.js",
+];
+
+/// Writes a page that works from a file, without a network.
+pub fn html(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    let timeline = profile.timeline();
+    let report = Report::new(profile, &timeline);
+    let drawing = timeline::fit(&timeline, &report);
+    let script: String = SCRIPTS.iter().map(|module| without_imports(module)).collect();
+    writeln!(out, "{SKELETON}<style>\n{}</style>", STYLES.concat())?;
+    writeln!(out, r#"<script type="application/json" id="report">{}</script>"#, json(&report))?;
+    writeln!(out, r#"<script type="application/json" id="timeline">{drawing}</script>"#)?;
+    writeln!(out, "<script type=\"module\">\n{script}</script>")?;
+    out.flush()
+}
+
+/// A page that is opened as a file cannot import, so the modules are joined into one. Their
+/// top-level names must all differ.
+fn without_imports(module: &str) -> String {
+    let mut is_import = false;
+    let lines = module.split_inclusive('\n').filter(|line| {
+        let is_dropped = is_import || line.starts_with("import ");
+        is_import = is_dropped && !line.trim_end().ends_with(';');
+        !is_dropped
+    });
+    lines.collect()
+}

@@ -1,0 +1,90 @@
+//! All that the page shows besides the timeline. `page/types.d.ts` describes it to the script.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::mem::take;
+
+use serde::Serialize;
+use warplens_analysis::timeline::{Place, Timeline};
+use warplens_analysis::{Finding, KernelSummary, MotionSummary, Profile, Summary};
+
+use super::budget;
+use super::code::{self, Code, File};
+
+#[derive(Serialize)]
+pub struct Report<'a> {
+    version: &'static str,
+    /// Less the lists that follow.
+    summary: Summary,
+    process_names: BTreeMap<u32, String>,
+    pub findings: Vec<Found>,
+    pub kernels: Vec<KernelSummary>,
+    motion: Vec<MotionSummary>,
+    /// For each kernel that was counted, by its index.
+    code: BTreeMap<usize, Code<'a>>,
+    files: Vec<File<'a>>,
+    /// A line for each thing that did not fit.
+    left_out: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Found {
+    #[serde(flatten)]
+    finding: Finding,
+    short_kernel: String,
+    has_place: bool,
+    #[serde(skip)]
+    pub place: Option<Place>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(profile: &'a Profile, timeline: &Timeline) -> Self {
+        let (mut summary, mut left_out) = (profile.summary(), Vec::new());
+
+        let found = take(&mut summary.findings).into_iter().map(|finding| Found {
+            short_kernel: finding.short_kernel.clone(),
+            finding,
+            has_place: false,
+            place: None,
+        });
+        let mut findings: Vec<_> = found.collect();
+        budget::FINDINGS.cut(&mut findings, "findings", &mut left_out);
+        for found in &mut findings {
+            let place = timeline.place(&found.finding);
+            found.has_place = place.pause.is_some() || !place.labels.is_empty();
+            found.place = found.has_place.then_some(place);
+        }
+
+        let mut kernels = take(&mut summary.kernels);
+        let mut motion = motion(profile, &mut summary);
+        budget::KERNELS.cut(&mut kernels, "kernels", &mut left_out);
+        budget::TABLE.cut(&mut motion, "rows of data motion", &mut left_out);
+        budget::TABLE.cut(&mut summary.ranges, "names of ranges", &mut left_out);
+        budget::TABLE.cut(&mut summary.tasks, "tasks", &mut left_out);
+
+        let findings_alone: Vec<_> = findings.iter().map(|found| &found.finding).collect();
+        let code = code::of_kernels(profile, &kernels, &findings_alone, &mut left_out);
+        let files = code::files(profile, timeline, &findings_alone, &code, &motion);
+        let names = timeline.processes.iter().map(|it| (it.number, budget::clip(&it.name)));
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            summary,
+            process_names: names.collect(),
+            findings,
+            kernels,
+            motion,
+            code,
+            files,
+            left_out,
+        }
+    }
+}
+
+/// OpenACC's and CUDA's, most bytes first.
+fn motion(profile: &Profile, summary: &mut Summary) -> Vec<MotionSummary> {
+    let mut rows = profile.cuda_motion();
+    rows.extend(summary.openacc.iter_mut().flat_map(|openacc| take(&mut openacc.data_motion)));
+    rows.sort();
+    rows.sort_by_key(|row| Reverse(row.to_device_bytes.saturating_add(row.to_host_bytes)));
+    rows
+}

@@ -1,0 +1,166 @@
+//! The timeline as the page draws it, within its budget.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::{Value, json};
+use warplens_analysis::timeline::{Label, Place, Row, Slice, Timeline};
+
+use super::budget::{self, TIMELINE_BYTES, clip};
+use super::detail::{Detail, Slices};
+use super::lane::{Lane, UsedLabels};
+use super::report::Report;
+
+/// Slices and blocks. Fewer are kept if their names are long.
+const MAX_ITEMS: usize = 200_000;
+/// Of the items, one in this many may be a label's longest slice, or start a lane.
+const ITEMS_PER_EXTRA: usize = 20;
+const MAX_BAND_LANES: usize = 32;
+
+/// A row's tracks of one name, with a lane for each depth of each.
+struct Band<'a> {
+    name: &'a str,
+    lanes: Vec<Slices<'a>>,
+}
+
+#[derive(Serialize)]
+struct Drawing<'a> {
+    duration_ns: u64,
+    /// How many the recording has, and how many of those are too deep or too far down to be drawn.
+    slices: u64,
+    undrawn: u64,
+    untimed: usize,
+    exact: Option<(u64, u64)>,
+    rows: Vec<DrawnRow<'a>>,
+    labels: Vec<Value>,
+    /// For each finding.
+    places: Vec<Option<Value>>,
+}
+
+#[derive(Serialize)]
+struct DrawnRow<'a> {
+    process: u32,
+    name: String,
+    note: &'a str,
+    bands: Vec<(String, Vec<Lane>)>,
+    queue: Vec<(u64, u64)>,
+}
+
+/// As JSON.
+pub fn fit(timeline: &Timeline, report: &Report) -> String {
+    let rows = timeline.processes.iter().flat_map(|it| it.rows.iter().map(|row| (it.number, row)));
+    let rows: Vec<_> = rows.map(|(process, row)| (process, row, bands(row))).collect();
+    let examples = examples(timeline, report);
+    let mut items = MAX_ITEMS;
+    loop {
+        let pins = &examples[..examples.len().min(items / ITEMS_PER_EXTRA)];
+        let text = budget::json(&draw(timeline, report, &rows, pins, items));
+        if text.len() <= TIMELINE_BYTES || items == 0 {
+            return text;
+        }
+        items = items * TIMELINE_BYTES / text.len() / 10 * 9;
+    }
+}
+
+fn bands(row: &Row) -> Vec<Band<'_>> {
+    let bands = row.tracks.chunk_by(|a, b| a.name == b.name).map(|tracks| {
+        let mut lanes = Vec::<Slices>::new();
+        for track in tracks {
+            let first = lanes.len();
+            for slice in &track.slices {
+                let lane = first + slice.depth as usize;
+                if lane < MAX_BAND_LANES {
+                    lanes.resize_with(lanes.len().max(lane + 1), Vec::new);
+                    lanes[lane].push(slice);
+                }
+            }
+        }
+        Band { name: &tracks[0].name, lanes }
+    });
+    bands.collect()
+}
+
+/// The longest slice of each label, so that it can be found: those of findings first.
+fn examples(timeline: &Timeline, report: &Report) -> Vec<Slice> {
+    let places = report.findings.iter().flat_map(|found| &found.place);
+    let found = places.filter_map(|place| Some(&timeline.labels[*place.labels.first()? as usize]));
+    let mut others: Vec<_> = timeline.labels.iter().collect();
+    others.sort_by_cached_key(|label| Reverse(label.total_ns));
+    found.chain(others).take(MAX_ITEMS).map(|label| label.longest).collect()
+}
+
+fn draw<'a>(
+    timeline: &Timeline,
+    report: &Report,
+    rows: &[(u32, &'a Row, Vec<Band>)],
+    pins: &[Slice],
+    items: usize,
+) -> Drawing<'a> {
+    let mut lane_count = 0;
+    let rows = rows.iter().take_while(|(.., bands)| {
+        lane_count += bands.iter().map(|band| band.lanes.len()).sum::<usize>();
+        lane_count <= items / ITEMS_PER_EXTRA
+    });
+    let rows: Vec<_> = rows.collect();
+    let lanes: Vec<_> = rows.iter().flat_map(|row| &row.2).flat_map(|band| &band.lanes).collect();
+    let queues: Vec<_> = rows.iter().map(|(_, row, _)| &row.queue[..]).collect();
+    let (detail, mut used) = (Detail::new(&lanes, &queues, pins, items), UsedLabels::default());
+
+    let mut draw_band = |band: &Band| {
+        let lanes = band.lanes.iter().map(|it| Lane::new(timeline, &detail.runs(it), &mut used));
+        (clip(band.name), lanes.collect())
+    };
+    let rows = rows.iter().map(|(process, row, bands)| DrawnRow {
+        process: *process,
+        name: clip(&row.name),
+        note: &row.note,
+        bands: bands.iter().map(&mut draw_band).collect(),
+        queue: detail.queue(&row.queue),
+    });
+    let rows = rows.collect();
+
+    let kernels = report.kernels.iter().map(|kernel| (kernel.process, kernel.name.as_str()));
+    let kernels = kernels.zip(0..).collect();
+    let labels =
+        used.in_order.iter().map(|&index| label(&timeline.labels[index as usize], &kernels));
+    let places = report.findings.iter().map(|it| Some(place(timeline, it.place.as_ref()?, &used)));
+    let slices = timeline.labels.iter().map(|label| label.count).sum();
+    Drawing {
+        duration_ns: timeline.duration_ns,
+        slices,
+        undrawn: slices - lanes.iter().map(|lane| lane.len() as u64).sum::<u64>(),
+        untimed: timeline.processes.iter().map(|process| process.untimed).sum(),
+        exact: detail.exact,
+        rows,
+        labels: labels.collect(),
+        places: places.collect(),
+    }
+}
+
+/// Without the fields that it lacks.
+fn label(label: &Label, kernels: &FxHashMap<(u32, &str), usize>) -> Value {
+    let mut fields = json!({
+        "kind": label.kind,
+        "name": clip(&label.name),
+        "subject": label.subject.as_deref().map(clip),
+        "kernel": label.kernel.as_deref().and_then(|name| kernels.get(&(label.process, name))),
+        "color": label.color,
+        "location": label.location,
+        "address": label.address,
+        "facts": (!label.facts.is_empty()).then_some(&label.facts),
+        "probed": label.is_probed.then_some(true),
+        "count": label.count,
+        "total_ns": label.total_ns,
+    });
+    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, it| !it.is_null()));
+    fields
+}
+
+fn place(timeline: &Timeline, place: &Place, used: &UsedLabels) -> Value {
+    let example = place.labels.first().and_then(|&label| {
+        Some((used.get(label)?, timeline.labels[label as usize].longest.start_ns))
+    });
+    let labels: Vec<_> = place.labels.iter().filter_map(|&label| used.get(label)).collect();
+    json!({ "labels": labels, "example": example, "pause": place.pause })
+}
