@@ -12,6 +12,8 @@ pub const WRAPPER_MAGIC: [u8; 4] = 0x4662_43B1_u32.to_le_bytes();
 pub const HEADER_BYTES: usize = 16;
 /// No entry is unpacked past this size.
 const MAX_ENTRY_BYTES: usize = 1 << 30;
+/// No byte of LZ4 stands for more than this many.
+const MAX_LZ4_RATIO: usize = 255;
 
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
@@ -89,6 +91,9 @@ impl<'a> Entry<'a> {
         let unpacked = match self.payload.get(..field::<4>(self.header, 16)) {
             None => Err("it is cut short".into()),
             Some(_) if size > MAX_ENTRY_BYTES => Err("it is larger than 1 GiB".into()),
+            Some(packed) if flags & LZ4 != 0 && size > packed.len() * MAX_LZ4_RATIO => {
+                Err("it claims an impossible size".into())
+            }
             Some(packed) if flags & LZ4 != 0 => {
                 lz4_flex::decompress(packed, size).map_err(|e| e.to_string())
             }

@@ -19,17 +19,15 @@ pub struct Guard {
 }
 
 impl Instruction {
+    #[inline]
     pub fn new(guard: Option<Guard>, mnemonic: &str, operands: Vec<Operand>) -> Self {
-        let mut instruction =
-            Self { guard, opcode: Opcode::Other, mnemonic: mnemonic.into(), operands };
-        instruction.opcode = Opcode::from_keyword(instruction.name()).unwrap_or(Opcode::Other);
-        instruction
+        let opcode = Opcode::from_keyword(without_modifiers(mnemonic)).unwrap_or(Opcode::Other);
+        Self { guard, opcode, mnemonic: mnemonic.into(), operands }
     }
 
     /// The mnemonic without modifiers.
     pub fn name(&self) -> &str {
-        let end = self.mnemonic.bytes().position(|byte| byte == b'.');
-        &self.mnemonic[..end.unwrap_or(self.mnemonic.len())]
+        without_modifiers(&self.mnemonic)
     }
 
     /// Without their dots.
@@ -103,6 +101,10 @@ impl Instruction {
     pub fn overwrites(&self) -> bool {
         self.guard.is_none() && !matches!(self.destination(), Some(Operand::Selected(..)))
     }
+}
+
+fn without_modifiers(mnemonic: &str) -> &str {
+    &mnemonic[..mnemonic.bytes().position(|byte| byte == b'.').unwrap_or(mnemonic.len())]
 }
 
 pub(crate) fn vector_length(modifier: &str) -> Option<u32> {

@@ -13,8 +13,25 @@ pub struct Cursor<'a> {
     offset: usize,
 }
 
+/// A table that says of each byte whether it matches.
+macro_rules! bytes {
+    ($pattern:pat) => {{
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < 256 {
+            table[byte] = matches!(byte as u8, $pattern);
+            byte += 1;
+        }
+        table
+    }};
+}
+
+static WORD: [bool; 256] = bytes!(b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$');
+static SUFFIX: [bool; 256] = bytes!(b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b':' | b'_' | b'$' | b'.');
+static STRUCTURE: [bool; 256] =
+    bytes!(b'(' | b')' | b'[' | b']' | b'{' | b'}' | b'"' | b'/' | b';' | b',');
+
 fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'
+    WORD[usize::from(byte)]
 }
 
 impl<'a> Cursor<'a> {
@@ -31,17 +48,18 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn since(&self, start: usize) -> &'a str {
-        self.text[start..self.offset].trim()
+        self.text[start..self.offset].trim_ascii()
     }
 
     fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.offset..]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.offset)? {
+                byte if byte > b' ' && byte != b'/' => return Some(byte),
                 b' ' | b'\t' | b'\n' | b'\r' | b'\x0c' => self.offset += 1,
                 b'/' if self.skip_comment() => {}
                 byte => return Some(byte),
@@ -49,6 +67,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(never)]
     fn skip_comment(&mut self) -> bool {
         let rest = self.rest();
         let length = match rest.get(1) {
@@ -60,7 +79,7 @@ impl<'a> Cursor<'a> {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, punctuation: u8) -> bool {
         let found = self.peek() == Some(punctuation);
         self.offset += usize::from(found);
@@ -103,14 +122,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes the first `skip` bytes and then all that are accepted.
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, skip: usize, accept: impl Fn(u8) -> bool) -> &'a str {
         let start = self.offset;
         self.offset += skip + self.rest()[skip..].iter().take_while(|&&byte| accept(byte)).count();
         &self.text[start..self.offset]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn identifier(&mut self) -> Option<&'a str> {
         let first = self.peek()?;
         (first == b'%' || is_word_byte(first) && !first.is_ascii_digit())
@@ -142,7 +161,7 @@ impl<'a> Cursor<'a> {
         if self.rest().first() != Some(&b'.') {
             return "";
         }
-        self.take(1, |byte| is_word_byte(byte) || byte == b'.' || byte == b':')
+        self.take(1, |byte| SUFFIX[usize::from(byte)])
     }
 
     pub fn number(&mut self) -> Option<&'a str> {
@@ -195,11 +214,12 @@ impl<'a> Cursor<'a> {
     pub fn balanced(&mut self, stops: &[u8]) -> Result<&'a str> {
         self.peek();
         let (start, mut end) = (self.offset, self.offset);
-        let mut depth = 0usize;
+        let (mut depth, dots_stop) = (0usize, stops.contains(&b'.'));
+        let goes_on = |byte| !(STRUCTURE[usize::from(byte)] || dots_stop && byte == b'.');
         loop {
             match self.peek() {
                 Some(byte) if depth == 0 && stops.contains(&byte) => {
-                    return Ok(&self.text[start..end]);
+                    return Ok(self.text[start..end].trim_ascii_end());
                 }
                 Some(b'"') => drop(self.string()?),
                 Some(b'(' | b'[' | b'{') => (depth, self.offset) = (depth + 1, self.offset + 1),
@@ -212,7 +232,7 @@ impl<'a> Cursor<'a> {
                 None | Some(b')' | b']' | b'}' | b';') => {
                     return self.expected(&format!("`{}`", stops[0] as char));
                 }
-                Some(_) => drop(self.take(1, |byte| is_word_byte(byte) || !byte.is_ascii())),
+                Some(_) => drop(self.take(1, goes_on)),
             }
             end = self.offset;
         }

@@ -32,8 +32,14 @@ fn float_literal(text: &str, negative: bool) -> Option<Operand> {
 pub fn constant(cursor: &mut Cursor) -> Result<Operand> {
     let start = cursor.offset();
     let negative = cursor.eat(b'-');
-    if let Some(float) = cursor.number().and_then(|text| float_literal(text, negative)) {
-        return Ok(float);
+    if let Some(text) = cursor.number() {
+        let is_alone = matches!(cursor.peek(), Some(b',' | b';'));
+        if let Some(value) = integer_literal(text).filter(|_| is_alone) {
+            return Ok(Operand::Integer(if negative { value.wrapping_neg() } else { value }));
+        }
+        if let Some(float) = float_literal(text, negative) {
+            return Ok(float);
+        }
     }
     cursor.rewind(start);
     integer(cursor).map(Operand::Integer)

@@ -43,12 +43,17 @@ impl<'a> FunctionParser<'_, 'a> {
         }
         let mut operands = Vec::with_capacity(3);
         loop {
-            let operand = self.operand(in_call, depth)?;
-            operands.push(if self.cursor.eat(b'|') {
-                Operand::Pair(vec![operand, self.operand(false, depth)?])
-            } else {
-                operand
-            });
+            match self.plain_register(close) {
+                Some(register) => operands.push(Operand::Register(register)),
+                None => {
+                    let operand = self.operand(in_call, depth)?;
+                    operands.push(if self.cursor.eat(b'|') {
+                        Operand::Pair(vec![operand, self.operand(false, depth)?])
+                    } else {
+                        operand
+                    });
+                }
+            }
             if self.cursor.eat(close) {
                 return Ok(operands);
             }
@@ -56,6 +61,23 @@ impl<'a> FunctionParser<'_, 'a> {
                 return self.cursor.expected(&format!("`,` or `{}`", close as char));
             }
         }
+    }
+
+    /// The commonest operand, by a short way. Reads nothing unless the operand is just that.
+    #[inline(always)]
+    fn plain_register(&mut self, close: u8) -> Option<Register> {
+        if self.cursor.peek()? != b'%' {
+            return None;
+        }
+        let start = self.cursor.offset();
+        let name = self.cursor.identifier()?;
+        if self.cursor.peek().is_some_and(|next| next == b',' || next == close)
+            && let Some(Base::Register(register)) = self.scopes.value(name, &mut self.function)
+        {
+            return Some(register);
+        }
+        self.cursor.rewind(start);
+        None
     }
 
     fn operand(&mut self, in_call: bool, depth: usize) -> Result<Operand> {

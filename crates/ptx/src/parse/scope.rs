@@ -4,14 +4,43 @@ use rustc_hash::FxHashMap;
 
 use crate::{Base, Function, Label, Local, Name, Register, RegisterInfo};
 
+/// Room is made in advance for at most this many of a function's registers.
+const MAX_RESERVED: u32 = 4096;
+
 #[derive(Default)]
 struct Scope<'a> {
     parent: Option<usize>,
-    registers: FxHashMap<&'a str, Register>,
+    registers: Registers<'a>,
     /// `%r<9>` by its prefix. A register gets its handle when first used.
     numbered: FxHashMap<&'a str, (RegisterInfo, u32)>,
     variables: FxHashMap<Name, Local>,
     labels: FxHashMap<&'a str, Label>,
+}
+
+/// Nearly every operand is looked up here, and nearly every name fits in a word.
+#[derive(Default)]
+struct Registers<'a> {
+    short: FxHashMap<u64, Register>,
+    long: FxHashMap<&'a str, Register>,
+}
+
+impl<'a> Registers<'a> {
+    /// No name has a NUL, so no two give the same word.
+    fn word(name: &str) -> Option<u64> {
+        (name.len() <= 8).then(|| name.bytes().fold(0, |word, byte| word << 8 | u64::from(byte)))
+    }
+
+    #[inline(always)]
+    fn get(&self, name: &str) -> Option<Register> {
+        Self::word(name).map_or_else(|| self.long.get(name), |word| self.short.get(&word)).copied()
+    }
+
+    fn insert(&mut self, name: &'a str, register: Register) {
+        match Self::word(name) {
+            Some(word) => self.short.insert(word, register),
+            None => self.long.insert(name, register),
+        };
+    }
 }
 
 /// Scopes outlive their closing brace, as labels may be used before they are defined.
@@ -45,6 +74,9 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn declare_numbered(&mut self, prefix: &'a str, register: RegisterInfo, count: u32) {
+        if self.current == 0 {
+            self.all[0].registers.short.reserve(count.min(MAX_RESERVED) as usize);
+        }
         self.all[self.current].numbered.insert(prefix, (register, count));
     }
 
@@ -61,7 +93,7 @@ impl<'a> Scopes<'a> {
         let mut index = self.current;
         loop {
             let scope = &mut self.all[index];
-            if let Some(&register) = scope.registers.get(name) {
+            if let Some(register) = scope.registers.get(name) {
                 return Some(Base::Register(register));
             }
             if let Some(declared) = scope.numbered_register(name) {

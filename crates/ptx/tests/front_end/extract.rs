@@ -80,3 +80,13 @@ fn a_damaged_fatbin_says_where_and_the_next_is_still_read() {
     );
     assert_eq!(found[1].as_ref().unwrap().text, "second");
 }
+
+#[test]
+fn a_small_entry_cannot_claim_a_gibibyte() {
+    let densest = "a".repeat(1 << 20);
+    assert!(extract::all(&fatbin(&densest, true))[0].as_ref().unwrap().text == densest);
+    let mut boastful = fatbin("text", true);
+    boastful[16 + 56..][..8].copy_from_slice(&(1u64 << 30).to_le_bytes());
+    let error = extract::all(&boastful).remove(0).unwrap_err();
+    assert!(error.message.ends_with("it claims an impossible size"), "{error}");
+}
