@@ -6,18 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
 use warplens_acc::Runtime;
+use warplens_arch::{Frame, Outcome};
 
-use crate::trampoline::replay;
 use crate::{Directive, Signature};
-
-const REGISTERS: usize = 6;
-
-/// The caller's stack arguments follow it.
-#[repr(C)]
-pub(crate) struct Frame {
-    registers: [usize; REGISTERS],
-    return_address: usize,
-}
 
 /// One wrapped function.
 pub struct Entry {
@@ -40,6 +31,22 @@ impl Entry {
     pub const fn new(symbol: &'static str, signature: Signature, handler: fn(&Call)) -> Self {
         let Ok(symbol) = CStr::from_bytes_with_nul(symbol.as_bytes()) else { unreachable!() };
         Self { symbol, signature, handler, next: OnceLock::new() }
+    }
+
+    /// A call that nobody forwarded goes on by a jump, so a function that only shares a name with
+    /// libgomp's is left alone.
+    ///
+    /// # Safety
+    /// The frame is of a call to this entry's symbol, whose route has not returned.
+    #[doc(hidden)]
+    pub unsafe fn route(&'static self, frame: Frame) -> Outcome {
+        // SAFETY: see above.
+        let Some(target) = self.target(unsafe { frame.return_address() }) else {
+            return Outcome::result(0);
+        };
+        let call = Call { entry: self, frame, target, result: Cell::new(None) };
+        let _ = catch_unwind(AssertUnwindSafe(|| (self.handler)(&call)));
+        call.result.get().map_or(Outcome::jump_to(target.address), Outcome::result)
     }
 
     /// What the caller would have been linked to. A plug-in's runtime is in its own scope only.
@@ -96,29 +103,9 @@ fn symbol_near(address: usize, name: &CStr) -> Option<usize> {
 
 pub struct Call {
     entry: &'static Entry,
-    frame: *const Frame,
+    frame: Frame,
     target: Target,
     result: Cell<Option<usize>>,
-}
-
-/// Returned in two registers.
-#[repr(C)]
-pub(crate) struct Outcome {
-    result: usize,
-    jump_to: usize,
-}
-
-pub(crate) unsafe extern "C" fn route(entry: &'static Entry, frame: *const Frame) -> Outcome {
-    // SAFETY: the trampoline has just built the frame.
-    let Some(target) = entry.target(unsafe { (*frame).return_address }) else {
-        return Outcome { result: 0, jump_to: 0 };
-    };
-    let call = Call { entry, frame, target, result: Cell::new(None) };
-    let _ = catch_unwind(AssertUnwindSafe(|| (entry.handler)(&call)));
-    match call.result.get() {
-        Some(result) => Outcome { result, jump_to: 0 },
-        None => Outcome { result: 0, jump_to: target.address },
-    }
 }
 
 impl Call {
@@ -129,7 +116,7 @@ impl Call {
 
     pub fn return_address(&self) -> usize {
         // SAFETY: the frame lasts as long as the call.
-        unsafe { (*self.frame).return_address }
+        unsafe { self.frame.return_address() }
     }
 
     /// Tells apart two copies of the runtime in one process.
@@ -147,8 +134,8 @@ impl Call {
     /// # Safety
     /// The caller passed that many.
     pub unsafe fn word(&self, index: usize) -> usize {
-        // SAFETY: see above; the return address lies between the registers and the stack words.
-        unsafe { self.frame.cast::<usize>().add(index + usize::from(index >= REGISTERS)).read() }
+        // SAFETY: see above.
+        unsafe { self.frame.word(index) }
     }
 
     /// Absent if the arguments are of a newer GCC's making.
@@ -163,9 +150,9 @@ impl Call {
     /// Makes the call that was decoded as this directive, once.
     pub fn forward(&self, directive: &Directive) {
         if self.result.get().is_none() {
-            let words = directive.arguments.saturating_sub(REGISTERS);
             // SAFETY: these are the program's own arguments, as many as were counted in decoding.
-            self.result.set(Some(unsafe { replay(self.frame, self.target.address, words) }));
+            let result = unsafe { self.frame.replay(self.target.address, directive.arguments) };
+            self.result.set(Some(result));
         }
     }
 }

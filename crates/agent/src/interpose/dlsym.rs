@@ -3,6 +3,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 
+use warplens_gomp::arch::{Frame, Outcome, intercept};
+
 use super::hook;
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
@@ -69,24 +71,16 @@ pub fn driver_symbol(name: &CStr) -> Option<usize> {
     DRIVER.get().copied().or_else(loaded)?.symbol(name)
 }
 
-/// Jumps to its target rather than calling it: `dlsym` tells its caller by the return address.
-#[cfg(target_arch = "x86_64")]
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void {
-    std::arch::naked_asm!(
-        "push rdi", "push rsi", "push rax",
-        "call {route}",
-        "pop rsi", "pop rsi", "pop rdi",
-        "jmp rax",
-        route = sym route,
-    )
-}
+intercept!(dlsym, route);
 
-unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Dlsym {
-    // SAFETY: `dlsym`'s caller passes a C string.
-    let is_wrapped = !name.is_null() && hook::named(unsafe { CStr::from_ptr(name) }).is_some();
-    if is_wrapped && handle != libc::RTLD_NEXT { look_up_wrapped } else { real() }
+/// Jumps to its target rather than calling it: `dlsym` tells its caller by the return address.
+unsafe extern "C" fn route(frame: Frame) -> Outcome {
+    // SAFETY: `dlsym`'s caller passes a handle and a C string.
+    let is_wrapped = unsafe {
+        let (handle, name) = (frame.word(0) as *mut c_void, frame.word(1) as *const c_char);
+        handle != libc::RTLD_NEXT && !name.is_null() && hook::named(CStr::from_ptr(name)).is_some()
+    };
+    Outcome::jump_to(if is_wrapped { look_up_wrapped } else { real() } as usize)
 }
 
 unsafe extern "C" fn look_up_wrapped(handle: *mut c_void, name: *const c_char) -> *mut c_void {

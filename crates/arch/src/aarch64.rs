@@ -1,0 +1,87 @@
+//! A frame is the frame pointer, the return address, the argument registers, and the caller's stack
+//! arguments.
+
+use crate::Frame;
+
+pub const REGISTERS: usize = 8;
+pub const RETURN_ADDRESS: usize = 1;
+
+pub fn argument(index: usize) -> usize {
+    2 + index
+}
+
+/// Stands still, so that a clock is never calibrated by it and always asks the system.
+#[inline(always)]
+pub fn ticks() -> u64 {
+    0
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! trampoline {
+    ($route:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "sub sp, sp, #224",
+            ".cfi_def_cfa_offset 224",
+            "stp x29, x30, [sp, #144]",
+            ".cfi_offset x29, -80",
+            ".cfi_offset x30, -72",
+            "add x29, sp, #144",
+            ".irp n,0,1,2,3,4,5,6,7", "str q\\n, [sp, #16 * \\n]", "str x\\n, [sp, #160 + 8 * \\n]", ".endr",
+            // Where a large result goes.
+            "str x8, [sp, #128]",
+            "mov x0, x29",
+            "bl {route}",
+            "ldp x29, x30, [sp, #144]",
+            "cbnz x1, 2f",
+            "add sp, sp, #224",
+            "ret",
+            "2:",
+            "mov x16, x1",
+            ".irp n,0,1,2,3,4,5,6,7", "ldr q\\n, [sp, #16 * \\n]", "ldr x\\n, [sp, #160 + 8 * \\n]", ".endr",
+            "ldr x8, [sp, #128]",
+            "add sp, sp, #224",
+            "br x16",
+            ".cfi_endproc",
+            route = sym $route,
+        )
+    };
+}
+
+/// Calls `target` with the frame's registers and this many of its stack words, all integers.
+#[unsafe(naked)]
+pub unsafe extern "C" fn replay(frame: Frame, target: usize, words: usize) -> usize {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "stp x29, x30, [sp, #-16]!",
+        "mov x29, sp",
+        ".cfi_def_cfa x29, 16",
+        ".cfi_offset x29, -16",
+        ".cfi_offset x30, -8",
+        "mov x9, x0",
+        "mov x16, x1",
+        // The stack stays aligned to 16 bytes.
+        "add x10, x2, #1",
+        "and x10, x10, #-2",
+        "sub sp, sp, x10, lsl #3",
+        "add x11, x9, #80",
+        "2:",
+        "cbz x2, 3f",
+        "sub x2, x2, #1",
+        "ldr x12, [x11, x2, lsl #3]",
+        "str x12, [sp, x2, lsl #3]",
+        "b 2b",
+        "3:",
+        "ldp x0, x1, [x9, #16]",
+        "ldp x2, x3, [x9, #32]",
+        "ldp x4, x5, [x9, #48]",
+        "ldp x6, x7, [x9, #64]",
+        "blr x16",
+        "mov sp, x29",
+        "ldp x29, x30, [sp], #16",
+        ".cfi_def_cfa sp, 0",
+        "ret",
+        ".cfi_endproc",
+    )
+}

@@ -1,0 +1,77 @@
+//! All code that depends on the host's processor, in a file for each. Most of it takes and makes
+//! calls with any number of arguments, which Rust cannot express.
+
+#[cfg(target_arch = "aarch64")]
+#[path = "aarch64.rs"]
+mod host;
+#[cfg(target_arch = "x86_64")]
+#[path = "x86_64.rs"]
+mod host;
+#[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
+compile_error!("warplens runs on x86-64 and 64-bit Arm");
+
+pub use host::ticks;
+
+/// Exports `$symbol`, and hands each call of it to `$route`, an `extern "C" fn(Frame) -> Outcome`.
+#[macro_export]
+macro_rules! intercept {
+    ($symbol:ident, $route:path) => {
+        const _: unsafe extern "C" fn($crate::Frame) -> $crate::Outcome = $route;
+
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $symbol() {
+            $crate::trampoline!($route)
+        }
+    };
+}
+
+/// An intercepted call. It is valid until its route returns.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Frame(*const usize);
+
+impl Frame {
+    /// # Safety
+    /// The route has not returned.
+    pub unsafe fn return_address(self) -> usize {
+        // SAFETY: the trampoline put it there.
+        unsafe { self.0.add(host::RETURN_ADDRESS).read() }
+    }
+
+    /// An integer or pointer argument, whose upper half is arbitrary if it is an `int`.
+    ///
+    /// # Safety
+    /// The route has not returned, and the caller passed that many.
+    pub unsafe fn word(self, index: usize) -> usize {
+        // SAFETY: see above.
+        unsafe { self.0.add(host::argument(index)).read() }
+    }
+
+    /// Calls `target` with the first `arguments`, all integers or pointers.
+    ///
+    /// # Safety
+    /// As for [`Self::word`], and `target` is a function that takes them.
+    pub unsafe fn replay(self, target: usize, arguments: usize) -> usize {
+        // SAFETY: see above.
+        unsafe { host::replay(self, target, arguments.saturating_sub(host::REGISTERS)) }
+    }
+}
+
+/// What becomes of an intercepted call. It is returned in two registers.
+#[repr(C)]
+pub struct Outcome {
+    result: usize,
+    jump_to: usize,
+}
+
+impl Outcome {
+    pub fn result(result: usize) -> Self {
+        Self { result, jump_to: 0 }
+    }
+
+    /// Goes on to a function with every argument, of any type, and the return address as they were.
+    pub fn jump_to(function: usize) -> Self {
+        Self { result: 0, jump_to: function }
+    }
+}

@@ -1,0 +1,84 @@
+//! A frame is the argument registers, the return address, and the caller's stack arguments.
+
+use crate::Frame;
+
+pub const REGISTERS: usize = 6;
+pub const RETURN_ADDRESS: usize = REGISTERS;
+
+pub fn argument(index: usize) -> usize {
+    index + usize::from(index >= REGISTERS)
+}
+
+/// The processor's counter, at an unknown rate.
+#[inline(always)]
+pub fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has the counter.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! trampoline {
+    ($route:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc",
+            "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi", "push rax",
+            "sub rsp, 128",
+            ".cfi_adjust_cfa_offset 184",
+            ".irp n,0,1,2,3,4,5,6,7", "movaps [rsp + 16 * \\n], xmm\\n", ".endr",
+            "lea rdi, [rsp + 136]",
+            "call {route}",
+            "test rdx, rdx",
+            "jnz 2f",
+            "add rsp, 184",
+            "ret",
+            "2:",
+            "mov r11, rdx",
+            ".irp n,0,1,2,3,4,5,6,7", "movaps xmm\\n, [rsp + 16 * \\n]", ".endr",
+            "add rsp, 128",
+            "pop rax", "pop rdi", "pop rsi", "pop rdx", "pop rcx", "pop r8", "pop r9",
+            ".cfi_adjust_cfa_offset -184",
+            "jmp r11",
+            ".cfi_endproc",
+            route = sym $route,
+        )
+    };
+}
+
+/// Calls `target` with the frame's registers and this many of its stack words, all integers.
+#[unsafe(naked)]
+pub unsafe extern "C" fn replay(frame: Frame, target: usize, words: usize) -> usize {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov r10, rdi",
+        "mov r11, rsi",
+        // The stack stays aligned to 16 bytes.
+        "test dl, 1",
+        "jz 2f",
+        "push rax",
+        "2:",
+        "test rdx, rdx",
+        "jz 3f",
+        "push qword ptr [r10 + 8 * rdx + 48]",
+        "dec rdx",
+        "jmp 2b",
+        "3:",
+        "mov rdi, [r10]",
+        "mov rsi, [r10 + 8]",
+        "mov rdx, [r10 + 16]",
+        "mov rcx, [r10 + 24]",
+        "mov r8, [r10 + 32]",
+        "mov r9, [r10 + 40]",
+        "xor eax, eax",
+        "call r11",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
