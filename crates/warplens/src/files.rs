@@ -14,11 +14,11 @@ use crate::terminal::{self, plain};
 const FILES: &[(&str, &[u8])] = &[
     ("libaccnvtx.so", include_bytes!(env!("WARPLENS_ACCNVTX"))),
     ("libaccprof.so", include_bytes!(env!("WARPLENS_ACCPROF"))),
-    ("acc_prof_runtime.h", include_bytes!("../../accprof/include/acc_prof_runtime.h")),
+    ("acc_prof_runtime.h", include_bytes!("../include/acc_prof_runtime.h")),
     ("liblynx.so", crate::embedded::AGENT),
     ("liblynx_runtime.so", crate::embedded::AGENT),
-    ("lynx.h", include_bytes!("../../lynx/include/lynx.h")),
-    ("warplens.h", include_bytes!("../../annotate/include/warplens.h")),
+    ("lynx.h", include_bytes!("../include/lynx.h")),
+    ("warplens.h", include_bytes!("../include/warplens.h")),
 ];
 
 #[derive(clap::Args)]

@@ -1,7 +1,9 @@
 //! The `warplens` command: one module per verb.
 
 mod agent;
+mod completions;
 mod demo;
+mod diff;
 mod doctor;
 mod embedded;
 mod emulator;
@@ -9,12 +11,14 @@ mod files;
 mod instrument;
 mod machine;
 mod probes;
+mod progress;
 mod recording;
 mod report;
 mod run;
 mod sql;
 mod table;
 mod terminal;
+mod units;
 
 use std::process::ExitCode;
 
@@ -30,6 +34,8 @@ enum Command {
     Report(report::Arguments),
     /// Query a recording
     Sql(sql::Arguments),
+    /// Compare two recordings; with --fail-above, fail on a regression
+    Diff(diff::Arguments),
     /// Weave probes into PTX, or into the PTX that a binary holds
     Instrument(instrument::Arguments),
     /// List the stock probes, or print one's source
@@ -40,6 +46,8 @@ enum Command {
     Doctor,
     /// Profile a bundled example: on the GPU if there is one, and emulated if not
     Demo,
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -47,11 +55,13 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
         Command::Instrument(arguments) => instrument::run(arguments),
         Command::Probes(arguments) => probes::run(arguments),
         Command::Files(arguments) => files::run(arguments),
         Command::Doctor => doctor::run(),
         Command::Demo => demo::run(),
+        Command::Completions(arguments) => completions::run(arguments),
     };
     result.unwrap_or_else(|error| {
         match error.downcast_ref::<warplens_probe::ProbeError>() {

@@ -1,10 +1,28 @@
 //! Opens a recording for any verb.
 
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
 use warplens_analysis::Profile;
+use warplens_record::is_recording_file;
+
+use crate::progress;
 
 pub fn open(directory: &Path) -> Result<Profile> {
-    Ok(Profile::open(directory)?)
+    let (before, total) = (bytes_read(), size(directory));
+    let measure = || Some((bytes_read()?.checked_sub(before?)?, total));
+    Ok(progress::show("Reading the recording", measure, || Profile::open(directory))?)
+}
+
+fn size(directory: &Path) -> u64 {
+    let entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    let files = entries.filter(|entry| is_recording_file(&entry.path()));
+    files.filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+}
+
+/// By this process, as the kernel counts them.
+fn bytes_read() -> Option<u64> {
+    let counters = fs::read_to_string("/proc/self/io").ok()?;
+    counters.lines().find_map(|line| line.strip_prefix("rchar: "))?.parse().ok()
 }

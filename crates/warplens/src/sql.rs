@@ -8,7 +8,7 @@ use anyhow::Result;
 use warplens_analysis::{Table, Value};
 
 use crate::table::{self, Align};
-use crate::terminal;
+use crate::{progress, terminal};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,7 +25,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let profile = crate::recording::open(&arguments.directory)?;
     profile.data_loss().iter().for_each(terminal::warn);
-    let table = profile.query(&arguments.query)?;
+    let table = progress::spin("Querying", || profile.query(&arguments.query))?;
     if arguments.csv {
         terminal::print_data(&as_csv(&table)?)?;
     } else {
@@ -38,11 +38,19 @@ fn as_csv(table: &Table) -> Result<Vec<u8>> {
     let to_terminal = std::io::stdout().is_terminal();
     let field = |text: String| if to_terminal { terminal::plain(&text) } else { text };
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(&table.columns)?;
+    writer.write_record(table.columns.iter().cloned().map(field))?;
     for row in &table.rows {
-        writer.write_record(row.iter().map(|value| field(text(value).unwrap_or_default())))?;
+        let texts = row.iter().map(|value| text(value).unwrap_or_default());
+        writer.write_record(texts.map(no_formula).map(field))?;
     }
     Ok(writer.into_inner()?)
+}
+
+/// Puts an apostrophe before what a spreadsheet would evaluate, quoted or not.
+fn no_formula(text: String) -> String {
+    let start = text.trim_start_matches(|c: char| c.is_whitespace() || c.is_control());
+    let is_formula = start.starts_with(['=', '+', '-', '@']) && text.parse::<f64>().is_err();
+    if is_formula { format!("'{text}") } else { text }
 }
 
 fn as_columns(table: &Table) -> String {

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 
 pub const BOLD: anstyle::Style = anstyle::Style::new().bold();
 
-/// Spells out control characters, and those that reverse the direction of text.
+/// Spells out control characters, and those that break a line or reverse the direction of text.
 pub fn plain(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
             plain.extend(c.escape_default());
         } else {
             plain.push(c);

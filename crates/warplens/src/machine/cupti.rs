@@ -10,7 +10,7 @@ use libloading::Library;
 const SONAMES: [&str; 2] = ["libcupti.so.13", "libcupti.so.12"];
 const IN_TOOLKIT: [&str; 4] = ["lib64", "extras/CUPTI/lib64", "targets/*/lib", "lib"];
 const IN_PYTHON: [&str; 2] =
-    ["lib/python3*/*-packages/nvidia/cu13/lib", "lib/python3*/*-packages/nvidia/cuda_cupti/lib"];
+    ["lib*/python3*/*-packages/nvidia/cu13/lib", "lib*/python3*/*-packages/nvidia/cuda_cupti/lib"];
 
 /// Libraries to try, best first. The last are bare names, for the dynamic loader to find.
 pub fn candidates() -> Vec<PathBuf> {
@@ -27,9 +27,11 @@ pub fn candidates() -> Vec<PathBuf> {
     for toolkit in toolkits.chain(below(Path::new("/usr/local"), &["cuda*"])) {
         directories.extend(below(&toolkit, &IN_TOOLKIT));
     }
-    // Links are not followed: a virtual environment's `python` is one.
-    for python in ["python3", "python"].iter().filter_map(|name| prefix(which::which(name).ok()?)) {
-        directories.extend(below(&python, &IN_PYTHON));
+    // Links are not followed: a virtual environment's `python` is one. If pip installed warplens,
+    // it lies in a `bin` of its own environment, which need not be the active one.
+    let pythons = ["python3", "python"].map(|name| which::which(name).ok());
+    for program in pythons.into_iter().chain([env::current_exe().ok()]).flatten() {
+        directories.extend(prefix(program).iter().flat_map(|root| below(root, &IN_PYTHON)));
     }
     directories.extend(variable("CONDA_PREFIX").iter().flat_map(|conda| below(conda, &IN_TOOLKIT)));
 

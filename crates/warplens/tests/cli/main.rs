@@ -1,5 +1,7 @@
 //! The built command, used as a user would. No test needs a GPU, or minds one.
 
+mod completions;
+mod diff;
 mod doctor;
 mod instrument;
 mod machine;

@@ -28,3 +28,15 @@ fn an_empty_result_has_its_header_and_a_write_fails() {
     assert_has(&write.stderr, "read-only");
     assert_eq!(std::fs::read_dir(directory).unwrap().count(), 2);
 }
+
+#[test]
+fn no_name_becomes_a_formula_in_csv_and_numbers_stay_numbers() {
+    let (sandbox, program) = (Sandbox::new(), Program::new());
+    for name in ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=A1", "=\"a\",1", "<b>a=b</b>"] {
+        program.launch(&program.kernel(name), shape(1, 32), false, None);
+    }
+    let query = "SELECT name, -grid_x AS x, -0.5 AS y FROM kernels ORDER BY call_id";
+    let csv = sandbox.warplens(&["sql", program.finish().to_str().unwrap(), query, "--csv"]);
+    let names = ["'=1+1", "'+A1", "'-A1", "'@SUM(A1)", "'\t=A1", "\"'=\"\"a\"\",1\"", "<b>a=b</b>"];
+    assert_eq!(csv.stdout, format!("name,x,y\n{},-1,-0.5\n", names.join(",-1,-0.5\n")));
+}

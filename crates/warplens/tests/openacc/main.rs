@@ -1,6 +1,7 @@
 //! Real OpenACC and CUDA programs, on GCC's host device and on the emulator.
 
 mod copies;
+mod diff;
 mod interface;
 mod nvtx;
 mod timeline;

@@ -1,0 +1,1 @@
+../../accprof/include/acc_prof_runtime.h

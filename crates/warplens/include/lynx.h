@@ -1,0 +1,1 @@
+../../lynx/include/lynx.h

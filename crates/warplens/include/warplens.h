@@ -1,0 +1,1 @@
+../../annotate/include/warplens.h

@@ -1,0 +1,98 @@
+//! Which findings were fixed, and which are new.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use warplens_analysis::{Finding, Summary};
+
+/// Kinds that only a run with device times can have.
+const FROM_TIMES: [&str; 3] = ["gpu_idle", "launch_bound", "small_grid"];
+
+#[derive(Default, Serialize)]
+pub struct Findings {
+    pub fixed: Vec<Finding>,
+    pub new: Vec<Finding>,
+    pub remaining: Vec<Finding>,
+    /// In one recording, when the other lacks the times or counts that could show them.
+    pub unchecked: Vec<Finding>,
+}
+
+/// What a finding is about. Its line is left out, as an edit moves lines.
+type Topic<'a> = (&'a str, &'a str, Option<&'a str>, Option<&'a str>);
+
+fn topic(finding: &Finding) -> Topic<'_> {
+    let file = finding.location.as_ref().and_then(|location| location.file.rsplit('/').next());
+    // A kernel's findings have fixed titles, which tell a load from a store.
+    let what =
+        if finding.kernel.is_some() && file.is_some() { &finding.title } else { finding.kind };
+    (
+        what,
+        &finding.short_kernel,
+        finding.variable.as_deref(),
+        file.filter(|_| finding.kernel.is_none()),
+    )
+}
+
+fn line(finding: &Finding) -> Option<u32> {
+    finding.location.as_ref().map(|location| location.line)
+}
+
+/// One of each, where several processes have the same.
+fn distinct(summary: &Summary) -> Vec<&Finding> {
+    let mut seen = BTreeSet::new();
+    summary.findings.iter().filter(|finding| seen.insert((topic(finding), line(finding)))).collect()
+}
+
+/// Those without a counterpart of the same key, and those with one. Each serves only once.
+fn pair_off<'a, Key: Ord>(
+    findings: &[&'a Finding],
+    others: &[&'a Finding],
+    key: impl Fn(&'a Finding) -> Key,
+) -> (Vec<&'a Finding>, Vec<&'a Finding>) {
+    let mut unused = BTreeMap::<Key, usize>::new();
+    others.iter().for_each(|other| *unused.entry(key(other)).or_default() += 1);
+    findings.iter().partition(|finding| {
+        unused.get_mut(&key(finding)).filter(|count| **count > 0).map(|count| *count -= 1).is_none()
+    })
+}
+
+impl Findings {
+    pub fn compare(old: &Summary, new: &Summary) -> Self {
+        let (before, after) = (distinct(old), distinct(new));
+        let exactly = |finding| (topic(finding), line(finding));
+        let (before, (after, unmoved)) =
+            (pair_off(&before, &after, exactly).0, pair_off(&after, &before, exactly));
+        let (only_old, (only_new, moved)) =
+            (pair_off(&before, &after, topic).0, pair_off(&after, &before, topic));
+
+        let remaining = unmoved.into_iter().chain(moved).cloned().collect();
+        let mut findings = Self { remaining, ..Self::default() };
+        for (list, only, own, other) in
+            [(&mut findings.fixed, only_old, old, new), (&mut findings.new, only_new, new, old)]
+        {
+            for finding in only {
+                if could_show(finding, own, other) { &mut *list } else { &mut findings.unchecked }
+                    .push(finding.clone());
+            }
+        }
+        findings
+    }
+}
+
+/// Whether the `other` recording measured what the finding rests on.
+fn could_show(finding: &Finding, own: &Summary, other: &Summary) -> bool {
+    if other.processes == 0 {
+        return false;
+    }
+    if FROM_TIMES.contains(&finding.kind) {
+        return other.time.gpu_busy_ns.is_some();
+    }
+    let metrics = |summary: &Summary| {
+        let mut kernels =
+            summary.kernels.iter().filter(|k| k.short_name == finding.short_kernel).peekable();
+        kernels.peek()?;
+        let all = kernels.flat_map(|kernel| kernel.metrics.iter().flatten());
+        Some(all.map(|(metric, _)| metric.clone()).collect::<BTreeSet<_>>())
+    };
+    metrics(own).zip(metrics(other)).is_none_or(|(own, other)| own.is_subset(&other))
+}

@@ -1,0 +1,167 @@
+//! The figures of one recording, by what they are about and summed over its processes.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+use warplens_analysis::{KernelSummary, Profile, Summary, Value};
+
+use super::figure::Figure;
+use super::spread::Variances;
+
+pub const WALL_TIME: &str = "wall_ns";
+pub const HOST_TIME: &str = "host_ns";
+pub const GPU_TIME: &str = "gpu_ns";
+pub const BYTES: &str = "bytes";
+pub const LAUNCHES: &str = "launches";
+
+/// Calls whose time says more about the driver's state than about the program.
+const START_UP: [&str; 5] =
+    ["cuInit", "cuDevicePrimaryCtx", "cuCtxCreate", "cuModuleLoad", "cuLibraryLoad"];
+const PROCESS_START_NS: u64 = 50_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Total,
+    Direction,
+    Variable,
+    Kernel,
+    Range,
+}
+
+/// By measure, which is a metric's name or one of the constants above.
+pub type Figures = BTreeMap<String, Figure>;
+pub type Subjects = BTreeMap<(Kind, String), Figures>;
+
+pub fn read(profile: &Profile, summary: &Summary) -> Result<Subjects> {
+    let mut subjects = Subjects::new();
+    let mut add = |kind, name: &str, measure: &str, figure: Figure| {
+        let figures = subjects.entry((kind, name.into())).or_default();
+        figures.entry(measure.into()).or_default().add(&figure);
+    };
+    if let Some(wall) = wall_time(summary) {
+        add(Kind::Total, "run", WALL_TIME, wall);
+    }
+    add_copies(profile, summary, &mut add)?;
+    add_kernels(profile, summary, &mut add)?;
+    add_ranges(profile, summary, &mut add)?;
+    let kernels = all_kernels(&subjects);
+    subjects.insert((Kind::Total, "kernels".into()), kernels);
+    Ok(subjects)
+}
+
+type Add<'a> = &'a mut dyn FnMut(Kind, &str, &str, Figure);
+
+fn wall_time(summary: &Summary) -> Option<Figure> {
+    let time = &summary.time;
+    let whole_ns = time.captured_ns.or(time.wall_ns).filter(|_| !summary.emulated)?;
+    let start_up =
+        time.calls.iter().filter(|call| START_UP.iter().any(|s| call.name.starts_with(s)));
+    let erratic_ns = start_up.map(|call| call.total_ns).fold(PROCESS_START_NS, u64::saturating_add);
+    let own_ns = whole_ns.saturating_sub(time.overhead_ns.unwrap_or(0));
+    let mut figure = Figure::host_time(own_ns, 0.0).loosened(erratic_ns);
+    let all_probed = summary.kernels.iter().all(|kernel| kernel.probed_launches == kernel.launches);
+    figure.basis.extend((all_probed && summary.launches > 0).then(|| "probes".into()));
+    figure.basis.extend(time.captured_ns.map(|_| "capture".into()));
+    Some(figure)
+}
+
+fn add_copies(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
+    let exact = |value| Figure::count(value, false);
+    add(Kind::Total, "copies", BYTES, exact(summary.copied_bytes));
+    add(Kind::Total, "copies", "count", exact(summary.copies as u64));
+    if let Some(ns) = summary.time.copies_ns {
+        // A copy of pageable memory goes at the host's pace.
+        add(Kind::Total, "copies", GPU_TIME, Figure::host_time(ns, 0.0).loosened(ns / 10));
+    }
+    let by_direction = "SELECT direction, total(bytes) FROM copies GROUP BY direction";
+    for row in profile.query(by_direction)?.rows {
+        if let [Value::Text(direction), Value::Real(bytes)] = &row[..] {
+            add(Kind::Direction, direction, BYTES, exact(*bytes as u64));
+        }
+    }
+    let Some(openacc) = &summary.openacc else { return Ok(()) };
+    add(Kind::Total, "OpenACC", BYTES, exact(0));
+    for moved in &openacc.data_motion {
+        let bytes = exact(moved.to_device_bytes.saturating_add(moved.to_host_bytes));
+        add(Kind::Total, "OpenACC", BYTES, bytes.clone());
+        add(Kind::Variable, moved.variable.as_deref().unwrap_or("(unnamed)"), BYTES, bytes);
+    }
+    Ok(())
+}
+
+/// A kernel goes by its name without parameters, so that it is still known after they change.
+fn add_kernels(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
+    let is_timed = summary.kernels.iter().any(|kernel| kernel.time.is_some());
+    let mut variances =
+        if is_timed { Variances::of_kernels(profile)? } else { Variances::default() };
+    for kernel in &summary.kernels {
+        let mut add =
+            |measure: &str, figure| add(Kind::Kernel, &kernel.short_name, measure, figure);
+        add(LAUNCHES, Figure::count(kernel.launches, false));
+        if let Some(time) = kernel_time(kernel, variances.take(&kernel.name)) {
+            add(GPU_TIME, time);
+        }
+        for (metric, &value) in kernel.metrics.iter().flatten() {
+            add(metric, Figure::count(value, kernel.metrics_estimated == Some(true)));
+        }
+    }
+    Ok(())
+}
+
+fn kernel_time(kernel: &KernelSummary, variance: f64) -> Option<Figure> {
+    let time = kernel.time.filter(|time| time.timed_launches > 0)?;
+    let scale = kernel.launches as f64 / time.timed_launches as f64;
+    let ns = (time.total_ns as f64 * scale) as u64;
+    let mut figure = Figure::device_time(ns, kernel.launches, variance * scale * scale);
+    figure.estimated = time.estimated || time.timed_launches < kernel.launches;
+    if time.includes_probes {
+        figure.basis.extend(kernel.metrics.iter().flatten().map(|(metric, _)| metric.clone()));
+    }
+    Some(figure)
+}
+
+/// The sum of each measure. It notes the kernels that lack one, or it would seem to change with them.
+fn all_kernels(subjects: &Subjects) -> Figures {
+    let kernels = || subjects.iter().filter(|((kind, _), _)| *kind == Kind::Kernel);
+    let mut totals = Figures::from([(LAUNCHES.into(), Figure::default())]);
+    for (measure, figure) in kernels().flat_map(|(_, figures)| figures) {
+        totals.entry(measure.clone()).or_default().add(figure);
+    }
+    for (measure, total) in &mut totals {
+        let lacking = kernels().filter(|(_, figures)| !figures.contains_key(measure));
+        total.basis.extend(lacking.map(|((_, name), _)| name.clone()));
+    }
+    // Sampling probes a lone launch too, which is little like probing them all.
+    let mut times = kernels().filter_map(|(_, figures)| figures.get(GPU_TIME));
+    if let Some(total) = totals.get_mut(GPU_TIME).filter(|_| times.all(|t| !t.basis.is_empty())) {
+        total.basis.push("all probed".into());
+    }
+    totals
+}
+
+fn add_ranges(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
+    let is_timed = !summary.emulated && !summary.ranges.is_empty();
+    let variances = is_timed.then(|| Variances::of_ranges(profile)).transpose()?;
+    for range in &summary.ranges {
+        let domain = range.domain.as_ref().map(|domain| format!("@{domain}")).unwrap_or_default();
+        let name = range.name.as_deref().unwrap_or("(unnamed)").to_owned() + &domain;
+        let mut add = |measure, figure| add(Kind::Range, &name, measure, figure);
+        add("count", Figure::count(range.count, false));
+        add(LAUNCHES, Figure::count(range.launches, false));
+        let Some([on_host, on_gpu]) = &variances else { continue };
+        let host = range.host_ns.map(|ns| Figure::host_time(ns, on_host.get(&name)));
+        let gpu = range.gpu_ns.filter(|&ns| ns > 0).map(|ns| {
+            let mut figure = Figure::device_time(ns, range.launches, on_gpu.get(&name));
+            figure.estimated = range.estimated;
+            figure
+        });
+        for (measure, figure) in [(HOST_TIME, host), (GPU_TIME, gpu)] {
+            let Some(mut figure) = figure else { continue };
+            figure.basis.extend(range.includes_probes.then(|| "probes".into()));
+            add(measure, figure);
+        }
+    }
+    Ok(())
+}

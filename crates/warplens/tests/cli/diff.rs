@@ -1,0 +1,173 @@
+use serde_json::Value;
+use warplens_record::{Direction, Event, TransferKind};
+
+use crate::program::{Count, Program, access, code, shape};
+use crate::{Finished, Sandbox, assert_has};
+
+fn recorded(work: impl FnOnce(&Program)) -> Program {
+    let program = Program::new();
+    work(&program);
+    program.finish();
+    program
+}
+
+fn diff(old: &Program, new: &Program, flags: &[&str]) -> Finished {
+    let [old, new] = [old, new].map(|program| program.finish().to_str().unwrap());
+    Sandbox::new().warplens(&[&["diff", old, new], flags].concat())
+}
+
+fn passes(old: &Program, new: &Program, limit: &str) -> bool {
+    let Finished { code, stdout, stderr } = diff(old, new, &["--fail-above", limit]);
+    assert_has(&(stdout + &stderr), if code == Some(0) { "Passed" } else { "Failed" });
+    code == Some(0)
+}
+
+fn json(old: &Program, new: &Program) -> Value {
+    serde_json::from_str(&diff(old, new, &["--json"]).stdout).unwrap()
+}
+
+#[track_caller]
+fn verdict(diff: &Value, name: &str, measure: &str) -> String {
+    let mut rows = diff["rows"].as_array().unwrap().iter();
+    let row = rows.find(|row| row["name"] == name && row["measure"] == measure).unwrap();
+    row["verdict"].as_str().unwrap().into()
+}
+
+/// Launches of one kernel, which take these microseconds.
+fn timed(name: &str, durations: &[u64]) -> Program {
+    recorded(|program| {
+        let kernel = program.kernel(name);
+        for duration in durations {
+            program.launch(&kernel, shape(999, 256), false, Some(duration * 1000));
+        }
+    })
+}
+
+fn counted(counts: &[Vec<Count>]) -> Program {
+    recorded(|program| program.exact("k", shape(1, 32), None, counts))
+}
+
+fn load(line: u32, sectors: u64) -> Vec<Count> {
+    access(line, "global_load", 100, sectors, 4)
+}
+
+#[test]
+fn the_same_difference_is_a_change_in_a_steady_kernel_and_noise_in_an_erratic_one() {
+    let (steady, slower) = (timed("k", &[500, 501, 499, 500]), timed("k", &[600, 601, 599, 600]));
+    assert_eq!(verdict(&json(&steady, &slower), "k", "gpu_ns"), "worse");
+    assert_eq!(verdict(&json(&slower, &steady), "k", "gpu_ns"), "better");
+    assert!(!passes(&steady, &slower, "19") && passes(&steady, &slower, "20%"));
+    assert!(passes(&slower, &steady, "0"));
+    assert_eq!(diff(&steady, &slower, &[]).code, Some(0));
+
+    for noisy in [[500, 500, 900, 500], [510; 4]].map(|durations| timed("k", &durations)) {
+        assert_eq!(verdict(&json(&steady, &noisy), "k", "gpu_ns"), "noise");
+        assert!(passes(&steady, &noisy, "0"));
+    }
+}
+
+#[test]
+fn a_renamed_kernel_is_judged_by_the_total() {
+    let old = timed("a", &[500; 4]);
+    let renamed = json(&old, &timed("b", &[500; 4]));
+    assert_eq!(
+        [verdict(&renamed, "a", "gpu_ns"), verdict(&renamed, "b", "gpu_ns")],
+        ["gone", "new"]
+    );
+    assert!(
+        passes(&old, &timed("b", &[500; 4]), "5") && !passes(&old, &timed("b", &[900; 4]), "5")
+    );
+}
+
+#[test]
+fn counts_fail_the_gate_without_times_unless_others_pay_for_them() {
+    let (good, bad) =
+        (counted(&[load(1, 4), code(1, 900, 32, 0)]), [load(1, 32), code(1, 900, 32, 0)]);
+    let (bad, longer) = (counted(&bad), counted(&[load(1, 4), code(1, 990, 32, 0)]));
+    assert!(passes(&good, &good, "0") && !passes(&good, &bad, "5"));
+    assert!(!passes(&good, &longer, "9") && passes(&good, &longer, "10"));
+    assert_eq!(verdict(&json(&bad, &longer), "k", "warp_instructions"), "worse");
+    assert!(passes(&bad, &longer, "5"));
+}
+
+#[test]
+fn more_bytes_fail_the_gate_also_from_none() {
+    let copying = |direction, bytes| {
+        recorded(|program| program.transfer(TransferKind::Copy(direction), bytes, None))
+    };
+    let (up, more) = (copying(Direction::ToDevice, 1000), copying(Direction::ToDevice, 1100));
+    assert!(!passes(&up, &more, "9") && passes(&up, &more, "10"));
+    assert!(!passes(&recorded(|_| ()), &up, "1000"));
+    assert!(passes(&up, &copying(Direction::OnDevice, 500), "0"));
+}
+
+#[test]
+fn a_finding_that_moved_is_not_new_and_one_that_was_not_looked_for_is_not_fixed() {
+    let counts = |old: &Program, new: &Program| {
+        let findings = &json(old, new)["findings"];
+        ["fixed", "new", "remaining", "unchecked"]
+            .map(|list| findings[list].as_array().unwrap().len())
+    };
+    let two = counted(&[load(1, 32), load(5, 32)]);
+    assert_eq!(counts(&two, &counted(&[load(11, 32), load(15, 32)])), [0, 0, 2, 0]);
+    assert_eq!(counts(&two, &timed("k", &[1])), [0, 0, 0, 2]);
+    let one = counted(&[load(1, 4), load(5, 32)]);
+    assert_eq!((counts(&two, &one), counts(&one, &two)), ([1, 0, 1, 0], [0, 1, 1, 0]));
+    assert_has(&diff(&two, &one, &[]).stdout, "  fixed  app.cu:1  Uncoalesced load in k");
+}
+
+#[test]
+fn a_time_with_probes_is_not_set_against_one_without() {
+    let exact =
+        recorded(|program| program.exact("k", shape(999, 256), Some(900_000), &[load(1, 4)]));
+    let bare = timed("k", &[300]);
+    assert_eq!(verdict(&json(&bare, &exact), "k", "gpu_ns"), "unknown");
+    assert_has(&diff(&bare, &exact, &[]).stdout, "not measured alike");
+    assert!(passes(&bare, &exact, "5"));
+}
+
+#[test]
+fn an_incomplete_recording_never_passes() {
+    let whole = timed("k", &[500; 4]);
+    let lossy = recorded(|program| {
+        program.writer.record(&Event::Lost { what: "launches".into(), count: 4 })
+    });
+    assert!(!passes(&whole, &lossy, "50"));
+    assert_has(&diff(&whole, &lossy, &[]).stdout, "NEW: Lost 4 launches.");
+
+    let sandbox = Sandbox::new();
+    sandbox.warplens(&["run", "-o", "empty", "true"]);
+    let empty = sandbox.warplens(&["diff", "empty", "empty", "--fail-above", "5"]);
+    assert_eq!(empty.code, Some(1));
+    assert_has(&empty.stdout, "NEW: Nothing was recorded.");
+}
+
+#[test]
+fn a_range_that_takes_longer_fails_the_gate() {
+    let sandbox = Sandbox::new();
+    sandbox.warplens(&["files", "."]);
+    let source = "#include <stdlib.h>\n#include <unistd.h>\n#include \"warplens.h\"
+        int main(int n, char **ms) { PROFILE_RANGE(\"step\", 0); usleep(1000 * atoi(ms[1])); }";
+    sandbox.compile("app", source, &["-DWARPLENS"]);
+    for ms in ["0", "900"] {
+        sandbox.warplens(&["run", "-o", ms, "./app", ms]);
+    }
+    let slower = sandbox.warplens(&["diff", "0", "900", "--fail-above", "50", "--json"]);
+    assert_eq!(slower.code, Some(1));
+    assert_eq!(verdict(&serde_json::from_str(&slower.stdout).unwrap(), "step", "host_ns"), "worse");
+}
+
+#[test]
+fn hostile_names_stay_text_and_a_bad_limit_is_refused() {
+    let name = format!("\x1b]0;'\"<b>\x07\r\n\u{202e}{}", "long_".repeat(100));
+    let (old, new) = (timed(&name, &[500; 4]), timed(&name, &[900; 4]));
+    let text = diff(&old, &new, &[]).stdout;
+    assert_has(&text, "\\u{1b}]0;'\"<b>");
+    assert!(text.chars().all(|c| c == '\n' || !c.is_control() && c != '\u{202e}'));
+    assert!(text.lines().all(|line| line.chars().count() <= 100), "{text}");
+    for limit in ["--fail-above=-1", "--fail-above=nan", "--fail-above=much"] {
+        let refused = diff(&old, &new, &[limit]);
+        assert_eq!(refused.code, Some(2));
+        assert_has(&refused.stderr, "such as 5");
+    }
+}
