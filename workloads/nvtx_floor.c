@@ -21,5 +21,5 @@ int main(void) {
     PROFILE_POP_RANGE();
   }
   double t2 = now_ns();
-  printf("%.1f %.2f\n", 2 * (t1 - t0) / kReads, (t2 - t1) / kRanges);
+  printf("%.1f ns for two clock reads, %.2f ns per range\n", 2 * (t1 - t0) / kReads, (t2 - t1) / kRanges);
 }

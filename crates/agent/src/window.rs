@@ -80,6 +80,7 @@ impl Window {
             _ if matches!(self.capture, Capture::All) => true,
             Event::Call(call) => call.id != OUTSIDE,
             Event::Launch(launch) => launch.call != OUTSIDE,
+            Event::Node { replay, .. } => replay != OUTSIDE,
             Event::Transfer(transfer) => transfer.call != OUTSIDE,
             Event::Data(DataEvent::Caller(..)) => true,
             Event::Data(

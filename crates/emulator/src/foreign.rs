@@ -81,6 +81,10 @@ impl<T: Copy> Out<T> {
         self.set_all(&[value])
     }
 
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
     /// For a result that the caller may decline with a null pointer.
     pub fn offer(self, value: T) {
         _ = self.set(value);
@@ -137,6 +141,11 @@ impl<T: Copy> In<T> {
         Error::INVALID_VALUE.unless(!self.is_null())?;
         // SAFETY: the caller passed as many values as the API says that this call reads.
         Ok(unsafe { self.0.add(index).read_unaligned() })
+    }
+
+    /// For an argument that the API says is both read and written.
+    pub fn writable(self) -> Out<T> {
+        Out(self.0.cast_mut())
     }
 
     pub fn cast<U>(self) -> In<U> {

@@ -78,6 +78,12 @@ pub enum Event {
         kernel: KernelId,
         text: String,
     },
+    /// A kernel in the graph that `replay` launched. `launch.call` is no call, but the id that its
+    /// [`Counts`] go by. Unprobed ones are recorded only where there is no [`Activity`].
+    Node {
+        replay: CallId,
+        launch: Launch,
+    },
 }
 
 /// Who wrote a stream.
@@ -166,7 +172,7 @@ pub struct ShapeClass {
 }
 
 /// A kernel launch that the driver accepted, as the host saw it. Launches captured into a graph
-/// have none: their replays appear as [`Activity`] alone.
+/// have none: their replays appear as [`Activity`] and [`Event::Node`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub call: CallId,

@@ -1,6 +1,6 @@
 //! The driver functions that the agent wraps, and what it does in each.
 
-use super::{capture, context, launch, load, start, transfer};
+use super::{capture, context, graph, launch, load, start, transfer};
 use crate::interpose::{Call, hooks};
 use crate::motion::{copy, memory, wait};
 use crate::openacc;
@@ -41,8 +41,7 @@ hooks! {
     Device launch::cooperative => cuLaunchCooperativeKernel cuLaunchCooperativeKernel_ptsz;
     Device launch::configured => cuLaunchKernelEx cuLaunchKernelEx_ptsz;
     Device launch::opaque =>
-        cuGraphLaunch cuGraphLaunch_ptsz cuLaunchCooperativeKernelMultiDevice
-        cuLaunch cuLaunchGrid cuLaunchGridAsync;
+        cuLaunchCooperativeKernelMultiDevice cuLaunch cuLaunchGrid cuLaunchGridAsync;
     Timed |call| wait::host_function(call, context::may_block) =>
         cuLaunchHostFunc cuLaunchHostFunc_ptsz cuStreamAddCallback cuStreamAddCallback_ptsz;
     Timed context::may_block =>
@@ -56,6 +55,22 @@ hooks! {
         cuStreamBeginCapture cuStreamBeginCapture_ptsz cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz
         cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz;
     Timed capture::end => cuStreamEndCapture cuStreamEndCapture_ptsz;
+
+    Device graph::launch => cuGraphLaunch cuGraphLaunch_ptsz;
+    Timed graph::instantiate_plain => cuGraphInstantiate cuGraphInstantiate_v2;
+    Timed graph::instantiate_with_flags => cuGraphInstantiateWithFlags;
+    Timed graph::instantiate_with_parameters =>
+        cuGraphInstantiateWithParams cuGraphInstantiateWithParams_ptsz;
+    Timed graph::destroy => cuGraphExecDestroy;
+    Timed graph::update => cuGraphExecUpdate cuGraphExecUpdate_v2;
+    Quiet graph::set_kernel => cuGraphExecKernelNodeSetParams_v2;
+    Quiet graph::switch => cuGraphNodeSetEnabled;
+    Quiet graph::set_other =>
+        cuGraphExecKernelNodeSetParams cuGraphExecNodeSetParams cuGraphExecMemcpyNodeSetParams
+        cuGraphExecMemsetNodeSetParams cuGraphExecHostNodeSetParams cuGraphExecChildGraphNodeSetParams
+        cuGraphExecEventRecordNodeSetEvent cuGraphExecEventWaitNodeSetEvent
+        cuGraphExecBatchMemOpNodeSetParams cuGraphExecExternalSemaphoresSignalNodeSetParams
+        cuGraphExecExternalSemaphoresWaitNodeSetParams;
 
     Device |call| copy::unified(call, transfer::unified) =>
         cuMemcpy cuMemcpy_ptds cuMemcpyAsync cuMemcpyAsync_ptsz;
@@ -118,6 +133,5 @@ hooks! {
         cuMemHostRegister_v2 cuMemHostUnregister
         cuMemPrefetchAsync cuMemPrefetchAsync_ptsz cuMemPrefetchAsync_v2 cuMemPrefetchAsync_v2_ptsz
         cuArrayCreate_v2 cuArray3DCreate_v2 cuArrayDestroy
-        cuGraphInstantiate_v2 cuGraphInstantiateWithFlags cuGraphInstantiateWithParams
-        cuGraphInstantiateWithParams_ptsz cuGraphExecUpdate_v2 cuGraphExecDestroy cuGraphUpload cuGraphUpload_ptsz;
+        cuGraphUpload cuGraphUpload_ptsz;
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
-use warplens_record::{Event, KernelId, Resources, Shape};
+use warplens_record::{CallId, Event, KernelId, Launch, Resources, Shape};
 
 use super::context::Context;
-use super::driver::{self, Attribute, Function};
+use super::driver::{self, Attribute, Function, KernelNode};
 use super::image::Image;
 use super::load::Container;
 use crate::session::Session;
@@ -56,6 +56,44 @@ impl Kernel {
         let kernel =
             Self { id, name, function, resources, twins, container, occupancy, skip_reasons };
         Some(context.kernels.write().entry(handle).or_insert(Arc::new(kernel)).clone())
+    }
+
+    /// Absent unless the node is known to run in this context.
+    pub fn of_node(session: &Session, context: &Context, node: &KernelNode) -> Option<Arc<Self>> {
+        let modules = &session.cuda.modules;
+        if node.function == 0 {
+            let is_here = [0, context.handle.0].contains(&node.context);
+            return Self::find(session, context, Some(node.library_kernel).filter(|_| is_here)?);
+        }
+        if let Some(kernel) = context.kernels.read().get(&node.function) {
+            return Some(kernel.clone());
+        }
+        if let Some(entry) = modules.entry(node.function) {
+            let is_here = entry.is_library_kernel && [0, context.handle.0].contains(&node.context)
+                || entry.context == Some(context.handle);
+            return Self::find(session, context, Some(node.function).filter(|_| is_here)?);
+        }
+        // The driver has turned the library's kernel that it was given into this function.
+        let mut namesakes =
+            modules.library_kernels_named(&driver::entry_name(node.function, false).ok()?);
+        namesakes.retain(|&handle| node.library_kernel == 0 || handle == node.library_kernel);
+        let gives_it = |&handle: &usize| {
+            Function::of_library_kernel(handle).is_ok_and(|own| own.0 == node.function)
+        };
+        let kernel = Self::find(session, context, namesakes.into_iter().find(gives_it)?)?;
+        context.kernels.write().insert(node.function, kernel.clone());
+        Some(kernel)
+    }
+
+    /// As it is recorded.
+    pub fn launch(&self, call: CallId, shape: Shape, probed: bool) -> Launch {
+        Launch {
+            call,
+            kernel: self.id,
+            shape,
+            resident_blocks: self.resident_blocks(&shape),
+            probed,
+        }
     }
 
     pub fn owner(&self) -> Option<usize> {

@@ -11,7 +11,7 @@ use super::kernel::Kernel;
 use crate::interpose::Call;
 use crate::window::OUTSIDE;
 
-const COOPERATIVE_ATTRIBUTE: u32 = 2;
+pub const COOPERATIVE_ATTRIBUTE: u32 = 2;
 /// The keys in a launch's `extra` array.
 const BUFFER_POINTER: usize = 1;
 const BUFFER_SIZE: usize = 2;
@@ -20,11 +20,16 @@ thread_local! {
     static FOLLOWS_EVENT: Cell<bool> = const { Cell::new(false) };
 }
 
+#[derive(Clone, Copy)]
+pub struct Grid {
+    pub shape: Shape,
+    pub is_cooperative: bool,
+}
+
 pub struct Launch<'a> {
     pub call: &'a Call,
-    pub shape: Shape,
+    pub grid: Grid,
     pub stream: Stream,
-    pub is_cooperative: bool,
     /// It comes straight after an event, so the program is probably timing it.
     pub is_timed: bool,
     arguments: Positions,
@@ -93,7 +98,7 @@ pub fn configured(call: &Call) {
     run(call, Shape { grid, block, dynamic_shared_bytes }, stream, is_cooperative, positions);
 }
 
-/// Graphs and the legacy calls: their kernels are known from the device's records alone.
+/// The legacy calls: their kernels are known from the device's records alone.
 pub fn opaque(call: &Call) {
     super::context::may_block(call);
     if call.forward() && call.id != OUTSIDE && call.session.cuda.prober(call.session).is_some() {
@@ -116,53 +121,56 @@ fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments
     let Some(kernel) = Kernel::find(session, &context, call.word(arguments.function)) else {
         return context.lull.expect_blocking();
     };
-    let launch = Launch { call, shape, stream, is_cooperative, is_timed, arguments };
+    let launch = Launch { call, grid: Grid { shape, is_cooperative }, stream, is_timed, arguments };
     let probed = call.id != OUTSIDE
         && cuda.prober(session).is_some_and(|prober| prober.launch(&context, &kernel, &launch));
     if !kernel.twins.is_self_contained() {
         context.lull.expect_blocking();
     }
     if probed || call.forward() {
-        let resident_blocks = kernel.resident_blocks(&shape);
-        let launch = warplens_record::Launch {
-            call: call.id,
-            kernel: kernel.id,
-            shape,
-            resident_blocks,
-            probed,
-        };
-        session.record(Event::Launch(launch));
+        session.record(Event::Launch(kernel.launch(call.id, shape, probed)));
+    }
+}
+
+/// A pointer to each parameter's value, given where each lies in a packed buffer. Absent if the
+/// program passed too few, which is for the driver to refuse.
+///
+/// # Safety
+/// `pointers` and `extra` are a launch's `kernelParams` and `extra`.
+pub unsafe fn parameters(
+    pointers: usize,
+    extra: usize,
+    layout: &[Range<usize>],
+) -> Option<Vec<*const c_void>> {
+    let (pointers, extra) = (pointers as *const *const c_void, extra as *const usize);
+    // SAFETY: the driver reads the same: a pointer for each of the kernel's parameters, or keys
+    // and values up to a zero key.
+    unsafe {
+        match (pointers.is_null(), extra.is_null()) {
+            _ if layout.is_empty() => Some(Vec::new()),
+            (false, true) => Some(std::slice::from_raw_parts(pointers, layout.len()).to_vec()),
+            (true, false) => {
+                let pairs =
+                    || (0..).map(|index| extra.add(2 * index)).take_while(|key| key.read() != 0);
+                let value = |wanted| Some(pairs().find(|key| key.read() == wanted)?.add(1).read());
+                let (buffer, size) =
+                    (value(BUFFER_POINTER)?, (value(BUFFER_SIZE)? as *const usize).as_ref()?);
+                layout
+                    .iter()
+                    .map(|range| (range.end <= *size).then_some((buffer + range.start) as _))
+                    .collect()
+            }
+            _ => None,
+        }
     }
 }
 
 impl Launch<'_> {
-    /// A pointer to each parameter's value, given where each lies in a packed buffer. Absent if
-    /// the program passed too few, which is for the driver to refuse.
+    /// See [`parameters`].
     pub fn parameters(&self, layout: &[Range<usize>]) -> Option<Vec<*const c_void>> {
-        let pointers = self.call.word(self.arguments.parameters) as *const *const c_void;
-        let extra = self.arguments.extra.map_or(0, |extra| self.call.word(extra)) as *const usize;
-        // SAFETY: the driver reads the same: a pointer for each of the kernel's parameters, or keys
-        // and values up to a zero key.
-        unsafe {
-            match (pointers.is_null(), extra.is_null()) {
-                _ if layout.is_empty() => Some(Vec::new()),
-                (false, true) => Some(std::slice::from_raw_parts(pointers, layout.len()).to_vec()),
-                (true, false) => {
-                    let pairs = || {
-                        (0..).map(|index| extra.add(2 * index)).take_while(|key| key.read() != 0)
-                    };
-                    let value =
-                        |wanted| Some(pairs().find(|key| key.read() == wanted)?.add(1).read());
-                    let (buffer, size) =
-                        (value(BUFFER_POINTER)?, (value(BUFFER_SIZE)? as *const usize).as_ref()?);
-                    layout
-                        .iter()
-                        .map(|range| (range.end <= *size).then_some((buffer + range.start) as _))
-                        .collect()
-                }
-                _ => None,
-            }
-        }
+        let extra = self.arguments.extra.map_or(0, |extra| self.call.word(extra));
+        // SAFETY: those are the call's arguments of these names.
+        unsafe { parameters(self.call.word(self.arguments.parameters), extra, layout) }
     }
 
     /// Makes this very launch, with its attributes and stream, of another function.

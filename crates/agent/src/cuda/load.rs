@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use twox_hash::XxHash3_128;
 use warplens_ptx::extract::Format;
 
-use super::driver::{self, OPTIMIZATION_LEVEL};
+use super::driver::{self, ContextHandle, OPTIMIZATION_LEVEL};
 use super::image::{self, Image};
 use crate::interpose::Call;
 
@@ -42,11 +42,24 @@ pub struct Entry {
     pub name: CString,
     pub is_library_kernel: bool,
     pub container: Option<Container>,
+    /// The one that a function belongs to; a library's kernel serves all.
+    pub context: Option<ContextHandle>,
 }
 
 impl Modules {
     pub fn entry(&self, handle: usize) -> Option<Entry> {
         self.0.lock().entries.get(&handle).cloned()
+    }
+
+    pub fn library_kernels_named(&self, name: &CStr) -> Vec<usize> {
+        let tables = self.0.lock();
+        let is_wanted = |entry: &Entry| entry.is_library_kernel && *entry.name == *name;
+        tables
+            .entries
+            .iter()
+            .filter(|(_, entry)| is_wanted(entry))
+            .map(|(&handle, _)| handle)
+            .collect()
     }
 }
 
@@ -199,9 +212,11 @@ pub fn library_module(call: &Call) {
 }
 
 fn add_entry(call: &Call, handle: usize, name: &CStr, parent: usize, is_library_kernel: bool) {
-    let mut tables = tables(call);
+    let (context, mut tables) = (ContextHandle::current(), tables(call));
     let container = tables.containers.get(&parent).cloned();
-    tables.entries.insert(handle, Entry { name: name.into(), is_library_kernel, container });
+    tables
+        .entries
+        .insert(handle, Entry { name: name.into(), is_library_kernel, container, context });
 }
 
 fn named_entry(call: &Call, is_library_kernel: bool) {
@@ -224,11 +239,11 @@ pub fn library_kernel(call: &Call) {
 
 pub fn kernel_function(call: &Call) {
     if let Some(function) = call.forward_for_handle() {
-        let mut tables = tables(call);
+        let (context, mut tables) = (ContextHandle::current(), tables(call));
         let kernel = tables.entries.get(&call.word(1)).cloned();
-        tables
-            .entries
-            .extend(kernel.map(|kernel| (function, Entry { is_library_kernel: false, ..kernel })));
+        tables.entries.extend(
+            kernel.map(|kernel| (function, Entry { is_library_kernel: false, context, ..kernel })),
+        );
     }
 }
 

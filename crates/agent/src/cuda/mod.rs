@@ -3,6 +3,7 @@
 pub mod capture;
 pub mod context;
 pub mod driver;
+pub mod graph;
 mod hooks;
 pub mod image;
 pub mod kernel;
@@ -30,6 +31,7 @@ const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Cuda {
     pub captures: capture::Captures,
     contexts: context::Contexts,
+    graphs: graph::Graphs,
     modules: load::Modules,
     /// Absent for a timeline alone.
     prober: OnceLock<Option<Prober>>,
@@ -46,6 +48,7 @@ impl Cuda {
         Self {
             captures: Default::default(),
             contexts: Default::default(),
+            graphs: Default::default(),
             modules: Default::default(),
             prober: OnceLock::new(),
             teardown: Default::default(),
@@ -63,11 +66,17 @@ impl Cuda {
     }
 
     fn cupti(&self) -> Option<&Cupti> {
-        self.cupti.get()?.as_ref()
+        self.cupti.get()?.as_ref().filter(|_| !crate::cupti::is_the_programs())
     }
 
     pub fn has_cupti(&self) -> bool {
         self.cupti().is_some()
+    }
+
+    /// Takes the device times so far, and collects no more.
+    pub fn give_up_cupti(&self) {
+        let _alone = self.teardown.try_write_for(FLUSH_PATIENCE);
+        self.cupti.get().into_iter().flatten().for_each(Cupti::stop);
     }
 
     /// The number by which the device's records know a stream.

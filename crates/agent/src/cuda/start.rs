@@ -16,12 +16,13 @@ pub fn get_proc_address(call: &Call) {
     }
     // SAFETY: the arguments are the function's name and the place for its address.
     unsafe {
-        let wrapper = call
-            .text(0)
-            .zip(call.read(1))
-            .and_then(|(name, address)| wrapper_of(name.to_bytes(), address));
-        if let Some(wrapper) = wrapper {
-            *(call.word(1) as *mut usize) = wrapper;
+        let Some((name, address)) = call.text(0).zip(call.read(1)) else { return };
+        match wrapper_of(name.to_bytes(), address) {
+            Some(wrapper) => *(call.word(1) as *mut usize) = wrapper,
+            None if address != 0 => {
+                call.session.cuda.graphs.note_unwrapped(&name.to_string_lossy())
+            }
+            None => {}
         }
     }
 }

@@ -2,6 +2,7 @@
 //! only one.
 
 mod records;
+mod sharing;
 
 use std::ffi::{CStr, CString, c_char};
 use std::os::unix::ffi::OsStrExt;
@@ -9,10 +10,11 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use sharing::is_the_programs;
 use warplens_record::{CallId, Event, now_ns};
 
 use crate::cuda::HOOKS;
-use crate::interpose::{Library, Role, as_agent};
+use crate::interpose::{Hook, Library, Role, as_agent};
 use crate::session::Session;
 
 const BUFFER_BYTES: usize = 1 << 20;
@@ -47,6 +49,7 @@ api! {
     use_clock: c"cuptiActivityRegisterTimestampCallback" (extern "C" fn() -> u64);
     use_buffers: c"cuptiActivityRegisterCallbacks" (Requested, Completed);
     enable: c"cuptiActivityEnable" (u32);
+    disable: c"cuptiActivityDisable" (u32);
     enable_call: c"cuptiActivityEnableDriverApi" (u32, u8);
     call_name: c"cuptiGetCallbackName" (u32, u32, *mut *const c_char);
     push_tag: c"cuptiActivityPushExternalCorrelationId" (u32, u64);
@@ -67,16 +70,22 @@ pub struct Cupti {
 
 pub struct Tag<'a>(&'a Api);
 
+fn loaded() -> impl Iterator<Item = Library> {
+    [c"libcupti.so.13", c"libcupti.so.12"].into_iter().filter_map(Library::already_loaded)
+}
+
 impl Cupti {
     /// Prefers the copy that the program has loaded. The error ends with the fix.
     pub fn start(candidates: &[PathBuf]) -> Result<Self, String> {
+        if is_the_programs() {
+            return Err(sharing::NOTICE.into());
+        }
         let major = crate::cuda::driver::version().map_or(13, |version| version / 1000);
-        let loaded =
-            [c"libcupti.so.13", c"libcupti.so.12"].into_iter().filter_map(Library::already_loaded);
         let paths =
             candidates.iter().filter_map(|path| CString::new(path.as_os_str().as_bytes()).ok());
         let mut cause = "no recent CUPTI was found".to_string();
-        for api in loaded.chain(paths.filter_map(|path| Library::open(&path))).filter_map(Api::find)
+        for api in
+            loaded().chain(paths.filter_map(|path| Library::open(&path))).filter_map(Api::find)
         {
             match api.start() {
                 Ok(()) => {
@@ -118,6 +127,14 @@ impl Cupti {
         }
     }
 
+    /// Leaves CUPTI as it was found.
+    pub fn stop(&self) {
+        let _ = self.api.trace_calls(false);
+        // SAFETY: takes only a value.
+        records::KINDS.into_iter().for_each(|kind| _ = unsafe { (self.api.disable)(kind) });
+        self.flush_all();
+    }
+
     /// Takes unfinished work too.
     pub fn flush_all(&self) {
         // SAFETY: takes only a flag.
@@ -132,29 +149,41 @@ impl Drop for Tag<'_> {
     }
 }
 
+fn check(status: u32) -> Result<(), u32> {
+    if status == 0 { Ok(()) } else { Err(status) }
+}
+
 impl Api {
     fn start(&self) -> Result<(), u32> {
+        /// A clock cannot be taken back, so for the program it turns into CUPTI's usual one.
         extern "C" fn clock() -> u64 {
+            if is_the_programs() {
+                return std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+            }
             now_ns()
         }
-        let check = |status| if status == 0 { Ok(()) } else { Err(status) };
-        // SAFETY: the callbacks are plain functions, and a name is CUPTI's own C string.
+        // SAFETY: the callbacks are plain functions.
         unsafe {
             check((self.use_clock)(clock))?;
             check((self.use_buffers)(give_buffer, take_buffer))?;
             records::KINDS.into_iter().try_for_each(|kind| check((self.enable)(kind)))?;
-            // Only traced calls carry our tag. Tracing all of them would hide those that the
-            // runtime makes, so each is enabled by itself.
-            for id in 1..MAX_CALLBACK_ID {
-                let mut name = std::ptr::null();
+        }
+        self.trace_calls(true)
+    }
+
+    /// Only traced calls carry our tag. Tracing all of them would hide those that the runtime
+    /// makes, so each is enabled by itself.
+    fn trace_calls(&self, is_on: bool) -> Result<(), u32> {
+        for id in 1..MAX_CALLBACK_ID {
+            let mut name = std::ptr::null();
+            // SAFETY: a name is CUPTI's own C string.
+            unsafe {
                 let is_known =
                     (self.call_name)(DRIVER_DOMAIN, id, &mut name) == 0 && !name.is_null();
-                if is_known
-                    && HOOKS.iter().any(|hook| {
-                        hook.role == Role::Device && hook.symbol == CStr::from_ptr(name)
-                    })
-                {
-                    check((self.enable_call)(id, 1))?;
+                let is_tagged =
+                    |hook: &&Hook| hook.role == Role::Device && hook.symbol == CStr::from_ptr(name);
+                if is_known && HOOKS.iter().any(is_tagged) {
+                    check((self.enable_call)(id, is_on.into()))?;
                 }
             }
         }

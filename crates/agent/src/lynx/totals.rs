@@ -143,7 +143,7 @@ impl Summary {
             Event::Transfer(transfer) if transfer.kind != TransferKind::Memset => {
                 self.copied_bytes += transfer.bytes
             }
-            Event::Launch(launch) if launch.probed => {
+            Event::Launch(launch) | Event::Node { launch, .. } if launch.probed => {
                 let warps = launch.shape.blocks() * launch.shape.threads_per_block().div_ceil(32);
                 self.kernel(index.kernel(launch.kernel).0).count("warps", warps);
             }

@@ -4,20 +4,19 @@
 //! totals to host memory, where they are found later. So no launch waits, and reading them takes no
 //! driver call. The probes' buffers, if they have any, are copied out just before.
 
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use warplens_probe::{LaunchParameter, collect};
-use warplens_record::CallId;
 
-use super::build::{DURING_CAPTURE, Twin};
+use super::build::DURING_CAPTURE;
+use super::launch::Part;
 use super::pool::{BUFFER_BYTES, Buffer, Need, Piece, Pool, Use};
 use super::{Reason, cache, report};
 use crate::cuda::context::Context;
-use crate::cuda::driver::{self, Function, Module, StreamId};
-use crate::cuda::launch::Launch;
+use crate::cuda::driver::{self, Function, Module, Stream, StreamId};
 use crate::session::Session;
 
 const SHARDS: std::ops::RangeInclusive<usize> = 16..=512;
@@ -34,25 +33,36 @@ pub struct Counters {
 }
 
 struct Pending {
-    call: CallId,
-    twin: Arc<Twin>,
-    /// Absent if the twin counts them.
-    blocks: Option<u64>,
-    /// The totals, then this many words of the probes' buffers.
+    parts: Vec<Part>,
     piece: Piece,
-    memory_words: usize,
     used: Use,
 }
 
-/// The memory for one launch: shards, then the probes' buffers. No lock is held meanwhile, as a
-/// launch can block.
+/// The memory for one launch: each part's shards, then its probes' buffers. No lock is held
+/// meanwhile, as a launch can block.
 pub struct Lease<'a> {
     counters: &'a Counters,
-    twin: &'a Arc<Twin>,
-    launch: &'a Launch<'a>,
-    stream: StreamId,
+    parts: &'a [Part],
+    stream: Stream,
+    stream_id: StreamId,
     memory: Option<(Buffer, Piece)>,
-    pub parameter: LaunchParameter,
+    pub parameters: Vec<LaunchParameter>,
+}
+
+/// How many words a part's totals take, and its probes' buffers.
+fn host_words(part: &Part) -> (usize, usize) {
+    (part.twin.layout.total_words(), part.twin.layout.memory_words(part.blocks))
+}
+
+/// Each part with its totals and its probes' buffers.
+fn share_out<'a>(
+    parts: &'a [Part],
+    piece: &'a Piece,
+) -> impl Iterator<Item = (&'a Part, &'a [AtomicU64], &'a [AtomicU64])> {
+    parts.iter().scan(piece.words(), |rest, part| {
+        let (totals, memory) = host_words(part);
+        Some((part, rest.split_off(..totals)?, rest.split_off(..memory)?))
+    })
 }
 
 impl Counters {
@@ -67,42 +77,56 @@ impl Counters {
         self.collector.get_or_init(load).clone().map(drop)
     }
 
-    /// `sample` is the share of blocks to probe.
     pub fn lease<'a>(
         &'a self,
-        twin: &'a Arc<Twin>,
-        launch: &'a Launch,
-        stream: StreamId,
-        sample: Option<u32>,
+        session: &Session,
+        parts: &'a [Part],
+        stream: Stream,
+        stream_id: StreamId,
     ) -> Result<Lease<'a>, Reason> {
-        let (layout, call) = (&twin.layout, launch.call);
-        let shard_bytes = (8 * layout.slots).next_multiple_of(32);
-        let shards =
-            1 << (BUFFER_BYTES / shard_bytes).clamp(*SHARDS.start(), *SHARDS.end()).ilog2();
-        let memory_words = layout.memory_words(launch.shape.blocks());
-        let need = Need {
-            device_bytes: shards * shard_bytes + 8 * memory_words,
-            host_words: layout.total_words() + memory_words,
+        let mut need = Need { device_bytes: 0, host_words: 0, stream: stream_id };
+        let place = |part: &Part| {
+            let shard_bytes = (8 * part.twin.layout.slots).next_multiple_of(32);
+            let fitting = BUFFER_BYTES / parts.len() / shard_bytes;
+            let shards = 1 << fitting.clamp(*SHARDS.start(), *SHARDS.end()).ilog2();
+            let (start, (total_words, memory_words)) = (need.device_bytes, host_words(part));
+            need.device_bytes += shards * shard_bytes + (8 * memory_words).next_multiple_of(32);
+            need.host_words += total_words + memory_words;
+            LaunchParameter {
+                counters: start as u64,
+                shard_mask: shards as u32 - 1,
+                shard_bytes: shard_bytes as u32,
+                sample_share: part.sample.unwrap_or(u32::MAX),
+                sample_seed: twox_hash::XxHash3_64::oneshot(&part.id.0.to_le_bytes()) as u32,
+                memory: (start + shards * shard_bytes) as u64,
+            }
+        };
+        let mut parameters: Vec<_> = parts.iter().map(place).collect();
+        let (buffer, piece) = self.take(session, need, stream)?;
+        for parameter in &mut parameters {
+            parameter.counters += buffer.address;
+            parameter.memory += buffer.address;
+        }
+        Ok(Lease {
+            counters: self,
+            parts,
             stream,
-        };
-        let (buffer, piece) = self.take(need, launch)?;
-        let parameter = LaunchParameter {
-            counters: buffer.address,
-            shard_mask: shards as u32 - 1,
-            shard_bytes: shard_bytes as u32,
-            sample_share: sample.unwrap_or(u32::MAX),
-            sample_seed: twox_hash::XxHash3_64::oneshot(&call.id.0.to_le_bytes()) as u32,
-            memory: buffer.address + (shards * shard_bytes) as u64,
-        };
-        Ok(Lease { counters: self, twin, launch, stream, memory: Some((buffer, piece)), parameter })
+            stream_id,
+            memory: Some((buffer, piece)),
+            parameters,
+        })
     }
 
-    fn take(&self, need: Need, launch: &Launch) -> Result<(Buffer, Piece), Reason> {
-        let session = launch.call.session;
+    fn take(
+        &self,
+        session: &Session,
+        need: Need,
+        stream: Stream,
+    ) -> Result<(Buffer, Piece), Reason> {
         let take = || self.pool.lock().take(need);
         let grow = || {
             let mut pool = self.pool.lock();
-            pool.grow(need, launch.stream).map(|()| pool.take(need))
+            pool.grow(need, stream).map(|()| pool.take(need))
         };
         let after_harvest = || {
             self.harvest(session);
@@ -123,21 +147,20 @@ impl Counters {
     /// Records the totals that have arrived, and returns how many have not.
     pub fn harvest(&self, session: &Session) -> usize {
         let has_arrived = |pending: &mut Pending| {
-            let totals = &pending.piece.words()[..pending.twin.layout.total_words()];
-            totals.iter().all(|word| word.load(Ordering::Acquire) != AWAITED)
+            let mut totals =
+                share_out(&pending.parts, &pending.piece).flat_map(|(_, totals, _)| totals);
+            totals.all(|word| word.load(Ordering::Acquire) != AWAITED)
+        };
+        let read = |words: &[AtomicU64]| -> Vec<_> {
+            words.iter().map(|word| word.load(Ordering::Relaxed)).collect()
         };
         let mut pending = self.pending.lock();
-        for Pending { call, twin, blocks, piece, memory_words, used } in
-            pending.extract_if(.., has_arrived)
-        {
-            let total_words = twin.layout.total_words();
-            let words: Vec<_> = piece.words()[..total_words + memory_words]
-                .iter()
-                .map(|word| word.load(Ordering::Relaxed))
-                .collect();
+        for Pending { parts, piece, used } in pending.extract_if(.., has_arrived) {
             used.end();
+            for (part, totals, memory) in share_out(&parts, &piece) {
+                report::launch(session, part, &read(totals), &read(memory));
+            }
             self.pool.lock().return_piece(piece);
-            report::launch(session, call, &twin, blocks, words.split_at(total_words));
         }
         pending.len()
     }
@@ -155,7 +178,7 @@ impl Counters {
     /// Returns how many launches' totals were still awaited.
     pub fn abandon(&self) -> u64 {
         let pending = std::mem::take(&mut *self.pending.lock());
-        let count = pending.len() as u64;
+        let count = pending.iter().map(|pending| pending.parts.len() as u64).sum();
         // The device may yet write to them.
         std::mem::forget(pending);
         count
@@ -164,43 +187,45 @@ impl Counters {
 
 impl Lease<'_> {
     /// Queues the collection of a launch that has been made.
-    pub fn collect(mut self, sampled: bool) -> Use {
-        let (Self { twin, launch, parameter, .. }, used) = (&self, Use::new(self.stream));
-        let (twin, launch, parameter) = (Arc::clone(twin), *launch, *parameter);
+    pub fn collect(mut self) -> Use {
+        let used = Use::new(self.stream_id);
         let (Some((mut buffer, piece)), Some(Ok(collector))) =
             (self.memory.take(), self.counters.collector.get())
         else {
             return used;
         };
-        let (totals, memory) = piece.words().split_at(twin.layout.total_words());
-        let memory = &memory[..twin.layout.memory_words(launch.shape.blocks())];
-        totals.iter().for_each(|word| word.store(AWAITED, Ordering::Release));
-        let (slots, address) = (twin.layout.slots as u32, piece.device_address());
-        let parameters =
-            [(&raw const parameter).cast(), (&raw const slots).cast(), (&raw const address).cast()];
-        // SAFETY: the piece stays pending until the collector has run, and those are its parameters.
-        let queued = unsafe {
-            driver::download_and_clear(memory, parameter.memory, launch.stream).and_then(|()| {
-                collector.launch(
-                    collect::blocks(slots),
-                    collect::THREADS_PER_BLOCK,
-                    launch.stream,
-                    &parameters,
-                )
-            })
-        };
+        let mut is_queued = true;
+        for ((part, totals, memory), parameter) in
+            share_out(self.parts, &piece).zip(&self.parameters)
+        {
+            totals.iter().for_each(|word| word.store(AWAITED, Ordering::Release));
+            let (slots, address) = (part.twin.layout.slots as u32, piece.device_address(totals));
+            let parameters = [
+                std::ptr::from_ref(parameter).cast(),
+                (&raw const slots).cast(),
+                (&raw const address).cast(),
+            ];
+            // SAFETY: the piece stays pending until the collector has run, and those are its parameters.
+            let queued = unsafe {
+                driver::download_and_clear(memory, parameter.memory, self.stream).and_then(|()| {
+                    collector.launch(
+                        collect::blocks(slots),
+                        collect::THREADS_PER_BLOCK,
+                        self.stream,
+                        &parameters,
+                    )
+                })
+            };
+            is_queued &= queued.is_ok();
+        }
         // Memory that was not cleared is never used again; the totals will be counted as lost.
-        if queued.is_ok() {
+        if is_queued {
             buffer.last = used.clone();
             self.counters.pool.lock().return_buffer(buffer);
         }
-        let (blocks, memory_words) = ((!sampled).then(|| launch.shape.blocks()), memory.len());
         self.counters.pending.lock().push(Pending {
-            call: launch.call.id,
-            twin,
-            blocks,
+            parts: self.parts.to_vec(),
             piece,
-            memory_words,
             used: used.clone(),
         });
         used

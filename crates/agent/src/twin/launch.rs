@@ -2,12 +2,18 @@
 
 use std::sync::Arc;
 
+use parking_lot::MutexGuard;
+use warplens_probe::LaunchParameter;
+use warplens_record::{CallId, Shape};
+
 use super::build::Twin;
+use super::pool::Use;
 use super::{Reason, registers};
 use crate::cuda::context::Context;
-use crate::cuda::driver::{self, Attribute};
+use crate::cuda::driver::{self, Attribute, Stream, StreamId};
 use crate::cuda::kernel::Kernel;
-use crate::cuda::launch::Launch;
+use crate::cuda::launch::{Grid, Launch};
+use crate::session::Session;
 
 /// What a program can set on a function.
 const INHERITED: [Attribute; 7] = [
@@ -20,28 +26,34 @@ const INHERITED: [Attribute; 7] = [
     Attribute::ClusterScheduling,
 ];
 
+/// One twin in one launch; that of a graph has many.
+#[derive(Clone)]
+pub struct Part {
+    /// What its counts go by.
+    pub id: CallId,
+    pub twin: Arc<Twin>,
+    pub blocks: u64,
+    /// The share of them to probe; absent if it is all.
+    pub sample: Option<u32>,
+}
+
+pub fn failed(failure: driver::Failure) -> Reason {
+    format!("the probed build does not launch: {failure}")
+}
+
 /// A launch that the original would refuse must fail as usual, not succeed through a twin.
-pub fn is_valid(kernel: &Kernel, launch: &Launch) -> bool {
+pub fn is_valid(kernel: &Kernel, shape: &Shape) -> bool {
     let within = |attribute, wanted| {
         kernel.function.get(attribute).is_ok_and(|most| wanted <= u64::from(most))
     };
-    let shape = &launch.shape;
     shape.blocks() > 0
         && shape.threads_per_block() > 0
         && within(Attribute::MaxThreadsPerBlock, shape.threads_per_block())
         && within(Attribute::MaxDynamicSharedBytes, shape.dynamic_shared_bytes.into())
 }
 
-/// `sample` is the share of blocks to probe. False if the launch is for the driver to refuse.
-pub fn start(
-    context: &Context,
-    kernel: &Kernel,
-    twin: &Arc<Twin>,
-    launch: &Launch,
-    sample: Option<u32>,
-) -> Result<bool, Reason> {
-    let failed = |failure: driver::Failure| format!("the probed build does not launch: {failure}");
-    let Some(mut parameters) = launch.parameters(&twin.parameters) else { return Ok(false) };
+/// Gives the twin the original's attributes. False if the launch is for the driver to refuse.
+pub fn fit(context: &Context, kernel: &Kernel, twin: &Twin, grid: Grid) -> Result<bool, Reason> {
     for attribute in INHERITED {
         if let Ok(value) = kernel.function.get(attribute)
             && twin.function.get(attribute).ok() != Some(value)
@@ -49,15 +61,14 @@ pub fn start(
             twin.function.set(attribute, value).map_err(failed)?;
         }
     }
-    if registers::needs_residency(twin.may_poll, launch) {
+    if registers::needs_residency(twin.may_poll, grid) {
         let (original, probed) = (
-            kernel.resident_blocks(&launch.shape),
-            twin.function.resident_blocks(&launch.shape).map_err(failed)?,
+            kernel.resident_blocks(&grid.shape),
+            twin.function.resident_blocks(&grid.shape).map_err(failed)?,
         );
-        let fits = |blocks: u32| {
-            launch.shape.blocks() <= u64::from(blocks * context.device.multiprocessors)
-        };
-        if launch.is_cooperative && !original.is_some_and(fits) {
+        let fits =
+            |blocks: u32| grid.shape.blocks() <= u64::from(blocks * context.device.multiprocessors);
+        if grid.is_cooperative && !original.is_some_and(fits) {
             return Ok(false);
         }
         if Some(probed) < original && !fits(probed) {
@@ -67,34 +78,62 @@ pub fn start(
             );
         }
     }
+    Ok(true)
+}
 
-    let stream = launch.stream.id().map_err(failed)?;
-    let mut constants_use = None;
-    if !twin.constants.is_empty() {
-        let is_free = |last: &Option<super::pool::Use>| {
-            last.as_ref().is_none_or(|last| last.is_over_for(stream))
-        };
-        constants_use = twin.constants_use.try_lock().filter(|last| {
-            is_free(last) || {
-                context.counters.harvest(launch.call.session);
-                is_free(last)
-            }
-        });
-        constants_use.as_ref().ok_or(
-            "it has `__constant__` variables, and launches overlapped in different streams",
-        )?;
-    }
-    let lease = context.counters.lease(twin, launch, stream, sample)?;
-    for constant in &twin.constants {
-        driver::copy_on_device(constant.copy, constant.original, constant.bytes, launch.stream)
+/// False if the launch is for the driver to refuse.
+pub fn start(context: &Context, part: Part, launch: &Launch) -> Result<bool, Reason> {
+    let Some(mut parameters) = launch.parameters(&part.twin.parameters) else { return Ok(false) };
+    let function = part.twin.function;
+    run(launch.call.session, context, launch.stream, &[part], |added| {
+        parameters.push(added.as_ptr().cast());
+        // SAFETY: a twin takes the original's parameters, and then this one.
+        unsafe { launch.start(function, &parameters) }.map_err(failed)
+    })?;
+    Ok(true)
+}
+
+/// Does all that comes before and after `start`, which gets each part's added parameter.
+pub fn run(
+    session: &Session,
+    context: &Context,
+    stream: Stream,
+    parts: &[Part],
+    start: impl FnOnce(&[LaunchParameter]) -> Result<(), Reason>,
+) -> Result<(), Reason> {
+    let id = stream.id().map_err(failed)?;
+    let mut readers: Vec<_> =
+        parts.iter().map(|part| &*part.twin).filter(|twin| !twin.constants.is_empty()).collect();
+    readers.sort_by_key(|twin| twin.function.0);
+    readers.dedup_by_key(|twin| twin.function.0);
+    let claims = readers.iter().map(|twin| claim_constants(session, context, twin, id));
+    let claims = claims.collect::<Result<Vec<_>, _>>()?;
+
+    let lease = context.counters.lease(session, parts, stream, id)?;
+    for constant in readers.iter().flat_map(|twin| &twin.constants) {
+        driver::copy_on_device(constant.copy, constant.original, constant.bytes, stream)
             .map_err(failed)?;
     }
-    parameters.push((&raw const lease.parameter).cast());
-    // SAFETY: a twin takes the original's parameters, and then this one.
-    unsafe { launch.start(twin.function, &parameters) }.map_err(failed)?;
-    let used = lease.collect(sample.is_some());
-    if let Some(last) = &mut constants_use {
-        **last = Some(used);
-    }
-    Ok(true)
+    start(&lease.parameters)?;
+    let used = lease.collect();
+    claims.into_iter().for_each(|mut last| *last = Some(used.clone()));
+    Ok(())
+}
+
+fn claim_constants<'a>(
+    session: &Session,
+    context: &Context,
+    twin: &'a Twin,
+    stream: StreamId,
+) -> Result<MutexGuard<'a, Option<Use>>, Reason> {
+    let is_free = |last: &Option<Use>| last.as_ref().is_none_or(|last| last.is_over_for(stream));
+    let claim = twin.constants_use.try_lock().filter(|last| {
+        is_free(last) || {
+            context.counters.harvest(session);
+            is_free(last)
+        }
+    });
+    claim.ok_or_else(|| {
+        "it has `__constant__` variables, and launches overlapped in different streams".into()
+    })
 }

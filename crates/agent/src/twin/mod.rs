@@ -10,6 +10,7 @@ mod launch;
 mod lull;
 mod pool;
 mod registers;
+mod replay;
 mod report;
 mod sampler;
 
@@ -20,15 +21,18 @@ pub use counters::Counters;
 pub use lull::Lull;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+pub use sampler::Schedule;
 use warplens_probe::Probe;
 use warplens_record::{CallId, ProbeSource};
 
 use crate::cuda::context::Context;
+use crate::cuda::driver::Stream;
 use crate::cuda::kernel::Kernel;
-use crate::cuda::launch::Launch;
+use crate::cuda::launch::{Grid, Launch};
 use crate::session::Session;
 use blueprint::Blueprint;
 use build::{Stage, Twin, Variant};
+use launch::Part;
 
 /// Why a launch runs unprobed: a phrase that ends with the fix, if there is one.
 type Reason = String;
@@ -78,41 +82,57 @@ impl Prober {
 
     /// True if a twin was launched.
     pub fn launch(&self, context: &Context, kernel: &Kernel, launch: &Launch) -> bool {
-        let (session, twins) = (launch.call.session, &kernel.twins);
-        if twins.is_hopeless.load(Ordering::Relaxed)
-            || !*twins.is_selected.get_or_init(|| is_selected(kernel, &session.settings.kernels))
+        let (session, grid) = (launch.call.session, launch.grid);
+        if !is_wanted(session, kernel)
             || !session.settings.exact
-                && !twins.sampler.lock().is_due(&launch.shape, launch.is_timed)
-            || !launch::is_valid(kernel, launch)
-            || !crate::lynx::admits_launch()
+                && !kernel.twins.sampler.lock().is_due(&grid.shape, launch.is_timed)
         {
             return false;
         }
         let _tag = session.cuda.tag_work(CallId::AGENT);
-        let sample =
-            if session.settings.exact { None } else { sampler::block_share(launch.shape.blocks()) };
-        let twin = self.twin(context, kernel, launch, sample.is_some());
-        let launched = twin.and_then(|twin| launch::start(context, kernel, &twin, launch, sample));
+        let launched = self
+            .part(session, context, kernel, grid, launch.stream, launch.call.id)
+            .and_then(|part| part.map_or(Ok(false), |part| launch::start(context, part, launch)));
         launched.inspect_err(|reason| kernel.skip(session, reason)).unwrap_or(false)
+    }
+
+    /// A twin that is ready for this launch. Absent if that is for the driver to refuse.
+    fn part(
+        &self,
+        session: &Session,
+        context: &Context,
+        kernel: &Kernel,
+        grid: Grid,
+        stream: Stream,
+        id: CallId,
+    ) -> Result<Option<Part>, Reason> {
+        if !launch::is_valid(kernel, &grid.shape) || !crate::lynx::admits_launch() {
+            return Ok(None);
+        }
+        if stream.context().is_ok_and(|owner| owner != context.handle) {
+            return Err("its stream belongs to another context than the current one".into());
+        }
+        let blocks = grid.shape.blocks();
+        let sample = if session.settings.exact { None } else { sampler::block_share(blocks) };
+        let twin = self.twin(session, context, kernel, grid, sample.is_some())?;
+        Ok(launch::fit(context, kernel, &twin, grid)?.then_some(Part { id, twin, blocks, sample }))
     }
 
     fn twin(
         &self,
+        session: &Session,
         context: &Context,
         kernel: &Kernel,
-        launch: &Launch,
+        grid: Grid,
         sampled: bool,
     ) -> Result<Arc<Twin>, Reason> {
-        let (session, twins) = (launch.call.session, &kernel.twins);
-        if launch.stream.context().is_ok_and(|owner| owner != context.handle) {
-            return Err("its stream belongs to another context than the current one".into());
-        }
+        let twins = &kernel.twins;
         let blueprint = twins
             .blueprint
             .get_or_init(|| session.record_overhead(|| Blueprint::new(session, context, kernel)));
         let blueprint =
             blueprint.as_ref().inspect_err(|_| twins.is_hopeless.store(true, Ordering::Relaxed))?;
-        let variant = registers::variant(kernel, blueprint, launch, sampled);
+        let variant = registers::variant(kernel, blueprint, grid, sampled);
         let mut variants = twins.variants.lock();
         let stage = variants.entry(variant).or_insert_with(|| {
             session.record_overhead(|| {
@@ -121,6 +141,12 @@ impl Prober {
         });
         stage.loaded(session, context, kernel, blueprint)
     }
+}
+
+fn is_wanted(session: &Session, kernel: &Kernel) -> bool {
+    let twins = &kernel.twins;
+    !twins.is_hopeless.load(Ordering::Relaxed)
+        && *twins.is_selected.get_or_init(|| is_selected(kernel, &session.settings.kernels))
 }
 
 fn is_selected(kernel: &Kernel, filters: &[String]) -> bool {

@@ -74,8 +74,10 @@ impl Piece {
         &self.slab.words()[self.words.clone()]
     }
 
-    pub fn device_address(&self) -> u64 {
-        self.slab.device_address + 8 * self.words.start as u64
+    /// Of some of its words.
+    pub fn device_address(&self, words: &[AtomicU64]) -> u64 {
+        self.slab.device_address
+            + (words.as_ptr().addr() - self.slab.words().as_ptr().addr()) as u64
     }
 }
 

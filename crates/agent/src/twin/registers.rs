@@ -5,7 +5,7 @@ use warplens_probe::Options;
 use super::blueprint::Blueprint;
 use super::build::Variant;
 use crate::cuda::kernel::Kernel;
-use crate::cuda::launch::Launch;
+use crate::cuda::launch::Grid;
 
 /// A multiprocessor has four parts with this many registers each, and warps are dealt among them.
 const REGISTERS_PER_PART: u64 = 16384;
@@ -22,26 +22,29 @@ fn affordable(warps: u64) -> u32 {
 }
 
 /// Whether blocks may wait for each other, so that as many must be resident as in the original.
-pub fn needs_residency(blueprint_polls: bool, launch: &Launch) -> bool {
-    launch.is_cooperative || blueprint_polls
+pub fn needs_residency(blueprint_polls: bool, grid: Grid) -> bool {
+    grid.is_cooperative || blueprint_polls
 }
 
-pub fn variant(kernel: &Kernel, blueprint: &Blueprint, launch: &Launch, sampled: bool) -> Variant {
+pub fn variant(kernel: &Kernel, blueprint: &Blueprint, grid: Grid, sampled: bool) -> Variant {
     let own = kernel.resources.map_or(0, |resources| resources.registers);
-    let warps = launch.shape.threads_per_block().div_ceil(32);
+    let warps = grid.shape.threads_per_block().div_ceil(32);
     // In a sampled launch most blocks run unprobed, and should run as they usually do.
-    let keeps_occupancy = sampled || needs_residency(blueprint.may_poll, launch);
-    let limit = match kernel.resident_blocks(&launch.shape) {
+    let keeps_occupancy = sampled || needs_residency(blueprint.may_poll, grid);
+    let limit = match kernel.resident_blocks(&grid.shape) {
         _ if blueprint.trades_registers => own,
         Some(blocks) if keeps_occupancy => affordable(warps * u64::from(blocks)),
         _ => affordable(warps).min((own + MAX_GROWTH).next_multiple_of(8).max(64)),
     };
     let spare = limit.saturating_sub(own + SCRATCH) as usize / 2;
-    let register_counters = spare.min(Options::default().register_counters);
+    let register_counters = spare.min(
+        std::env::var("WL_RC").map_or(Options::default().register_counters, |v| v.parse().unwrap()),
+    );
     Variant {
         register_limit: limit.max(own),
         options: Options {
             sampled,
+            flat_grid: sampled && grid.shape.grid[1..] == [1, 1],
             register_counters,
             unoptimised: blueprint.optimisation_level == Some(0),
         },

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use warplens_probe::{Layout, Reading};
 use warplens_record::{
-    CallId, Counts, Event, Frame, KernelId, Output, Outputs, ProbeRecord, Ratio, Readings, Site,
-    Sites, SitesId,
+    Counts, Event, Frame, KernelId, Output, Outputs, ProbeRecord, Ratio, Readings, Site, Sites,
+    SitesId,
 };
 
-use super::build::Twin;
+use super::launch::Part;
 use crate::session::Session;
 
 /// The most values and records that a process keeps, so that a report fits in memory.
@@ -52,17 +52,10 @@ pub fn layout(session: &Session, kernel: KernelId, layout: &Layout) -> SitesId {
     id
 }
 
-/// `blocks` is absent if the twin counted them.
-pub fn launch(
-    session: &Session,
-    call: CallId,
-    twin: &Twin,
-    blocks: Option<u64>,
-    (totals, memory): (&[u64], &[u64]),
-) {
+pub fn launch(session: &Session, part: &Part, totals: &[u64], memory: &[u64]) {
     static ROWS: AtomicU64 = AtomicU64::new(0);
-    let (layout, sites) = (&twin.layout, twin.sites);
-    let probed_blocks = blocks.unwrap_or_else(|| layout.sampled_blocks(totals));
+    let (call, layout, sites) = (part.id, &part.twin.layout, part.twin.sites);
+    let probed_blocks = part.sample.map_or(part.blocks, |_| layout.sampled_blocks(totals));
     session.record(Event::Counts(Counts {
         call,
         sites,

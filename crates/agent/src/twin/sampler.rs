@@ -14,28 +14,38 @@ const TIMED_INTERVAL: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct Sampler(FxHashMap<ShapeClass, Schedule>);
 
+/// The first launch is probed, as it may be the only one and is otherwise warm-up. Then the gaps
+/// grow fourfold.
 #[derive(Default)]
-struct Schedule {
+pub struct Schedule {
     launches: u64,
     next: u64,
     last: Option<Instant>,
 }
 
+impl Schedule {
+    pub fn is_next(&self) -> bool {
+        self.launches >= self.next
+    }
+
+    /// Counts a launch. One that is not `suitable` leaves its turn to the next.
+    pub fn is_due(&mut self, suitable: bool) -> bool {
+        let is_due = suitable && self.is_next();
+        if is_due {
+            // The odd step keeps the samples out of step with a program's own periods.
+            (self.next, self.last) = (4 * self.launches + 7, Some(Instant::now()));
+        }
+        self.launches += 1;
+        is_due
+    }
+}
+
 impl Sampler {
-    /// The first launch is probed, as it may be the only one and is otherwise warm-up. Then the
-    /// gaps grow fourfold, and launches that the program times itself are mostly left alone.
+    /// Launches that the program times itself are mostly left alone.
     pub fn is_due(&mut self, shape: &Shape, is_timed: bool) -> bool {
         let schedule = self.0.entry(shape.class()).or_default();
-        let number = schedule.launches;
-        schedule.launches += 1;
-        if number < schedule.next
-            || is_timed && schedule.last.is_some_and(|last| last.elapsed() < TIMED_INTERVAL)
-        {
-            return false;
-        }
-        // The odd step keeps the samples out of step with a program's own periods.
-        (schedule.next, schedule.last) = (4 * number + 7, Some(Instant::now()));
-        true
+        let is_recent = |last: Instant| last.elapsed() < TIMED_INTERVAL;
+        schedule.is_due(!(is_timed && schedule.is_next() && schedule.last.is_some_and(is_recent)))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::trace::{Samples, Trace};
 #[derive(Default)]
 pub struct Readings {
     /// In launch order.
-    launches: Vec<(Arc<Legend>, Arc<warplens_record::Readings>)>,
+    launches: Vec<(CallId, Arc<Legend>, Arc<warplens_record::Readings>)>,
     /// Every output that the probes have, also those that got no value.
     pub outputs: Vec<Output>,
     pub ratios: BTreeMap<String, Ratio>,
@@ -52,23 +52,26 @@ impl Readings {
                 Arc::new(Legend { outputs: outputs.clone(), locations })
             });
             readings.launches.extend(
-                recorded.readings.get(&sample.counts.call).map(|own| (legend.clone(), own.clone())),
+                recorded
+                    .readings
+                    .get(&sample.counts.call)
+                    .map(|own| (sample.call, legend.clone(), own.clone())),
             );
         }
         readings
     }
 
     pub fn values(&self) -> impl Iterator<Item = Row<'_, Reading>> {
-        self.launches.iter().flat_map(|(legend, own)| {
-            own.values.iter().filter_map(|data| legend.row(own.call, data.output, data.place, data))
+        self.launches.iter().flat_map(|(call, legend, own)| {
+            own.values.iter().filter_map(|data| legend.row(*call, data.output, data.place, data))
         })
     }
 
     /// In the order that they were made, with that order's number within the launch.
     pub fn records(&self) -> impl Iterator<Item = (u32, Row<'_, ProbeRecord>)> {
-        self.launches.iter().flat_map(|(legend, own)| {
+        self.launches.iter().flat_map(|(call, legend, own)| {
             (0..).zip(&own.records).filter_map(|(number, data)| {
-                Some((number, legend.row(own.call, data.output, Some(data.place), data)?))
+                Some((number, legend.row(*call, data.output, Some(data.place), data)?))
             })
         })
     }

@@ -1,12 +1,13 @@
 //! Decides which counted launch stands for each block that was not counted.
 
 use rustc_hash::FxHashMap;
-use warplens_record::{Counts, Shape, ShapeClass, Sites};
+use warplens_record::{CallId, Counts, Shape, ShapeClass, Sites};
 
 use crate::trace::{Launch, Samples, Trace};
 
 /// One counted launch.
 pub struct Sample<'a> {
+    pub call: CallId,
     pub sites: &'a Sites,
     pub counts: &'a Counts,
     /// The uncounted work that it stands for, as a multiple of its counts.
@@ -20,12 +21,13 @@ pub struct Sample<'a> {
 pub fn weigh<'a>(trace: &Trace, recorded: &'a Samples, launches: &[&Launch]) -> Vec<Sample<'a>> {
     let sample = |(position, launch): (usize, &&Launch)| {
         let setup = Some(trace.setup(launch)).filter(|setup| setup.probed)?;
-        let counts =
-            recorded.counts.get(&launch.call?).filter(|counts| counts.probed_blocks > 0)?;
+        let call = launch.call?;
+        let counts = recorded.counts.get(&setup.node.unwrap_or(call));
+        let counts = counts.filter(|counts| counts.probed_blocks > 0)?;
         let sites = recorded.sites.get(&counts.sites)?;
         let uncounted = setup.shape.blocks().saturating_sub(counts.probed_blocks);
         let extra = uncounted as f64 / counts.probed_blocks as f64;
-        let sample = Sample { sites, counts, extra, position, shape: setup.shape };
+        let sample = Sample { call, sites, counts, extra, position, shape: setup.shape };
         (sites.sites.len() == counts.values.len()).then_some(sample)
     };
     let mut samples: Vec<_> = launches.iter().enumerate().filter_map(sample).collect();

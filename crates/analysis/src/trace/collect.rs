@@ -16,6 +16,7 @@ pub struct Request {
     pub shape: Shape,
     pub resident_blocks: Option<u32>,
     pub probed: bool,
+    pub node: Option<CallId>,
 }
 
 /// Records that mean something only once joined to others.
@@ -29,6 +30,14 @@ pub struct Loose {
     pub transfers: Vec<Transfer>,
     pub skipped: Vec<(KernelId, String)>,
     pub ptx: Vec<(KernelId, String)>,
+}
+
+impl Loose {
+    fn add_launch(&mut self, call: CallId, launch: Launch, node: Option<CallId>) {
+        let Launch { kernel, shape, resident_blocks, probed, .. } = launch;
+        let request = Request { kernel, shape, resident_blocks, probed, node };
+        self.launches.push((call, self.requests.intern(request)));
+    }
 }
 
 pub struct Collector {
@@ -84,9 +93,9 @@ impl Collector {
                 time: Span::lasting(call.start_ns, call.duration_ns),
                 status: call.status,
             }),
-            Event::Launch(Launch { call, kernel, shape, resident_blocks, probed }) => {
-                let request = Request { kernel, shape, resident_blocks, probed };
-                loose.launches.push((call, loose.requests.intern(request)));
+            Event::Launch(launch) => loose.add_launch(launch.call, launch, None),
+            Event::Node { replay, launch } => {
+                loose.add_launch(replay, launch, launch.probed.then_some(launch.call))
             }
             Event::Transfer(transfer) => loose.transfers.push(transfer),
             Event::Activity(activity) => match activity.work {
@@ -97,6 +106,7 @@ impl Collector {
                         resources: Some(resources),
                         resident_blocks: None,
                         probed: false,
+                        node: None,
                     });
                     trace.launches.push(operation(&activity, setup));
                 }

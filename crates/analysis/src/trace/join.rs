@@ -53,33 +53,48 @@ fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, Ca
     operations.sort_unstable_by_key(|operation| (operation.call, operation.time));
 }
 
-/// Each host launch describes its call's first kernel, or is a row of its own if there is none.
+/// Each host launch describes a kernel of its call, or is a row of its own if there is none.
 fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
-    let mut launches = std::mem::take(&mut loose.launches);
-    launches.sort_unstable();
+    let mut requests = std::mem::take(&mut loose.launches);
+    requests.sort_by_key(|&(call, _)| call);
     let (mut next, from_device) = (0, trace.launches.len());
-    for (call, request) in launches {
-        let request = loose.requests[request];
-        let kernel = loose.kernels.get(&request.kernel);
-        let mut setup = Setup {
-            name: kernel.map(|kernel| kernel.name),
-            shape: request.shape,
-            resources: kernel.and_then(|kernel| kernel.resources),
-            resident_blocks: request.resident_blocks,
-            probed: request.probed,
+    for of_call in requests.chunk_by(|a, b| a.0 == b.0) {
+        let call = of_call[0].0;
+        let count_while = |from: usize, test: &dyn Fn(Option<CallId>) -> bool| {
+            trace.launches[from..from_device].iter().take_while(|launch| test(launch.call)).count()
         };
-        while next < from_device && trace.launches[next].call < Some(call) {
-            next += 1;
+        let first = next + count_while(next, &|other| other < Some(call));
+        next = first + count_while(first, &|other| other == Some(call));
+
+        // A graph's kernels are told apart by name and shape; the last is taken last.
+        let is_graph = next - first > 1;
+        let mut alike = FxHashMap::<_, Vec<usize>>::default();
+        for index in (first..next).rev().filter(|_| is_graph) {
+            let seen = trace.setup(&trace.launches[index]);
+            alike.entry((seen.name, seen.shape.grid, seen.shape.block)).or_default().push(index);
         }
-        if next < from_device && trace.launches[next].call == Some(call) {
-            let seen = trace.setups[trace.launches[next].work];
-            setup.name = setup.name.or(seen.name);
-            setup.resources = setup.resources.or(seen.resources.filter(|_| !setup.probed));
-            trace.launches[next].work = trace.setups.intern(setup);
-            next += 1;
-        } else {
-            let device = kernel.map(|kernel| kernel.device);
-            trace.launches.push(untimed(call, device, trace.setups.intern(setup)));
+        let mut only = (next - first == 1).then_some(first);
+        for &(_, request) in of_call {
+            let request = loose.requests[request];
+            let kernel = loose.kernels.get(&request.kernel);
+            let mut setup = Setup {
+                name: kernel.map(|kernel| kernel.name),
+                shape: request.shape,
+                resources: kernel.and_then(|kernel| kernel.resources),
+                resident_blocks: request.resident_blocks,
+                probed: request.probed,
+                node: request.node,
+            };
+            let key = (setup.name, setup.shape.grid, setup.shape.block);
+            if let Some(index) = only.take().or_else(|| alike.get_mut(&key)?.pop()) {
+                let seen = trace.setups[trace.launches[index].work];
+                setup.name = setup.name.or(seen.name);
+                setup.resources = setup.resources.or(seen.resources.filter(|_| !setup.probed));
+                trace.launches[index].work = trace.setups.intern(setup);
+            } else {
+                let device = kernel.map(|kernel| kernel.device);
+                trace.launches.push(untimed(call, device, trace.setups.intern(setup)));
+            }
         }
     }
 }

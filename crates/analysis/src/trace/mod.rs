@@ -76,6 +76,8 @@ pub struct Setup {
     pub resources: Option<Resources>,
     pub resident_blocks: Option<u32>,
     pub probed: bool,
+    /// For a probed kernel of a graph: what its counts go by, in place of its call.
+    pub node: Option<CallId>,
 }
 
 /// What the probes counted, as recorded.

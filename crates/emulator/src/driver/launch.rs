@@ -1,8 +1,11 @@
 //! Launches.
 
+use std::sync::Arc;
+
 use super::function::Function;
+use super::graph::Node;
 use super::state::{Handle, MEMORY, state};
-use super::stream::submit;
+use super::stream::submit_node;
 use super::{Error, MAX_BLOCK, MAX_GRID, MAX_THREADS, Status};
 use crate::execute::MULTIPROCESSORS;
 use crate::foreign::{In, complain, export, guard};
@@ -12,7 +15,7 @@ use crate::{Launch, Program};
 const BUFFER_POINTER: usize = 1;
 const BUFFER_SIZE: usize = 2;
 /// `CUlaunchAttributeID`
-const COOPERATIVE: u32 = 2;
+pub const COOPERATIVE: u32 = 2;
 const CLUSTER_DIMENSION: u32 = 4;
 const GRID_BARRIER_BYTES: u64 = 64;
 
@@ -78,23 +81,69 @@ fn parameters(program: &Program, arguments: Arguments, extra: Arguments) -> Resu
     Ok(packed)
 }
 
+/// A launch that has been accepted.
+#[derive(Clone)]
+pub struct Kernel {
+    pub function: Handle,
+    pub program: Arc<Program>,
+    pub launch: Arc<Launch>,
+    pub cooperative: bool,
+    /// The address of each parameter within `launch`.
+    pub addresses: Arc<[usize]>,
+}
+
+impl Kernel {
+    pub fn new(
+        handle: Handle,
+        configuration: Configuration,
+        cooperative: bool,
+        [arguments, extra]: [Arguments; 2],
+    ) -> Result<Self, Error> {
+        let function: Function = state().functions.get(handle)?.clone();
+        let Configuration { grid, block, shared_bytes, .. } = configuration;
+        let parameters = parameters(&function.program, arguments, extra)?;
+        let launch = Launch {
+            grid,
+            block,
+            dynamic_shared_bytes: shared_bytes,
+            parameters,
+            ..Launch::default()
+        };
+        Error::INVALID_VALUE
+            .unless(configuration.has_valid_shape() && function.accepts(&launch))?;
+        let resident = function
+            .blocks_per_multiprocessor(launch.threads_per_block(), shared_bytes.into())
+            * MULTIPROCESSORS;
+        Error::COOPERATIVE_TOO_LARGE.unless(!cooperative || launch.blocks() <= resident.into())?;
+        let places = function.program.parameters.iter();
+        let addresses =
+            places.map(|&(offset, _)| launch.parameters.as_ptr() as usize + offset).collect();
+        Ok(Self {
+            function: handle,
+            program: function.program,
+            launch: launch.into(),
+            cooperative,
+            addresses,
+        })
+    }
+
+    pub fn arguments(&self) -> Arguments {
+        In::of(&self.addresses).cast()
+    }
+
+    pub fn run(&self) -> Status {
+        run(&self.program, Launch::clone(&self.launch), self.cooperative)
+    }
+}
+
 fn launch(
     function: Handle,
     configuration: Configuration,
     cooperative: bool,
-    [arguments, extra]: [Arguments; 2],
+    arguments: [Arguments; 2],
 ) -> Status {
-    let function: Function = state().functions.get(function)?.clone();
-    let Configuration { grid, block, shared_bytes, stream, .. } = configuration;
-    let parameters = parameters(&function.program, arguments, extra)?;
-    let launch =
-        Launch { grid, block, dynamic_shared_bytes: shared_bytes, parameters, ..Launch::default() };
-    Error::INVALID_VALUE.unless(configuration.has_valid_shape() && function.accepts(&launch))?;
-    let resident = function
-        .blocks_per_multiprocessor(launch.threads_per_block(), shared_bytes.into())
-        * MULTIPROCESSORS;
-    Error::COOPERATIVE_TOO_LARGE.unless(!cooperative || launch.blocks() <= resident.into())?;
-    submit(stream, move || run(&function.program, launch.clone(), cooperative))
+    let kernel = Kernel::new(function, configuration, cooperative, arguments)?;
+    submit_node(configuration.stream, Node::Kernel(kernel))
 }
 
 /// As on a GPU, a fault does not fail the launch itself, but the calls after it.

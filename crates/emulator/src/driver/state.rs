@@ -7,9 +7,10 @@ use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
 use super::function::Function;
+use super::graph::{Executable, Graph, Node};
 use super::memory::Allocation;
 use super::module::{Link, Loaded};
-use super::stream::{Event, Stream, Work};
+use super::stream::{Event, Stream};
 use super::{Error, Status};
 use crate::Memory;
 
@@ -25,7 +26,9 @@ pub struct State {
     pub links: Table<Link>,
     pub streams: Table<Stream>,
     pub events: Table<Event>,
-    pub graphs: Table<Vec<Work>>,
+    pub graphs: Table<Graph>,
+    pub nodes: Table<Node>,
+    pub executables: Table<Executable>,
     /// Of a kernel. As on a GPU, it fails all later work until the device is reset.
     pub fault: Option<Error>,
     /// By kernels; it is written out when the host next waits for the device.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::graph::Node;
 use super::state::{Handle, State, state};
 use super::{Error, Status};
 use crate::foreign::{Out, export, guard};
@@ -48,14 +49,17 @@ impl State {
 }
 
 pub(super) fn submit(stream: Handle, work: impl Fn() -> Status + Send + Sync + 'static) -> Status {
+    submit_node(stream, Node::Other(Arc::new(work)))
+}
+
+pub(super) fn submit_node(stream: Handle, node: Node) -> Status {
     let mut state = state();
     state.health()?;
     if let Some(graph) = state.capture(stream)? {
-        state.graphs.get(graph)?.push(Arc::new(work));
-        return Ok(());
+        return state.add_node(graph, node, None);
     }
     drop(state);
-    work()
+    node.run()
 }
 
 fn record(event: Handle, stream: Handle) -> Status {

@@ -16,6 +16,6 @@ unsupported! { crate::foreign::guard;
     cuMemcpyPeer cuMemcpyPeerAsync cuCtxEnablePeerAccess cuIpcGetMemHandle cuIpcOpenMemHandle_v2
     cuMemAddressReserve cuMemCreate cuMemMap cuMemSetAccess cuMemGetAllocationGranularity
     cuMemPoolCreate cuMemAllocFromPoolAsync cuDeviceGetDefaultMemPool cuGraphCreate
-    cuGraphAddKernelNode_v2 cuGraphAddMemcpyNode cuGraphAddMemsetNode cuGraphExecUpdate_v2
+    cuGraphAddKernelNode_v2 cuGraphAddMemcpyNode cuGraphAddMemsetNode
     cuStreamWaitValue32_v2 cuStreamWriteValue32_v2 cuLinkCreate cuLinkAddData
 }

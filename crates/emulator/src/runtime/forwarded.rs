@@ -2,7 +2,7 @@
 
 use super::{call, driver};
 use crate::driver::{Callback, Handle, HostFunction};
-use crate::foreign::{Out, export};
+use crate::foreign::{In, Out, export};
 
 /// What stands after a semicolon is passed on in addition.
 macro_rules! forward {
@@ -92,6 +92,9 @@ forward! {
     cudaGraphInstantiate + "WithFlags" =>
         cuGraphInstantiateWithFlags(executable: Out<Handle>, graph: Handle, flags: u64);
     cudaGraphLaunch + "_ptsz" => cuGraphLaunch(executable: Handle, stream: Handle);
+    cudaGraphExecUpdate =>
+        cuGraphExecUpdate_v2(executable: Handle, graph: Handle, result: Out<[usize; 3]>);
+    cudaGraphGetNodes => cuGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: In<usize>);
     cudaGraphDestroy => cuGraphDestroy(graph: Handle);
     cudaGraphExecDestroy => cuGraphExecDestroy(executable: Handle);
 }
@@ -104,6 +107,6 @@ mod unsupported {
         cudaMemcpyPeer cudaMemcpyPeerAsync cudaDeviceEnablePeerAccess cudaIpcGetMemHandle
         cudaIpcOpenMemHandle cudaMemPoolCreate cudaMallocFromPoolAsync cudaDeviceGetDefaultMemPool
         cudaMemPoolSetAttribute cudaGraphCreate cudaGraphAddKernelNode cudaGraphAddMemcpyNode
-        cudaGraphAddMemsetNode cudaGraphGetNodes cudaGraphExecUpdate cudaStreamSetAttribute
+        cudaGraphAddMemsetNode cudaStreamSetAttribute
     }
 }

@@ -2,4 +2,5 @@
 
 mod generator;
 mod instructions;
+mod walks;
 mod weaving;

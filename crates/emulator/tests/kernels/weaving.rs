@@ -53,13 +53,13 @@ fn run_woven(
 #[test]
 fn probes_change_no_result_and_count_what_the_interpreter_counts() {
     let mut exercised = BTreeMap::<_, u64>::new();
-    for seed in seeds() {
-        let case = Case::new(seed);
+    let cases = |seed| [Case::new(seed), Case::walking(seed)].map(|case| (seed, case));
+    for (seed, case) in seeds().flat_map(cases) {
         let (expected, outcome) = case.emulate(&case.ptx, &Arc::default(), &[]);
         let options = Options {
-            sampled: false,
             register_counters: [12, 0, 100][seed as usize % 3],
             unoptimised: seed % 4 == 0,
+            ..Options::default()
         };
         let (output, totals) = run_woven(&case, &DEFAULT_PROBES, options, 0);
         assert!(output == expected, "weaving changed the result of seed {seed}");
@@ -97,7 +97,7 @@ fn sampling_changes_no_result() {
         let (output, _) = run_woven(
             &case,
             &DEFAULT_PROBES,
-            Options { sampled: true, ..Options::default() },
+            Options { sampled: true, flat_grid: case.grid[1] == 1, ..Options::default() },
             1 << 31,
         );
         assert!(output == expected, "weaving changed the result of seed {seed}");

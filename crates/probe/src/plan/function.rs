@@ -1,5 +1,6 @@
 //! Walks one function, and decides when its measurements are made.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -7,10 +8,13 @@ use warplens_ptx::analysis::{Cfg, Dominators, LineTable, loop_depths};
 use warplens_ptx::{Function, Instruction, Name, Opcode, Space};
 
 use super::facts::{BlockFacts, ProgramFacts, Site};
+use super::forecast::Forecast;
+use super::repeats::Repeats;
 use super::segment::{Segment, segments};
 use super::tally::Tally;
 use super::{Measurement, Sites};
 use crate::language::{BuiltIn, Point, Probe, Statement};
+use crate::layout::Slot;
 
 /// Plain counts wait for the end of their segment, so that the program's loads start early, but
 /// each holds registers meanwhile.
@@ -59,6 +63,9 @@ pub struct Plan {
     /// The measurements at a kernel's entry, and wherever a thread ends.
     pub entry: Range<usize>,
     pub exit: Range<usize>,
+    /// The executions of up to 32 segments, one for each lane to count. The slots are consecutive.
+    pub lane_slots: Vec<Slot>,
+    pub repeat_groups: usize,
 }
 
 pub enum Step {
@@ -67,14 +74,21 @@ pub enum Step {
     Capture(usize),
     CaptureResult(usize),
     Measure(Range<usize>),
+    /// The accesses of this repeat group may no longer be as they were.
+    Forget(usize),
 }
 
 pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
     let cfg = Cfg::new(function);
     let (depths, lines) = (loop_depths(&cfg, &Dominators::new(&cfg)), LineTable::new(function));
     let (mut plan, mut block) = (Plan::default(), BlockFacts::default());
-    let mut ends = Vec::new();
-    for segment in segments(function, &cfg) {
+    let (mut ends, mut forecast) = (Vec::new(), Forecast::new(function));
+    let (segments, mut repeats) = (segments(function, &cfg), Repeats::default());
+    let mut deepest: Vec<_> = (0..segments.len()).collect();
+    deepest.sort_by_key(|&index| Reverse(depths[segments[index].block.index()]));
+    deepest.truncate(32);
+    plan.lane_slots = deepest.iter().map(|_| sites.new_slot()).collect();
+    for (index, segment) in segments.into_iter().enumerate() {
         if sites.instructions >= block.first + block.instructions {
             let instructions =
                 cfg.instructions(function, segment.block).map(|(_, instruction)| instruction);
@@ -108,7 +122,11 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
                 .collect::<Vec<_>>(),
         );
         let loop_depth = depths[segment.block.index()];
-        let tally = Tally {
+        let lane = deepest.iter().position(|&chosen| chosen == index);
+        let first_step = plan.steps.len();
+        let mut tally = Tally {
+            executions: lane.map(|lane| plan.lane_slots[lane]),
+            forecast: &mut forecast,
             context,
             function,
             plan: &mut plan,
@@ -117,14 +135,18 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
             values: Default::default(),
             subjects: Default::default(),
         };
-        schedule(tally, &segment, &located);
+        schedule(&mut tally, &segment, &located);
+        repeats.find(tally.plan, first_step, &segment, &tally.values);
     }
+    repeats.add_resets(&mut plan, function);
 
     let ends_threads = function.is_kernel
         || function.instructions().any(|(_, instruction)| instruction.opcode == Opcode::Exit);
     let mut at_end = |point, site: Option<&Site>| {
         let (first, steps) = (plan.measurements.len(), plan.steps.len());
         let mut tally = Tally {
+            executions: None,
+            forecast: &mut forecast,
             context,
             function,
             plan: &mut plan,
@@ -149,7 +171,7 @@ fn passes_parameter(instruction: &Instruction) -> bool {
 
 /// A probe's own code runs right before its instruction, or after it if it wants the result. Like
 /// plain counts, it waits while it would part a multiply from its add or an argument from its call.
-fn schedule(mut tally: Tally, segment: &Segment, sites: &[Site]) {
+fn schedule(tally: &mut Tally, segment: &Segment, sites: &[Site]) {
     let (fusing, call_start) = (segment.fusing_range(), segment.call_sequence_start());
     let mut measured = tally.plan.measurements.len();
     let mut measure_before =
@@ -175,7 +197,8 @@ fn schedule(mut tally: Tally, segment: &Segment, sites: &[Site]) {
         let plan = &mut *tally.plan;
         let end = plan.measurements.len();
         if is_last && (instruction.ends_block() || instruction.opcode == Opcode::Call) {
-            return measure_before(plan, position, end, &|_| true);
+            measure_before(plan, position, end, &|_| true);
+            return tally.values.execute(position, instruction);
         }
         let wants_result = |&index: &usize| {
             plan.measurements[index]
@@ -204,5 +227,6 @@ fn schedule(mut tally: Tally, segment: &Segment, sites: &[Site]) {
             measure_before(plan, position + 1, end, &|_| true);
         }
         tally.values.execute(position, instruction);
+        tally.forecast.execute(tally.function, instruction);
     }
 }

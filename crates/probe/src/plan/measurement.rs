@@ -4,9 +4,12 @@ use warplens_ptx::{
     AccessKind, Base, Function, Guard, Instruction, Opcode, Operand, Register, Space,
 };
 
+use super::forecast::{Forecast, Line};
 use super::values::{Origin, Values};
 use crate::language::{BuiltIn, Output, Quantity, Statement};
 use crate::layout::Slot;
+
+pub const SECTOR_BYTES: u32 = 32;
 
 #[derive(Debug)]
 pub struct Measurement {
@@ -16,6 +19,8 @@ pub struct Measurement {
     pub loop_depth: u32,
     /// Each adds up the quantity less its usual value.
     pub counters: Vec<(Quantity, Slot)>,
+    /// Those of a group are skipped together while they are known to be as usual.
+    pub repeat_group: Option<usize>,
     /// If present, it does the counting, and the subject only says what it is about.
     pub code: Option<Code>,
 }
@@ -55,6 +60,10 @@ pub struct AccessPattern {
     pub matrix_rows: Option<u32>,
     /// Wide shared loads take half the passes when neighbouring lanes read the same address.
     pub merges_pairs: bool,
+    /// What is expected of a global access: the bytes from one lane's address to the next, and the
+    /// sectors that a full warp touches.
+    pub stride: u32,
+    pub sectors: u32,
     /// The address, but for multiples of what does not matter; absent if all lanes have the same.
     address: Option<(Origin, i64)>,
     condition: Option<Condition>,
@@ -90,6 +99,7 @@ impl AccessPattern {
         instruction: &Instruction,
         space: Space,
         values: &Values,
+        forecast: &Forecast,
         function: &Function,
         space_of_symbol: impl Fn(&str) -> Option<Space>,
     ) -> Option<Self> {
@@ -104,15 +114,17 @@ impl AccessPattern {
         if reads_nothing || is_unreachable || known_space.is_some_and(|known| known != space) {
             return None;
         }
-        // Moving all lanes by whole sectors, or by whole banks, changes no count.
-        let period = if space == Space::Global { 32 } else { 4 };
         let address = address_register(instruction).map(|register| {
             let (origin, offset) = values.get(register);
-            (origin, offset.wrapping_add(access.place.offset()).rem_euclid(period))
+            (origin, offset.wrapping_add(access.place.offset()).rem_euclid(period(space)))
         });
         let is_wide_load =
             access.kind == AccessKind::Load && access.bytes > 4 && access.matrix_rows.is_none();
+        let guess = forecast.of_place(access.place).filter(|_| space == Space::Global);
+        let (stride, sectors) = expect(guess, access.bytes);
         Some(Self {
+            stride,
+            sectors,
             space,
             is_generic: known_space.is_none(),
             bytes: access.bytes,
@@ -136,18 +148,50 @@ impl AccessPattern {
         self.always_happens() && self.matrix_rows.is_none()
     }
 
-    /// A full warp on consecutive addresses; a generic address is taken to be global.
-    fn usual(&self, quantity: Quantity) -> u32 {
+    /// The register that its address goes by, if the segment moves that only by what changes no
+    /// count. `values` are as at the segment's end.
+    pub fn stepped_register(&self, values: &Values) -> Option<Register> {
+        let (origin @ (register, None), _) = self.address? else { return None };
+        let (after, step) = values.get(register);
+        (self.takes_all_lanes() && after == origin && step % period(self.space) == 0)
+            .then_some(register)
+    }
+
+    /// For a full warp; a generic address is taken to be global.
+    pub fn usual(&self, quantity: Quantity) -> u32 {
         match quantity {
             _ if self.is_generic && self.space != Space::Global => 0,
             Quantity::TakingLanes => 32,
-            Quantity::Sectors | Quantity::IdealSectors => self.bytes,
+            Quantity::Sectors => self.sectors,
+            Quantity::IdealSectors => self.usual(Quantity::Bytes).div_ceil(SECTOR_BYTES),
+            Quantity::Bytes if self.stride == 0 => self.bytes,
             Quantity::Bytes => 32 * self.bytes,
             Quantity::Wavefronts | Quantity::IdealWavefronts => {
                 (self.matrix_rows.unwrap_or(32) * self.bytes).div_ceil(128)
             }
             _ => 1,
         }
+    }
+}
+
+/// Moving all lanes by whole sectors, or by whole banks, changes no count.
+fn period(space: Space) -> i64 {
+    if space == Space::Global { SECTOR_BYTES.into() } else { 4 }
+}
+
+/// The stride and sectors; without a usable guess, those of consecutive, aligned addresses.
+fn expect(guess: Option<Line>, bytes: u32) -> (u32, u32) {
+    let is_usable = |line: &Line| {
+        (0..=i32::MAX.into()).contains(&line.stride)
+            && line.stride.checked_rem(bytes.into()) == Some(0)
+            && bytes <= SECTOR_BYTES
+    };
+    let Some(line) = guess.filter(is_usable) else { return (bytes, bytes) };
+    let (stride, start) = (line.stride as u32, line.constant as u32 % SECTOR_BYTES);
+    match stride {
+        0 => (0, 1),
+        SECTOR_BYTES.. => (stride, 32),
+        _ => (stride, (start + 31 * stride) / SECTOR_BYTES + 1),
     }
 }
 

@@ -1,12 +1,14 @@
 //! Decides what to measure where, and how counters add up to metrics.
 //!
-//! Counters hold only how far a quantity strays from its usual value (a full warp, a coalesced
-//! access), so healthy code touches one counter per run of instructions: how often it ran.
+//! Counters hold only how far a quantity strays from its usual value (a full warp, an access with
+//! the stride that its code suggests), so healthy code touches one counter per run of instructions: how often it ran.
 
 mod facts;
+mod forecast;
 mod function;
 mod lower;
 mod measurement;
+mod repeats;
 pub mod segment;
 mod sites;
 mod tally;
@@ -14,5 +16,5 @@ mod values;
 
 pub use function::{Context, Plan, Step, plan};
 pub use lower::fold;
-pub use measurement::{AccessPattern, Code, Measurement, Subject};
+pub use measurement::{AccessPattern, Code, Measurement, SECTOR_BYTES, Subject};
 pub use sites::Sites;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::facts::Site;
+use super::forecast::Forecast;
 use super::lower::{linear, specialise};
 use super::values::Values;
 use super::{AccessPattern, Code, Context, Measurement, Plan, Sites, Step, Subject};
@@ -16,7 +17,10 @@ pub struct Tally<'a, 's> {
     pub plan: &'a mut Plan,
     pub sites: &'a mut Sites<'s>,
     pub loop_depth: u32,
+    /// Where its executions are counted, if that is settled.
+    pub executions: Option<Slot>,
     pub values: Values,
+    pub forecast: &'a mut Forecast,
     pub subjects: FxHashMap<Subject, usize>,
 }
 
@@ -41,7 +45,14 @@ impl Tally<'_, '_> {
         {
             let space_of = |name: &str| self.context.spaces.get(name).copied();
             let pattern = |&space| {
-                AccessPattern::of(site.instruction, space, &self.values, self.function, space_of)
+                AccessPattern::of(
+                    site.instruction,
+                    space,
+                    &self.values,
+                    self.forecast,
+                    self.function,
+                    space_of,
+                )
             };
             let mut patterns: Vec<_> =
                 rule.filters.spaces.iter().filter_map(pattern).map(Some).collect();
@@ -116,6 +127,7 @@ impl Tally<'_, '_> {
             position,
             loop_depth,
             counters: Vec::new(),
+            repeat_group: None,
             code,
         });
         self.plan.steps.push((position, Step::Capture(index)));
@@ -135,7 +147,8 @@ impl Tally<'_, '_> {
             .find(|(counted, _)| *counted == quantity)
             .map(|&(_, slot)| slot)
             .unwrap_or_else(|| {
-                let slot = self.sites.new_slot();
+                let settled = self.executions.filter(|_| quantity == Quantity::Executions);
+                let slot = settled.unwrap_or_else(|| self.sites.new_slot());
                 counters.push((quantity, slot));
                 slot
             })

@@ -9,7 +9,7 @@ use warplens_ptx::{
 
 use super::capture::{self, Captures};
 use super::counters::Counters;
-use super::measure::measure;
+use super::measure::{forget, measure};
 use super::{Weaver, direct_callee, emit, outline};
 use crate::plan::{Measurement, Plan, Step};
 
@@ -53,7 +53,7 @@ impl Weaver<'_> {
         plan: &Plan,
         prologue: String,
     ) -> Vec<Statement> {
-        let counters = Counters::place(plan, self.options.register_counters);
+        let counters = Counters::place(plan, self.register_counters);
         let in_place = |indices| measure(plan, indices, &counters, self.buffers);
         let by_call = |index: usize| match &plan.measurements[index] {
             plain @ Measurement { code: None, .. } => outline::call(index, plain),
@@ -84,6 +84,9 @@ impl Weaver<'_> {
 
         let mut entry = String::new();
         emit!(entry, ".reg .b64 %wl_shard, %wl_frame;\n.reg .b32 %wl_lane, %wl_below, %wl_flag;");
+        for group in 0..plan.repeat_groups {
+            emit!(entry, ".reg .pred %wl_known{group};\n{}", forget(group));
+        }
         emit!(entry, "{}{}{prologue}", capture::declare(plan), counters.declare());
         emit!(
             entry,
@@ -108,6 +111,7 @@ impl Weaver<'_> {
                     Step::CaptureResult(index) => {
                         body.extend(subject(index).map(|at| captures.result(function, index, at)))
                     }
+                    Step::Forget(group) => body.push(Statement::Verbatim(forget(group))),
                     Step::Measure(ref indices) => {
                         body.push(Statement::Verbatim(measured(indices.clone())))
                     }

@@ -1,4 +1,6 @@
 //! Where each counter accumulates: in a register inside loops, else in the warp's shard.
+//!
+//! A full warp needs only one register for the executions of 32 segments: each lane counts one.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -10,13 +12,18 @@ use crate::plan::{Measurement, Plan};
 
 pub struct Counters {
     in_registers: BTreeSet<Slot>,
+    /// By the lane that counts it; empty if none does.
+    in_lanes: Vec<Slot>,
     /// Slot N is at the address in `%wl_cellN`, not in the shard.
     in_cells: bool,
 }
 
 impl Counters {
-    /// The deepest loops come first, and in them the counters that change most often.
-    pub fn place(plan: &Plan, registers: usize) -> Self {
+    /// The deepest loops come first, and in them the counters that change most often. Without
+    /// `registers`, threads cannot be relied on to flush anything.
+    pub fn place(plan: &Plan, registers: Option<usize>) -> Self {
+        let mut all = plan.measurements.iter().flat_map(|measurement| &measurement.counters);
+        let uses_lanes = registers.is_some() && all.any(|(_, slot)| plan.lane_slots.contains(slot));
         let in_loops = plan.measurements.iter().filter(|measurement| measurement.loop_depth > 0);
         let mut candidates: Vec<_> = in_loops
             .flat_map(|measurement| {
@@ -28,20 +35,35 @@ impl Counters {
             .collect();
         candidates.sort_unstable();
         Self {
-            in_registers: candidates.into_iter().take(registers).map(|(.., slot)| slot).collect(),
+            in_registers: candidates
+                .into_iter()
+                .take(registers.unwrap_or(0))
+                .map(|(.., slot)| slot)
+                .collect(),
+            in_lanes: if uses_lanes { plan.lane_slots.clone() } else { Vec::new() },
             in_cells: false,
         }
     }
 
     pub fn in_cells() -> Self {
-        Self { in_registers: BTreeSet::new(), in_cells: true }
+        Self { in_registers: BTreeSet::new(), in_lanes: Vec::new(), in_cells: true }
     }
 
     pub fn declare(&self) -> String {
         let declare = |Slot(slot): &Slot| {
             format!(".reg .b64 %wl_count_{slot};\nmov.u64 %wl_count_{slot}, 0;\n")
         };
-        self.in_registers.iter().map(declare).collect()
+        let own = ".reg .b64 %wl_own_many;\nmov.u64 %wl_own_many, 0;
+            .reg .b32 %wl_own_few;\nmov.u32 %wl_own_few, 0;\n"
+            .to_string();
+        self.in_registers.iter().map(declare).chain([own]).collect()
+    }
+
+    /// The lane that counts a measurement's executions by full warps: in `%wl_own_many` within
+    /// a loop, and elsewhere in `%wl_own_few`.
+    pub fn lane_of(&self, measurement: &Measurement) -> Option<usize> {
+        let is_its = |own: &Slot| measurement.counters.contains(&(Quantity::Executions, *own));
+        self.in_lanes.iter().position(is_its)
     }
 
     /// Has the leading lane add the chosen quantities' distances from their usual values. They are in
@@ -87,17 +109,44 @@ impl Counters {
 
     /// What a thread runs as it leaves; empty if no counter is in a register.
     pub fn flush(&self) -> String {
-        let flush = |Slot(slot): &Slot| {
-            format!(
-                "{{
-                .reg .pred %wl_p;
-                setp.ne.u64 %wl_p, %wl_count_{slot}, 0;
-                @%wl_p red.global.add.u64 [%wl_shard+{}], %wl_count_{slot};
-                }}\n",
-                8 * slot
-            )
-        };
-        self.in_registers.iter().map(flush).collect()
+        let mut code = String::new();
+        if let Some(first) = self.in_lanes.first() {
+            emit!(
+                code,
+                "cvt.u64.u32 %wl_wide, %wl_own_few;
+                or.b64 %wl_own_many, %wl_own_many, %wl_wide;
+                setp.ne.u64 %wl_p, %wl_own_many, 0;
+                mad.wide.u32 %wl_wide, %wl_lane, 8, %wl_shard;
+                @%wl_p red.global.add.u64 [%wl_wide+{}], %wl_own_many;",
+                first.offset()
+            );
+        }
+        if !self.in_registers.is_empty() {
+            emit!(code, "mov.u64 %wl_wide, 0;");
+            for Slot(slot) in &self.in_registers {
+                emit!(code, "or.b64 %wl_wide, %wl_wide, %wl_count_{slot};");
+            }
+            emit!(
+                code,
+                "setp.eq.u64 %wl_p, %wl_wide, 0;
+                activemask.b32 %wl_active;
+                vote.sync.all.pred %wl_p, %wl_p, %wl_active;
+                @%wl_p bra.uni $wl_flushed;"
+            );
+            for slot @ Slot(number) in &self.in_registers {
+                emit!(
+                    code,
+                    "setp.ne.u64 %wl_p, %wl_count_{number}, 0;
+                    @%wl_p red.global.add.u64 [%wl_shard+{}], %wl_count_{number};",
+                    slot.offset()
+                );
+            }
+            emit!(code, "$wl_flushed:");
+        }
+        if code.is_empty() {
+            return code;
+        }
+        format!("{{\n.reg .pred %wl_p;\n.reg .b32 %wl_active;\n.reg .b64 %wl_wide;\n{code}}}\n")
     }
 }
 

@@ -2,25 +2,14 @@
 
 use super::emit;
 use super::measure::{count_firsts, keep_lanes_alike};
-use crate::plan::AccessPattern;
+use crate::plan::{AccessPattern, SECTOR_BYTES};
 
-const SECTOR_BITS: u32 = 5;
+const SECTOR_BITS: u32 = SECTOR_BYTES.ilog2();
 
 pub fn measure(code: &mut String, pattern: &AccessPattern) {
     let bytes = pattern.bytes;
-    // Usual: all 32 lanes on consecutive addresses, from the start of a sector.
-    emit!(
-        code,
-        ".reg .b32 %wl_same_sector, %wl_same_address, %wl_earlier;
-        mad.wide.s32 %wl_wide, %wl_lane, -{bytes}, %wl_address;
-        match.all.sync.b64 %wl_t|%wl_p, %wl_wide, %wl_active;
-        and.b32 %wl_t, %wl_t, %wl_mask;
-        cvt.u32.u64 %wl_u, %wl_wide;
-        and.b32 %wl_u, %wl_u, 31;
-        setp.eq.u32 %wl_p, %wl_t, -1;
-        setp.eq.and.u32 %wl_p, %wl_u, 0, %wl_p;
-        @%wl_p bra.uni $wl_usual;"
-    );
+    emit!(code, ".reg .b32 %wl_same_sector, %wl_same_address, %wl_earlier;");
+    skip_if_strided(code, pattern);
     // While addresses rise with the lanes, only the lane before can share a sector.
     emit!(
         code,
@@ -50,8 +39,49 @@ pub fn measure(code: &mut String, pattern: &AccessPattern) {
     count_firsts(code, "%wl_bytes", "%wl_same_address");
     emit!(
         code,
-        "mul.lo.u32 %wl_bytes, %wl_bytes, {bytes};
+        "$wl_counted:
+        mul.lo.u32 %wl_bytes, %wl_bytes, {bytes};
         add.u32 %wl_ideal, %wl_bytes, 31;
         shr.u32 %wl_ideal, %wl_ideal, {SECTOR_BITS};"
     );
+}
+
+/// With the expected stride, either all is as usual or the counts follow by arithmetic.
+fn skip_if_strided(code: &mut String, pattern: &AccessPattern) {
+    let AccessPattern { stride, sectors, .. } = *pattern;
+    emit!(
+        code,
+        "mad.wide.s32 %wl_wide, %wl_lane, -{stride}, %wl_address;
+        match.all.sync.b64 %wl_t|%wl_p, %wl_wide, %wl_active;"
+    );
+    match stride {
+        0 if pattern.takes_all_lanes() => emit!(code, "@%wl_p bra.uni $wl_usual;"),
+        0 => emit!(code, "setp.ne.and.u32 %wl_p, %wl_mask, 0, %wl_p;\n@%wl_p bra.uni $wl_usual;"),
+        SECTOR_BYTES.. => emit!(
+            code,
+            "setp.eq.and.u32 %wl_q, %wl_mask, -1, %wl_p;
+            @%wl_q bra.uni $wl_usual;
+            popc.b32 %wl_passes, %wl_mask;
+            mov.u32 %wl_bytes, %wl_passes;
+            @%wl_p bra.uni $wl_counted;"
+        ),
+        _ => {
+            // The last lane reaches one more sector if the first starts at least this far into its own.
+            let (fewest, room) =
+                (31 * stride / SECTOR_BYTES + 1, SECTOR_BYTES - 31 * stride % SECTOR_BYTES);
+            let as_expected = if sectors == fewest { "lt" } else { "ge" };
+            emit!(
+                code,
+                "setp.eq.and.u32 %wl_p, %wl_mask, -1, %wl_p;
+                cvt.u32.u64 %wl_u, %wl_wide;
+                and.b32 %wl_u, %wl_u, 31;
+                setp.{as_expected}.and.u32 %wl_q, %wl_u, {room}, %wl_p;
+                @%wl_q bra.uni $wl_usual;
+                mov.u32 %wl_passes, {};
+                mov.u32 %wl_bytes, 32;
+                @%wl_p bra.uni $wl_counted;",
+                2 * fewest + 1 - sectors
+            )
+        }
+    }
 }

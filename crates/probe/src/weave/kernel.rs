@@ -32,7 +32,8 @@ pub fn weave(weaver: &Weaver, kernel: &mut Function, plan: &Plan) {
         let is_declared = |statement: &Statement| matches!(statement, Statement::Variable(local) if kernel[*local].space != Space::Param);
         let probed: Vec<_> =
             probed.into_iter().filter(|statement| !is_declared(statement)).collect();
-        statements.extend([Statement::Verbatim(choose_block()), Statement::OpenScope]);
+        statements
+            .extend([Statement::Verbatim(choose_block(options.flat_grid)), Statement::OpenScope]);
         statements.extend(kernel.body.take().unwrap_or_default());
         statements.extend([
             Statement::CloseScope,
@@ -72,17 +73,16 @@ pub fn redeclare(module: &mut Module) {
 }
 
 /// Warps that run at the same time mostly get different shards, so their atomics do not queue.
-/// The lane takes part too, or `ptxas` would wrap each atomic in code that sums it over the warp.
+/// It goes by the thread's index, not the warp's, or `ptxas` would wrap each atomic in code that sums
+/// it over the warp.
 fn find_shard() -> String {
     format!(
         "{{
         .reg .b32 %wl_index, %wl_warp, %wl_limit, %wl_stride;
         mov.u32 %wl_index, %smid;
-        mov.u32 %wl_warp, %warpid;
-        and.b32 %wl_warp, %wl_warp, 3;
+        mov.u32 %wl_warp, %tid.x;
+        shr.u32 %wl_warp, %wl_warp, 5;
         mad.lo.u32 %wl_index, %wl_index, 4, %wl_warp;
-        mov.u32 %wl_warp, %laneid;
-        add.u32 %wl_index, %wl_index, %wl_warp;
         ld.param.u64 %wl_shard, [{PARAMETER}];
         ld.param.u32 %wl_limit, [{PARAMETER}+8];
         ld.param.u32 %wl_stride, [{PARAMETER}+12];
@@ -146,13 +146,17 @@ fn linear_index(index: &str, special: &str, count: Option<&str>) -> String {
     code
 }
 
-fn choose_block() -> String {
+fn choose_block(flat_grid: bool) -> String {
     let mut code = String::new();
     emit!(
         code,
         "{{\n.reg .b32 %wl_block, %wl_side, %wl_index, %wl_share, %wl_seed;\n.reg .pred %wl_chosen;"
     );
-    code += &linear_index("%wl_block", "ctaid", None);
+    if flat_grid {
+        emit!(code, "mov.u32 %wl_block, %ctaid.x;");
+    } else {
+        code += &linear_index("%wl_block", "ctaid", None);
+    }
     emit!(
         code,
         "ld.param.u32 %wl_share, [{PARAMETER}+16];

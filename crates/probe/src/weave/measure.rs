@@ -8,14 +8,19 @@ use super::counters::{Counters, register};
 use super::{code, emit, global, shared};
 use crate::buffers::Buffers;
 use crate::language::Quantity;
-use crate::plan::{AccessPattern, Plan, Subject};
+use crate::plan::{AccessPattern, Measurement, Plan, Subject};
 
-/// Every piece of probe code may use these. `%wl_active` is the warp's active mask, and
-/// `%wl_leads` is set in its lowest lane.
+/// Every piece of probe code may use these. `%wl_active` is the warp's active mask.
 const REGISTERS: &str = ".reg .b32 %wl_active, %wl_t, %wl_u, %wl_mask, %wl_low, %wl_high;
     .reg .b32 %wl_lanes, %wl_taking, %wl_divergent, %wl_requests, %wl_passes, %wl_ideal, %wl_bytes;
     .reg .b64 %wl_wide, %wl_address;
     .reg .pred %wl_leads, %wl_on, %wl_p, %wl_q;";
+
+/// Sets `%wl_leads` in the lowest active lane. It is repeated wherever it is needed, so that the
+/// usual case does not pay for it.
+const FIND_LEADER: &str = "and.b32 %wl_t, %wl_active, %wl_below;
+    setp.eq.u32 %wl_leads, %wl_t, 0;
+    popc.b32 %wl_lanes, %wl_active;";
 
 pub fn measure(
     plan: &Plan,
@@ -27,30 +32,93 @@ pub fn measure(
     if indices.is_empty() {
         return text;
     }
-    emit!(
-        text,
-        "{{
-        {REGISTERS}
-        activemask.b32 %wl_active;
-        and.b32 %wl_t, %wl_active, %wl_below;
-        setp.eq.u32 %wl_leads, %wl_t, 0;
-        popc.b32 %wl_lanes, %wl_active;"
-    );
-    for index in indices {
-        let (measurement, subject) = (&plan.measurements[index], &plan.measurements[index].subject);
-        if let Some(own) = &measurement.code {
-            code::weave(&mut text, index, subject, own, counters, buffers);
-            continue;
+    emit!(text, "{{\n{REGISTERS}\nactivemask.b32 %wl_active;");
+    let lane_of = |index: usize| Some((index, counters.lane_of(&plan.measurements[index])?));
+    let mut done = Vec::new();
+    if let Some((warp, lane)) = indices.clone().find_map(lane_of) {
+        let is_branch = |&index: &usize| is_plain_branch(&plan.measurements[index]);
+        done.extend(indices.clone().filter(is_branch));
+        skip_if_together(&mut text, &done, lane, plan.measurements[warp].loop_depth);
+        done.push(warp);
+        done.iter().for_each(|&index| count(&mut text, index, &plan.measurements[index], counters));
+        emit!(text, "$wl_together:");
+    }
+    let group_of = |index: usize| plan.measurements[index].repeat_group;
+    if let Some(group) = indices.clone().find_map(group_of) {
+        emit!(
+            text,
+            "vote.sync.ballot.b32 %wl_t, %wl_known{group}, %wl_active;
+            setp.eq.u32 %wl_p, %wl_t, -1;
+            @%wl_p bra.uni $wl_repeated;
+            setp.eq.u32 %wl_known{group}, %wl_active, -1;"
+        );
+        for index in indices.clone().filter(|&index| group_of(index).is_some()) {
+            count(&mut text, index, &plan.measurements[index], counters);
+            done.push(index);
         }
-        let wanted: Vec<_> = measurement.counters.iter().map(|&(quantity, _)| quantity).collect();
-        emit!(text, "{{");
-        find_lanes(&mut text, index, subject, &wanted);
-        counters.accumulate(measurement, |quantity| quantity == Quantity::TakingLanes, &mut text);
-        find_passes(&mut text, subject, &wanted);
-        counters.accumulate(measurement, |quantity| quantity != Quantity::TakingLanes, &mut text);
-        emit!(text, "$wl_usual:\n}}");
+        emit!(text, "$wl_repeated:");
+    }
+    for index in indices.filter(|index| !done.contains(index)) {
+        let measurement = &plan.measurements[index];
+        match &measurement.code {
+            Some(own) => {
+                emit!(text, "{FIND_LEADER}");
+                code::weave(&mut text, index, &measurement.subject, own, counters, buffers)
+            }
+            None => count(&mut text, index, measurement, counters),
+        }
     }
     text + "}\n"
+}
+
+pub fn forget(group: usize) -> String {
+    format!("setp.ne.u32 %wl_known{group}, 0, 0;")
+}
+
+fn is_plain_branch(measurement: &Measurement) -> bool {
+    matches!(measurement.subject, Subject::Condition(_))
+        && matches!(measurement.counters[..], [(Quantity::Divergent, _)])
+}
+
+/// If the warp is full and agrees on the branches, one lane notes that and nothing else is done.
+fn skip_if_together(code: &mut String, branches: &[usize], lane: usize, loop_depth: u32) {
+    emit!(code, "setp.eq.u32 %wl_p, %wl_active, -1;");
+    for index in branches {
+        emit!(
+            code,
+            "vote.sync.uni.pred %wl_q, %wl_on{index}, %wl_active;\nand.pred %wl_p, %wl_p, %wl_q;"
+        );
+    }
+    emit!(code, "setp.eq.and.u32 %wl_q, %wl_lane, {lane}, %wl_p;");
+    if loop_depth == 0 {
+        emit!(code, "@%wl_q add.u32 %wl_own_few, %wl_own_few, 1;");
+    } else {
+        emit!(
+            code,
+            "selp.u64 %wl_wide, 1, 0, %wl_q;\nadd.u64 %wl_own_many, %wl_own_many, %wl_wide;"
+        );
+    }
+    emit!(code, "@%wl_p bra.uni $wl_together;");
+}
+
+fn count(code: &mut String, index: usize, measurement: &Measurement, counters: &Counters) {
+    let wanted: Vec<_> = measurement.counters.iter().map(|&(quantity, _)| quantity).collect();
+    emit!(code, "{{");
+    find_lanes(code, index, &measurement.subject, &wanted);
+    if wanted.contains(&Quantity::TakingLanes) {
+        emit!(code, "{FIND_LEADER}");
+        counters.accumulate(measurement, |quantity| quantity == Quantity::TakingLanes, code);
+    }
+    find_passes(code, &measurement.subject, &wanted);
+    emit!(code, "{FIND_LEADER}");
+    counters.accumulate(measurement, |quantity| quantity != Quantity::TakingLanes, code);
+    if let Some(group) = measurement.repeat_group {
+        for quantity in wanted {
+            let (found, usual) = (register(quantity), measurement.subject.usual(quantity));
+            emit!(code, "setp.eq.and.u32 %wl_known{group}, {found}, {usual}, %wl_known{group};");
+        }
+    }
+    emit!(code, "$wl_usual:\n}}");
 }
 
 /// Works out the wanted quantities that depend on no address. Leaves the lanes that take part in

@@ -41,6 +41,8 @@ use emit;
 pub struct Options {
     /// Keep an unprobed copy of each kernel's body, for the blocks outside the sample.
     pub sampled: bool,
+    /// Its grids have one dimension, which makes choosing those blocks cheaper.
+    pub flat_grid: bool,
     /// How many of a function's counters may live in registers, two each, until it returns.
     pub register_counters: usize,
     /// It will be assembled with `-O0`, as a module built with `-G` always is.
@@ -49,7 +51,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { sampled: false, register_counters: 12, unoptimised: false }
+        Self { sampled: false, flat_grid: false, register_counters: 12, unoptimised: false }
     }
 }
 
@@ -61,6 +63,8 @@ struct Weaver<'a> {
     callees: &'a IndexSet<Name>,
     buffers: &'a Buffers,
     options: Options,
+    /// Absent if no count may wait in a register.
+    register_counters: Option<usize>,
     reads_values: bool,
 }
 
@@ -93,9 +97,8 @@ pub fn weave(
     );
     options.unoptimised |= module.target.is_debug();
     // A thread that exits inside a call would take its callers' counts with it.
-    if callees_exit || options.unoptimised {
-        options.register_counters = 0;
-    }
+    let register_counters =
+        (!callees_exit && !options.unoptimised).then_some(options.register_counters);
     let mut rules = probes.iter().flat_map(|probe| &probe.rules);
     let waits_at_exit = rules.any(|rule| {
         rule.point == Point::KernelExit && rule.body.contains(&language::Statement::Barrier)
@@ -119,6 +122,7 @@ pub fn weave(
         callees: &callees,
         buffers: &buffers,
         options,
+        register_counters,
         reads_values: context.reads_values,
     };
 

@@ -9,7 +9,7 @@ use super::counters::Counters;
 use super::measure::measure;
 use crate::buffers::Buffers;
 use crate::layout::Slot;
-use crate::plan::{Measurement, Plan, Subject};
+use crate::plan::{AccessPattern, Measurement, Plan, Subject};
 
 /// Measurements with the same name have the same code.
 fn name(measurement: &Measurement) -> String {
@@ -21,7 +21,8 @@ fn name(measurement: &Measurement) -> String {
             let flags =
                 [pattern.is_generic, pattern.merges_pairs, pattern.takes_all_lanes()].map(u8::from);
             let (space, rows) = (pattern.space.keyword(), pattern.matrix_rows.unwrap_or(0));
-            format!("{space}{}_{rows}_{}{}{}", pattern.bytes, flags[0], flags[1], flags[2])
+            let AccessPattern { bytes, stride, sectors, .. } = pattern;
+            format!("{space}{bytes}_{stride}_{sectors}_{rows}_{}{}{}", flags[0], flags[1], flags[2])
         }
     };
     let quantities =
@@ -51,7 +52,7 @@ pub fn define(plan: &Plan, buffers: &Buffers, functions: &mut BTreeMap<String, S
             let each = |text: &dyn Fn(usize) -> String| (0..counters.len()).map(text).collect::<String>();
             let parameters = each(&|number| format!(", .reg .b64 %wl_offset{number}"));
             let cells = each(&|number| format!(".reg .b64 %wl_cell{number};\nadd.u64 %wl_cell{number}, %wl_shard, %wl_offset{number};\n"));
-            let alone = Measurement { subject: measurement.subject.clone(), position: 0, loop_depth: 0, counters, code: None };
+            let alone = Measurement { subject: measurement.subject.clone(), position: 0, loop_depth: 0, counters, repeat_group: None, code: None };
             let body = measure(&Plan { measurements: vec![alone], ..Plan::default() }, 0..1, &Counters::in_cells(), buffers);
             format!(
                 ".func {name}(.reg .b64 %wl_shard, .reg .b64 %wl_operand0, .reg .b32 %wl_flag{parameters})\n{{

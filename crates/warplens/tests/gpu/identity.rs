@@ -66,7 +66,7 @@ fn check_launches(flags: &[&str]) {
     let launches = run.rows("select name, count(*), sum(probed), count(call_id) from kernels group by name order by name");
     let expected = [
         "after_reset,1,1,1",
-        "captured,3,0,3",
+        "captured,3,3,3",
         "clustered,1,1,1",
         "cooperative,2,2,2",
         "in_threads,200,200,200",

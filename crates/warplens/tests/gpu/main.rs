@@ -4,6 +4,7 @@
 mod annotations;
 mod counts;
 mod emulated;
+mod graphs;
 mod identity;
 mod openacc;
 mod probes;

@@ -3,6 +3,7 @@
 
 mod code;
 mod device;
+mod graph;
 mod memory;
 
 use std::ffi::{CStr, c_char};
@@ -10,6 +11,7 @@ use std::fmt;
 
 pub use code::*;
 pub use device::*;
+pub use graph::*;
 pub use memory::*;
 
 pub type Result<T> = std::result::Result<T, Failure>;

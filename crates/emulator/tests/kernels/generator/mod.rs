@@ -16,7 +16,7 @@ const TABLE_BYTES: u32 = 4096;
 /// Each thread writes to this much of the output, which starts with as much for atomics.
 const CELL_BYTES: u32 = 64;
 const FUNCTIONS: u32 = 3;
-const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
+pub const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
 
 pub struct Case {
     pub ptx: String,
@@ -92,7 +92,7 @@ impl Case {
 }
 
 /// `%v0` to `%v5` carry the results; `%thread` counts within the block.
-const PROLOGUE: &str = ".reg .b32 %v<6>, %t, %u, %w, %x, %thread;
+pub const PROLOGUE: &str = ".reg .b32 %v<6>, %t, %u, %w, %x, %thread;
     .reg .b64 %in, %out, %cell, %address, %long, %other;
     .reg .f32 %f, %g, %h;\n.reg .f64 %d, %e;\n.reg .b16 %half, %brain;\n.reg .pred %p, %q;
     .local .align 16 .b8 scratch[64];

@@ -1,0 +1,259 @@
+//! Keeps a copy of each executable graph as it stands, from which a probed one can be made.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warplens_record::{CallId, Event};
+
+use super::context::Context;
+use super::driver::{self, Graph, KernelNode, Marker, Node, Stream, StreamId};
+use super::kernel::Kernel;
+use super::launch::{COOPERATIVE_ATTRIBUTE, Grid};
+use crate::interpose::Call;
+use crate::twin::Schedule;
+use crate::window::OUTSIDE;
+
+/// `CUgraphInstantiate_flags`
+const UPLOAD: u64 = 2;
+const DEVICE_LAUNCH: u64 = 4;
+/// `CUgraphNodeType`
+const KERNEL: u32 = 0;
+const CHILD_GRAPH: u32 = 4;
+/// Kernels, memsets, empty nodes and events.
+const WRITE_NO_CONSTANTS: [u32; 5] = [KERNEL, 2, 5, 6, 7];
+
+const UNCOPYABLE: &str = "graphs with conditional, allocating or device-updatable nodes";
+const CHANGED: &str = "graphs that were changed in place other than by a kernel's parameters";
+
+#[derive(Default)]
+pub struct Graphs {
+    /// By the program's executable.
+    known: Mutex<FxHashMap<usize, Arc<Mutex<Tracked>>>>,
+    /// The program has a function for changing graphs that the agent does not wrap.
+    has_unknown_setter: AtomicBool,
+}
+
+struct Tracked {
+    /// The error says what kind of graph cannot be probed; it is empty if there is nothing to say.
+    copy: Result<Graph, &'static str>,
+    /// Nodes were switched on or off, which outlasts an update.
+    has_switches: bool,
+    flags: u64,
+    schedule: Schedule,
+    /// The driver orders the launches of one executable, but not those of its probed stand-in.
+    last_stream: Option<StreamId>,
+    probed_end: Option<Marker>,
+}
+
+/// A launch of a graph.
+pub struct Replay<'a> {
+    pub call: &'a Call,
+    pub stream: Stream,
+    pub graph: &'a Graph,
+    pub flags: u64,
+    pub kernels: Vec<Member>,
+    pub may_write_constants: bool,
+}
+
+pub struct Member {
+    pub node: Node,
+    pub described: KernelNode,
+    pub kernel: Arc<Kernel>,
+    pub grid: Grid,
+    /// What its counts go by, once it has been launched with probes.
+    pub probed: Option<CallId>,
+}
+
+impl Graphs {
+    fn of(&self, executable: usize) -> Option<Arc<Mutex<Tracked>>> {
+        self.known.lock().get(&executable).cloned()
+    }
+
+    /// The program has looked up a function that the agent has no wrapper for.
+    pub fn note_unwrapped(&self, name: &str) {
+        let changes = |rest: &str| rest.contains("Set") || rest.starts_with("Update");
+        if name.strip_prefix("cuGraphExec").is_some_and(changes) || name == "cuGraphNodeSetEnabled"
+        {
+            self.has_unknown_setter.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// A context has ended, so no handle may be used again, not even to destroy it.
+    pub fn forget(&self) {
+        std::mem::forget(std::mem::take(&mut *self.known.lock()));
+    }
+}
+
+/// Without device records, a graph's kernels are known only from its nodes.
+fn lists_kernels(call: &Call) -> bool {
+    !call.session.cuda.has_cupti()
+}
+
+fn instantiate(call: &Call, flags: u64) {
+    let cuda = &call.session.cuda;
+    let Some(executable) = call.forward_for_handle() else { return };
+    if cuda.prober(call.session).is_some() || lists_kernels(call) {
+        let tracked = Tracked {
+            copy: Graph::copy_of(call.word(1)).map_err(|_| UNCOPYABLE),
+            has_switches: false,
+            flags: flags & !UPLOAD,
+            schedule: Schedule::default(),
+            last_stream: None,
+            probed_end: None,
+        };
+        cuda.graphs.known.lock().insert(executable, Arc::new(tracked.into()));
+    }
+}
+
+pub fn instantiate_plain(call: &Call) {
+    instantiate(call, 0);
+}
+
+pub fn instantiate_with_flags(call: &Call) {
+    instantiate(call, call.word(2) as u64);
+}
+
+pub fn instantiate_with_parameters(call: &Call) {
+    // SAFETY: the parameters start with the flags.
+    instantiate(call, unsafe { call.read(2) }.unwrap_or(0));
+}
+
+pub fn destroy(call: &Call) {
+    let tracked = call.session.cuda.graphs.known.lock().remove(&call.word(0));
+    drop(tracked);
+}
+
+fn change(call: &Call, follow: impl FnOnce(&mut Tracked, bool)) {
+    let succeeded = call.forward();
+    if let Some(tracked) = call.session.cuda.graphs.of(call.word(0)) {
+        follow(&mut tracked.lock(), succeeded);
+    }
+}
+
+/// Some programs update before every launch, so only the updates that matter are copied.
+pub fn update(call: &Call) {
+    change(call, |tracked, succeeded| {
+        let matters =
+            call.session.settings.exact || lists_kernels(call) || tracked.schedule.is_next();
+        tracked.copy = match () {
+            _ if tracked.has_switches => Err(CHANGED),
+            _ if succeeded && matters => Graph::copy_of(call.word(1)).map_err(|_| UNCOPYABLE),
+            _ => Err(""),
+        };
+    });
+}
+
+pub fn set_kernel(call: &Call) {
+    change(call, |tracked, succeeded| {
+        let Some(copy) = tracked.copy.as_ref().ok().filter(|_| succeeded) else { return };
+        // SAFETY: the driver has just accepted these parameters for the same node.
+        let followed = copy
+            .counterpart(Node(call.word(1)))
+            .and_then(|node| unsafe { node.set_kernel(&*(call.word(2) as *const KernelNode)) });
+        if followed.is_err() {
+            tracked.copy = Err(CHANGED);
+        }
+    });
+}
+
+pub fn set_other(call: &Call) {
+    change(call, |tracked, _| tracked.copy = Err(CHANGED));
+}
+
+pub fn switch(call: &Call) {
+    change(call, |tracked, _| (tracked.copy, tracked.has_switches) = (Err(CHANGED), true));
+}
+
+pub fn launch(call: &Call) {
+    let (session, cuda) = (call.session, &call.session.cuda);
+    let stream = Stream::of(call, call.word(1));
+    let tracked = cuda.graphs.of(call.word(0)).filter(|_| !cuda.captures.include(stream));
+    if let Some((tracked, context)) = tracked.zip(cuda.contexts.current(session)) {
+        tracked.lock().launch(call, &context, stream);
+    }
+    super::context::may_block(call);
+}
+
+impl Tracked {
+    fn launch(&mut self, call: &Call, context: &Context, stream: Stream) {
+        let (session, cuda) = (call.session, &call.session.cuda);
+        let id = stream.id().ok();
+        let has_moved =
+            std::mem::replace(&mut self.last_stream, id).is_some_and(|last| Some(last) != id);
+        if let Some(end) = self.probed_end.take().filter(|_| has_moved) {
+            let _ = end.hold_back(stream);
+        }
+        if call.id == OUTSIDE {
+            return;
+        }
+        let can_be_probed = !has_moved && self.copy.is_ok();
+        let prober = cuda.prober(session);
+        let prober =
+            prober.filter(|_| session.settings.exact || self.schedule.is_due(can_be_probed));
+        let graph = match &self.copy {
+            _ if cuda.graphs.has_unknown_setter.load(Ordering::Relaxed) => {
+                return unprobed(call, "graphs, with a runtime that is newer than warplens");
+            }
+            _ if self.flags & DEVICE_LAUNCH != 0 => {
+                return unprobed(call, "graphs that the device can launch");
+            }
+            Ok(graph) if prober.is_some() || lists_kernels(call) => graph,
+            Ok(_) => return,
+            Err(kind) => return unprobed(call, kind),
+        };
+        let Ok(mut replay) = Replay::new(call, context, stream, graph, self.flags) else { return };
+        if let Some(prober) = prober.filter(|_| can_be_probed) {
+            self.probed_end = prober.replay(context, &mut replay);
+        }
+        if self.probed_end.is_some() || call.forward() {
+            replay.record();
+        }
+    }
+}
+
+fn unprobed(call: &Call, kind: &str) {
+    if !kind.is_empty() && call.session.cuda.prober(call.session).is_some() {
+        call.session.notice(format!("Kernels are not probed in {kind}"));
+    }
+}
+
+impl<'a> Replay<'a> {
+    fn new(
+        call: &'a Call,
+        context: &Context,
+        stream: Stream,
+        graph: &'a Graph,
+        flags: u64,
+    ) -> driver::Result<Self> {
+        let (mut kernels, mut may_write_constants) = (Vec::new(), false);
+        for node in graph.nodes()? {
+            let kind = node.kind()?;
+            may_write_constants |= !WRITE_NO_CONSTANTS.contains(&kind);
+            if kind == CHILD_GRAPH {
+                unprobed(call, "child graphs");
+            } else if kind == KERNEL {
+                let described = node.kernel()?;
+                let Some(kernel) = Kernel::of_node(call.session, context, &described) else {
+                    unprobed(call, "graph nodes of another context, or from an unseen module");
+                    continue;
+                };
+                let is_cooperative = node.attribute(COOPERATIVE_ATTRIBUTE)? != 0;
+                let grid = Grid { shape: described.shape(), is_cooperative };
+                kernels.push(Member { node, described, kernel, grid, probed: None });
+            }
+        }
+        Ok(Self { call, stream, graph, flags, kernels, may_write_constants })
+    }
+
+    fn record(&self) {
+        for Member { kernel, grid, probed, .. } in &self.kernels {
+            if probed.is_some() || lists_kernels(self.call) {
+                let launch =
+                    kernel.launch(probed.unwrap_or(self.call.id), grid.shape, probed.is_some());
+                self.call.session.record(Event::Node { replay: self.call.id, launch });
+            }
+        }
+    }
+}
