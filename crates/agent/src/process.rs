@@ -1,22 +1,22 @@
 //! Facts about the process that the agent lives in, and threads of the agent's own.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use warplens_record::{Process, now_ns};
+use warplens_record::{Placement, Process, host_name, now_ns};
 
-const RANK_VARIABLES: [&str; 5] =
-    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+/// For a process that no known launcher has placed among others.
+const RANK_VARIABLES: [&str; 6] =
+    ["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"];
 
 pub fn describe() -> Process {
-    let mut host = [0u8; 256];
-    // SAFETY: the buffer is writable, and its last byte stays zero.
-    unsafe { libc::gethostname(host.as_mut_ptr().cast(), host.len() - 1) };
+    let lone_rank =
+        || RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
     Process {
         pid: std::process::id(),
-        host: CStr::from_bytes_until_nul(&host).unwrap_or_default().to_string_lossy().into(),
-        rank: RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()),
+        host: host_name(),
+        rank: Placement::from_environment().map(|placement| placement.rank).or_else(lone_rank),
         command: std::env::args_os().map(|argument| argument.to_string_lossy().into()).collect(),
         start_ns: now_ns(),
         start_unix_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()

@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use warplens_record::{Event, Settings, Writer, now_ns};
 
 use crate::cuda::Cuda;
+use crate::sudden_exit::Farewell;
 use crate::window::Window;
 use crate::{interpose, nvtx, process};
 
@@ -23,6 +24,7 @@ pub struct Session {
     pub openacc: crate::openacc::OpenAcc,
     pub nvtx: nvtx::Handles,
     pub window: Window,
+    pub farewell: Farewell,
     notices: Mutex<FxHashSet<String>>,
     last_number: AtomicU32,
     /// Held while the background thread works, so that the exit does not cut it short.
@@ -31,6 +33,7 @@ pub struct Session {
 
 /// A forked child drops this pointer, and with it every lock that another thread may have held.
 static CURRENT: AtomicPtr<OnceLock<Option<Session>>> = AtomicPtr::new(std::ptr::null_mut());
+static HAS_STARTED_DRIVER: AtomicBool = AtomicBool::new(false);
 static IS_FORK_OF_CUPTI: AtomicBool = AtomicBool::new(false);
 
 #[inline]
@@ -81,6 +84,7 @@ impl Session {
             openacc: Default::default(),
             settings,
             writer,
+            farewell: Farewell::new(),
             notices: Mutex::default(),
             last_number: AtomicU32::new(0),
             has_ended: Mutex::new(false),
@@ -142,6 +146,7 @@ fn serve() {
             session.cuda.gather(session);
             session.writer.drain();
         });
+        session.farewell.serve(|| session.contain(|| session.cuda.gather_all(session)));
     }
 }
 
@@ -160,10 +165,17 @@ extern "C" fn end() {
         session.contain(|| session.writer.finish());
         interpose::as_agent(|| session.contain(|| crate::lynx::finish(&session.settings)));
     }
+    session.farewell.waive();
 }
 
-/// Has the session end before the exit handlers registered so far, such as the driver's.
+/// Has the session end before the exit handlers registered so far, such as the driver's. It is
+/// called when the driver starts.
 pub fn end_before_earlier_handlers() {
+    HAS_STARTED_DRIVER.store(true, Ordering::Relaxed);
     // SAFETY: `end` is a plain function, and does its work only once.
     unsafe { libc::atexit(end) };
+}
+
+pub fn has_started_driver() -> bool {
+    HAS_STARTED_DRIVER.load(Ordering::Relaxed)
 }

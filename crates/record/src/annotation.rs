@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Of the ranges that stand for MPI calls, which are named as in C.
+pub const MPI_DOMAIN: &str = "MPI";
+
 /// Defined by an [`Annotation::Label`] earlier in the same thread. Several ids may stand for equal
 /// labels, as threads do not share them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

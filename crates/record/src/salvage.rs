@@ -22,6 +22,16 @@ pub fn salvage(directory: &Path) -> Vec<String> {
     paths.iter().filter_map(|path| salvage_stream(path)).collect()
 }
 
+/// The same without opening other hosts' streams, for when every rank of a large job does it.
+pub fn salvage_own_host(directory: &Path) {
+    let host: String = crate::host_name().chars().take_while(char::is_ascii_alphanumeric).collect();
+    let mut paths = stream_paths(directory).unwrap_or_default();
+    paths.retain(|path| {
+        path.file_name().is_some_and(|it| it.as_bytes().starts_with(host.as_bytes()))
+    });
+    paths.iter().for_each(|path| drop(salvage_stream(path)));
+}
+
 fn salvage_stream(path: &Path) -> Option<String> {
     // Unreadable streams are the reader's to report.
     let (header, first_frame) = Header::read(&File::open(path).ok()?).ok()?;
@@ -100,5 +110,5 @@ fn append(path: &Path, first_frame: u64, spool: &Spool) -> io::Result<()> {
     }
     spool::check_size_limit(end + frames.len() as u64)?;
     file.set_len(end)?;
-    file.write_all_at(&frames, end)
+    file.write_all_at(&frames, end).inspect_err(|_| drop(file.set_len(end)))
 }

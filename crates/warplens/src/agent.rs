@@ -16,9 +16,11 @@ use twox_hash::XxHash3_128;
 use crate::embedded::AGENT;
 use crate::machine;
 
+const TEMPORARY_PREFIX: &str = ".warplens-agent-";
+
 pub struct Agent {
     pub path: PathBuf,
-    /// Removed with the agent, if the cache could not hold it.
+    /// Removed with the agent, unless that is in the cache.
     _private: Option<TempDir>,
 }
 
@@ -27,18 +29,23 @@ impl Agent {
         if let Some(path) = machine::cache_directory().and_then(|cache| unpack_in(&cache).ok()) {
             return Ok(Self { path, _private: None });
         }
-        let privately = |parent: PathBuf| {
-            let private = tempfile::Builder::new()
-                .prefix("warplens-")
-                .permissions(fs::Permissions::from_mode(0o700))
-                .tempdir_in(parent)
-                .ok()?;
-            Some(Self { path: unpack_in(private.path()).ok()?, _private: Some(private) })
-        };
-        [env::temp_dir(), "/tmp".into(), "/dev/shm".into()].into_iter().find_map(privately).context(
-            "found nowhere to unpack the agent; `export XDG_CACHE_HOME=DIR` with a writable \
+        [env::temp_dir(), "/tmp".into(), "/dev/shm".into()]
+            .into_iter()
+            .find_map(|parent: PathBuf| Self::unpack_within(&parent))
+            .context(
+                "found nowhere to unpack the agent; `export XDG_CACHE_HOME=DIR` with a writable \
              directory that allows execution, and has no space or colon in its path",
-        )
+            )
+    }
+
+    /// Until it is dropped. A recording's directory is the one place that every host must share.
+    pub fn unpack_within(parent: &Path) -> Option<Self> {
+        let private = tempfile::Builder::new()
+            .prefix(TEMPORARY_PREFIX)
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir_in(std::path::absolute(parent).ok()?)
+            .ok()?;
+        Some(Self { path: unpack_in(private.path()).ok()?, _private: Some(private) })
     }
 
     /// Loads the agent into `command`, after whatever the user preloads.
@@ -47,6 +54,15 @@ impl Agent {
         command.env("NVTX_INJECTION64_PATH", &self.path);
         // AddressSanitizer otherwise refuses to start unless it is the first library.
         command.env("ASAN_OPTIONS", appended("ASAN_OPTIONS", "verify_asan_link_order=0".into()));
+    }
+}
+
+/// Removes what killed commands left of [`Agent::unpack_within`].
+pub fn remove_temporary_copies(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        if entry.file_name().as_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }
 
@@ -72,11 +88,17 @@ fn unpack_in(directory: &Path) -> io::Result<PathBuf> {
 }
 
 pub fn place(path: &Path, contents: &[u8]) -> io::Result<()> {
-    if !fs::read(path).is_ok_and(|present| present == contents) {
+    let is_in_place = || fs::read(path).is_ok_and(|present| present == contents);
+    if !is_in_place() {
         // Renamed into place, so that a run beside this one never loads half a file.
         let mut draft = NamedTempFile::new_in(path.with_file_name(""))?;
         draft.write_all(contents)?;
-        draft.persist(path)?;
+        // On a network file system, replacing what another rank has loaded would crash that rank.
+        if let Err(refused) = draft.persist_noclobber(path)
+            && !is_in_place()
+        {
+            refused.file.persist(path)?;
+        }
     }
     Ok(())
 }

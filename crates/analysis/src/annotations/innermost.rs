@@ -48,6 +48,10 @@ impl Innermost {
         Self(sweeps.into_iter().map(finish).collect())
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (Span, u32)> {
+        self.0.values().flatten().copied()
+    }
+
     pub fn of_thread(&self, tid: u32) -> &[(Span, u32)] {
         self.0.get(&tid).map_or(&[], Vec::as_slice)
     }

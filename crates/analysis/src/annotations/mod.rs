@@ -3,6 +3,7 @@
 mod collect;
 mod gpu_work;
 mod innermost;
+pub mod mpi;
 pub mod tasks;
 
 use std::collections::BTreeMap;

@@ -4,6 +4,7 @@ mod access;
 mod bank_conflict;
 mod copies;
 mod divergence;
+mod slow_rank;
 mod timeline;
 mod uncoalesced;
 
@@ -35,14 +36,14 @@ struct Problem {
     wasted_cycles: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Finding {
     pub kind: &'static str,
     pub process: u32,
     pub kernel: Option<String>,
     #[serde(skip)]
     pub short_kernel: String,
-    /// The variable or the task that it is about.
+    /// The variable, task or rank that it is about.
     pub variable: Option<String>,
     pub location: Option<Location>,
     pub other_locations: Vec<Location>,
@@ -71,6 +72,7 @@ pub(crate) fn find(
     let mut findings: Vec<_> =
         traces.iter().flat_map(|trace| copies::find(trace, sources)).collect();
     findings.extend(timeline::find(traces, wall_ns));
+    findings.extend(slow_rank::find(traces));
     for kernel in kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let scale = Scale::new(kernel, metrics);

@@ -2,7 +2,7 @@
 
 use rusqlite::types::Assign;
 use rusqlite::{Result, ToSql, params};
-use warplens_record::{Direction, TransferKind};
+use warplens_record::{Direction, Exit, TransferKind};
 
 use super::annotations;
 use crate::Profile;
@@ -100,6 +100,12 @@ pub const VIEWS: &[View] = &[
         fill: annotations::streams,
     },
     View {
+        name: "ranks",
+        columns: "rank INT, host TEXT, processes INT, wall_ns INT, mpi_ns INT, gpu_busy_ns INT, \
+                  launches INT, copied_bytes INT, exit_code INT, signal INT",
+        fill: ranks,
+    },
+    View {
         name: "task_states",
         columns: "process INT, task TEXT, threads INT, state TEXT, time_ns INT, share REAL",
         fill: annotations::task_states,
@@ -155,6 +161,28 @@ fn processes(profile: &Profile, insert: Insert) -> Result<()> {
             start,
             end,
             unix
+        ])
+    })
+}
+
+fn ranks(profile: &Profile, insert: Insert) -> Result<()> {
+    profile.ranks().into_iter().filter(|row| row.rank.is_some()).try_for_each(|row| {
+        let (code, signal) = match row.exit {
+            Some(Exit::Code(code)) => (Some(code), None),
+            Some(Exit::Signal(signal)) => (None, Some(signal)),
+            None => (None, None),
+        };
+        insert(params![
+            row.rank,
+            row.host,
+            Unsigned(row.processes.len() as u64),
+            row.wall_ns.map(Unsigned),
+            row.mpi_ns.map(Unsigned),
+            row.gpu_busy_ns.map(Unsigned),
+            Unsigned(row.launches as u64),
+            Unsigned(row.copied_bytes),
+            code,
+            signal,
         ])
     })
 }

@@ -14,12 +14,14 @@ const MAX_NAME_CHARS: usize = 32;
 
 pub fn lines(profile: &Profile) -> Vec<String> {
     let mut lines = notices(profile);
+    lines.extend(super::faults::lines(&profile.traces));
     lines.extend(untimed(profile).filter(|_| !profile.is_emulated()));
     lines.extend(nothing_captured(profile));
     lines.extend(super::skipped::lines(profile));
     lines.extend(incomplete_metrics(&profile.kernels));
     lines.extend(super::openacc::missing(profile));
     lines.extend(profile.data_loss());
+    lines.extend(super::ranks::missing(profile));
     lines.extend(abnormal_ends(profile));
     lines
 }
@@ -116,8 +118,11 @@ fn incomplete_metrics(kernels: &[Kernel]) -> Vec<String> {
 
 fn abnormal_ends(profile: &Profile) -> Vec<String> {
     let mut lines = Vec::new();
-    match profile.manifest.as_ref().and_then(|manifest| manifest.exit) {
+    let manifest = profile.manifest.as_ref();
+    match manifest.and_then(|manifest| manifest.exit) {
         Some(Exit::Code(0)) => {}
+        // Each rank's end has its line.
+        Some(_) if manifest.is_some_and(|manifest| manifest.job.is_some()) => {}
         Some(Exit::Code(code)) => lines.push(format!("The program exited with status {code}.")),
         Some(Exit::Signal(signal)) => {
             lines.push(format!("The program was killed by signal {signal}."))
@@ -125,13 +130,18 @@ fn abnormal_ends(profile: &Profile) -> Vec<String> {
         None => lines
             .push("The run's end was not recorded: its wall time spans the events only.".into()),
     }
-    let unended = profile.traces.iter().filter(|trace| trace.end_ns.is_none());
-    let pids: Vec<_> = unended.map(|trace| trace.process.pid.to_string()).collect();
+    let unended = || profile.traces.iter().filter(|trace| trace.end_ns.is_none());
+    let pids: Vec<_> = unended().map(|trace| trace.process.pid.to_string()).collect();
     if !pids.is_empty() {
+        let (noun, whose) =
+            if pids.len() > 1 { ("Processes", "their") } else { ("Process", "its") };
+        let detail = if unended().any(|trace| !trace.calls.is_empty()) {
+            format!("{whose} last GPU times and counts may be missing")
+        } else {
+            format!("{whose} events stop at a signal, `_exit` or `exec`")
+        };
         let pids = list(pids.iter().map(String::as_str).collect());
-        lines.push(format!(
-            "Process {pids} did not end normally: its last GPU times and counts may be missing."
-        ));
+        lines.push(format!("{noun} {pids} did not end normally: {detail}."));
     }
     lines
 }

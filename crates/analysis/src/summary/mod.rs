@@ -1,11 +1,13 @@
 //! The report as data. Its fields are those of `warplens report --json`.
 
+mod faults;
 mod kernels;
 mod lines;
 mod missing;
 mod openacc;
 mod probes;
 mod ranges;
+mod ranks;
 mod skipped;
 mod tasks;
 mod time;
@@ -20,6 +22,7 @@ pub use self::lines::LineSummary;
 pub use self::openacc::{MotionSummary, OpenAcc};
 pub use self::probes::{Figures, ProbeSummary};
 pub use self::ranges::RangeSummary;
+pub use self::ranks::RankSummary;
 pub use self::tasks::TaskSummary;
 pub(crate) use self::time::covered;
 pub use self::time::{CallTotal, Time};
@@ -32,6 +35,7 @@ pub struct Summary {
     /// If so, there are no device times, and `time` is the host's, emulation included.
     pub emulated: bool,
     pub processes: usize,
+    pub ranks: Vec<RankSummary>,
     pub devices: BTreeSet<String>,
     pub launches: usize,
     pub copies: usize,
@@ -66,6 +70,7 @@ impl Profile {
             exit: self.manifest.as_ref().and_then(|manifest| manifest.exit),
             emulated: self.is_emulated(),
             processes: self.traces.len(),
+            ranks: self.ranks(),
             devices: devices.map(|device| device.name.clone()).collect(),
             launches: self.traces.iter().map(|trace| trace.launches.len()).sum(),
             copies: copies().count(),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use warplens_record::Oddity;
 
-use crate::annotations::{GpuWork, Launched, tasks};
+use crate::annotations::{GpuWork, Launched, Range, mpi, tasks};
 use crate::trace::{Span, Trace};
 
 /// Over all processes and threads. Time within two ranges of one name on one thread counts once.
@@ -93,8 +93,11 @@ fn add(trace: &Trace, index_of_label: &[usize], totals: &mut [Total]) {
 /// By kind.
 pub fn oddities(traces: &[Trace]) -> BTreeMap<&'static str, u64> {
     let mut counts = BTreeMap::new();
-    for annotations in traces.iter().map(|trace| &trace.annotations) {
-        let unclosed = annotations.ranges.iter().filter(|range| range.time().is_none()).count();
+    for trace in traces {
+        let (annotations, is_open) = (&trace.annotations, |range: &&Range| range.time().is_none());
+        // An MPI call that never returned is no misuse of NVTX.
+        let unclosed = annotations.ranges.iter().filter(is_open).count()
+            - mpi::mpi_calls(trace).map(|(_, call)| call).filter(is_open).count();
         let noted = annotations.oddities.iter().map(|(&oddity, &count)| (kind(oddity), count));
         for (kind, count) in noted.chain([("range never closed", unclosed as u64)]) {
             *counts.entry(kind).or_default() += count;

@@ -4,6 +4,7 @@ mod delays;
 mod findings;
 mod metrics;
 mod program;
+mod ranks;
 mod read_only;
 mod summary;
 mod timeline;

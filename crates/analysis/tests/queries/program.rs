@@ -150,15 +150,12 @@ impl Program {
     pub fn finish(&self) -> &Path {
         self.writer.finish();
         let manifest = Manifest {
-            emulated: false,
             version: FORMAT_VERSION,
             command: process().command,
-            exact: false,
             probes: vec!["memory".into()],
-            start_unix_ns: 0,
             wall_ns: Some(2 * self.clock_ns.get()),
             exit: Some(Exit::Code(0)),
-            notices: Vec::new(),
+            ..Manifest::default()
         };
         manifest.write(self.directory.path()).unwrap();
         self.directory.path()

@@ -1,5 +1,7 @@
 //! What to change, largest saving first.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use warplens_analysis::{Finding, Summary};
 
 use super::units::{about, count, duration};
@@ -10,7 +12,7 @@ const MAX_FINDINGS: usize = 4;
 const MAX_LOCATIONS: usize = 3;
 
 pub fn section(summary: &Summary) -> Vec<String> {
-    let findings = &summary.findings;
+    let (findings, echoes): (Vec<_>, Vec<_>) = distinct(&summary.findings).into_iter().unzip();
     if findings.is_empty() {
         let probed = summary.kernels.iter().filter(|kernel| kernel.metrics.is_some()).count();
         let verdict =
@@ -26,6 +28,9 @@ pub fn section(summary: &Summary) -> Vec<String> {
             let quote = format!("     {}  {}", text::place(location), text::source(location));
             text::clip(quote.trim_end(), WIDTH)
         }));
+        lines.extend((echoes[index] > 0).then(|| {
+            format!("     and in {}", count(echoes[index], "other process", "other processes"))
+        }));
         if findings[..index].iter().all(|earlier| earlier.advice != finding.advice) {
             let indented =
                 textwrap::Options::new(WIDTH).initial_indent("   ").subsequent_indent("   ");
@@ -34,7 +39,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
         }
     }
     if let Some(rest) = findings.get(MAX_FINDINGS..).filter(|rest| !rest.is_empty()) {
-        let name = |finding: &Finding| {
+        let name = |finding: &&Finding| {
             if finding.kernel.is_none() {
                 return finding.kind.into();
             }
@@ -50,9 +55,30 @@ pub fn section(summary: &Summary) -> Vec<String> {
     lines
 }
 
+/// Ranks run the same code. Each finding is shown once, with the number of other processes that
+/// have it too.
+fn distinct(findings: &[Finding]) -> Vec<(&Finding, usize)> {
+    let (mut shown, mut indices) = (Vec::<(&Finding, BTreeSet<u32>)>::new(), BTreeMap::new());
+    for finding in findings {
+        let Finding { kind, kernel, variable, location, address, title, .. } = finding;
+        let index = *indices
+            .entry((kind, kernel, variable, location, address, title))
+            .or_insert(shown.len());
+        match shown.get_mut(index).filter(|(first, _)| first.process != finding.process) {
+            Some((_, others)) => _ = others.insert(finding.process),
+            None => shown.push((finding, BTreeSet::new())),
+        }
+    }
+    shown.into_iter().map(|(finding, others)| (finding, others.len())).collect()
+}
+
 fn heading(summary: &Summary, finding: &Finding) -> String {
     let saving = finding.saving_ns.map(|ns| format!("; saves ~{}", duration(ns)));
     let end = about(finding.estimated, plain(&finding.evidence)) + &saving.unwrap_or_default();
+    // A process's number beside a rank's would only confuse.
+    if finding.kind == "slow_rank" {
+        return format!("{}: {end}", finding.title);
+    }
     if finding.kernel.is_none() {
         let width = WIDTH.saturating_sub("1. : ".len() + end.chars().count()).max(16);
         return format!("{}: {end}", text::kernel(summary, finding.process, &finding.title, width));

@@ -7,6 +7,7 @@ mod lines;
 mod openacc;
 mod overview;
 mod probes;
+mod ranks;
 mod text;
 mod units;
 
@@ -52,8 +53,10 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     let (overview, findings) = (overview::section(summary), findings::section(summary));
     let (lines, openacc) = (lines::section(summary), openacc::section(summary));
     let (tasks, ranges) = (annotations::tasks(summary), annotations::ranges(summary));
+    let ranks = ranks::section(summary);
     // The table of kernels gets the height that the rest leaves.
-    let rest = [&overview, &findings, &tasks, &ranges, &openacc, &lines, &closing].into_iter();
+    let rest =
+        [&overview, &findings, &ranks, &tasks, &ranges, &openacc, &lines, &closing].into_iter();
     let taken: usize =
         rest.filter(|section| !section.is_empty()).map(|section| section.len() + 1).sum();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
@@ -61,6 +64,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     let sections = [
         overview,
         findings,
+        ranks,
         tasks,
         ranges,
         openacc,

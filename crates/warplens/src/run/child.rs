@@ -5,6 +5,7 @@ use std::mem::zeroed;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode};
 use std::ptr::null_mut;
+use std::time::Duration;
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, sigset_t};
 use warplens_record::Exit;
@@ -58,6 +59,15 @@ impl Signals {
                 }
             }
         }
+    }
+
+    /// Sleeps, and tells whether a signal came that asks for the end.
+    pub fn interrupt_pause(&self, time: Duration) -> bool {
+        let time =
+            libc::timespec { tv_sec: time.as_secs() as _, tv_nsec: time.subsec_nanos().into() };
+        let ending = set_of(&[SIGINT, SIGQUIT, SIGTERM, SIGHUP]);
+        // SAFETY: the set and the timeout are initialised, and the null pointer is optional.
+        unsafe { libc::sigtimedwait(&ending, null_mut(), &time) > 0 }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Why a program cannot be started, or left nothing in its recording.
 
 use std::fs::File;
-use std::io;
+use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -44,6 +45,14 @@ pub fn why_nothing_was_recorded(executable: &Path, emulated: bool) -> String {
         ))
     };
     format!("Nothing recorded: {problem}; {fix}.")
+}
+
+/// A process that cannot even begin its stream has no way to say so.
+pub fn full_disk(directory: &Path) -> Option<String> {
+    let written = tempfile::tempfile_in(directory).and_then(|mut file| file.write_all(&[1]));
+    written.is_err_and(|error| matches!(error.kind(), StorageFull | QuotaExceeded)).then(|| {
+        "The recording's disk is full, so whole processes may be missing: free some space, or use -o.".into()
+    })
 }
 
 fn no_gpu() -> Option<Fault> {

@@ -5,18 +5,20 @@ mod diagnosis;
 mod directory;
 mod openacc;
 mod python;
+mod rank;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
 use warplens_record::{Capture, Exit, FORMAT_VERSION, Manifest, ProbeSource, Recording, Settings};
 
 use self::child::Signals;
-use self::directory::Directory;
+use self::directory::{Directory, Request};
+use self::rank::Rank;
 use crate::agent::Agent;
 use crate::emulator::Emulator;
 use crate::machine::{self, cupti};
@@ -54,6 +56,9 @@ pub struct Arguments {
     /// Record only while an NVTX range of this name is open
     #[arg(long, value_name = "NAME[@DOMAIN]", conflicts_with = "capture")]
     capture_range: Option<String>,
+    /// How long rank 0 of a job waits for the others before it reports
+    #[arg(long, value_name = "SECONDS", default_value_t = 20)]
+    rank_wait: u32,
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
@@ -82,10 +87,21 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Ok(executable) => executable,
         Err(error) => return Ok(cannot_start(program, &error)),
     };
-    let agent = Agent::unpack()?;
-    let emulator = arguments.emulate.then(|| Emulator::unpack(&agent)).transpose()?;
-    let directory = Directory::prepare(arguments.output.as_deref(), program, arguments.force)?;
+    let unpack_emulator =
+        |agent: &_| arguments.emulate.then(|| Emulator::unpack(agent)).transpose();
+    let mut agent = Agent::unpack()?;
+    let mut emulator = unpack_emulator(&agent)?;
     let mut manifest = manifest(&arguments, &probes);
+    let rank = Rank::from_environment(&manifest, Duration::from_secs(arguments.rank_wait.into()));
+    manifest.job = rank.as_ref().map(Rank::job);
+    let request = Request { manifest: &manifest, rank: rank.as_ref(), force: arguments.force };
+    let directory = Directory::prepare(arguments.output.as_deref(), program, &request)?;
+    if rank.is_none()
+        && rank::may_start_other_hosts(program)
+        && let Some(shared) = Agent::unpack_within(&directory.path)
+    {
+        (emulator, agent) = (unpack_emulator(&shared)?, shared);
+    }
     let mut command = command(&arguments, probes, &directory.path)?;
     agent.preload(&mut command);
     openacc::install(&mut command, &agent.path, &arguments.acc_tool);
@@ -97,36 +113,60 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
 
     let signals = Signals::hold();
-    manifest.write(&directory.path).with_context(|| directory::unwritable(&directory.path))?;
     let start = Instant::now();
     let exit = match signals.run(&mut command) {
         Ok(exit) => exit,
         Err(error) => {
-            directory.abandon();
+            // The other ranks go on with the recording.
+            if rank.is_none() {
+                directory.abandon();
+            }
             return Ok(cannot_start(program, &error));
         }
     };
     manifest.wall_ns = Some(start.elapsed().as_nanos() as u64);
     manifest.exit = Some(exit);
+    drop(agent);
 
     // From here on, whatever goes wrong, the exit status is the program's.
-    if let Err(error) = complete(manifest, &directory.path, &executable) {
-        terminal::warn(format!(
-            "cannot complete the recording in {}: {error}",
-            directory.path.display()
-        ));
-    }
-    drop((agent, signals));
-    // Even for no report: opening saves the source text, which may change or move.
-    match crate::recording::open(&directory.path) {
-        _ if arguments.quiet => {}
-        Ok(profile) => terminal::eprint(&report::render(&profile.summary(), &directory.path)),
-        Err(error) => terminal::warn(error.to_string()),
+    let (directory, quiet) = (&directory.path, arguments.quiet);
+    let check = |result: io::Result<()>| {
+        if let Err(error) = result {
+            terminal::warn(format!(
+                "cannot complete the recording in {}: {error}",
+                directory.display()
+            ));
+        }
+    };
+    if let Some(mut rank) = rank {
+        // Signals stay held: a launcher sends one to every rank when any fails.
+        check(rank.end(directory, &manifest));
+        if rank.is_first() {
+            rank.gather(directory, &mut manifest, &signals);
+            check(complete(manifest, directory, &executable));
+            print_report(directory, quiet);
+            rank.has_reported(directory);
+        } else {
+            rank.leave(directory, quiet);
+        }
+    } else {
+        check(complete(manifest, directory, &executable));
+        drop(signals);
+        print_report(directory, quiet);
     }
     Ok(match exit {
         Exit::Code(code) => ExitCode::from(code as u8),
         Exit::Signal(signal) => child::die_by(signal),
     })
+}
+
+fn print_report(directory: &Path, quiet: bool) {
+    // Even for no report: opening saves the source text, which may change or move.
+    match crate::recording::open(directory) {
+        _ if quiet => {}
+        Ok(profile) => terminal::eprint(&report::render(&profile.summary(), directory)),
+        Err(error) => terminal::warn(error.to_string()),
+    }
 }
 
 fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
@@ -144,6 +184,7 @@ fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
         wall_ns: None,
         exit: None,
         notices: Vec::new(),
+        job: None,
     }
 }
 
@@ -176,7 +217,9 @@ fn command(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) ->
 fn complete(mut manifest: Manifest, directory: &Path, executable: &Path) -> io::Result<()> {
     // What cannot be salvaged now is tried again, and reported, by whoever reads the recording.
     warplens_record::salvage(directory);
-    if Recording::open(directory)
+    if let Some(notice) = diagnosis::full_disk(directory) {
+        manifest.notices.push(notice);
+    } else if Recording::open(directory)
         .is_ok_and(|found| found.streams.is_empty() && found.damage.is_empty())
     {
         manifest.notices.push(diagnosis::why_nothing_was_recorded(executable, manifest.emulated));

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use warplens_record::NameId;
+use warplens_record::{MPI_DOMAIN, NameId};
 
 use super::gaps::{Gap, Spans, Timeline, clipped};
 use super::{Delay, percent, quoted, total};
@@ -46,6 +46,11 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
     let fix = match first {
         Cause::Call(_) => {
             "Take that call out of the loop: allocate once, and copy from pinned memory."
+        }
+        Cause::Range(label)
+            if trace.annotations.labels[label as usize].domain.as_deref() == Some(MPI_DOMAIN) =>
+        {
+            "Queue GPU work before that call, use its non-blocking form, or even out the ranks."
         }
         Cause::Range(_) => "Queue the GPU's next work before that, or move it to another thread.",
         Cause::OwnCode => "Queue the GPU's next work before that code; NVTX ranges would name it.",

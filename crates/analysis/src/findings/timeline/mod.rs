@@ -22,8 +22,8 @@ const RULES: &[(&str, Rule)] = &[
 ];
 
 /// Less than either of these is not worth a change to the program.
-const MIN_SAVING_NS: u64 = 10_000_000;
-const MIN_SHARE_OF_RUN: f64 = 0.05;
+pub const MIN_SAVING_NS: u64 = 10_000_000;
+pub const MIN_SHARE_OF_RUN: f64 = 0.05;
 
 const MAX_NAME_CHARS: usize = 20;
 
@@ -71,14 +71,14 @@ pub(super) fn find(traces: &[Trace], wall_ns: Option<u64>) -> Vec<Finding> {
 }
 
 /// One of the program's names, short enough for a heading.
-fn quoted(name: &str) -> String {
+pub fn quoted(name: &str) -> String {
     match name.char_indices().nth(MAX_NAME_CHARS) {
         Some((end, _)) => format!("`{}…`", &name[..end]),
         None => format!("`{name}`"),
     }
 }
 
-fn percent(part_ns: u64, whole_ns: u64) -> String {
+pub fn percent(part_ns: u64, whole_ns: u64) -> String {
     format!("{:.0}%", 100.0 * part_ns as f64 / whole_ns.max(1) as f64)
 }
 

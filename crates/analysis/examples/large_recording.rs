@@ -1,0 +1,130 @@
+//! Writes a large recording, for timing whatever reads one.
+//!
+//! usage: `large_recording ranges|launches|kernels EVENTS DIR`
+
+use std::error::Error;
+use std::path::Path;
+
+use warplens_record::*;
+
+const USAGE: &str = "usage: large_recording ranges|launches|kernels EVENTS DIR";
+const START_NS: u64 = 1_000_000_000_000;
+const NAMES: u32 = 16;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let [kind, events, directory] = &arguments[..] else { return Err(USAGE.into()) };
+    let (events, directory): (u64, _) = (events.parse()?, Path::new(directory));
+    // An event is a range, a record of a launch storm, or a whole launch with its four records.
+    let (write, count): (fn(&'static Writer, u64) -> u64, _) = match kind.as_str() {
+        "ranges" => (ranges, events),
+        "launches" => (launches, events / 4),
+        "kernels" => (launches, events),
+        _ => return Err(USAGE.into()),
+    };
+    std::fs::create_dir(directory)?;
+    let command = vec![kind.clone()];
+    let process = Process {
+        pid: 1,
+        host: host_name(),
+        rank: None,
+        command: command.clone(),
+        start_ns: START_NS,
+        start_unix_ns: 0,
+    };
+    let writer = Writer::create(directory, &process)?;
+    let end_ns = write(writer, count);
+    writer.finish();
+    // The writer's own end is on this machine's clock.
+    writer.record(&Event::End { time_ns: end_ns });
+    let (wall_ns, exit) = (Some(end_ns - START_NS), Some(Exit::Code(0)));
+    Manifest { version: FORMAT_VERSION, command, wall_ns, exit, ..Manifest::default() }
+        .write(directory)?;
+    Ok(())
+}
+
+/// Below 1024, and without a pattern that would flatter a sort or a branch predictor.
+fn jitter(index: u64) -> u64 {
+    index.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23).wrapping_mul(0xff51_afd7_ed55_8ccd)
+        >> 54
+}
+
+/// Steps, each around a range of every other name. Returns when the last one ends.
+fn ranges(writer: &'static Writer, count: u64) -> u64 {
+    let record = |annotation| writer.record(&Event::Annotation(annotation));
+    for number in 0..NAMES {
+        let name = Some(if number == 0 { "step".into() } else { format!("phase {number}") });
+        record(Annotation::Label(LabelId(number), Box::new(Label { name, ..Label::default() })));
+    }
+    let mut now_ns = START_NS;
+    let mut edge = |is_push, label| {
+        now_ns += 100 + jitter(now_ns);
+        let (time, label) = (Timestamp::new(now_ns), LabelId(label));
+        let at = Occurrence { time, label, payload: None };
+        record(if is_push { Annotation::Push(at) } else { Annotation::Pop { time, label } });
+    };
+    for index in 0..count {
+        let label = (index % u64::from(NAMES)) as u32;
+        edge(true, label);
+        if label > 0 {
+            edge(false, label);
+        }
+        if label == NAMES - 1 || index + 1 == count {
+            edge(false, 0);
+        }
+    }
+    now_ns
+}
+
+/// Short kernels on two streams. The device's records come in batches, as CUPTI's do.
+fn launches(writer: &'static Writer, count: u64) -> u64 {
+    const BATCH: u64 = 10_000;
+    const PERIOD_NS: u64 = 4000;
+    let resources = Resources { registers: 32, static_shared_bytes: 0, local_bytes: 0 };
+    let shape = Shape { grid: [1024, 1, 1], block: [256, 1, 1], dynamic_shared_bytes: 0 };
+    writer.record(&Event::Device(Device {
+        ordinal: 0,
+        name: "Synthetic GPU".into(),
+        architecture: 90,
+        multiprocessors: 132,
+        threads_per_multiprocessor: 2048,
+    }));
+    let define = |number| {
+        let (id, name) = (KernelId(number), writer.intern(&format!("kernel_{number}")));
+        writer.record(&Event::Kernel(Kernel { id, name, device: 0, resources: Some(resources) }));
+        (id, name)
+    };
+    let kernels: Vec<_> = (0..NAMES).map(define).collect();
+    let name = writer.intern("cuLaunchKernel");
+    let launch = |index: u64| {
+        let start_ns = START_NS + index * PERIOD_NS + jitter(index);
+        (CallId(index + 1), kernels[index as usize % kernels.len()], start_ns)
+    };
+    for first in (0..count).step_by(BATCH as usize) {
+        let batch = (first..count.min(first + BATCH)).map(launch);
+        for (id, (kernel, _), start_ns) in batch.clone() {
+            let resident_blocks = Some(8);
+            writer.record(&Event::Launch(Launch {
+                call: id,
+                kernel,
+                shape,
+                resident_blocks,
+                probed: false,
+            }));
+            writer.record(&Event::Call(Call { id, name, start_ns, duration_ns: 2500, status: 0 }));
+        }
+        for (call, ..) in batch.clone() {
+            writer.record(&Event::Correlation { correlation: call.0 as u32, call });
+        }
+        for (call, (_, name), called_ns) in batch {
+            writer.record(&Event::Activity(Activity {
+                correlation: call.0 as u32,
+                device: 0,
+                stream: 7 + call.0 as u32 % 2,
+                time_ns: Some((called_ns + 5000, 1000 + jitter(called_ns))),
+                work: Work::Kernel { name, shape, resources },
+            }));
+        }
+    }
+    START_NS + (count + 2) * PERIOD_NS
+}

@@ -1,0 +1,129 @@
+//! The rank that the others wait for.
+//!
+//! A rank is busy whenever it is outside MPI. Only totals are compared, so the hosts' clocks need
+//! not agree.
+
+use std::collections::BTreeMap;
+
+use warplens_record::MPI_DOMAIN;
+
+use super::Finding;
+use super::timeline::{MIN_SAVING_NS, MIN_SHARE_OF_RUN, percent, quoted};
+use crate::annotations::mpi;
+use crate::summary::covered;
+use crate::trace::{Span, Trace};
+
+/// Of the slowest rank's lead over the median one: what makes another rank as slow.
+const AS_SLOW_SHARE: f64 = 0.75;
+
+struct Load<'a> {
+    rank: u32,
+    trace: &'a Trace,
+    /// From the end of `MPI_Init` to the start of `MPI_Finalize`, while capture was on.
+    run_ns: u64,
+    busy_ns: u64,
+    /// In MPI, with `MPI_Finalize` and without `MPI_Init`.
+    waiting_ns: u64,
+}
+
+impl<'a> Load<'a> {
+    fn new(rank: u32, trace: &'a Trace, last_ns: u64) -> Option<Self> {
+        mpi::mpi_calls(trace).next()?;
+        let end_ns = trace.end_ns.unwrap_or(last_ns);
+        let mut run = Span { start_ns: trace.process.start_ns, end_ns };
+        for (function, call) in mpi::mpi_calls(trace) {
+            if mpi::is_init(function) {
+                run.start_ns = call.time()?.end_ns;
+            } else if function == "MPI_Finalize" {
+                run.end_ns = call.start.time_ns;
+            }
+        }
+        let mut windows = trace.annotations.captured.clone().unwrap_or_else(|| vec![run]);
+        windows.iter_mut().for_each(|window| *window = window.clip(run));
+        let run_ns = covered(windows);
+        let calls = || mpi::mpi_spans(trace, end_ns);
+        // Building probes is not the program's work.
+        let idle = calls().chain(trace.overhead.iter().copied()).map(|time| time.clip(run));
+        let busy_ns = run_ns.saturating_sub(covered(idle.collect()));
+        let waiting_ns = covered(calls().filter(|time| time.start_ns >= run.start_ns).collect());
+        Some(Self { rank, trace, run_ns, busy_ns, waiting_ns })
+    }
+}
+
+pub(super) fn find(traces: &[Trace]) -> Option<Finding> {
+    let ranks = mpi::by_rank(traces);
+    let last_ns = (ranks.len() > 1).then(|| mpi::last_event_ns(traces))?;
+    let longest = |(rank, traces): (u32, Vec<_>)| {
+        let loads = traces.into_iter().filter_map(|trace| Load::new(rank, trace, last_ns));
+        loads.max_by_key(|load| load.run_ns)
+    };
+    let mut loads: Vec<_> = ranks.into_iter().filter_map(longest).collect();
+    loads.sort_by_key(|load| load.busy_ns);
+    let (slowest, median) = (loads.last()?, &loads[(loads.len() - 1) / 2]);
+    let lead_ns = slowest.busy_ns - median.busy_ns;
+    let as_slow_ns = median.busy_ns + (lead_ns as f64 * AS_SLOW_SHARE) as u64;
+    let (others, slow) = loads.split_at(loads.partition_point(|load| load.busy_ns <= as_slow_ns));
+
+    let waiting_ns = mean(others, |load| load.waiting_ns);
+    let saving_ns = (slowest.busy_ns - mean(&loads, |load| load.busy_ns)).min(waiting_ns);
+    let least_ns = MIN_SAVING_NS.max((slowest.run_ns as f64 * MIN_SHARE_OF_RUN) as u64);
+    if saving_ns.min(lead_ns) < least_ns {
+        return None;
+    }
+    let mut numbers: Vec<_> = slow.iter().map(|load| load.rank).collect();
+    numbers.sort_unstable();
+    let name = mpi::name_ranks(numbers)?;
+    let whole_ns = mean(others, |load| load.busy_ns.saturating_add(load.waiting_ns));
+    let place = costliest_range(slowest.trace, median.trace, lead_ns).map_or_else(
+        || "NVTX ranges would show where".into(),
+        |range| format!("most of the difference is in range {}", quoted(range)),
+    );
+    Some(Finding {
+        kind: "slow_rank",
+        process: slowest.trace.number,
+        title: format!("The others wait for {name}"),
+        evidence: format!("{} of their time is in MPI", percent(waiting_ns, whole_ns)),
+        advice: format!(
+            "Outside MPI, rank {} is busy for {} of the run and the median one for {}; {place}. \
+             Spread its work over the others, or check its host and GPU.",
+            slowest.rank,
+            percent(slowest.busy_ns, slowest.run_ns),
+            percent(median.busy_ns, slowest.run_ns),
+        ),
+        variable: Some(name),
+        saving_ns: Some(saving_ns),
+        ..Finding::default()
+    })
+}
+
+fn mean(loads: &[Load], time_ns: fn(&Load) -> u64) -> u64 {
+    let total: u128 = loads.iter().map(|load| u128::from(time_ns(load))).sum();
+    (total / loads.len().max(1) as u128) as u64
+}
+
+/// The innermost range that explains at least half of the slow rank's lead.
+fn costliest_range<'a>(slow: &'a Trace, usual: &Trace, lead_ns: u64) -> Option<&'a str> {
+    let usual = own_times(usual);
+    let excess = |(name, ns): (_, u64)| (ns.saturating_sub(*usual.get(name).unwrap_or(&0)), name);
+    let (excess_ns, name) = own_times(slow).into_iter().map(excess).max()?;
+    (excess_ns >= lead_ns / 2).then_some(name)
+}
+
+/// By name, the time in which each of the program's ranges was the innermost.
+fn own_times(trace: &Trace) -> BTreeMap<&str, u64> {
+    let (labels, life) = (&trace.annotations.labels, trace.life());
+    let mut by_label = vec![0u64; labels.len()];
+    for (time, label) in crate::annotations::Innermost::new(&trace.annotations).all() {
+        by_label[label as usize] = by_label[label as usize].saturating_add(time.overlap_ns(life));
+    }
+    let mut times = BTreeMap::<&str, u64>::new();
+    for (label, time_ns) in labels.iter().zip(by_label) {
+        if let Some(name) =
+            label.name.as_deref().filter(|_| label.domain.as_deref() != Some(MPI_DOMAIN))
+        {
+            let total = times.entry(name).or_default();
+            *total = total.saturating_add(time_ns);
+        }
+    }
+    times
+}

@@ -1,0 +1,114 @@
+//! A row for each rank, and what became of the ranks that did not end well.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use warplens_record::{Exit, Job, TransferKind};
+
+use super::covered;
+use crate::Profile;
+use crate::annotations::mpi::{self, name_ranks};
+use crate::trace::{Span, Trace};
+
+/// A larger size is damage, not a job.
+const MAX_JOB_SIZE: u32 = 1 << 24;
+
+/// A rank with its children, or one process that has no rank.
+#[derive(Debug, Serialize)]
+pub struct RankSummary {
+    pub rank: Option<u32>,
+    pub host: String,
+    pub processes: Vec<u32>,
+    /// Of its program; from its first event to its last if no command ran for this rank alone.
+    pub wall_ns: Option<u64>,
+    /// While at least one thread was in a blocking call.
+    pub mpi_ns: Option<u64>,
+    pub gpu_busy_ns: Option<u64>,
+    pub launches: usize,
+    pub copied_bytes: u64,
+    pub exit: Option<Exit>,
+}
+
+impl Profile {
+    /// In order of rank; the processes without one follow.
+    pub(crate) fn ranks(&self) -> Vec<RankSummary> {
+        let runs = self.job().map(|job| &job.ranks);
+        let mut ranks = mpi::by_rank(&self.traces);
+        runs.into_iter().flatten().for_each(|(&rank, _)| _ = ranks.entry(rank).or_default());
+        let ranked = ranks.into_iter().map(|(rank, traces)| (Some(rank), traces));
+        let unranked = self.traces.iter().filter(|trace| trace.process.rank.is_none());
+        let last_ns = mpi::last_event_ns(&self.traces);
+
+        let summarise = |(rank, traces): (Option<u32>, Vec<&Trace>)| {
+            let run = rank.and_then(|rank| runs?.get(&rank));
+            let traces = || traces.iter().copied();
+            let host = traces().map(|trace| &trace.process.host).chain(run.map(|run| &run.host));
+            let life = || Some(traces().map(Trace::life).reduce(Span::hull)?.duration_ns());
+            let time = |spans: Vec<Span>| (!spans.is_empty()).then(|| covered(spans));
+            let in_mpi = traces().flat_map(|it| mpi::mpi_spans(it, it.end_ns.unwrap_or(last_ns)));
+            let transfers = traces().flat_map(|trace| &trace.transfers).map(|it| it.work);
+            let copies = transfers.filter(|(kind, _)| *kind != TransferKind::Memset);
+            RankSummary {
+                rank,
+                host: host.take(1).cloned().collect(),
+                processes: traces().map(|trace| trace.number).collect(),
+                wall_ns: run.and_then(|run| run.wall_ns).or_else(life),
+                mpi_ns: time(in_mpi.collect()),
+                gpu_busy_ns: time(traces().flat_map(Trace::device_spans).map(|it| it.1).collect()),
+                launches: traces().map(|trace| trace.launches.len()).sum(),
+                copied_bytes: copies.map(|(_, bytes)| bytes).fold(0, u64::saturating_add),
+                exit: run.and_then(|run| run.exit),
+            }
+        };
+        ranked.chain(unranked.map(|trace| (None, vec![trace]))).map(summarise).collect()
+    }
+
+    fn job(&self) -> Option<&Job> {
+        self.manifest.as_ref()?.job.as_ref()
+    }
+}
+
+/// A line for each way in which ranks are missing or failed.
+pub fn missing(profile: &Profile) -> Vec<String> {
+    let (job, recorded) = (profile.job(), mpi::by_rank(&profile.traces));
+    let runs = || job.into_iter().flat_map(|job| &job.ranks);
+    let size = job.map(|job| job.size).or_else(|| profile.traces.iter().find_map(mpi::job_size));
+    let has_started = |rank: &u32| {
+        recorded.contains_key(rank) || job.is_some_and(|job| job.ranks.contains_key(rank))
+    };
+    let mut lines = Vec::new();
+
+    let size = size.filter(|&size| size <= MAX_JOB_SIZE).unwrap_or(0);
+    lines.extend(name_ranks((0..size).filter(|rank| !has_started(rank))).map(|ranks| {
+        let fix = if job.is_some() {
+            "start every rank with `warplens run` and the same `-o`"
+        } else {
+            "put `warplens run` after the launcher, as in `mpirun warplens run`"
+        };
+        format!("Missing {ranks} of {size}: {fix}.")
+    }));
+    let unended = runs().filter(|(_, run)| run.exit.is_none()).map(|(&rank, _)| rank);
+    lines.extend(name_ranks(unended).map(|ranks| {
+        format!("Missing the end of {ranks}: report again later, and on each one's host if it was killed.")
+    }));
+
+    let mut fates = BTreeMap::<String, BTreeSet<u32>>::new();
+    for (&rank, run) in runs() {
+        let fate = match run.exit {
+            None | Some(Exit::Code(0)) => continue,
+            Some(Exit::Code(code)) => format!("exited with status {code}"),
+            Some(Exit::Signal(signal)) => format!("got killed by signal {signal}"),
+        };
+        fates.entry(fate).or_default().insert(rank);
+    }
+    for (&rank, traces) in &recorded {
+        let calls = traces.iter().flat_map(|trace| mpi::mpi_calls(trace));
+        for (function, _) in calls.filter(|(_, call)| call.time().is_none()) {
+            fates.entry(format!("never returned from `{function}`")).or_default().insert(rank);
+        }
+    }
+    lines.extend(fates.into_iter().filter_map(|(fate, ranks)| {
+        Some(format!("{} {fate}.", name_ranks(ranks)?.replacen('r', "R", 1)))
+    }));
+    lines
+}

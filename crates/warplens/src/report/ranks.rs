@@ -1,0 +1,48 @@
+//! The table of ranks, or of processes where there are no ranks.
+
+use warplens_analysis::{RankSummary, Summary};
+
+use super::text;
+use super::units::{UNKNOWN, bytes, duration, or_unknown};
+use crate::table::{self, Align};
+
+const MAX_ROWS: usize = 16;
+
+type Cell = fn(&RankSummary) -> String;
+
+pub fn section(summary: &Summary) -> Vec<String> {
+    let ranks = &summary.ranks;
+    if ranks.len() < 2 {
+        return Vec::new();
+    }
+    let any = |has: fn(&RankSummary) -> bool| ranks.iter().any(has);
+    let (has_ranks, is_timed) = (any(|row| row.rank.is_some()), !summary.emulated);
+    let used_gpu = summary.launches + summary.copies + summary.memsets > 0;
+    let columns: [(bool, &str, Align, Cell); 8] = [
+        (has_ranks, "Rank", Align::Left, |row| or_unknown(row.rank, |rank| rank.to_string())),
+        (true, if has_ranks { "process" } else { "Process" }, Align::Left, processes),
+        (true, "host", Align::Left, |row| text::clip(&row.host, 24)),
+        (is_timed, "time", Align::Right, |row| or_unknown(row.wall_ns, duration)),
+        (is_timed && any(|row| row.mpi_ns.is_some()), "in MPI", Align::Right, |row| {
+            or_unknown(row.mpi_ns, duration)
+        }),
+        (is_timed && used_gpu, "GPU busy", Align::Right, |row| {
+            or_unknown(row.gpu_busy_ns, duration)
+        }),
+        (used_gpu, "launches", Align::Right, |row| row.launches.to_string()),
+        (used_gpu, "copied", Align::Right, |row| bytes(row.copied_bytes)),
+    ];
+    let shown = || columns.iter().filter(|column| column.0);
+    let header: Vec<_> = shown().map(|&(_, title, align, _)| (title, align)).collect();
+    let rows = ranks.iter().take(MAX_ROWS).map(|row| shown().map(|it| it.3(row)).collect());
+    let mut lines = table::render(&header, rows);
+    if ranks.len() > MAX_ROWS {
+        lines.push(format!("{} more in the `ranks` view", ranks.len() - MAX_ROWS));
+    }
+    lines
+}
+
+fn processes(row: &RankSummary) -> String {
+    let numbers: Vec<_> = row.processes.iter().map(|number| format!("[{number}]")).collect();
+    if numbers.is_empty() { UNKNOWN.into() } else { text::clip(&numbers.join(" "), 16) }
+}

@@ -1,0 +1,119 @@
+use std::process::{Child, Stdio};
+
+use crate::{Finished, Sandbox, assert_has};
+
+const RANKS: &str = "select rank from processes order by rank";
+
+#[test]
+fn mpirun_on_either_side_gives_one_recording_one_report_and_a_row_per_rank() {
+    let sandbox = Sandbox::with_steps();
+    for (line, recording) in [
+        ("mpirun -n 3 warplens run -o out -- ./steps", "out"),
+        ("mpirun -n 3 warplens run ./steps", "steps.warplens"),
+        ("mpirun -n 3 warplens run ./steps", "steps.2.warplens"),
+        ("warplens run -- mpirun -n 3 ./steps", "mpirun.warplens"),
+    ] {
+        let run = sandbox.run(line);
+        assert_eq!((run.code, run.stdout.as_str(), run.reports()), (Some(0), "sum 3\n", 1));
+        let table = run.stderr.split("\n\n").find(|part| part.starts_with("Rank")).unwrap();
+        assert_eq!(table.lines().skip(1).map(|row| &row[..2]).collect::<String>(), "0 1 2 ");
+        assert!(run.stderr.ends_with(&format!("\n\nRecording: {recording}\n")));
+        assert_eq!(sandbox.rows(recording, RANKS), ["0", "1", "2"]);
+    }
+    assert_eq!(sandbox.rows("steps.warplens", RANKS).len(), 3);
+}
+
+#[test]
+fn a_second_job_is_refused_until_it_is_forced() {
+    let sandbox = Sandbox::with_steps();
+    sandbox.run("mpirun -n 2 warplens run -o out ./steps");
+    let refused = sandbox.run("mpirun -n 3 warplens run -o out ./steps");
+    assert_eq!((refused.code, refused.stdout.as_str()), (Some(1), ""));
+    assert_has(&refused.stderr, "--force");
+    assert_eq!(sandbox.rows("out", RANKS), ["0", "1"]);
+    assert_eq!(sandbox.run("mpirun -n 4 warplens run -o out --force ./steps").reports(), 1);
+    assert_eq!(sandbox.rows("out", RANKS), ["0", "1", "2", "3"]);
+    sandbox.run("warplens run -o out --force true");
+    assert_eq!(sandbox.path("out").read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn a_rank_that_fails_keeps_its_status_and_is_named() {
+    let sandbox = Sandbox::with_steps();
+    let failed = sandbox.run("mpirun -n 3 warplens run -o failed ./steps 1 fails");
+    assert_eq!((failed.code, failed.reports()), (Some(3), 1));
+    assert_has(&failed.stderr, "Rank 1 exited with status 3.");
+
+    let killed = sandbox.run("mpirun -n 2 warplens run -o killed ./steps 1 killed");
+    assert_eq!(killed.code, Some(128 + libc::SIGKILL));
+    assert_has(&killed.stderr, "warplens report killed");
+    let report = sandbox.run("warplens report killed").stdout;
+    assert_has(&report, "Rank 1 got killed by signal 9.");
+    assert_has(&report, "Rank 0 never returned from `MPI_Sendrecv`.");
+    assert_eq!(sandbox.rows("killed", "select count(*) from ranges where name = 'solve'"), ["12"]);
+}
+
+#[test]
+fn ranks_that_ran_without_the_agent_are_named() {
+    let run = Sandbox::with_steps().run("warplens run mpirun -n 1 ./steps : -n 2 env -u LD_PRELOAD -u NVTX_INJECTION64_PATH ./steps");
+    assert_has(&run.stderr, "Missing ranks 1-2 of 3");
+}
+
+#[test]
+fn a_launcher_gets_an_agent_from_the_directory_that_all_hosts_share() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.run("warplens run -o out mpirun -n 1 printenv LD_PRELOAD");
+    assert!(run.stdout.starts_with(sandbox.path("out").to_str().unwrap()));
+    assert!(!run.stderr.contains("ld.so"));
+    assert_eq!(sandbox.path("out").read_dir().unwrap().count(), 1);
+}
+
+/// With the variables that a launcher would set, in which `#` stands for the rank.
+fn start(sandbox: &Sandbox, variables: &str, rank: u32, arguments: &str) -> Child {
+    let line =
+        format!("env {} warplens run {arguments}", variables.replace('#', &rank.to_string()));
+    let mut command = sandbox.command(&line);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+}
+
+fn finish(child: Child) -> Finished {
+    child.wait_with_output().unwrap().into()
+}
+
+const SLURM: &str = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=3 SLURM_PROCID=#";
+
+#[test]
+fn other_launchers_jobs_stay_apart_even_with_one_id() {
+    let hydra = "PMI_SIZE=3 PMI_RANK=#";
+    let torchrun = "TORCHELASTIC_RUN_ID=none MASTER_PORT=29500 WORLD_SIZE=3 RANK=#";
+    for variables in [SLURM, hydra, torchrun] {
+        let sandbox = Sandbox::new();
+        sandbox.compile("cc", "marks.c", "-o marks");
+        for arguments in ["./marks 1", "./marks 2", "--force ./marks 3"] {
+            let ranks = [2, 1, 0].map(|rank| start(&sandbox, variables, rank, arguments));
+            assert_eq!(ranks.map(|rank| finish(rank).reports()), [0, 0, 1]);
+        }
+        for (recording, marks) in [("marks.warplens", "9"), ("marks.2.warplens", "6")] {
+            assert_eq!(sandbox.rows(recording, RANKS), ["0", "1", "2"]);
+            assert_eq!(sandbox.rows(recording, "select count(*) from marks"), [marks]);
+        }
+    }
+}
+
+#[test]
+fn rank_0_gives_up_on_ranks_that_never_start_or_end() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("cc", "marks.c", "-o marks");
+    let stuck = start(&sandbox, SLURM, 2, "-o out cat");
+    while !sandbox.path("out/warplens-rank-2.json").exists() {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    let first = finish(start(&sandbox, SLURM, 0, "-o out --rank-wait 1 ./marks 1"));
+    assert_has(&first.stderr, "Missing rank 1 of 3");
+    assert_has(&first.stderr, "Missing the end of rank 2");
+
+    finish(stuck);
+    finish(start(&sandbox, SLURM, 1, "-o out ./marks 1"));
+    assert!(!sandbox.run("warplens report out").stdout.contains("Missing"));
+    assert_eq!(sandbox.rows("out", "select rank, processes from ranks"), ["0,1", "1,1", "2,0"]);
+}
