@@ -28,6 +28,7 @@ unsafe extern "C" fn replay(frame: Frame) -> Outcome {
 intercept!(replayed, replay);
 
 #[test]
+#[inline(never)]
 fn a_replay_has_every_word_and_can_be_unwound() {
     // SAFETY: that is what its route reads.
     let call = unsafe { transmute::<unsafe extern "C" fn(), Eleven>(replayed) };
@@ -64,6 +65,7 @@ unsafe extern "C" fn tell_caller(frame: Frame) -> Outcome {
 intercept!(caller, tell_caller);
 
 #[test]
+#[inline(never)]
 fn the_return_address_lies_in_the_caller() {
     // SAFETY: its route reads no argument.
     let address = unsafe { transmute::<unsafe extern "C" fn(), extern "C" fn() -> Word>(caller)() };
