@@ -7,6 +7,7 @@ mod diff;
 mod doctor;
 mod embedded;
 mod emulator;
+mod export;
 mod files;
 mod instrument;
 mod machine;
@@ -19,6 +20,7 @@ mod sql;
 mod table;
 mod terminal;
 mod units;
+mod view;
 
 use std::process::ExitCode;
 
@@ -34,6 +36,10 @@ enum Command {
     Report(report::Arguments),
     /// Query a recording
     Sql(sql::Arguments),
+    /// Open a recording's page in a browser
+    View(view::Arguments),
+    /// Write a recording as one file: a page, a Perfetto trace or a database
+    Export(export::Arguments),
     /// Compare two recordings; with --fail-above, fail on a regression
     Diff(diff::Arguments),
     /// Weave probes into PTX, or into the PTX that a binary holds
@@ -55,6 +61,8 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
+        Command::View(arguments) => view::run(arguments),
+        Command::Export(arguments) => export::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Instrument(arguments) => instrument::run(arguments),
         Command::Probes(arguments) => probes::run(arguments),

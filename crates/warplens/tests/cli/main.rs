@@ -3,10 +3,12 @@
 mod completions;
 mod diff;
 mod doctor;
+mod export;
 mod instrument;
 mod machine;
 #[path = "../../../analysis/tests/queries/program.rs"]
 mod program;
+mod progress;
 mod report;
 mod run;
 mod samples;

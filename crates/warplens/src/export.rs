@@ -1,0 +1,74 @@
+//! `warplens export`.
+
+use std::fs::{File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use warplens_analysis::Profile;
+use warplens_record::is_recording_file;
+
+use crate::{progress, terminal};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The recording
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+    #[arg(long)]
+    format: Format,
+    /// Where to write; a file that is there is replaced
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// One page that works offline
+    Html,
+    /// Every event, for ui.perfetto.dev
+    Perfetto,
+    /// The SQL views as a database
+    Sqlite,
+}
+
+pub fn run(Arguments { directory, format, output }: Arguments) -> Result<ExitCode> {
+    let path = output.display();
+    ensure!(
+        !is_recording_file(&output),
+        "{path} is named like a part of a recording; choose another"
+    );
+    let profile = crate::recording::open(&directory)?;
+    profile.data_loss().iter().for_each(terminal::warn);
+    write(&profile, format, &output)
+        .with_context(|| format!("cannot write {path}; give -o a file in a writable directory"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn write(profile: &Profile, format: Format, path: &Path) -> io::Result<()> {
+    progress::spin("Exporting", || match format {
+        Format::Html => replace(path, |out| warplens_export::html(profile, out)),
+        Format::Perfetto => replace(path, |out| warplens_export::perfetto(profile, out)),
+        Format::Sqlite => profile.write_sqlite(path),
+    })
+}
+
+/// In one step, so that a failure leaves the old file.
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let write_to = |file: &File| {
+        let mut out = BufWriter::new(file);
+        fill(&mut out).and_then(|()| out.flush())
+    };
+    // Renaming would replace a link or a device, such as `/dev/stdout`.
+    if path.symlink_metadata().is_ok_and(|present| !present.is_file()) {
+        return write_to(&File::create(path)?);
+    }
+    let draft = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(std::path::absolute(path)?.with_file_name(""))?;
+    write_to(draft.as_file())?;
+    draft.persist(path)?;
+    Ok(())
+}
