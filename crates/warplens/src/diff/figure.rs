@@ -32,7 +32,7 @@ impl Figure {
         Self { value: ns, drift: 0.1 * ns as f64 + 1e6, variance, ..Self::default() }
     }
 
-    /// For a time of which this much is erratic.
+    /// For a figure of which this much is erratic.
     pub fn loosened(self, ns: u64) -> Self {
         Self { drift: self.drift + ns as f64, ..self }
     }

@@ -107,13 +107,21 @@ fn worth_showing<'a>(rows: &[&'a Row]) -> Vec<&'a Row> {
         let is_something = |row: &&&Row| row.old.max(row.new) > Some(0);
         return rows.iter().find(is_something).into_iter().copied().collect();
     }
+    // A count that only follows the number of launches says nothing more.
+    let launches = rows.iter().find(|row| row.measure == LAUNCHES && is_change(row));
+    let follows_launches = |row: &Row| {
+        let percents = row.percent.zip(launches.and_then(|launches| launches.percent));
+        let is_alike =
+            percents.is_some_and(|(own, theirs)| (own - theirs).abs() < 0.01 * (100.0 + theirs));
+        is_alike && !row.fails && !is_time(&row.measure) && row.measure != LAUNCHES
+    };
     let is_shown = |row: &&&Row| {
         let is_headline = is_time(&row.measure)
             || [BYTES, LAUNCHES, "warp_instructions"].contains(&&*row.measure);
         match row.kind {
             Kind::Total if is_headline => row.old.max(row.new) > Some(0),
             Kind::Total => is_change(row) && (is_cost(&row.measure) || row.measure == "count"),
-            _ => is_change(row) && !row.measure.ends_with("_ideal"),
+            _ => is_change(row) && !row.measure.ends_with("_ideal") && !follows_launches(row),
         }
     };
     rows.iter().filter(is_shown).copied().collect()

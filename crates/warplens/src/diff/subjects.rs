@@ -104,7 +104,10 @@ fn add_kernels(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
             add(GPU_TIME, time);
         }
         for (metric, &value) in kernel.metrics.iter().flatten() {
-            add(metric, Figure::count(value, kernel.metrics_estimated == Some(true)));
+            let estimated = kernel.metrics_estimated == Some(true);
+            // Divergence follows the data, so a sample of blocks catches it least well.
+            let erratic = if estimated && metric == "divergent_branches" { value / 10 } else { 0 };
+            add(metric, Figure::count(value, estimated).loosened(erratic));
         }
     }
     Ok(())
