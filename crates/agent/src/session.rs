@@ -135,8 +135,8 @@ impl Session {
 
 fn serve() {
     loop {
-        std::thread::sleep(SERVICE_INTERVAL);
-        let Some(session) = Session::running() else { continue };
+        let Some(session) = Session::get() else { return };
+        session.writer.wait_for_backlog(SERVICE_INTERVAL);
         let has_ended = session.has_ended.lock();
         // Ours must not keep alive a process whose own threads have all exited.
         if *has_ended || process::is_last_thread() {

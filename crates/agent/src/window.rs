@@ -74,6 +74,7 @@ impl Window {
 
     /// False for what a call outside the window caused. Device work that is reported before its
     /// correlation slips through, and the analysis drops it for having no call.
+    #[inline]
     pub fn admits(&self, event: &Event) -> bool {
         let slot = |correlation: u32| &UNWANTED[correlation as usize % UNWANTED.len()];
         match *event {

@@ -84,6 +84,9 @@ pub enum Event {
         replay: CallId,
         launch: Launch,
     },
+    /// A [`Launch`] may have no [`Event::Correlation`]. Those that have none reached the driver in
+    /// the order of their calls' ids, so their [`Activity`] has correlation numbers in that order.
+    LaunchesInOrder,
 }
 
 /// Who wrote a stream.

@@ -3,6 +3,7 @@
 use twox_hash::XxHash3_64;
 
 use crate::Event;
+use crate::space::Space;
 
 pub const MARKER: [u8; 4] = *b"\xf5WLF";
 pub const HEADER_BYTES: usize = 36;
@@ -78,7 +79,7 @@ pub fn push_frame(out: &mut Vec<u8>, origin: Origin, records: &[u8]) {
 /// Encodes a record in place, and returns its size if it fits.
 #[inline]
 pub fn encode_into(event: &Event, space: &mut [u8]) -> Option<usize> {
-    let length = postcard::to_slice(event, space.get_mut(1..)?).ok()?.len();
+    let length = postcard::serialize_with_flavor(event, Space::new(space.get_mut(1..)?)).ok()?;
     if length < 0x80 {
         space[0] = length as u8;
         return Some(1 + length);

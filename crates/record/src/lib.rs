@@ -15,6 +15,7 @@ mod readings;
 mod salvage;
 mod scan;
 mod settings;
+mod space;
 mod spool;
 mod writer;
 
@@ -29,7 +30,7 @@ pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file}
 pub use readings::*;
 pub use salvage::{salvage, salvage_own_host};
 pub use settings::*;
-pub use writer::{Edge, Edges, Writer, tid};
+pub use writer::{Blank, Edge, Edges, Writer, tid};
 
 /// The version of the format that this crate writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

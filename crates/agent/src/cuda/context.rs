@@ -100,6 +100,7 @@ fn tear_down(call: &Call) -> bool {
 fn forget(session: &Session, handle: Option<ContextHandle>) {
     let context = handle.and_then(|handle| session.cuda.contexts.live.write().remove(&handle));
     if let Some(context) = context {
+        session.cuda.outdate_handles();
         session.cuda.graphs.forget();
         context.counters.harvest(session);
         record_lost_counters(session, &context);

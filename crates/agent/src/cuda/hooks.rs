@@ -37,9 +37,9 @@ hooks! {
     Quiet load::module_functions => cuModuleEnumerateFunctions;
     Quiet load::library_kernels => cuLibraryEnumerateKernels;
 
-    Device |call| openacc::launch(call, launch::plain) => cuLaunchKernel cuLaunchKernel_ptsz;
-    Device launch::cooperative => cuLaunchCooperativeKernel cuLaunchCooperativeKernel_ptsz;
-    Device launch::configured => cuLaunchKernelEx cuLaunchKernelEx_ptsz;
+    Launch |call| openacc::launch(call, launch::plain) => cuLaunchKernel cuLaunchKernel_ptsz;
+    Launch launch::cooperative => cuLaunchCooperativeKernel cuLaunchCooperativeKernel_ptsz;
+    Launch launch::configured => cuLaunchKernelEx cuLaunchKernelEx_ptsz;
     Device launch::opaque =>
         cuLaunchCooperativeKernelMultiDevice cuLaunch cuLaunchGrid cuLaunchGridAsync;
     Timed |call| wait::host_function(call, context::may_block) =>

@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 
 use warplens_record::{Event, Shape};
 
-use super::driver::{Failure, Function, Stream};
+use super::driver::{ContextHandle, Failure, Function, Stream};
 use super::kernel::Kernel;
+use super::repeat::Key;
 use crate::interpose::Call;
 use crate::window::OUTSIDE;
 
@@ -117,18 +119,34 @@ fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments
     if cuda.captures.include(stream) {
         return;
     }
+    let (generation, function) =
+        (cuda.generation.load(Ordering::Relaxed), call.word(arguments.function));
+    let key = Key { generation, context: ContextHandle::current(), function, shape };
+    if let Some(launch) = key.take() {
+        if call.forward() {
+            session.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
+        }
+        return;
+    }
     let Some(context) = cuda.contexts.current(session) else { return };
-    let Some(kernel) = Kernel::find(session, &context, call.word(arguments.function)) else {
+    let Some(kernel) = Kernel::find(session, &context, function) else {
         return context.lull.expect_blocking();
     };
     let launch = Launch { call, grid: Grid { shape, is_cooperative }, stream, is_timed, arguments };
+    let prober = cuda.prober(session);
     let probed = call.id != OUTSIDE
-        && cuda.prober(session).is_some_and(|prober| prober.launch(&context, &kernel, &launch));
+        && prober.is_some_and(|prober| prober.launch(&context, &kernel, &launch));
     if !kernel.twins.is_self_contained() {
         context.lull.expect_blocking();
     }
     if probed || call.forward() {
-        session.record(Event::Launch(kernel.launch(call.id, shape, probed)));
+        let launch = kernel.launch(call.id, shape, probed);
+        session.record(Event::Launch(launch));
+        if call.id != OUTSIDE {
+            key.remember(launch, || {
+                prober.map_or(u64::MAX, |prober| prober.pass_over(session, &kernel, &shape))
+            });
+        }
     }
 }
 

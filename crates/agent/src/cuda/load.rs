@@ -146,6 +146,7 @@ pub fn unload(call: &Call) {
         kernels
             .extend(context.kernels.write().extract_if(|_, kernel| kernel.owner() == Some(owner)));
     }
+    call.session.cuda.outdate_handles();
     if call.forward() {
         kernels.iter().for_each(|(_, kernel)| kernel.twins.unload());
     }

@@ -9,10 +9,12 @@ pub mod image;
 pub mod kernel;
 pub mod launch;
 mod load;
+mod repeat;
 mod start;
 mod transfer;
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 pub use hooks::HOOKS;
@@ -33,6 +35,8 @@ pub struct Cuda {
     contexts: context::Contexts,
     graphs: graph::Graphs,
     modules: load::Modules,
+    /// Counts unloads and ends of contexts, from a number that no parent process has reached.
+    generation: AtomicU64,
     /// Absent for a timeline alone.
     prober: OnceLock<Option<Prober>>,
     /// The source of device times. Without one, launches and copies are recorded untimed.
@@ -50,6 +54,7 @@ impl Cuda {
             contexts: Default::default(),
             graphs: Default::default(),
             modules: Default::default(),
+            generation: warplens_record::now_ns().into(),
             prober: OnceLock::new(),
             teardown: Default::default(),
             cupti: if is_fork_of_cupti { None.into() } else { OnceLock::new() },
@@ -59,6 +64,10 @@ impl Cuda {
 
     pub fn call_name(&self, session: &Session, hook: &Hook) -> NameId {
         *self.call_names[hook.index].get_or_init(|| session.writer.intern(hook.name()))
+    }
+
+    fn outdate_handles(&self) {
+        self.generation.fetch_add(1, Ordering::Relaxed);
     }
 
     fn prober(&self, session: &Session) -> Option<&Prober> {
@@ -87,6 +96,12 @@ impl Cuda {
     /// Until the tag is dropped, device work that this thread starts belongs to that call.
     pub fn tag_work(&self, call: CallId) -> Option<Tag<'_>> {
         Some(self.cupti()?.tag(call))
+    }
+
+    /// The same for the one kernel that a launch starts, at less cost.
+    #[inline]
+    pub fn follow_launch(&self, call: CallId) -> Option<Tag<'_>> {
+        Some(self.cupti()?.follow_launch(call))
     }
 
     /// Records what the device has finished.

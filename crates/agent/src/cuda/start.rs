@@ -2,6 +2,8 @@
 
 use std::sync::Once;
 
+use warplens_record::{Capture, Event};
+
 use super::driver::Failure;
 use crate::cupti::Cupti;
 use crate::interpose::{Call, wrapper_of};
@@ -47,6 +49,14 @@ pub fn initialise(call: &Call) {
         session
             .record_overhead(|| Cupti::start(candidates))
             .inspect_err(|advice| session.notice(advice))
+            .inspect(|cupti| {
+                // Order tells only if every launch is recorded, and Lynx's totals go by tags.
+                if session.settings.capture == Capture::All && !crate::lynx::is_drop_in() {
+                    session.record(Event::LaunchesInOrder);
+                } else {
+                    cupti.tag_launches();
+                }
+            })
             .ok()
     });
     EXIT_ORDER.call_once(end_before_earlier_handlers);

@@ -3,28 +3,24 @@
 
 mod records;
 mod sharing;
+mod tags;
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use sharing::is_the_programs;
-use warplens_record::{CallId, Event, now_ns};
+pub use tags::Tag;
+use warplens_record::{Event, now_ns};
 
-use crate::cuda::HOOKS;
-use crate::interpose::{Hook, Library, Role, as_agent};
+use crate::interpose::{Library, Role, as_agent};
 use crate::session::Session;
 
 const BUFFER_BYTES: usize = 1 << 20;
 /// What a crash can lose.
 const FLUSH_INTERVAL_NS: u64 = 250_000_000;
-/// `CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2`; PyTorch uses the other two.
-const TAG_KIND: u32 = 5;
-const DRIVER_DOMAIN: u32 = 1;
-/// Above the id of every driver function.
-const MAX_CALLBACK_ID: u32 = 2048;
 
 type Requested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 type Completed = unsafe extern "C" fn(usize, u32, *mut u8, usize, usize);
@@ -65,10 +61,9 @@ static API: OnceLock<Api> = OnceLock::new();
 
 pub struct Cupti {
     api: Api,
+    order: tags::Order,
     last_flush_ns: AtomicU64,
 }
-
-pub struct Tag<'a>(&'a Api);
 
 fn loaded() -> impl Iterator<Item = Library> {
     [c"libcupti.so.13", c"libcupti.so.12"].into_iter().filter_map(Library::already_loaded)
@@ -91,6 +86,7 @@ impl Cupti {
                 Ok(()) => {
                     return Ok(Self {
                         api: *API.get_or_init(|| api),
+                        order: tags::Order::new(),
                         last_flush_ns: now_ns().into(),
                     });
                 }
@@ -101,12 +97,6 @@ impl Cupti {
         Err(format!(
             "No GPU times, as {cause}: `pip install {package}`, or set WARPLENS_CUPTI to its path"
         ))
-    }
-
-    pub fn tag(&self, call: CallId) -> Tag<'_> {
-        // SAFETY: takes only values.
-        unsafe { (self.api.push_tag)(TAG_KIND, call.0) };
-        Tag(&self.api)
     }
 
     pub fn stream_number(&self, handle: usize) -> Option<u32> {
@@ -129,7 +119,9 @@ impl Cupti {
 
     /// Leaves CUPTI as it was found.
     pub fn stop(&self) {
-        let _ = self.api.trace_calls(false);
+        for role in [Role::Device, Role::Launch] {
+            let _ = self.api.trace_calls(role, false);
+        }
         // SAFETY: takes only a value.
         records::KINDS.into_iter().for_each(|kind| _ = unsafe { (self.api.disable)(kind) });
         self.flush_all();
@@ -139,13 +131,6 @@ impl Cupti {
     pub fn flush_all(&self) {
         // SAFETY: takes only a flag.
         unsafe { (self.api.flush)(1) };
-    }
-}
-
-impl Drop for Tag<'_> {
-    fn drop(&mut self) {
-        // SAFETY: writes one integer.
-        unsafe { (self.0.pop_tag)(TAG_KIND, &mut 0) };
     }
 }
 
@@ -168,26 +153,7 @@ impl Api {
             check((self.use_buffers)(give_buffer, take_buffer))?;
             records::KINDS.into_iter().try_for_each(|kind| check((self.enable)(kind)))?;
         }
-        self.trace_calls(true)
-    }
-
-    /// Only traced calls carry our tag. Tracing all of them would hide those that the runtime
-    /// makes, so each is enabled by itself.
-    fn trace_calls(&self, is_on: bool) -> Result<(), u32> {
-        for id in 1..MAX_CALLBACK_ID {
-            let mut name = std::ptr::null();
-            // SAFETY: a name is CUPTI's own C string.
-            unsafe {
-                let is_known =
-                    (self.call_name)(DRIVER_DOMAIN, id, &mut name) == 0 && !name.is_null();
-                let is_tagged =
-                    |hook: &&Hook| hook.role == Role::Device && hook.symbol == CStr::from_ptr(name);
-                if is_known && HOOKS.iter().any(is_tagged) {
-                    check((self.enable_call)(id, is_on.into()))?;
-                }
-            }
-        }
-        Ok(())
+        self.trace_calls(Role::Device, true)
     }
 }
 

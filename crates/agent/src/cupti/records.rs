@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
                 }
                 COPY | MEMSET | PEER_COPY => (*record.cast::<Transfer>()).event(),
                 TAG => match *record.cast::<Tag>() {
-                    Tag { tag_kind: super::TAG_KIND, call, correlation, .. } => {
+                    Tag { tag_kind: super::tags::TAG_KIND, call, correlation, .. } => {
                         Event::Correlation { correlation, call: CallId(call) }
                     }
                     _ => return,

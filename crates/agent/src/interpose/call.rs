@@ -108,6 +108,8 @@ impl Call {
     /// # Safety
     /// The arguments are valid for the hook's function.
     pub unsafe fn substitute(&self, arguments: Arguments) -> u32 {
+        // The agent's own tag is in force, and would be seen if launches came to be tagged meanwhile.
+        let _tag = self.session.cuda.tag_work(self.id);
         let (status, ..) = self.attempt(arguments);
         if status != 0 {
             self.outcome.set(None);
@@ -120,7 +122,11 @@ impl Call {
     }
 
     fn attempt(&self, arguments: Arguments) -> (u32, u64, u64) {
-        let _tag = (self.hook.role == Role::Device).then(|| self.session.cuda.tag_work(self.id));
+        let _tag = match self.hook.role {
+            Role::Device => self.session.cuda.tag_work(self.id),
+            Role::Launch => self.session.cuda.follow_launch(self.id),
+            Role::Quiet | Role::Timed => None,
+        };
         let start_ns = now_ns();
         // SAFETY: promised by the caller of `dispatch` or `substitute`.
         let status = unsafe { invoke(self.target, arguments) };

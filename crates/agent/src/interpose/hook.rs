@@ -27,6 +27,8 @@ pub enum Role {
     Timed,
     /// Timed, and tied to the device's work by CUPTI.
     Device,
+    /// The same for a call that starts one kernel.
+    Launch,
 }
 
 #[derive(Clone, Copy)]

@@ -107,6 +107,10 @@ pub fn admits_launch() -> bool {
     DROP_IN.get().is_none_or(within)
 }
 
+pub fn is_drop_in() -> bool {
+    DROP_IN.get().is_some()
+}
+
 /// Writes the results of a finished recording, and removes that.
 pub fn finish(settings: &Settings) {
     let Some(DropIn { configuration, log_file, .. }) = DROP_IN.get() else { return };

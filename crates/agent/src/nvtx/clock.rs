@@ -23,13 +23,14 @@ pub struct Clock {
     calibrated: Reading,
     /// Nanoseconds per tick, in fixed point; 0 while unknown.
     rate: u32,
+    max_age_ticks: u64,
     last_ns: u64,
 }
 
 impl Clock {
     pub const fn new() -> Self {
         const NEVER: Reading = Reading { ticks: 0, ns: 0 };
-        Self { latest: NEVER, calibrated: NEVER, rate: 0, last_ns: 0 }
+        Self { latest: NEVER, calibrated: NEVER, rate: 0, max_age_ticks: 0, last_ns: 0 }
     }
 
     /// Never goes back.
@@ -37,9 +38,11 @@ impl Clock {
     pub fn now_ns(&mut self) -> u64 {
         let now = ticks();
         let age_ticks = now.wrapping_sub(self.latest.ticks);
-        let age_ns = age_ticks.wrapping_mul(self.rate.into()) >> RATE_BITS;
-        let is_fresh = self.rate != 0 && age_ticks < MAX_AGE_TICKS && age_ns < MAX_AGE_NS;
-        let ns = if is_fresh { self.latest.ns + age_ns } else { self.read(now) };
+        let ns = if age_ticks < self.max_age_ticks {
+            self.latest.ns + ((age_ticks * u64::from(self.rate)) >> RATE_BITS)
+        } else {
+            self.read(now)
+        };
         self.last_ns = self.last_ns.max(ns);
         self.last_ns
     }
@@ -55,6 +58,8 @@ impl Clock {
                 let elapsed_ticks = self.latest.ticks.wrapping_sub(self.calibrated.ticks).max(1);
                 let rate = (u128::from(elapsed_ns) << RATE_BITS) / u128::from(elapsed_ticks);
                 self.rate = if self.calibrated.ns == 0 { 0 } else { rate.try_into().unwrap_or(0) };
+                let ticks = (MAX_AGE_NS << RATE_BITS).checked_div(self.rate.into()).unwrap_or(0);
+                self.max_age_ticks = ticks.min(MAX_AGE_TICKS);
                 self.calibrated = self.latest;
             }
         }

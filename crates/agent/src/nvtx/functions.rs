@@ -73,7 +73,7 @@ pub extern "C" fn domain_pop(domain: usize) -> i32 {
     }
     let depth = quick_call(
         #[inline(always)]
-        |thread, edges| thread.pop_plain(edges, domain),
+        |thread, edges| thread.pop_again(edges, domain),
     );
     depth.unwrap_or_else(|| checked(domain))
 }

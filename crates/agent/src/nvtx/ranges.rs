@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warplens_record::{Annotation, Edge, Edges, LabelId, Occurrence, Oddity, Timestamp};
+use warplens_record::{Annotation, Blank, Edges, LabelId, Occurrence, Oddity, Timestamp};
 
 use super::arguments::{Attributes, Domain};
 use super::labels::{Effect, digest};
@@ -22,10 +22,21 @@ const FLAG_BITS: u32 = 2;
 const BATCH: u64 = 256;
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
 
-struct Pushed {
-    /// Absent if the push was not recorded.
-    label: Option<LabelId>,
-    holder: Option<Holder>,
+#[derive(Clone, Copy)]
+enum Pushed {
+    /// With the record of its pop.
+    Repeated(LabelId, Blank),
+    /// The label is absent if the push was not recorded.
+    Other(Option<LabelId>, Option<Holder>),
+}
+
+impl Pushed {
+    fn parts(self) -> (Option<LabelId>, Option<Holder>) {
+        match self {
+            Self::Repeated(label, _) => (Some(label), None),
+            Self::Other(label, holder) => (label, holder),
+        }
+    }
 }
 
 /// The open ranges of one domain.
@@ -51,7 +62,7 @@ impl Ranges {
     /// After a fork the depths go on, but the pushes are in the parent's stream.
     pub fn disown(&mut self) {
         let open = self.stacks.iter_mut().flat_map(|stack| &mut stack.pushed);
-        open.for_each(|pushed| pushed.label = None);
+        open.for_each(|pushed| *pushed = Pushed::Other(None, pushed.parts().1));
     }
 
     #[inline(always)]
@@ -92,22 +103,20 @@ impl Thread {
         domain: usize,
         argument: usize,
     ) -> Option<i32> {
-        let time_ns = self.clock.now_ns();
-        let label = self.repeats.label(&Push::peek::<FORM>(domain, argument, &self.memory)?)?;
+        let records = self.repeats.records(&Push::peek::<FORM>(domain, argument, &self.memory)?)?;
         let stack = self.ranges.stack_at(domain)?;
-        let depth = stack.len();
-        (depth < stack.capacity() && edges.try_record(Edge::Push, label, time_ns)).then(|| {
-            stack.push(Pushed { label: Some(label), holder: None });
+        let (depth, time_ns) = (stack.len(), self.clock.now_ns());
+        (depth < stack.capacity() && edges.try_record(records.push, time_ns)).then(|| {
+            stack.push(Pushed::Repeated(records.label, records.pop));
             depth as i32
         })
     }
 
     #[inline(always)]
-    pub fn pop_plain(&mut self, edges: Edges, domain: usize) -> Option<i32> {
-        let time_ns = self.clock.now_ns();
+    pub fn pop_again(&mut self, edges: Edges, domain: usize) -> Option<i32> {
         let stack = self.ranges.stack_at(domain)?;
-        let &Pushed { label: Some(label), holder: None } = stack.last()? else { return None };
-        edges.try_record(Edge::Pop, label, time_ns).then(|| {
+        let &Pushed::Repeated(_, pop) = stack.last()? else { return None };
+        edges.try_record(pop, self.clock.now_ns()).then(|| {
             stack.pop();
             stack.len() as i32
         })
@@ -146,16 +155,10 @@ impl Caller<'_> {
             .inspect(|&holder| self.session.window.hold(holder));
         let stack = self.thread.ranges.stack(domain);
         let depth = stack.len() as i32;
-        stack.push(Pushed { label, holder });
-        match (label, attributes.payload) {
-            (None, _) => {}
-            (Some(label), None) => {
-                self.session.writer.edges().record(Edge::Push, label, self.thread.clock.now_ns())
-            }
-            (Some(label), payload) => {
-                let time = self.now();
-                self.record(Annotation::Push(Occurrence { time, label, payload }));
-            }
+        stack.push(Pushed::Other(label, holder));
+        if let Some(label) = label {
+            let time = self.now();
+            self.record(Annotation::Push(Occurrence { time, label, payload: attributes.payload }));
         }
         depth
     }
@@ -164,13 +167,14 @@ impl Caller<'_> {
     #[inline(always)]
     pub fn pop(&mut self, domain: Domain) -> i32 {
         let stack = self.thread.ranges.stack(domain);
-        let Some(Pushed { label, holder }) = stack.pop() else {
+        let Some((label, holder)) = stack.pop().map(Pushed::parts) else {
             self.note(Oddity::PopWithoutPush);
             return FAILED;
         };
         let depth = stack.len() as i32;
         if let Some(label) = label {
-            self.session.writer.edges().record(Edge::Pop, label, self.thread.clock.now_ns());
+            let time = self.now();
+            self.record(Annotation::Pop { time, label });
         }
         if let Some(holder) = holder {
             self.session.window.release(holder);

@@ -1,6 +1,6 @@
 //! Recognises a push that the thread has made before, which then needs no checking or hashing.
 
-use warplens_record::LabelId;
+use warplens_record::{Blank, Edge, LabelId};
 
 use super::arguments::{ATTRIBUTES_BYTES, NARROW, REGISTERED, field};
 use super::functions::{A, EX};
@@ -62,7 +62,14 @@ struct Remembered {
     push: Push,
     /// The bytes of the text up to its terminator.
     mask: [u64; TEXT_WORDS],
-    label: LabelId,
+    records: Records,
+}
+
+#[derive(Clone, Copy)]
+pub struct Records {
+    pub label: LabelId,
+    pub push: Blank,
+    pub pop: Blank,
 }
 
 /// On the heap, as every thread of the program has the agent's variables.
@@ -74,8 +81,8 @@ impl Repeats {
     }
 
     #[inline(always)]
-    pub fn label(&self, push: &Push) -> Option<LabelId> {
-        let Remembered { push: old, mask, label } = self.0.as_ref()?[push.slot()].as_ref()?;
+    pub fn records(&self, push: &Push) -> Option<&Records> {
+        let Remembered { push: old, mask, records } = self.0.as_ref()?[push.slot()].as_ref()?;
         let changes = match (&old.text, &push.text) {
             (Some(old), Some(new)) => {
                 (0..TEXT_WORDS).fold(0, |changes, i| changes | (old[i] ^ new[i]) & mask[i])
@@ -83,7 +90,7 @@ impl Repeats {
             (None, None) => (old.message ^ push.message) as u64,
             _ => return None,
         };
-        (changes == 0 && old.domain == push.domain && old.head == push.head).then_some(*label)
+        (changes == 0 && old.domain == push.domain && old.head == push.head).then_some(records)
     }
 
     pub fn remember(&mut self, push: Push, label: LabelId) {
@@ -93,7 +100,12 @@ impl Repeats {
             let Some(end) = bytes.as_flattened().iter().position(|&byte| byte == 0) else { return };
             mask[..=end].fill(u8::MAX);
         }
+        let [Some(start), Some(pop)] = [Edge::Push, Edge::Pop].map(|edge| Blank::new(edge, label))
+        else {
+            return;
+        };
+        let records = Records { label, push: start, pop };
         let slots = self.0.get_or_insert_with(|| Box::new([None; _]));
-        slots[push.slot()] = Some(Remembered { push, mask: words(&mask), label });
+        slots[push.slot()] = Some(Remembered { push, mask: words(&mask), records });
     }
 }

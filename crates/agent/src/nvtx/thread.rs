@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
-use warplens_record::{Annotation, Edges, Event, Oddity};
+use warplens_record::{Annotation, Capture, Edges, Event, Oddity};
 
 use super::clock::Clock;
 use super::labels::Labels;
@@ -19,8 +19,6 @@ pub struct Thread {
     session: *const Session,
     /// The program must find it as it left it.
     errno: *const Cell<c_int>,
-    /// Into that session's stream.
-    edges: Option<Edges>,
     pub clock: Clock,
     pub memory: Memory,
     pub labels: Labels,
@@ -31,12 +29,14 @@ pub struct Thread {
 struct Local {
     /// Has no destructor, so it still works in static destructors and exit handlers.
     thread: RefCell<ManuallyDrop<Thread>>,
+    /// Present while the thread's session is the current one, and records everything.
+    edges: Cell<Option<Edges>>,
     nested_calls: Cell<u32>,
 }
 
 thread_local! {
     static LOCAL: Local = const {
-        Local { thread: RefCell::new(ManuallyDrop::new(Thread::new())), nested_calls: Cell::new(0) }
+        Local { thread: RefCell::new(ManuallyDrop::new(Thread::new())), edges: Cell::new(None), nested_calls: Cell::new(0) }
     };
 }
 
@@ -58,13 +58,7 @@ fn local<'a>() -> &'a Local {
 #[inline(always)]
 pub fn quick_call<T>(work: impl FnOnce(&mut Thread, Edges) -> Option<T>) -> Option<T> {
     let local = local();
-    let result = {
-        let mut thread = local.thread.try_borrow_mut().ok()?;
-        let is_current = |session: &&Session| std::ptr::eq(thread.session, *session);
-        Session::running().filter(is_current).filter(|session| session.window.is_open())?;
-        let edges = thread.edges?;
-        work(&mut thread, edges)
-    };
+    let result = work(&mut *local.thread.try_borrow_mut().ok()?, local.edges.get()?);
     if local.nested_calls.get() > 0 {
         note_nested_calls();
     }
@@ -124,7 +118,6 @@ impl Thread {
         Self {
             session: std::ptr::null(),
             errno: std::ptr::null(),
-            edges: None,
             clock: Clock::new(),
             memory: Memory::new(),
             labels: Labels::new(),
@@ -142,14 +135,18 @@ impl Thread {
                 }
             });
         }
+        extern "C" fn leave_to_parent() {
+            local().edges.set(None);
+        }
         static AT_THREAD_EXIT: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
         // SAFETY: `free` ignores its argument, which only has to be non-null for it to run.
-        // `errno` is this thread's own.
+        // Both handlers are plain functions, and `errno` is this thread's own.
         let session = unsafe {
             self.errno = libc::__errno_location().cast();
             let saved = (*self.errno).get();
             let session = Session::get();
             let key = AT_THREAD_EXIT.get_or_init(|| {
+                libc::pthread_atfork(None, None, Some(leave_to_parent));
                 let mut key = 0;
                 (libc::pthread_key_create(&mut key, Some(free)) == 0).then_some(key)
             });
@@ -157,7 +154,10 @@ impl Thread {
             (*self.errno).set(saved);
             session?
         };
-        (self.session, self.edges) = (session, Some(session.writer.edges()));
+        self.session = session;
+        local()
+            .edges
+            .set((session.settings.capture == Capture::All).then(|| session.writer.edges()));
         (self.labels, self.repeats) = (Labels::new(), Repeats::new());
         self.ranges.disown();
         Some(session)

@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 pub use sampler::Schedule;
 use warplens_probe::Probe;
-use warplens_record::{CallId, ProbeSource};
+use warplens_record::{CallId, ProbeSource, Shape};
 
 use crate::cuda::context::Context;
 use crate::cuda::driver::Stream;
@@ -94,6 +94,15 @@ impl Prober {
             .part(session, context, kernel, grid, launch.stream, launch.call.id)
             .and_then(|part| part.map_or(Ok(false), |part| launch::start(context, part, launch)));
         launched.inspect_err(|reason| kernel.skip(session, reason)).unwrap_or(false)
+    }
+
+    /// How many of the next such launches are to run unprobed, without being shown to the prober.
+    pub fn pass_over(&self, session: &Session, kernel: &Kernel, shape: &Shape) -> u64 {
+        match () {
+            _ if !is_wanted(session, kernel) => u64::MAX,
+            _ if session.settings.exact => 0,
+            _ => kernel.twins.sampler.lock().pass_over(shape),
+        }
     }
 
     /// A twin that is ready for this launch. Absent if that is for the driver to refuse.

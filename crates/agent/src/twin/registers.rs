@@ -37,9 +37,7 @@ pub fn variant(kernel: &Kernel, blueprint: &Blueprint, grid: Grid, sampled: bool
         _ => affordable(warps).min((own + MAX_GROWTH).next_multiple_of(8).max(64)),
     };
     let spare = limit.saturating_sub(own + SCRATCH) as usize / 2;
-    let register_counters = spare.min(
-        std::env::var("WL_RC").map_or(Options::default().register_counters, |v| v.parse().unwrap()),
-    );
+    let register_counters = spare.min(Options::default().register_counters);
     Variant {
         register_limit: limit.max(own),
         options: Options {

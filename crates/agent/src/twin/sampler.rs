@@ -41,6 +41,15 @@ impl Schedule {
 }
 
 impl Sampler {
+    /// Counts launches that are still to come, short of the next that is due. It is few enough not
+    /// to matter if they never do.
+    pub fn pass_over(&mut self, shape: &Shape) -> u64 {
+        let schedule = self.0.entry(shape.class()).or_default();
+        let count = schedule.next.saturating_sub(schedule.launches).min(schedule.launches / 8);
+        schedule.launches += count;
+        count
+    }
+
     /// Launches that the program times itself are mostly left alone.
     pub fn is_due(&mut self, shape: &Shape, is_timed: bool) -> bool {
         let schedule = self.0.entry(shape.class()).or_default();

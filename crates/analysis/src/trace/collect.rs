@@ -30,6 +30,7 @@ pub struct Loose {
     pub transfers: Vec<Transfer>,
     pub skipped: Vec<(KernelId, String)>,
     pub ptx: Vec<(KernelId, String)>,
+    pub are_launches_in_order: bool,
 }
 
 impl Loose {
@@ -124,6 +125,7 @@ impl Collector {
                 _ = samples.readings.insert(readings.call, readings.into())
             }
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
+            Event::LaunchesInOrder => loose.are_launches_in_order = true,
             Event::Ptx { kernel, text } => loose.ptx.push((kernel, text)),
             Event::Overhead { start_ns, end_ns } => {
                 trace.overhead.push(Span { start_ns, end_ns });

@@ -18,6 +18,12 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     find_calls(&mut trace.launches, &correlations);
     find_calls(&mut trace.transfers, &correlations);
     drop(correlations);
+    loose.launches.sort_by_key(|&(call, _)| call);
+    if loose.are_launches_in_order {
+        super::order::find_calls(trace, &loose);
+    }
+    sort_by_call(&mut trace.launches);
+    sort_by_call(&mut trace.transfers);
 
     add_host_launches(trace, &mut loose);
     add_host_transfers(trace, &loose);
@@ -44,19 +50,21 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     put_in_order(&mut trace.transfers, &trace.calls, &shifts);
 }
 
-/// Also sorts the operations by call, and those of one call by time.
 fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, CallId)]) {
     for operation in &mut *operations {
         let found = correlations.binary_search_by_key(&operation.correlation, |entry| entry.0);
         operation.call = found.ok().map(|index| correlations[index].1);
     }
+}
+
+/// Those of one call go by time.
+fn sort_by_call<Work>(operations: &mut [Operation<Work>]) {
     operations.sort_unstable_by_key(|operation| (operation.call, operation.time));
 }
 
 /// Each host launch describes a kernel of its call, or is a row of its own if there is none.
 fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
-    let mut requests = std::mem::take(&mut loose.launches);
-    requests.sort_by_key(|&(call, _)| call);
+    let requests = std::mem::take(&mut loose.launches);
     let (mut next, from_device) = (0, trace.launches.len());
     for of_call in requests.chunk_by(|a, b| a.0 == b.0) {
         let call = of_call[0].0;

@@ -3,6 +3,7 @@
 mod collect;
 mod interner;
 mod join;
+mod order;
 
 use rustc_hash::FxHashMap;
 use warplens_record::{

@@ -3,6 +3,7 @@
 mod delays;
 mod findings;
 mod metrics;
+mod order;
 mod program;
 mod ranks;
 mod read_only;

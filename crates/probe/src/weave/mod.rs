@@ -43,7 +43,8 @@ pub struct Options {
     pub sampled: bool,
     /// Its grids have one dimension, which makes choosing those blocks cheaper.
     pub flat_grid: bool,
-    /// How many of a function's counters may live in registers, two each, until it returns.
+    /// How many of a function's counters may live in registers, two each, until it returns. More
+    /// than a few cost more in occupancy than they save in atomics.
     pub register_counters: usize,
     /// It will be assembled with `-O0`, as a module built with `-G` always is.
     pub unoptimised: bool,
@@ -51,7 +52,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { sampled: false, flat_grid: false, register_counters: 12, unoptimised: false }
+        Self { sampled: false, flat_grid: false, register_counters: 4, unoptimised: false }
     }
 }
 

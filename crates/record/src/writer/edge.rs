@@ -1,6 +1,7 @@
 //! The two ends of a plain NVTX range, encoded in registers. The bytes are those that the general
 //! encoder gives, at a fraction of its cost.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
@@ -15,12 +16,12 @@ pub enum Edge {
     Pop,
 }
 
-/// By edge: the record of time 0 and label 0, as a little-endian number.
-pub(super) struct Blanks([u128; 2]);
+/// A record but for its time: the bytes before that, then those after.
+#[derive(Clone, Copy)]
+pub struct Blank(u64);
 
-/// After the length and two variant numbers.
-const TIME_BYTE: usize = 3;
-const LABEL_BYTE: usize = TIME_BYTE + 8;
+/// The length and two variant numbers come before the time.
+const HEAD_BITS: u32 = 24;
 
 impl Edge {
     fn event(self, label: LabelId, time_ns: u64) -> Event {
@@ -32,30 +33,23 @@ impl Edge {
     }
 }
 
-impl Blanks {
-    pub fn new() -> Self {
-        Self([Edge::Push, Edge::Pop].map(|edge| {
-            let mut bytes = [0; 16];
-            frame::encode_into(&edge.event(LabelId(0), 0), &mut bytes);
-            u128::from_le_bytes(bytes)
-        }))
+impl Blank {
+    /// Absent if the label takes too many bytes.
+    pub fn new(edge: Edge, label: LabelId) -> Option<Self> {
+        let mut bytes = [0; 16];
+        frame::encode_into(&edge.event(label, 0), &mut bytes)?;
+        let record = u128::from_le_bytes(bytes);
+        Some(Self(record as u64 | (record >> u64::BITS) as u64))
     }
 
-    /// Absent if the label takes more than two bytes. An absent payload is a zero, wherever it falls.
     #[inline(always)]
-    fn fill(&self, edge: Edge, LabelId(label): LabelId, time_ns: u64) -> Option<u128> {
-        let (varint, extra_bytes) = match label {
-            ..0x80 => (label, 0),
-            0x80..0x4000 => (label & 0x7f | 0x80 | label >> 7 << 8, 1),
-            _ => return None,
-        };
-        let fields =
-            u128::from(time_ns) << (8 * TIME_BYTE) | u128::from(varint) << (8 * LABEL_BYTE);
-        Some((self.0[edge as usize] | fields) + extra_bytes)
+    fn fill(self, time_ns: u64) -> u128 {
+        let head = self.0 & ((1 << HEAD_BITS) - 1);
+        u128::from(head) | u128::from(time_ns) << HEAD_BITS | u128::from(self.0 ^ head) << u64::BITS
     }
 }
 
-/// One thread's way to record edges.
+/// One thread's quick way to record edges.
 #[derive(Clone, Copy)]
 pub struct Edges {
     writer: &'static Writer,
@@ -69,29 +63,26 @@ impl Writer {
 }
 
 impl Edges {
-    /// The same as [`Writer::record`] of that annotation.
-    pub fn record(self, edge: Edge, label: LabelId, time_ns: u64) {
-        if !self.try_record(edge, label, time_ns) {
-            self.writer.record(&edge.event(label, time_ns));
-        }
-    }
-
-    /// Does what [`Writer::record`] does, but only if that is quick and takes no system call.
+    /// Does what [`Writer::record`] does, unless that takes a new chunk. Leaves `errno` alone.
     #[inline(always)]
-    pub fn try_record(self, edge: Edge, label: LabelId, time_ns: u64) -> bool {
-        let Self { writer, hand } = self;
-        let quick = writer.blanks.fill(edge, label, time_ns).zip(hand.chunk_of(writer));
-        if writer.finished.load(Relaxed)
-            || !quick.is_some_and(|(record, chunk)| chunk.append_short(record))
-        {
-            return false;
-        }
+    pub fn try_record(self, blank: Blank, time_ns: u64) -> bool {
+        let chunk = self.hand.chunk_of(self.writer);
+        let is_recorded = chunk.is_some_and(|chunk| chunk.append_short(blank.fill(time_ns)));
         compiler_fence(SeqCst);
-        if writer.finished.load(Relaxed) {
-            writer.write_through();
+        if self.writer.finished.load(Relaxed) {
+            write_through(self.writer);
         }
-        true
+        is_recorded
     }
+}
+
+#[cold]
+fn write_through(writer: &Writer) {
+    // SAFETY: `errno` is this thread's own.
+    let errno = unsafe { &*libc::__errno_location().cast::<Cell<i32>>() };
+    let saved = errno.get();
+    writer.write_through();
+    errno.set(saved);
 }
 
 #[cfg(test)]
@@ -101,10 +92,9 @@ mod tests {
     #[test]
     fn both_encoders_give_the_same_bytes() {
         for edge in [Edge::Push, Edge::Pop] {
-            for (label, time_ns) in
-                (0..0x4000).map(LabelId).zip([0, 1 << 45, u64::MAX].into_iter().cycle())
-            {
-                let quick = Blanks::new().fill(edge, label, time_ns).unwrap().to_le_bytes();
+            let labels = (0..1 << 28).step_by(9973).map(LabelId);
+            for (label, time_ns) in labels.zip([0, 1 << 45, u64::MAX].into_iter().cycle()) {
+                let quick = Blank::new(edge, label).unwrap().fill(time_ns).to_le_bytes();
                 assert_eq!(
                     quick[..=quick[0].into()],
                     frame::encode(&edge.event(label, time_ns)).unwrap()

@@ -11,11 +11,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 use std::{fs, io};
 
-use self::edge::Blanks;
-pub use self::edge::{Edge, Edges};
+pub use self::edge::{Blank, Edge, Edges};
 use self::output::Output;
 use self::pool::Pool;
 pub use self::thread::tid;
@@ -30,7 +30,8 @@ pub struct Writer {
     /// Without one, every record is written at once.
     spool: Option<Spool>,
     finished: AtomicBool,
-    blanks: Blanks,
+    /// Signalled, under `pool`, when many chunks are full.
+    has_backlog: Condvar,
     lost_without_spool: AtomicU64,
     // Locks are taken in this order. `pool` is never held while the stream is written.
     names: Mutex<HashMap<Box<str>, NameId>>,
@@ -66,7 +67,7 @@ impl Writer {
             pid,
             spool,
             finished: AtomicBool::new(false),
-            blanks: Blanks::new(),
+            has_backlog: Condvar::new(),
             lost_without_spool: AtomicU64::new(0),
             names: Mutex::default(),
             output: Mutex::new(output),
@@ -97,6 +98,11 @@ impl Writer {
         self.record(&Event::Name { id, text: text.into() });
         names.insert(text.into(), id);
         id
+    }
+
+    /// Returns early if chunks fill up quickly, as draining them costs less than fresh memory.
+    pub fn wait_for_backlog(&self, longest: Duration) {
+        drop(self.has_backlog.wait_timeout(lock(&self.pool), longest));
     }
 
     /// Writes the full chunks.

@@ -37,7 +37,12 @@ pub fn section(summary: &Summary, height: usize) -> Vec<String> {
     let mut lines = table::render(&columns, shown.iter().map(row));
 
     let marked = |mark| shown.iter().flat_map(figures).any(|cell| cell.contains(mark));
-    let marks = [('~', "~ estimate"), ('*', "* time includes probes"), ('+', "+ other shapes too")];
+    let marks = [
+        ('~', "~ estimate"),
+        ('>', "> not all launches were timed"),
+        ('*', "* time includes probes"),
+        ('+', "+ other shapes too"),
+    ];
     let mut notes: Vec<_> =
         marks.iter().filter(|mark| marked(mark.0)).map(|mark| mark.1.to_string()).collect();
     if !hidden.is_empty() {
@@ -53,7 +58,10 @@ fn figures(kernel: &KernelSummary) -> Vec<String> {
     let estimated = time.is_some_and(|time| time.estimated);
     vec![
         kernel.launches.to_string(),
-        or_unknown(time, |time| about(estimated, duration(time.total_ns)) + with_probes),
+        or_unknown(time, |time| {
+            let at_least = if time.timed_launches < kernel.launches { ">" } else { "" };
+            format!("{at_least}{}{with_probes}", about(estimated, duration(time.total_ns)))
+        }),
         or_unknown(time, |time| duration(time.typical_ns)),
         extent(kernel.grid) + if kernel.shapes > 1 { "+" } else { "" },
         extent(kernel.block),

@@ -9,4 +9,5 @@ mod identity;
 mod openacc;
 mod probes;
 mod profiled;
+mod stacks;
 mod timeline;

@@ -22,8 +22,8 @@ const ERROR_NOT_FOUND: u32 = 500;
 macro_rules! driver {
     ($name:ident($($value:expr => $type:ty),*)) => {{
         static ADDRESS: std::sync::OnceLock<Option<usize>> = std::sync::OnceLock::new();
-        let symbol = std::ffi::CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes());
-        let address = *ADDRESS.get_or_init(|| crate::interpose::driver_symbol(symbol.ok()?));
+        let symbol = || std::ffi::CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes());
+        let address = *ADDRESS.get_or_init(|| crate::interpose::driver_symbol(symbol().ok()?));
         let status = address.map_or(super::ERROR_NOT_FOUND, |address| {
             std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> u32>(address)($($value),*)
         });

@@ -1,0 +1,92 @@
+//! `cargo xtask`, run from the repository's root.
+
+mod accuracy;
+mod bench;
+mod document;
+mod figures;
+mod kernels;
+mod launches;
+mod memory;
+mod nvtx;
+mod offline;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+
+use crate::bench::Bench;
+
+const DOCUMENT: &str = "docs/performance.md";
+
+struct Section {
+    name: &'static str,
+    needs_gpu: bool,
+    /// Gives Markdown.
+    measure: fn(&Bench) -> Result<String>,
+}
+
+const SECTIONS: [Section; 9] = [
+    Section { name: "kernels", needs_gpu: true, measure: kernels::slowdown },
+    Section { name: "process", needs_gpu: true, measure: kernels::whole_process },
+    Section { name: "accuracy", needs_gpu: true, measure: accuracy::measure },
+    Section { name: "launches", needs_gpu: true, measure: launches::storm },
+    Section { name: "torch", needs_gpu: true, measure: launches::torch },
+    Section { name: "memory", needs_gpu: true, measure: memory::of_agent },
+    Section { name: "nvtx", needs_gpu: false, measure: nvtx::measure },
+    Section { name: "parsing", needs_gpu: false, measure: offline::parsing },
+    Section { name: "report", needs_gpu: false, measure: offline::report },
+];
+
+#[derive(Parser)]
+enum Chore {
+    /// Run programs bare, under warplens and under Nsight, and write the tables in docs/performance.md
+    Bench {
+        /// Which tables [default: all that this machine can measure]
+        #[arg(value_parser = PossibleValuesParser::new(SECTIONS.map(|section| section.name)))]
+        tables: Vec<String>,
+        /// The binary to measure [default: a fresh release build]
+        #[arg(long)]
+        warplens: Option<PathBuf>,
+        /// Nsight Systems
+        #[arg(long, default_value = "nsys")]
+        nsys: PathBuf,
+    },
+    /// Run a program, and print its peak resident memory
+    #[command(hide = true)]
+    Peak {
+        #[arg(trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+}
+
+fn main() -> Result<()> {
+    match Chore::parse() {
+        Chore::Peak { command } => memory::print_peak(&command),
+        Chore::Bench { tables, warplens, nsys } => run(&tables, &Bench::new(warplens, nsys)?),
+    }
+}
+
+fn run(tables: &[String], bench: &Bench) -> Result<()> {
+    let is_chosen =
+        |section: &&Section| tables.is_empty() || tables.iter().any(|name| name == section.name);
+    let mut failures = Vec::new();
+    for Section { name, needs_gpu, measure } in SECTIONS.iter().filter(is_chosen) {
+        if *needs_gpu && bench.gpu.is_none() {
+            println!("{name}: skipped, as there is no GPU\n");
+            continue;
+        }
+        match measure(bench) {
+            Ok(table) => {
+                let text = format!("{table}\n{}\n", bench.machine(*needs_gpu));
+                println!("{name}\n{text}");
+                document::replace(DOCUMENT, name, &text)?;
+            }
+            Err(error) => failures.push(format!("{name}: {error:#}")),
+        }
+    }
+    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}
