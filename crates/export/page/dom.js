@@ -94,6 +94,13 @@ export function bar(segments) {
 }
 
 /**
+ * A table's figure, with a small chart of it.
+ * @param {string} text
+ * @param {Node} chart
+ */
+export const gauge = (text, chart) => h("span", "gauge", chart, h("span", {}, text));
+
+/**
  * One entry of a legend.
  * @param {string} color
  * @param {Child[]} text

@@ -3,6 +3,11 @@
 /** Shown for what is not known. */
 export const UNKNOWN = "–";
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
+const COMPACT = new Intl.NumberFormat("en-US", {
+  notation: "compact",
+  compactDisplay: "long",
+  maximumSignificantDigits: 3,
+});
 const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
 /** @param {number} value */
@@ -53,6 +58,14 @@ export const counted = (count, one, many = `${one}s`) =>
 export const about = (isEstimate, text) => (isEstimate ? `~${text}` : text);
 
 /**
+ * An estimate has only the digits that it deserves.
+ * @param {boolean | null} isEstimate
+ * @param {number} count
+ */
+export const tally = (isEstimate, count) =>
+  isEstimate ? `~${COMPACT.format(count)}` : integer(count);
+
+/**
  * @param {number | null | undefined} value
  * @param {(value: number) => string} spell
  */
@@ -81,18 +94,13 @@ export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 export const placeName = ({ file, line }) => `${baseName(file)}:${line}`;
 
 /**
- * A long kernel name without its template arguments, and then without its namespaces.
+ * A long kernel name without its namespaces, and then without its end.
  * @param {string} name
  */
-export function outline(name, width = 48) {
+export function outline(name, width = 56) {
   if (name.length <= width) return name;
-  let [text, depth] = ["", 0];
-  for (const character of name) {
-    if (depth === 0) text += character === "<" ? "<…>" : character;
-    depth = Math.max(0, depth + Number(character === "<") - Number(character === ">"));
-  }
-  while (text.length > width && text.includes("::")) text = text.slice(text.indexOf("::") + 2);
-  return text.length > 2 * width ? `${text.slice(0, 2 * width)}…` : text;
+  const bare = name.replace(/(\b\w+|\(anonymous namespace\))::/g, "");
+  return bare.length > width ? `${bare.slice(0, width)}…` : bare;
 }
 
 /**
@@ -100,11 +108,11 @@ export function outline(name, width = 48) {
  * @param {Metrics | null} metrics
  * @param {"global" | "shared"} space
  */
-export function perRequest(metrics, space, suffix = "") {
+export function perRequest(metrics, space) {
   /** @param {string} name */
   const sum = (name) =>
     (metrics?.[`${space}_load_${name}`] ?? 0) + (metrics?.[`${space}_store_${name}`] ?? 0);
-  const used = sum((space === "global" ? "sectors" : "wavefronts") + suffix);
+  const used = sum(space === "global" ? "sectors" : "wavefronts");
   return used && sum("requests") ? used / sum("requests") : null;
 }
 

@@ -1,4 +1,4 @@
-// The colour of each kind of slice. Only the lightness depends on the theme.
+// The colour of each kind of slice. The theme sets how light and how vivid they are.
 
 /** @typedef {[hue: number, saturation: number]} Tint */
 
@@ -25,11 +25,14 @@ export const KINDS = {
 };
 
 /**
+ * A canvas cannot read variables, and must be given the theme's values.
  * @param {Tint} tint
- * @param {string} lightness
  */
-export const shade = ([hue, saturation], lightness = "var(--slice)") =>
-  `hsl(${hue} ${saturation}% ${lightness})`;
+export function shade([hue, saturation], lightness = "var(--slice)", vividness = "var(--vivid)") {
+  // At one lightness, blues look darker than yellows.
+  const lift = (0.07 * saturation * Math.cos(((hue - 250) * Math.PI) / 180)).toFixed(1);
+  return `hsl(${hue} calc(${saturation}% * ${vividness}) calc(${lightness} + ${lift}%))`;
+}
 
 /** @param {string} kind */
 export const kindColor = (kind) => shade(KINDS[kind].tint);

@@ -30,7 +30,8 @@ export function themeColors() {
     surface: get("surface"),
     accent: get("accent"),
     hot: get("hot"),
-    sliceLightness: get("slice"),
+    lightness: get("slice"),
+    vividness: get("vivid"),
     font: `12px ${get("sans")}`,
   };
 }

@@ -13,6 +13,8 @@ interface ReportData {
   summary: Summary;
   process_names: Record<number, string>;
   findings: Finding[];
+  /** For each finding, whether the timeline shows it. */
+  has_place: boolean[];
   kernels: Kernel[];
   motion: Motion[];
   code: Record<number, Code | undefined>;
@@ -66,7 +68,6 @@ interface Finding {
   advice: string;
   saving_ns: number | null;
   estimated: boolean;
-  has_place: boolean;
 }
 
 interface Kernel {

@@ -1,20 +1,29 @@
 //! The places in a program that copy or allocate, and what CUDA's own copies add up to.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use warplens_record::Direction;
 use warplens_record::data::{CallerId, HostCopy, Purpose};
 
-use super::{Origin, Sources};
+use super::Sources;
 use crate::trace::Trace;
-use crate::{MotionSummary, Profile};
+use crate::{Location, MotionSummary, Profile};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CopySite {
     caller: Option<CallerId>,
     purpose: Purpose,
     direction: Direction,
+}
+
+/// A site as the source has it. Several sites may be alike there.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Copied {
+    pub location: Option<Location>,
+    /// In place of the location.
+    pub address: Option<String>,
+    pub variable: Option<String>,
 }
 
 impl CopySite {
@@ -29,15 +38,15 @@ impl CopySite {
 }
 
 impl Sources {
-    /// With the variable, if the source names it.
-    pub fn copied(&self, trace: &Trace, site: CopySite) -> (Arc<Origin>, Option<String>) {
+    pub fn copied(&self, trace: &Trace, site: CopySite) -> Copied {
         let origin = self.origin(trace, site.caller);
         let variable = match site.purpose {
             Purpose::Cuda => self.variable(trace, &origin, None, site.direction, None),
             Purpose::OpenAcc(it) => self.variable(trace, &origin, Some(it), site.direction, None),
             Purpose::Runtime => None,
         };
-        (origin, variable)
+        let address = origin.address.clone().filter(|_| origin.location.is_none());
+        Copied { location: origin.location.clone(), address, variable }
     }
 }
 
@@ -52,26 +61,31 @@ pub fn cuda_totals(trace: &Trace) -> FxHashMap<CopySite, (u64, u64)> {
 }
 
 impl Profile {
-    /// Copies between host and device that OpenACC did not make. One line may have several rows.
+    /// What each line copies between host and device, other than through OpenACC.
     pub fn cuda_motion(&self) -> Vec<MotionSummary> {
-        let row = |trace: &Trace, site: CopySite, (copies, bytes)| {
-            let (origin, variable) = self.sources.copied(trace, site);
-            let is_download = site.direction == Direction::ToHost;
-            MotionSummary {
-                process: trace.number,
-                location: origin.location.clone(),
-                address: origin.address.clone().filter(|_| origin.location.is_none()),
-                variable,
-                implicit: false,
-                predicted: false,
-                copies,
-                to_device_bytes: if is_download { 0 } else { bytes },
-                to_host_bytes: if is_download { bytes } else { 0 },
+        let mut rows = BTreeMap::new();
+        for trace in &self.traces {
+            for (site, (copies, bytes)) in cuda_totals(trace) {
+                let Copied { location, address, variable } = self.sources.copied(trace, site);
+                let key = (trace.number, location.clone(), address.clone(), variable.clone());
+                let row = rows.entry(key).or_insert(MotionSummary {
+                    process: trace.number,
+                    location,
+                    address,
+                    variable,
+                    implicit: false,
+                    predicted: false,
+                    copies: 0,
+                    to_device_bytes: 0,
+                    to_host_bytes: 0,
+                });
+                let total = match site.direction {
+                    Direction::ToHost => &mut row.to_host_bytes,
+                    _ => &mut row.to_device_bytes,
+                };
+                (*total, row.copies) = (total.saturating_add(bytes), row.copies + copies);
             }
-        };
-        let rows = self.traces.iter().flat_map(|trace| {
-            cuda_totals(trace).into_iter().map(move |(site, total)| row(trace, site, total))
-        });
-        rows.collect()
+        }
+        rows.into_values().collect()
     }
 }

@@ -10,7 +10,7 @@ use warplens_record::data::{
     Caller, CallerId, Construct, CopyId, DataEvent, HostCopy, MemoryChange, Move,
 };
 
-pub use self::copy_site::CopySite;
+pub use self::copy_site::{Copied, CopySite};
 pub use self::price::Prices;
 pub use self::sources::{Origin, Sources};
 pub use self::texts::SourceText;

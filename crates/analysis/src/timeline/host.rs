@@ -7,29 +7,41 @@ use warplens_record::data::{Change, Construct, ConstructKind};
 use warplens_record::{CallId, Named};
 
 use super::{Kind, Label, Row, Slice, Timeline, Unsorted, nesting};
-use crate::motion::{CopySite, Origin, Sources};
+use crate::motion::{Copied, CopySite, Origin, Sources};
 use crate::trace::{Launch, Span, Trace};
 
 /// What is known of each of a process's calls, by its index.
 pub struct Calls<'a> {
     trace: &'a Trace,
-    sources: &'a Sources,
     links: Vec<u32>,
     /// Its first launch, and whether that was the only one.
     launches: Vec<Option<(&'a Launch, bool)>>,
-    sites: FxHashMap<CallId, CopySite>,
+    /// Indices into `distinct_sites`.
+    sites: FxHashMap<CallId, usize>,
+    distinct_sites: Vec<Copied>,
 }
 
 impl<'a> Calls<'a> {
-    pub fn new(trace: &'a Trace, sources: &'a Sources) -> Self {
+    pub fn new(trace: &'a Trace, sources: &Sources) -> Self {
         let copies = trace.motion.copies.iter();
         let copies = copies.filter_map(|copy| Some((copy.call?, CopySite::of(copy))));
         let allocations = trace.motion.memory.iter().filter_map(|memory| match memory.change {
             Change::Allocated { caller, .. } => Some((memory.call, CopySite::allocation(caller))),
             _ => None,
         });
-        let (count, sites) = (trace.calls.len(), copies.chain(allocations).collect());
-        Self { trace, sources, links: vec![0; count], launches: vec![None; count], sites }
+        let (mut distinct_sites, mut by_source) = (Vec::new(), BTreeMap::new());
+        let mut known = FxHashMap::default();
+        let sites = copies.chain(allocations).map(|(call, site)| {
+            let index = known.entry(site).or_insert_with(|| {
+                *by_source.entry(sources.copied(trace, site)).or_insert_with_key(|copied| {
+                    distinct_sites.push(copied.clone());
+                    distinct_sites.len() - 1
+                })
+            });
+            (call, *index)
+        });
+        let (count, sites) = (trace.calls.len(), sites.collect());
+        Self { trace, links: vec![0; count], launches: vec![None; count], sites, distinct_sites }
     }
 
     fn index(&self, call: Option<CallId>) -> Option<usize> {
@@ -54,14 +66,14 @@ impl<'a> Calls<'a> {
         self.links[index]
     }
 
-    pub fn site(&self, call: Option<CallId>) -> Option<CopySite> {
+    pub fn site(&self, call: Option<CallId>) -> Option<usize> {
         self.sites.get(&call?).copied()
     }
 
-    pub fn at_site(&self, label: Label, site: Option<CopySite>) -> Label {
+    pub fn at_site(&self, label: Label, site: Option<usize>) -> Label {
         let Some(site) = site else { return label };
-        let (origin, variable) = self.sources.copied(self.trace, site);
-        Label { subject: variable, ..label.at(&origin) }
+        let Copied { location, address, variable } = self.distinct_sites[site].clone();
+        Label { subject: variable, location, address, ..label }
     }
 
     pub fn add(&self, timeline: &mut Timeline, threads: &mut BTreeMap<u32, Unsorted>) {
@@ -130,7 +142,14 @@ fn construct_label(process: u32, construct: &Construct, origin: &Origin) -> Labe
     let subject = origin.function.clone().map(|function| function + &line.unwrap_or_default());
     let mut facts = Vec::from_iter(construct.queue.map(|queue| ("async", queue.to_string())));
     facts.extend(construct.implicit.then(|| ("implicit", "yes".into())));
-    Label { subject, facts, ..Label::new(process, kind, name).at(origin) }
+    let address = origin.address.clone().filter(|_| origin.location.is_none());
+    Label {
+        subject,
+        facts,
+        location: origin.location.clone(),
+        address,
+        ..Label::new(process, kind, name)
+    }
 }
 
 fn add_tracks(threads: &mut BTreeMap<u32, Unsorted>, name: &str, all: BTreeMap<u32, Vec<Slice>>) {

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use super::Slice;
 use crate::Location;
-use crate::motion::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,6 +64,8 @@ pub struct Label {
     pub count: u64,
     pub total_ns: u64,
     pub longest: Slice,
+    /// The one halfway through them, which is seldom part of a warm-up.
+    pub middle: Slice,
 }
 
 impl Label {
@@ -83,12 +84,8 @@ impl Label {
             count: 0,
             total_ns: 0,
             longest: Slice::default(),
+            middle: Slice::default(),
         }
-    }
-
-    pub(super) fn at(self, origin: &Origin) -> Self {
-        let address = origin.address.clone().filter(|_| origin.location.is_none());
-        Self { location: origin.location.clone(), address, ..self }
     }
 
     pub(super) fn count_in(&mut self, slice: &Slice) {

@@ -103,11 +103,7 @@ impl Profile {
         let mut timeline = Timeline::default();
         self.traces.iter().for_each(|trace| timeline.add(self, trace));
         timeline.align(&self.traces);
-        let rows = timeline.processes.iter().flat_map(|process| &process.rows);
-        for slice in rows.flat_map(Row::slices) {
-            timeline.labels[slice.label as usize].count_in(slice);
-            timeline.duration_ns = timeline.duration_ns.max(slice.end_ns);
-        }
+        timeline.count_labels();
         timeline
     }
 }
@@ -146,6 +142,24 @@ impl Timeline {
             rows,
             untimed: trace.launches.len() + trace.transfers.len() - trace.device_spans().count(),
         });
+    }
+
+    fn count_labels(&mut self) {
+        let slices =
+            || self.processes.iter().flat_map(|process| &process.rows).flat_map(Row::slices);
+        for slice in slices() {
+            self.labels[slice.label as usize].count_in(slice);
+            self.duration_ns = self.duration_ns.max(slice.end_ns);
+        }
+        let mut seen = vec![0; self.labels.len()];
+        for slice in slices() {
+            let (label, seen) =
+                (&mut self.labels[slice.label as usize], &mut seen[slice.label as usize]);
+            if *seen == label.count / 2 {
+                label.middle = *slice;
+            }
+            *seen += 1;
+        }
     }
 
     /// The processes of a host share a clock. Hosts are related by their wall clocks.

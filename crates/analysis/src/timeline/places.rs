@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashMap;
+
 use super::{Kind, Label, Row, Slice, Timeline};
 use crate::Finding;
 
@@ -12,20 +14,36 @@ pub struct Place {
     pub pause: Option<(u64, u64)>,
 }
 
+/// What a finding and its slices have in common, within a process.
+#[derive(PartialEq, Eq, Hash)]
+enum Topic<'a> {
+    Kernel(&'a str),
+    Line(&'a str, u32),
+    Address(&'a str),
+    /// Of a task or a range.
+    Name(&'a str),
+}
+
 impl Timeline {
-    pub fn place(&self, finding: &Finding) -> Place {
-        let first = self.labels.partition_point(|label| label.process < finding.process);
-        let own = (first as u32..).zip(&self.labels[first..]);
-        let own = own.take_while(|(_, label)| label.process == finding.process);
-        let mut labels: Vec<_> = own.filter(|(_, label)| is_about(finding, label)).collect();
-        labels.sort_by_key(|(_, label)| {
-            let is_elsewhere = label.location.is_some() && label.location != finding.location;
-            (!label.kind.is_on_device(), label.is_probed, is_elsewhere, Reverse(label.total_ns))
-        });
-        Place {
-            labels: labels.into_iter().map(|(index, _)| index).collect(),
-            pause: (finding.kind == "gpu_idle").then(|| self.pause(finding.process)).flatten(),
+    /// One for each finding; absent if nothing of it can be seen.
+    pub fn places(&self, findings: &[&Finding]) -> Vec<Option<Place>> {
+        let wanted = findings.iter().flat_map(|&finding| keys(finding));
+        let mut by_topic: FxHashMap<_, Vec<u32>> = wanted.map(|key| (key, Vec::new())).collect();
+        for (index, label) in (0..).zip(&self.labels) {
+            let labels = topic(label).and_then(|topic| by_topic.get_mut(&(label.process, topic)));
+            labels.into_iter().for_each(|labels| labels.push(index));
         }
+        let place = |finding: &Finding| {
+            let mut labels: Vec<_> = keys(finding).flat_map(|key| by_topic[&key].clone()).collect();
+            labels.sort_by_key(|&index| {
+                let label = &self.labels[index as usize];
+                let is_elsewhere = label.location.is_some() && label.location != finding.location;
+                (!label.kind.is_on_device(), label.is_probed, is_elsewhere, Reverse(label.total_ns))
+            });
+            let pause = (finding.kind == "gpu_idle").then(|| self.pause(finding.process)).flatten();
+            (pause.is_some() || !labels.is_empty()).then_some(Place { labels, pause })
+        };
+        findings.iter().copied().map(place).collect()
     }
 
     /// A typical pause in a process's device work: half its idle time is in longer ones.
@@ -50,16 +68,27 @@ impl Timeline {
     }
 }
 
-fn is_about(finding: &Finding, label: &Label) -> bool {
-    if finding.kernel.is_some() {
-        return label.kernel == finding.kernel;
+fn keys(finding: &Finding) -> impl Iterator<Item = (u32, Topic<'_>)> {
+    topics(finding).into_iter().map(|topic| (finding.process, topic))
+}
+
+fn topics(finding: &Finding) -> Vec<Topic<'_>> {
+    if let Some(kernel) = &finding.kernel {
+        return vec![Topic::Kernel(kernel)];
     }
-    if let Some(location) = &label.location {
-        return finding.location.iter().chain(&finding.other_locations).any(|it| it == location);
-    }
-    match label.kind {
-        Kind::Executing => label.subject == finding.variable,
-        Kind::Range => finding.variable.as_ref() == Some(&label.name),
-        _ => label.address.is_some() && label.address == finding.address,
+    let locations = finding.location.iter().chain(&finding.other_locations);
+    let mut topics: Vec<_> = locations.map(|at| Topic::Line(&at.file, at.line)).collect();
+    topics.extend(finding.address.as_deref().map(Topic::Address));
+    topics.extend(finding.variable.as_deref().filter(|_| topics.is_empty()).map(Topic::Name));
+    topics
+}
+
+fn topic(label: &Label) -> Option<Topic<'_>> {
+    match label {
+        Label { kernel: Some(kernel), .. } => Some(Topic::Kernel(kernel)),
+        Label { location: Some(at), .. } => Some(Topic::Line(&at.file, at.line)),
+        Label { kind: Kind::Executing, subject, .. } => subject.as_deref().map(Topic::Name),
+        Label { kind: Kind::Range, name, .. } => Some(Topic::Name(name)),
+        Label { address, .. } => address.as_deref().map(Topic::Address),
     }
 }

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 const MAX_LINE_CHARS = 1000;
 const KEYWORDS =
   "auto bool break case char class const constexpr continue def do double elif else end extern " +
-  "float for function if import in inline int long namespace return short size_t sizeof static " +
+  "float for function if import inline int long namespace return short size_t sizeof static " +
   "struct subroutine switch template then typedef typename unsigned using void volatile while";
 
 const SOURCE_TOKENS = new RegExp(

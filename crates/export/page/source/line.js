@@ -2,7 +2,7 @@
 
 import { linesOf, report } from "../data.js";
 import { bar, factList, h } from "../dom.js";
-import { about, counted, duration, integer, perRequest, percent, placeName } from "../format.js";
+import { about, counted, duration, percent, placeName, tally } from "../format.js";
 import { kindColor } from "../palette.js";
 import { addressOf } from "../route.js";
 import { evidenceOf, findingTitle } from "../views/findings.js";
@@ -26,7 +26,7 @@ export function sourceRow({ file, heat, findings }, line, click) {
   const remarks = (findings.get(line) ?? []).slice(0, MAX_REMARKS).map((index) => {
     const finding = report.findings[index];
     const href = addressOf("timeline", { finding: index });
-    const link = finding.has_place && h("a", { href }, "Timeline");
+    const link = report.has_place[index] && h("a", { href }, "Timeline");
     return h("p", "remark", h("b", {}, findingTitle(finding)), ": ", evidenceOf(finding), link);
   });
   const row = h("div", "line", gauge, h("span", "number", String(line)), text);
@@ -63,23 +63,24 @@ function costFacts({ share, wasted, active_lanes: lanes, metrics }, kernel) {
   const ofKernel = (part) =>
     part > 0 &&
     `~${percent(part)}${kernel.time ? `, ${duration(part * kernel.time.total_ns)}` : ""}`;
-  /** @param {"global" | "shared"} space */
-  const efficiency = (space) => {
-    const [actual, ideal] = [perRequest(metrics, space), perRequest(metrics, space, "_ideal")];
-    const best = ideal === null ? "" : `, ideally ${ideal.toFixed(1)}`;
-    return actual !== null && about(sampled, actual.toFixed(1) + best);
-  };
   /** @type {[string, string][]} */
-  const counts = Object.entries(metrics).map(([name, value]) => [
-    name,
-    about(sampled, integer(value ?? 0)),
-  ]);
+  const accesses = Object.keys(metrics).flatMap((name) => {
+    const [, access, unit] = name.match(/^(\w+)_(sectors|wavefronts)$/) ?? [];
+    const requests = metrics[`${access}_requests`];
+    if (!requests) return [];
+    const [actual, ideal] = [name, `${name}_ideal`].map((it) => (metrics[it] ?? 0) / requests);
+    const best = ideal ? `, ideally ${ideal.toFixed(1)}` : "";
+    return [[`${unit} per ${access.replace("_", " ")}`, about(sampled, actual.toFixed(1) + best)]];
+  });
+  /** @type {[string, string][]} */
+  const counts = Object.entries(metrics).map(([name, value]) => [name, tally(sampled, value ?? 0)]);
   return [
     ["of the kernel", ofKernel(share)],
     ["wasted", ofKernel(wasted)],
-    ["sectors per request", efficiency("global")],
-    ["wavefronts per request", efficiency("shared")],
+    ...accesses,
     ["active lanes", lanes !== null && about(sampled, percent(lanes))],
-    ...counts.filter(([name]) => !/_(ideal|sectors|wavefronts)$/.test(name)),
+    ...counts.filter(
+      ([name]) => !/^(global|shared)_\w+_(ideal|sectors|wavefronts|bytes)$/.test(name),
+    ),
   ];
 }

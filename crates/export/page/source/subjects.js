@@ -111,7 +111,7 @@ export function subjectList(chosen) {
       "aria-current": kernel === chosen.kernel,
     };
     const spent = time && about(time.estimated, duration(time.total_ns));
-    return h("a", attributes, h("span", {}, outline(short_name, 24)), h("small", "muted", spent));
+    return h("a", attributes, h("span", {}, outline(short_name, 32)), h("small", "muted", spent));
   });
   const files = hostFiles().map((file) => {
     const href = addressOf("source", { file: fileNumber(file.path) });

@@ -16,7 +16,7 @@ export function rowNames({ rows, height }) {
       h("b", { title: data.name }, data.name),
       h("small", { title: data.note }, data.note),
       ...bands.filter(({ name }) => name !== "GPU").map(({ name, top }) => band(name, top)),
-      queue && band(`queue ≤ ${integer(queue.longest)}`, queue.top + 10),
+      queue && band(`queue ≤ ${integer(queue.longest)}`, queue.top + 8),
     ];
     const process = { class: "process", style: `height:${PROCESS_HEIGHT}px` };
     return [
@@ -49,7 +49,7 @@ export function timelineNotices(scene) {
   const click = () => exact && scene.show(...exact);
   const button = h("button", { class: "button", click }, "Show the stretch in full detail");
   const why = summary.emulated ? "the device was emulated" : "the device gave no times for them";
-  const work = counted(untimed, "launch or copy shows", "launches and copies show");
+  const work = `${integer(untimed)} of the launches, copies and memsets show`;
   return [
     exact && h("p", "notice", h("span", {}, prose(merged)), button),
     undrawn > 0 &&

@@ -72,18 +72,17 @@ export function selectionDetails(scene) {
     kernel !== undefined && linkButton("Kernel", addressOf("kernels", { kernel })),
   ];
   const name = count > 1 ? `${integer(count)} merged slices` : caption(label);
-  const where = [KINDS[label.kind].title, lane.row.name, processTag(lane.row.process)];
+  const kind = KINDS[label.kind].title;
+  const where = [!name.startsWith(kind) && kind, lane.row.name, processTag(lane.row.process)];
   const title = h("h3", {}, swatch(shade(tintOf(label)), name));
-  const mean =
-    label.total_ns > 0 && label.count > 1
-      ? `, ${duration(label.total_ns / label.count)} on average`
-      : "";
+  const hasMean = label.total_ns > 0 && label.count > 1;
   const facts = factList([
     ["duration", label.kind !== "mark" && duration(end - start)],
     ["start", instant(start, Math.max(1, (end - start) / 100))],
     ...(count > 1 ? blockFacts(item, label) : sliceFacts(item, label, partner)),
     ["source", location ? sourceLink(location) : label.address],
-    ["like it in the run", integer(label.count) + mean],
+    ["alike in the run", integer(label.count)],
+    ["their mean", hasMean && duration(label.total_ns / label.count)],
   ]);
   const note = h("span", "muted", where.filter(Boolean).join(" · "));
   return [h("div", "titled", title, note, h("div", "actions", actions)), facts];

@@ -6,9 +6,9 @@ import { LANE_HEIGHT, PROCESS_HEIGHT, QUEUE_HEIGHT, firstWhere } from "./model.j
 
 const SLICE_HEIGHT = LANE_HEIGHT - 2;
 const MIN_TEXT_WIDTH = 24;
-const DIMMED = 0.3;
-/** So that a lone short slice can be seen. */
-const MIN_OPACITY = 0.5;
+const DIMMED = 0.35;
+/** Strong enough for a lone short slice to be seen. */
+const IDLE_OPACITY = 0.5;
 
 /**
  * @param {CanvasRenderingContext2D} pen
@@ -28,14 +28,16 @@ export function drawRows(pen, scene) {
 }
 
 /** @param {Label} label */
-export function caption({ kind, name, subject, probed }) {
-  if (kind === "kernel") return outline(name) + (probed ? " (probed)" : "");
-  const isAdded = subject && (kind === "call" || kind.startsWith("acc") || kind.startsWith("to_"));
+export function caption({ kind, name, subject, probed, kernel }) {
+  if (kind === "kernel") return outline(name, 120) + (probed ? " (probed)" : "");
+  if (subject && kernel !== undefined) return `${outline(subject)} · ${name}`;
+  if (subject && kind.startsWith("to_")) return `${subject} → ${kind.slice("to_".length)}`;
+  const isAdded = subject && (kind === "call" || kind.startsWith("acc"));
   return isAdded ? `${name} · ${outline(subject)}` : name;
 }
 
 /**
- * Items narrower than a pixel share it: it gets the colour of the longest, as strong as it is full.
+ * Items narrower than a pixel share it, and it gets the colour of the longest.
  * @param {CanvasRenderingContext2D} pen
  * @param {import("./scene.js").Scene} scene
  * @param {import("./model.js").Lane} lane
@@ -48,9 +50,9 @@ function drawLane(pen, scene, lane) {
     if (best < 0) return;
     const strength = !highlight || highlight[bestLabel] ? 1 : DIMMED;
     pen.fillStyle = scene.fillOf(bestLabel);
-    pen.globalAlpha = strength * (MIN_OPACITY + (1 - MIN_OPACITY) * Math.min(1, covered));
+    pen.globalAlpha = strength;
     if (model.data.labels[bestLabel].kind === "mark") drawMark(pen, column, top);
-    else pen.fillRect(column, top, 1, SLICE_HEIGHT);
+    else drawPartlyBusy(pen, column, top, 1, covered);
     [covered, best] = [0, -1];
   };
   for (let index = lane.indexAt(from); index < lane.size && lane.starts[index] <= to; index++) {
@@ -71,7 +73,6 @@ function drawLane(pen, scene, lane) {
 }
 
 /**
- * A block is filled as high as its slices were busy.
  * @param {CanvasRenderingContext2D} pen
  * @param {import("./scene.js").Scene} scene
  * @param {import("./model.js").Item} item
@@ -83,14 +84,13 @@ function drawItem(pen, scene, { lane, index }, left, right) {
   const [top, width] = [lane.top + 1, right - left - (right - left > 4 ? 1 : 0)];
   const strength = !scene.highlight || scene.highlight[label] ? 1 : DIMMED;
   pen.fillStyle = scene.fillOf(label);
-  pen.globalAlpha = strength * (count > 1 ? 0.35 : 1);
-  pen.beginPath();
-  pen.roundRect(left, top, width, SLICE_HEIGHT, width > 6 ? 3 : 0);
-  pen.fill();
+  pen.globalAlpha = strength;
   if (count > 1) {
-    const height = (SLICE_HEIGHT * lane.busy(index)) / lane.data.length[index];
-    pen.globalAlpha = strength * 0.8;
-    pen.fillRect(left, top + SLICE_HEIGHT - height, width, height);
+    drawPartlyBusy(pen, left, top, width, lane.busy(index) / lane.data.length[index]);
+  } else {
+    pen.beginPath();
+    pen.roundRect(left, top, width, SLICE_HEIGHT, Math.min(3, width / 8));
+    pen.fill();
   }
   const start = Math.max(0, left) + 5;
   if (right - start < MIN_TEXT_WIDTH) return;
@@ -98,6 +98,21 @@ function drawItem(pen, scene, { lane, index }, left, right) {
   const text = count > 1 ? `${integer(count)} merged: ${name}` : name;
   [pen.fillStyle, pen.globalAlpha] = [scene.colors.text, strength < 1 ? 0.55 : 1];
   pen.fillText(fitted(pen, text, right - start - 4), start, top + SLICE_HEIGHT / 2 + 0.5);
+}
+
+/**
+ * A block or a pixel is pale, and filled as high as its slices were busy.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} left
+ * @param {number} top
+ * @param {number} width
+ * @param {number} share
+ */
+function drawPartlyBusy(pen, left, top, width, share) {
+  const idle = SLICE_HEIGHT * (1 - Math.min(1, share));
+  pen.fillRect(left, top + idle, width, SLICE_HEIGHT - idle);
+  pen.globalAlpha *= IDLE_OPACITY;
+  pen.fillRect(left, top, width, idle);
 }
 
 /**
@@ -120,7 +135,6 @@ function fitted(pen, text, width) {
  * @param {number} top
  */
 function drawMark(pen, x, top) {
-  pen.globalAlpha /= MIN_OPACITY;
   pen.beginPath();
   pen.moveTo(x + 0.5, top + 3);
   pen.lineTo(x + 5.5, top + SLICE_HEIGHT - 3);

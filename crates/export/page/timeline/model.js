@@ -3,11 +3,11 @@
 import { summary } from "../data.js";
 import { largest } from "../format.js";
 
-export const LANE_HEIGHT = 20;
+export const LANE_HEIGHT = 24;
 export const QUEUE_HEIGHT = 36;
 export const PROCESS_HEIGHT = 26;
 const ROW_PADDING = 6;
-const MIN_ROW_HEIGHT = 44;
+const MIN_ROW_HEIGHT = 46;
 const DEVICE_KINDS = ["kernel", "to_device", "to_host", "on_device", "memset"];
 
 /** @typedef {{ lane: Lane, index: number }} Item A slice, or a block of short ones. */

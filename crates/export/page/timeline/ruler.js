@@ -48,7 +48,7 @@ export function drawRuler(pen, scene) {
   if (activityByPixel.length !== width) activityByPixel = activity(scene);
   [pen.fillStyle, pen.globalAlpha] = [colors.muted, 0.5];
   activityByPixel.forEach((share, x) => {
-    const height = share > 0 ? 2 + Math.min(1, share) * (MAP_HEIGHT - 6) : 0;
+    const height = share > 0 ? 2 + share * (MAP_HEIGHT - 6) : 0;
     pen.fillRect(x, MAP_HEIGHT - height, 1, height);
   });
   if (scene.span < end) {
@@ -61,21 +61,22 @@ export function drawRuler(pen, scene) {
 }
 
 /**
- * For each pixel of the map, how busy the streams are, or without any, all lanes.
+ * For each pixel of the map, how busy the streams are, or without any, all lanes. The most is 1.
  * @param {import("./scene.js").Scene} scene
  */
 function activity({ model, width, end }) {
   const streams = model.lanes.filter((lane) => lane.isOnDevice);
   const [shares, scale] = [new Float64Array(width), width / end];
-  const weight = streams.length ? 1 : 1 / model.lanes.length;
+
   for (const lane of streams.length ? streams : model.lanes) {
     for (let index = 0; index < lane.size; index++) {
       const [left, right] = [lane.starts[index] * scale, lane.ends[index] * scale];
-      const density = (weight * lane.busy(index)) / (lane.data.length[index] || 1);
+      const density = lane.busy(index) / (lane.data.length[index] || 1);
       for (let x = Math.floor(left); x < right; x++) {
         shares[x] += density * (Math.min(x + 1, right) - Math.max(x, left));
       }
     }
   }
-  return shares;
+  const most = shares.reduce((a, b) => Math.max(a, b));
+  return shares.map((share) => share / most);
 }

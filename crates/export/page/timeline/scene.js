@@ -14,6 +14,10 @@ const PICK_PIXELS = 4;
 export class Scene extends EventTarget {
   from = 0;
   to = 1;
+  /** Of the canvas, and how far the rows are scrolled. */
+  width = 1;
+  height = 1;
+  top = 0;
   /** @type {import("./model.js").Item | null} */
   selected = null;
   /** @type {import("./model.js").Item | null} */
@@ -48,10 +52,6 @@ export class Scene extends EventTarget {
     });
   }
 
-  width = 1;
-  height = 1;
-  top = 0;
-
   get span() {
     return this.to - this.from;
   }
@@ -68,10 +68,9 @@ export class Scene extends EventTarget {
 
   /** @param {number} label */
   fillOf(label) {
-    return (this.#fills[label] ??= shade(
-      tintOf(this.model.data.labels[label]),
-      this.colors.sliceLightness,
-    ));
+    const { lightness, vividness } = this.colors;
+    this.#fills[label] ??= shade(tintOf(this.model.data.labels[label]), lightness, vividness);
+    return this.#fills[label];
   }
 
   lanesInSight() {

@@ -9,6 +9,8 @@ import { stretchOf } from "./model.js";
 const MIN_SHARE_OF_SIGHT = 0.01;
 /** A call is kept in sight with its work, unless it is this many of the work's lengths away. */
 const MAX_LINK_LENGTHS = 30;
+/** On either side of a match, in its own lengths. */
+const SURROUNDINGS = 5;
 
 export class Search {
   /** @type {import("./model.js").Item[]} */
@@ -98,11 +100,12 @@ export class Search {
   }
 
   /**
-   * Zooms to the first match that passes a test, or else to the first of all.
+   * Zooms to the middle one of the matches that pass a test, or else to the first of all.
    * @param {(item: import("./model.js").Item) => boolean} isBest
    */
   goToBest(isBest) {
-    if (this.#items.length > 0) this.#go(Math.max(0, this.#items.findIndex(isBest)), true);
+    const best = this.#items.flatMap((item, position) => (isBest(item) ? [position] : []));
+    if (this.#items.length > 0) this.#go(best[best.length >> 1] ?? 0, true);
   }
 
   /**
@@ -116,7 +119,10 @@ export class Search {
     if (alwaysZooms || (length > 0 && length < scene.span * MIN_SHARE_OF_SIGHT)) {
       const [called = start] = scene.model.partnersOf(item).map((other) => stretchOf(other)[0]);
       const isNear = Math.abs(called - start) < MAX_LINK_LENGTHS * length;
-      scene.frame(isNear ? [Math.min(start, called), Math.max(end, called)] : [start, end], 2.5);
+      scene.frame(
+        isNear ? [Math.min(start, called), Math.max(end, called)] : [start, end],
+        SURROUNDINGS,
+      );
     }
     scene.visit(item);
     this.#position = position;

@@ -38,7 +38,7 @@ class TimelineView {
       "div",
       "tools",
       this.search.element,
-      timelineLegend(scene.model.data),
+
       h("span", "joined", zoom),
     );
     const axis = h("div", "ruler", h("span", "muted", inSight, " in sight"), scene.ruler);
@@ -49,10 +49,14 @@ class TimelineView {
       this.#banner,
       axis,
       scene.scroller,
+      timelineLegend(scene.model.data),
       details,
       tooltip,
     ];
-    this.element = h("div", "timeline", parts);
+    this.element = h("div", { class: "timeline", tabindex: -1 }, parts);
+    // A capture may have begun long after the program.
+    const first = scene.model.lanes.reduce((ns, lane) => Math.min(ns, lane.starts[0]), scene.end);
+    if (first > scene.end / 10) scene.frame([first, scene.end], 0.02);
     listenToPointer(scene, tooltip);
     listenToKeys(scene, this.element, () => this.#clear());
   }

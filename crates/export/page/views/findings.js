@@ -86,7 +86,7 @@ function findingCard(finding, index) {
     : hasCode && addressOf("source", { kernel });
   const actions = [
     source && linkButton("Source", source),
-    finding.has_place && linkButton("Timeline", addressOf("timeline", { finding: index })),
+    report.has_place[index] && linkButton("Timeline", addressOf("timeline", { finding: index })),
     kernel !== undefined && linkButton("Kernel", addressOf("kernels", { kernel })),
     h("span", "muted", processTag(finding.process)),
   ];

@@ -1,9 +1,9 @@
 // The table of kernels, and all that is known of one.
 
-import { processTag, report, summary } from "../data.js";
-import { absent, bar, factList, fill, h } from "../dom.js";
+import { processTag, report } from "../data.js";
+import { absent, bar, factList, fill, gauge, h } from "../dom.js";
 import { about, bytes, counted, duration, extent, integer, known, largest } from "../format.js";
-import { outline, perRequest, percent, threeDigits } from "../format.js";
+import { outline, perRequest, percent, tally, threeDigits } from "../format.js";
 import { kindColor } from "../palette.js";
 import { addressOf, linkButton, numberIn, sourceLink } from "../route.js";
 import { processColumn, table } from "../table.js";
@@ -33,7 +33,7 @@ export function kernelsView(main, query) {
       fill(panel, kernelDetails(row));
     };
     const attributes = { class: "name", title: row.name, "aria-current": row === chosen, click };
-    const button = h("button", attributes, outline(row.short_name));
+    const button = h("button", attributes, outline(row.short_name, 80));
     return button;
   };
   /** @type {import("../table.js").Column<KernelRow>} */
@@ -63,7 +63,7 @@ function kernelColumns() {
   /** @type {(ns: number, kernel: Kernel) => Node} */
   const totalTime = (ns, { time }) => {
     const text = about(time?.estimated ?? false, duration(ns)) + (time?.includes_probes ? "*" : "");
-    return h("span", "gauge", text, bar([{ share: ns / longest, color: kindColor("kernel") }]));
+    return gauge(text, bar([{ share: ns / longest, color: kindColor("kernel") }]));
   };
   return [
     { title: "Total", value: (it) => it.time?.total_ns, spell: totalTime },
@@ -120,11 +120,17 @@ function kernelDetails(kernel) {
   /** @type {Map<string, import("../dom.js").Child>} */
   const counts = new Map();
   for (const [name, value] of Object.entries(metrics ?? {})) {
-    if (value) counts.set(name, about(kernel.metrics_estimated, integer(value)));
+    if (value) counts.set(name, tally(kernel.metrics_estimated, value));
   }
   for (const probe of kernel.probes) counts.set(probe.name, probeFigures(probe, index));
   const unprobed =
-    "This kernel was not probed. The notes under Findings say why, unless probes were off.";
+    "This kernel has no counts, and no load by multiprocessor. Unless probes were off, the notes under Findings say why.";
+  const probed = [
+    h("h4", {}, "Load on each multiprocessor"),
+    balanceChart(report.code[index]?.balance ?? null, kernel),
+    h("h4", {}, "Counts over all launches"),
+    h("div", "counts", factList([...counts])),
+  ];
   const body = [
     h(
       "div",
@@ -134,10 +140,7 @@ function kernelDetails(kernel) {
     ),
     kernel.name !== outline(kernel.short_name) && h("p", "signature", kernel.name),
     launch,
-    h("h4", {}, "Load on each multiprocessor"),
-    balanceChart(report.code[index]?.balance ?? null, kernel),
-    h("h4", {}, summary.emulated ? "Counts on the emulator" : "Counts over all launches"),
-    metrics ? h("div", "counts", factList([...counts])) : h("p", "muted", unprobed),
+    ...(metrics ? probed : [h("p", "muted footnote", unprobed)]),
   ];
   return h("div", "card padded", body);
 }

@@ -1,7 +1,7 @@
 // What crosses the bus, by variable and by line.
 
 import { linesOf, report } from "../data.js";
-import { absent, bar, fill, h, swatch } from "../dom.js";
+import { absent, bar, fill, gauge, h, swatch } from "../dom.js";
 import { UNKNOWN, bytes, largest, placeName } from "../format.js";
 import { KINDS, kindColor } from "../palette.js";
 import { sourceLink } from "../route.js";
@@ -80,7 +80,7 @@ function motionColumns(rows, extra) {
   const both = (size, row) => {
     const up = { share: row.to_device_bytes / most, color: kindColor("to_device") };
     const down = { share: row.to_host_bytes / most, color: kindColor("to_host") };
-    return h("span", "gauge long", bytes(size), bar([up, down]));
+    return gauge(bytes(size), bar([up, down]));
   };
   return [
     {

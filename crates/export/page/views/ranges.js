@@ -1,7 +1,7 @@
 // Totals for each NVTX range and each driver call.
 
 import { summary } from "../data.js";
-import { absent, bar, fill, h } from "../dom.js";
+import { absent, bar, fill, gauge, h } from "../dom.js";
 import { about, duration, largest } from "../format.js";
 import { kindColor } from "../palette.js";
 import { addressOf } from "../route.js";
@@ -31,12 +31,12 @@ const searchLink = (name) =>
  */
 function timeGauge(times, kind) {
   const [most, color] = [largest(times), kindColor(kind)];
-  return (ns) => h("span", "gauge long", duration(ns), bar([{ share: ns / most, color }]));
+  return (ns) => gauge(duration(ns), bar([{ share: ns / most, color }]));
 }
 
 /** @param {RangeTotal[]} ranges */
 function rangeTable(ranges) {
-  const gauge = timeGauge(
+  const spell = timeGauge(
     ranges.map((range) => range.host_ns ?? 0),
     "range",
   );
@@ -57,14 +57,14 @@ function rangeTable(ranges) {
       value: (it) => it.gpu_ns,
       spell: (ns, it) => about(it.estimated, duration(ns)) + (it.includes_probes ? "*" : ""),
     },
-    { title: "Host time", value: (it) => it.host_ns, spell: gauge },
+    { title: "Host time", value: (it) => it.host_ns, spell },
   ];
   return table("Ranges", columns, ranges);
 }
 
 /** @param {CallTotal[]} calls */
 function callTable(calls) {
-  const gauge = timeGauge(
+  const spell = timeGauge(
     calls.map((call) => call.total_ns),
     "call",
   );
@@ -73,7 +73,7 @@ function callTable(calls) {
     { title: "Call", isText: true, value: (it) => it.name, cell: (it) => searchLink(it.name) },
     { title: "Count", value: (it) => it.count },
     { title: "Mean", value: (it) => it.total_ns / it.count, spell: duration },
-    { title: "Total", hint: "Summed over threads", value: (it) => it.total_ns, spell: gauge },
+    { title: "Total", hint: "Summed over threads", value: (it) => it.total_ns, spell },
   ];
   return table("Driver calls", columns, calls);
 }

@@ -1,7 +1,7 @@
 // How each task of a pipeline spends its time, and how its queue grows.
 
 import { summary } from "../data.js";
-import { absent, bar, fill, h, swatch } from "../dom.js";
+import { absent, bar, fill, gauge, h, swatch } from "../dom.js";
 import { integer, percent } from "../format.js";
 import { KINDS, kindColor } from "../palette.js";
 import { addressOf } from "../route.js";
@@ -62,5 +62,5 @@ function queueChart(longest, task) {
     const column = size !== null && h("i", { style: `height:${(100 * size) / (longest || 1)}%` });
     return h("span", { title: size === null ? "Not reported" : `Up to ${size}` }, column);
   });
-  return h("span", "gauge", integer(longest), h("span", "columns", steps));
+  return gauge(integer(longest), h("span", "columns", steps));
 }

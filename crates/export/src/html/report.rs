@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::mem::take;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use warplens_analysis::timeline::{Place, Timeline};
 use warplens_analysis::{Finding, KernelSummary, MotionSummary, Profile, Summary};
 
@@ -17,7 +17,10 @@ pub struct Report<'a> {
     /// Less the lists that follow.
     summary: Summary,
     process_names: BTreeMap<u32, String>,
-    pub findings: Vec<Found>,
+    findings: Vec<Found>,
+    /// For each finding. The page learns only whether there is one, until it opens the timeline.
+    #[serde(rename = "has_place", serialize_with = "presence")]
+    pub places: Vec<Option<Place>>,
     pub kernels: Vec<KernelSummary>,
     motion: Vec<MotionSummary>,
     /// For each kernel that was counted, by its index.
@@ -28,33 +31,21 @@ pub struct Report<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Found {
+struct Found {
     #[serde(flatten)]
     finding: Finding,
     short_kernel: String,
-    has_place: bool,
-    #[serde(skip)]
-    pub place: Option<Place>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(profile: &'a Profile, timeline: &Timeline) -> Self {
         let (mut summary, mut left_out) = (profile.summary(), Vec::new());
 
-        let found = take(&mut summary.findings).into_iter().map(|finding| Found {
-            short_kernel: finding.short_kernel.clone(),
-            finding,
-            has_place: false,
-            place: None,
-        });
+        let found = take(&mut summary.findings)
+            .into_iter()
+            .map(|finding| Found { short_kernel: finding.short_kernel.clone(), finding });
         let mut findings: Vec<_> = found.collect();
         budget::FINDINGS.cut(&mut findings, "findings", &mut left_out);
-        for found in &mut findings {
-            let place = timeline.place(&found.finding);
-            found.has_place = place.pause.is_some() || !place.labels.is_empty();
-            found.place = found.has_place.then_some(place);
-        }
-
         let mut kernels = take(&mut summary.kernels);
         let mut motion = motion(profile, &mut summary);
         budget::KERNELS.cut(&mut kernels, "kernels", &mut left_out);
@@ -65,12 +56,14 @@ impl<'a> Report<'a> {
         let findings_alone: Vec<_> = findings.iter().map(|found| &found.finding).collect();
         let code = code::of_kernels(profile, &kernels, &findings_alone, &mut left_out);
         let files = code::files(profile, timeline, &findings_alone, &code, &motion);
+        let places = timeline.places(&findings_alone);
         let names = timeline.processes.iter().map(|it| (it.number, budget::clip(&it.name)));
         Self {
             version: env!("CARGO_PKG_VERSION"),
             summary,
             process_names: names.collect(),
             findings,
+            places,
             kernels,
             motion,
             code,
@@ -80,11 +73,15 @@ impl<'a> Report<'a> {
     }
 }
 
+fn presence<S: Serializer>(places: &[Option<Place>], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(places.iter().map(Option::is_some))
+}
+
 /// OpenACC's and CUDA's, most bytes first.
 fn motion(profile: &Profile, summary: &mut Summary) -> Vec<MotionSummary> {
     let mut rows = profile.cuda_motion();
     rows.extend(summary.openacc.iter_mut().flat_map(|openacc| take(&mut openacc.data_motion)));
-    rows.sort();
+
     rows.sort_by_key(|row| Reverse(row.to_device_bytes.saturating_add(row.to_host_bytes)));
     rows
 }

@@ -81,13 +81,14 @@ fn bands(row: &Row) -> Vec<Band<'_>> {
     bands.collect()
 }
 
-/// The longest slice of each label, so that it can be found: those of findings first.
+/// A slice for each finding to lead to, then the longest of each label, so that it can be found.
 fn examples(timeline: &Timeline, report: &Report) -> Vec<Slice> {
-    let places = report.findings.iter().flat_map(|found| &found.place);
+    let places = report.places.iter().flatten();
     let found = places.filter_map(|place| Some(&timeline.labels[*place.labels.first()? as usize]));
     let mut others: Vec<_> = timeline.labels.iter().collect();
     others.sort_by_cached_key(|label| Reverse(label.total_ns));
-    found.chain(others).take(MAX_ITEMS).map(|label| label.longest).collect()
+    let others = others.into_iter().map(|label| label.longest);
+    found.map(|label| label.middle).chain(others).take(MAX_ITEMS).collect()
 }
 
 fn draw<'a>(
@@ -124,7 +125,7 @@ fn draw<'a>(
     let kernels = kernels.zip(0..).collect();
     let labels =
         used.in_order.iter().map(|&index| label(&timeline.labels[index as usize], &kernels));
-    let places = report.findings.iter().map(|it| Some(place(timeline, it.place.as_ref()?, &used)));
+    let places = report.places.iter().map(|it| Some(place(timeline, it.as_ref()?, &used)));
     let slices = timeline.labels.iter().map(|label| label.count).sum();
     Drawing {
         duration_ns: timeline.duration_ns,
@@ -159,7 +160,7 @@ fn label(label: &Label, kernels: &FxHashMap<(u32, &str), usize>) -> Value {
 
 fn place(timeline: &Timeline, place: &Place, used: &UsedLabels) -> Value {
     let example = place.labels.first().and_then(|&label| {
-        Some((used.get(label)?, timeline.labels[label as usize].longest.start_ns))
+        Some((used.get(label)?, timeline.labels[label as usize].middle.start_ns))
     });
     let labels: Vec<_> = place.labels.iter().filter_map(|&label| used.get(label)).collect();
     json!({ "labels": labels, "example": example, "pause": place.pause })
