@@ -37,16 +37,22 @@ export function shade([hue, saturation], lightness = "var(--slice)", vividness =
 /** @param {string} kind */
 export const kindColor = (kind) => shade(KINDS[kind].tint);
 
+/** @type {Map<string, number>} */
+const turns = new Map();
+const GOLDEN_RATIO = 0.618034;
+
 /**
- * Kernels differ within the blues. A range keeps the hue that the program gave it.
+ * Kernels differ within the blues, and a range keeps the hue that the program gave it. Each new
+ * name gets a hue far from those before it.
  * @param {Label} label
  * @returns {Tint}
  */
 export function tintOf({ kind, name, color }) {
   if (color !== undefined) return tintOfRgb(color);
-  const hash = [...name].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 7);
-  if (kind === "kernel") return [200 + ((hash * 23) % 56), 78];
-  return kind === "range" ? [(hash * 137) % 360, 38] : KINDS[kind].tint;
+  if (kind !== "kernel" && kind !== "range") return KINDS[kind].tint;
+  const turn = turns.get(name) ?? (0.35 + turns.size * GOLDEN_RATIO) % 1;
+  turns.set(name, turn);
+  return kind === "kernel" ? [200 + 56 * turn, 78] : [360 * turn, 38];
 }
 
 /**

@@ -98,7 +98,8 @@ impl Sources {
     /// Writes down what was looked up, and the text of these files, unless the recording is
     /// read-only.
     pub fn keep(&mut self, files: &[Arc<str>], run_unix_ns: u64) {
-        let has_new_text = self.texts.add(files.iter().map(|file| &**file), run_unix_ns);
+        let has_new_text =
+            self.texts.add(&Vec::from_iter(files.iter().map(|file| &**file)), run_unix_ns);
         let kept = Kept { catalog: &self.known().catalog, texts: &self.texts };
         if (has_new_text || kept.catalog.has_grown())
             && let Ok(json) = serde_json::to_vec(&kept)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
+use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
@@ -26,13 +27,21 @@ pub struct Texts {
 
 impl Texts {
     /// Reads the files that it lacks, while there is room. Returns whether any was added.
-    pub fn add<'a>(&mut self, paths: impl IntoIterator<Item = &'a str>, run_unix_ns: u64) -> bool {
+    pub fn add(&mut self, paths: &[&str], run_unix_ns: u64) -> bool {
         let before = self.texts.len();
         let used: u64 = self.texts.values().map(|source| source.text.len() as u64).sum();
         let mut room = MAX_TOTAL_BYTES.saturating_sub(used);
-        for path in paths {
+        let twins = twins(paths);
+        for &path in paths {
+            // A relative path depends on where the reader is, so it is tried last.
+            let mut names = [twins.get(path).copied(), Some(path)];
+            names.sort_by_key(|name| name.is_some_and(|name| !name.starts_with('/')));
+            let read = |name| match self.texts.get(name) {
+                Some(saved) => (saved.text.len() as u64 <= room).then(|| saved.clone()),
+                None => read(name, room.min(MAX_FILE_BYTES), run_unix_ns),
+            };
             if !self.texts.contains_key(path)
-                && let Some(source) = read(path, room.min(MAX_FILE_BYTES), run_unix_ns)
+                && let Some(source) = names.into_iter().flatten().find_map(read)
             {
                 room = room.saturating_sub(source.text.len() as u64);
                 self.texts.insert(path.into(), source);
@@ -40,6 +49,21 @@ impl Texts {
         }
         self.texts.len() > before
     }
+}
+
+/// GCC names a file in full for host code, and as its command line did for kernels. This maps each
+/// such name to the other, unless several fit.
+fn twins<'a>(paths: &[&'a str]) -> BTreeMap<&'a str, &'a str> {
+    let (full, short): (Vec<&str>, Vec<&str>) = paths.iter().partition(|it| it.starts_with('/'));
+    let mut twins = BTreeMap::new();
+    for short in short {
+        let tail = short.trim_start_matches("./").trim_start_matches("../");
+        let mut fitting = full.iter().filter(|full| Path::new(full).ends_with(tail));
+        if let (Some(&full), None) = (fitting.next(), fitting.next()) {
+            twins.extend([(short, full), (full, short)]);
+        }
+    }
+    twins
 }
 
 fn read(path: &str, max_bytes: u64, run_unix_ns: u64) -> Option<SourceText> {
@@ -55,4 +79,22 @@ fn read(path: &str, max_bytes: u64, run_unix_ns: u64) -> Option<SourceText> {
         text: String::from_utf8_lossy(&bytes).into(),
         is_newer: facts.modified().is_ok_and(|modified| modified > run),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_name_takes_the_text_of_the_one_full_name_that_ends_in_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let [heat, ambiguous] = ["heat.c", "step.c"].map(|name| {
+            fs::write(folder.path().join(name), name).unwrap();
+            folder.path().join(name).to_str().unwrap().to_string()
+        });
+        let mut saved = Texts::default();
+        saved.add(&["./heat.c", &heat, "step.c", &ambiguous, "/other/step.c", "eat.c"], 0);
+        assert_eq!(Vec::from_iter(saved.texts.keys()), ["./heat.c", &heat, &ambiguous]);
+        assert_eq!(saved.texts["./heat.c"].text, "heat.c");
+    }
 }

@@ -16,7 +16,7 @@ pub use self::places::Place;
 use crate::Profile;
 use crate::trace::{Span, Trace};
 
-/// Its times count from the start of the first process.
+/// Its times count from when the first process began to record.
 #[derive(Default)]
 pub struct Timeline {
     pub duration_ns: u64,

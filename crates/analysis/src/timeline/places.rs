@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
+use warplens_record::MPI_DOMAIN;
 
 use super::{Kind, Label, Row, Slice, Timeline};
 use crate::Finding;
@@ -14,7 +15,7 @@ pub struct Place {
     pub pause: Option<(u64, u64)>,
 }
 
-/// What a finding and its slices have in common, within a process.
+/// What a finding and its slices have in common.
 #[derive(PartialEq, Eq, Hash)]
 enum Topic<'a> {
     Kernel(&'a str),
@@ -22,6 +23,14 @@ enum Topic<'a> {
     Address(&'a str),
     /// Of a task or a range.
     Name(&'a str),
+    /// The only one that spans processes: a slow rank shows in the waits of the others.
+    Mpi,
+}
+
+impl Topic<'_> {
+    fn within(self, process: u32) -> (Option<u32>, Self) {
+        ((self != Self::Mpi).then_some(process), self)
+    }
 }
 
 impl Timeline {
@@ -30,7 +39,8 @@ impl Timeline {
         let wanted = findings.iter().flat_map(|&finding| keys(finding));
         let mut by_topic: FxHashMap<_, Vec<u32>> = wanted.map(|key| (key, Vec::new())).collect();
         for (index, label) in (0..).zip(&self.labels) {
-            let labels = topic(label).and_then(|topic| by_topic.get_mut(&(label.process, topic)));
+            let labels =
+                topic(label).and_then(|topic| by_topic.get_mut(&topic.within(label.process)));
             labels.into_iter().for_each(|labels| labels.push(index));
         }
         let place = |finding: &Finding| {
@@ -38,7 +48,13 @@ impl Timeline {
             labels.sort_by_key(|&index| {
                 let label = &self.labels[index as usize];
                 let is_elsewhere = label.location.is_some() && label.location != finding.location;
-                (!label.kind.is_on_device(), label.is_probed, is_elsewhere, Reverse(label.total_ns))
+                (
+                    !label.kind.is_on_device(),
+                    label.is_probed,
+                    is_elsewhere,
+                    label.count == 1,
+                    Reverse(label.total_ns),
+                )
             });
             let pause = (finding.kind == "gpu_idle").then(|| self.pause(finding.process)).flatten();
             (pause.is_some() || !labels.is_empty()).then_some(Place { labels, pause })
@@ -68,13 +84,16 @@ impl Timeline {
     }
 }
 
-fn keys(finding: &Finding) -> impl Iterator<Item = (u32, Topic<'_>)> {
-    topics(finding).into_iter().map(|topic| (finding.process, topic))
+fn keys(finding: &Finding) -> impl Iterator<Item = (Option<u32>, Topic<'_>)> {
+    topics(finding).into_iter().map(|topic| topic.within(finding.process))
 }
 
 fn topics(finding: &Finding) -> Vec<Topic<'_>> {
     if let Some(kernel) = &finding.kernel {
         return vec![Topic::Kernel(kernel)];
+    }
+    if finding.kind == "slow_rank" {
+        return vec![Topic::Mpi];
     }
     let locations = finding.location.iter().chain(&finding.other_locations);
     let mut topics: Vec<_> = locations.map(|at| Topic::Line(&at.file, at.line)).collect();
@@ -88,6 +107,9 @@ fn topic(label: &Label) -> Option<Topic<'_>> {
         Label { kernel: Some(kernel), .. } => Some(Topic::Kernel(kernel)),
         Label { location: Some(at), .. } => Some(Topic::Line(&at.file, at.line)),
         Label { kind: Kind::Executing, subject, .. } => subject.as_deref().map(Topic::Name),
+        Label { kind: Kind::Range, subject: Some(domain), .. } if domain == MPI_DOMAIN => {
+            Some(Topic::Mpi)
+        }
         Label { kind: Kind::Range, name, .. } => Some(Topic::Name(name)),
         Label { address, .. } => address.as_deref().map(Topic::Address),
     }

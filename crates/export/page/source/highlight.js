@@ -3,6 +3,8 @@
 import { h } from "../dom.js";
 
 const MAX_LINE_CHARS = 1000;
+const MAX_COMMENT_LINES = 60;
+const COMMENT_END = /(?<comment>^.*?\*\/|^.+)/g;
 const KEYWORDS =
   "auto bool break case char class const constexpr continue def do double elif else end extern " +
   "float for function if import inline int long namespace return short size_t sizeof static " +
@@ -11,7 +13,7 @@ const KEYWORDS =
 const SOURCE_TOKENS = new RegExp(
   [
     String.raw`(?<directive>^\s*(?:#[a-z]|!\$).*)`,
-    String.raw`(?<comment>//.*|/\*.*?(?:\*/|$)|^\s*\*[ /].*|(?:^|\s)# .*|^\s*! .*)`,
+    String.raw`(?<comment>//.*|/\*.*?(?:\*/|$)|(?:^|\s)# .*|^\s*! .*)`,
     String.raw`(?<literal>"(?:\\.|[^"\\])*"|\b\d[\w.]*)`,
     String.raw`(?<keyword>\b(?:__\w+__|${KEYWORDS.replaceAll(" ", "|")})\b)`,
   ].join("|"),
@@ -33,4 +35,16 @@ export function colouredLine(whole, tokens = SOURCE_TOKENS) {
     reached = match.index + match[0].length;
   }
   return [...parts, text.slice(reached)];
+}
+
+/**
+ * One line of a file, which may lie within a comment that an earlier one opened.
+ * @param {string[]} lines
+ * @param {number} index
+ */
+export function colouredLineOf(lines, index) {
+  const before = lines.slice(Math.max(0, index - MAX_COMMENT_LINES), index).reverse();
+  const edge = before.find((line) => /^\s*\/\*|\*\//.test(line));
+  const isInComment = edge !== undefined && !edge.includes("*/");
+  return colouredLine(lines[index] ?? "", isInComment ? COMMENT_END : SOURCE_TOKENS);
 }

@@ -6,7 +6,7 @@ import { about, counted, duration, percent, placeName, tally } from "../format.j
 import { kindColor } from "../palette.js";
 import { addressOf } from "../route.js";
 import { evidenceOf, findingTitle } from "../views/findings.js";
-import { colouredLine } from "./highlight.js";
+import { colouredLineOf } from "./highlight.js";
 
 const MAX_REMARKS = 3;
 
@@ -22,7 +22,7 @@ export function sourceRow({ file, heat, findings }, line, click) {
     { share: own.wasted, color: "var(--hot)" },
   ];
   const gauge = h("span", "heat", own && h("small", {}, own.text), segments && bar(segments));
-  const text = h("code", {}, colouredLine(linesOf(file?.path ?? "")[line - 1] ?? ""));
+  const text = h("code", {}, colouredLineOf(linesOf(file?.path ?? ""), line - 1));
   const remarks = (findings.get(line) ?? []).slice(0, MAX_REMARKS).map((index) => {
     const finding = report.findings[index];
     const href = addressOf("timeline", { finding: index });
@@ -46,7 +46,7 @@ export function lineDetails({ file, heat, kernel }, line) {
   if (!heat.has(line)) return [title, h("p", "muted", "Nothing was counted on this line.")];
   const facts = factList([
     ["reached", counted(host.count, "time")],
-    ["host time", duration(host.total_ns)],
+    ["host time, with what warplens took", duration(host.total_ns)],
     ["mean", duration(host.total_ns / host.count)],
   ]);
   return [title, facts];

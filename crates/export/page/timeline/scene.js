@@ -43,6 +43,8 @@ export class Scene extends EventTarget {
   constructor(model) {
     super();
     this.model = model;
+    // So that colours do not depend on what is drawn first.
+    model.data.labels.forEach(tintOf);
     this.end = this.to = Math.max(MIN_SPAN_NS, model.data.duration_ns);
     this.scroller.addEventListener("scroll", () => this.redraw());
     new ResizeObserver(() => this.#draw()).observe(this.scroller);

@@ -5,7 +5,7 @@ import { fill, h } from "../dom.js";
 import { counted, integer, placeName, total } from "../format.js";
 import { stretchOf } from "./model.js";
 
-/** A match is zoomed to if it would be narrower than this share of the timeline. */
+/** A match is zoomed to if it would be narrower than this share of the timeline, or wider than all. */
 const MIN_SHARE_OF_SIGHT = 0.01;
 /** A call is kept in sight with its work, unless it is this many of the work's lengths away. */
 const MAX_LINK_LENGTHS = 30;
@@ -116,7 +116,8 @@ export class Search {
     const [scene, item] = [this.#scene, this.#items[position]];
     const [start, end] = stretchOf(item);
     const length = end - start;
-    if (alwaysZooms || (length > 0 && length < scene.span * MIN_SHARE_OF_SIGHT)) {
+    const isTooSmall = length > 0 && length < scene.span * MIN_SHARE_OF_SIGHT;
+    if (alwaysZooms || isTooSmall || length > scene.span) {
       const [called = start] = scene.model.partnersOf(item).map((other) => stretchOf(other)[0]);
       const isNear = Math.abs(called - start) < MAX_LINK_LENGTHS * length;
       scene.frame(

@@ -2,6 +2,7 @@
 
 mod page;
 mod perfetto;
+mod places;
 #[allow(dead_code, reason = "shared with the analysis's tests")]
 #[path = "../../../analysis/tests/queries/program.rs"]
 mod program;
