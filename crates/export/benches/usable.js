@@ -1,6 +1,7 @@
 // Times the page from the start of its navigation to the frame that shows each view.
 
-import { frame, withPage } from "../tests/browser/chromium.js";
+import assert from "node:assert/strict";
+import { frame, inSight, withPage } from "../tests/browser/chromium.js";
 
 const RUNS = 5;
 
@@ -26,13 +27,15 @@ await withPage(async (page) => {
     }
     for (const [name, act] of [
       ["a zoom redrawn", () => page.keyboard.press("w")],
-      ["a search redrawn", () => page.locator("input").fill("layer")],
+      ["a search redrawn", () => page.keyboard.insertText("layer")],
     ]) {
       const start = await now();
       await act();
       await frame(page);
       times[name].push((await now()) - start);
+      await page.locator("input").focus();
     }
+    assert.ok((await inSight(page)).from > 0, "the key did not zoom");
   }
   for (const [name, all] of Object.entries(times)) {
     const sorted = all.map(Math.round).sort((a, b) => a - b);

@@ -1,12 +1,12 @@
 // The report that is embedded in the page, and look-ups in it.
 
-/** @param {string} id */
+/** @param {string} id Never a view's name: the browser would take the address to mean it. */
 export function embedded(id) {
   return JSON.parse(document.getElementById(id)?.textContent ?? "null");
 }
 
 /** @type {ReportData} */
-export const report = embedded("report");
+export const report = embedded("report-data");
 export const summary = report.summary;
 
 const fileNumbers = new Map(report.files.map((file, index) => [file.path, index]));

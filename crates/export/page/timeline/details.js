@@ -96,7 +96,7 @@ export function selectionDetails(scene) {
 function blockFacts({ lane, index }, label) {
   return [
     ["busy", percent(lane.busy(index) / (lane.data.length[index] || 1))],
-    ["mostly", `${caption(label)}, ${counted(lane.data.alike[index], "time")}`],
+    ["main name", `${caption(label)}, ${counted(lane.data.alike[index], "time")}`],
   ];
 }
 

@@ -27,6 +27,12 @@ export function drawRows(pen, scene) {
   pen.globalAlpha = 1;
 }
 
+/**
+ * To the screen's own pixels, so that neighbouring columns leave no seam.
+ * @param {number} x
+ */
+export const snapped = (x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
+
 /** @param {Label} label */
 export function caption({ kind, name, subject, probed, kernel }) {
   if (kind === "kernel") return outline(name, 120) + (probed ? " (probed)" : "");
@@ -52,7 +58,7 @@ function drawLane(pen, scene, lane) {
     pen.fillStyle = scene.fillOf(bestLabel);
     pen.globalAlpha = strength;
     if (model.data.labels[bestLabel].kind === "mark") drawMark(pen, column, top);
-    else drawPartlyBusy(pen, column, top, 1, covered);
+    else drawPartlyBusy(pen, snapped(column), top, snapped(column + 1) - snapped(column), covered);
     [covered, best] = [0, -1];
   };
   for (let index = lane.indexAt(from); index < lane.size && lane.starts[index] <= to; index++) {

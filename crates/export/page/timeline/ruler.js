@@ -1,6 +1,7 @@
 // The time axis, and above it a map of the whole run with the part that is in sight.
 
 import { instant } from "../format.js";
+import { snapped } from "./lanes.js";
 
 export const MAP_HEIGHT = 26;
 const MIN_TICK_PIXELS = 110;
@@ -49,7 +50,7 @@ export function drawRuler(pen, scene) {
   [pen.fillStyle, pen.globalAlpha] = [colors.muted, 0.5];
   activityByPixel.forEach((share, x) => {
     const height = share > 0 ? 2 + share * (MAP_HEIGHT - 6) : 0;
-    pen.fillRect(x, MAP_HEIGHT - height, 1, height);
+    pen.fillRect(snapped(x), MAP_HEIGHT - height, snapped(x + 1) - snapped(x), height);
   });
   if (scene.span < end) {
     const [left, length] = [(scene.from / end) * width, Math.max(2, (scene.span / end) * width)];

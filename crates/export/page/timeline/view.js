@@ -16,7 +16,7 @@ class TimelineView {
   #banner = h("p", "banner");
 
   constructor() {
-    const scene = (this.scene = new Scene(new Model(embedded("timeline"))));
+    const scene = (this.scene = new Scene(new Model(embedded("timeline-data"))));
     this.search = new Search(scene, () => fill(this.#banner));
     const details = h("div", { class: "details", "aria-live": "polite" }, selectionDetails(scene));
     const [tooltip, inSight] = [h("div", { class: "tooltip", hidden: true }), h("b")];

@@ -1,5 +1,7 @@
 //! One line of the timeline, as columns of small numbers.
 
+use std::hash::Hash;
+
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use warplens_analysis::timeline::{Slice, Timeline, Value};
@@ -10,7 +12,7 @@ pub struct Lane {
     /// From the end of the item before.
     gap: Vec<u64>,
     length: Vec<u64>,
-    /// Of a block, the one that fills most of it.
+    /// Of a block, the main one.
     label: Vec<u32>,
     link: Vec<u32>,
     /// As text, since a script's numbers have only 53 bits.
@@ -45,7 +47,7 @@ impl Lane {
     pub fn new(timeline: &Timeline, runs: &[&[&Slice]], labels: &mut UsedLabels) -> Self {
         let (mut lane, mut reached_ns) = (Self::default(), 0);
         for &run in runs {
-            let (first, last, label) = (run[0], run[run.len() - 1], main_label(run));
+            let (first, last, label) = (run[0], run[run.len() - 1], main_label(timeline, run));
             let single = (run.len() == 1).then_some(first);
             lane.gap.push(first.start_ns - reached_ns);
             lane.length.push(last.end_ns - first.start_ns);
@@ -71,13 +73,22 @@ impl Lane {
     }
 }
 
-fn main_label(run: &[&Slice]) -> u32 {
+/// Of the kind that fills most of the run, so that many kernels outweigh one frequent copy.
+fn main_label(timeline: &Timeline, run: &[&Slice]) -> u32 {
     if run.iter().all(|slice| slice.label == run[0].label) {
         return run[0].label;
     }
-    let mut times = FxHashMap::<u32, u64>::default();
-    run.iter().for_each(|slice| *times.entry(slice.label).or_default() += slice.duration_ns() + 1);
-    times.into_iter().max_by_key(|&(label, ns)| (ns, label)).map_or(0, |(label, _)| label)
+    let kind = longest_by(run.iter().map(|slice| (timeline.label(slice).kind, *slice)));
+    let of_kind = run.iter().filter(|slice| Some(timeline.label(slice).kind) == kind);
+    longest_by(of_kind.map(|slice| (slice.label, *slice))).unwrap_or(run[0].label)
+}
+
+fn longest_by<'a, Key: Copy + Ord + Hash>(
+    slices: impl Iterator<Item = (Key, &'a Slice)>,
+) -> Option<Key> {
+    let mut times = FxHashMap::<Key, u64>::default();
+    slices.for_each(|(key, slice)| *times.entry(key).or_default() += slice.duration_ns() + 1);
+    times.into_iter().max_by_key(|&(key, ns)| (ns, key)).map(|(key, _)| key)
 }
 
 fn spell(value: Value) -> String {

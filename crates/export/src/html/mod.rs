@@ -62,8 +62,12 @@ pub fn html(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let drawing = timeline::fit(&timeline, &report);
     let script: String = SCRIPTS.iter().map(|module| without_imports(module)).collect();
     writeln!(out, "{SKELETON}<style>\n{}</style>", STYLES.concat())?;
-    writeln!(out, r#"<script type="application/json" id="report">{}</script>"#, json(&report))?;
-    writeln!(out, r#"<script type="application/json" id="timeline">{drawing}</script>"#)?;
+    writeln!(
+        out,
+        r#"<script type="application/json" id="report-data">{}</script>"#,
+        json(&report)
+    )?;
+    writeln!(out, r#"<script type="application/json" id="timeline-data">{drawing}</script>"#)?;
     writeln!(out, "<script type=\"module\">\n{script}</script>")?;
     out.flush()
 }

@@ -5,7 +5,9 @@ await withPage(async (page) => {
   await open(page, "Timeline");
   await shows(page, ".notice", "Summarised", "400,001", "--format perfetto");
   const whole = await inSight(page);
+  await page.reload();
   await page.keyboard.press("ArrowRight");
+  await shows(page, ".details", "Kernel · Stream 7");
   await page.getByRole("searchbox").fill("checkpoint");
   await shows(page, "output", "1 match");
 

@@ -3,7 +3,7 @@ import { open, paintedHues, shows, visitEveryView, withPage } from "./chromium.j
 
 await withPage(async (page) => {
   await page.locator(".finding", { hasText: "Redundant copies" }).getByText("Source").click();
-  await shows(page, ".source", "text was not saved", "heat.c:25");
+  await shows(page, ".source", "Redundant copies", "heat.c:25");
   await page.locator(".subjects").getByText("normalise").click();
   await shows(page, ".source", "The recording has no PTX of this kernel");
 

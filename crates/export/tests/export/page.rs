@@ -92,7 +92,8 @@ fn a_large_recording_is_summarised_and_loses_no_slice() {
     training(&program, 40_000, false);
     let page = in_chromium("large.js", program.finish(), &[]);
 
-    let json = page.split_once("id=\"timeline\">").unwrap().1.split_once("</script>").unwrap().0;
+    let json =
+        page.split_once("id=\"timeline-data\">").unwrap().1.split_once("</script>").unwrap().0;
     let timeline: Value = serde_json::from_str(json).unwrap();
     let list = |value: &Value| value.as_array().unwrap().clone();
     let bands = list(&timeline["rows"]).into_iter().flat_map(|row| list(&row["bands"]));
