@@ -79,7 +79,6 @@ impl Window {
         let slot = |correlation: u32| &UNWANTED[correlation as usize % UNWANTED.len()];
         match *event {
             _ if matches!(self.capture, Capture::All) => true,
-            Event::Call(call) => call.id != OUTSIDE,
             Event::Launch(launch) => launch.call != OUTSIDE,
             Event::Node { replay, .. } => replay != OUTSIDE,
             Event::Transfer(transfer) => transfer.call != OUTSIDE,

@@ -82,3 +82,12 @@ pub unsafe extern "C" fn replay(frame: Frame, target: usize, words: usize) -> us
         ".cfi_endproc",
     )
 }
+
+/// Starts to take a cache line over from other cores.
+#[inline(always)]
+pub fn prepare_to_write(address: usize) {
+    // SAFETY: it is a hint, which takes any address.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags))
+    };
+}

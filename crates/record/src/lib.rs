@@ -30,7 +30,7 @@ pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file}
 pub use readings::*;
 pub use salvage::{salvage, salvage_own_host};
 pub use settings::*;
-pub use writer::{Blank, Edge, Edges, Writer, tid};
+pub use writer::{Blank, Edge, Edges, LaunchTail, Writer, tid};
 
 /// The version of the format that this crate writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

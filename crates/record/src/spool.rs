@@ -17,6 +17,7 @@ const MAGIC: u64 = u64::from_le_bytes(*b"WLSPOOL1");
 const CHUNK_BYTES: usize = 32 << 10;
 const RECORD_BYTES: usize = CHUNK_BYTES - size_of::<ChunkHeader>();
 const SEGMENT_BYTES: usize = 8 * CHUNK_BYTES;
+const PREFETCH_BYTES: usize = 512;
 const MAX_BYTES: usize = 32 << 20;
 
 /// Takes the place of the first chunk.
@@ -169,13 +170,26 @@ impl Chunk<'_> {
     /// Whether the record fitted. Only the thread that began the chunk calls this.
     #[inline]
     pub fn append(&self, event: &Event) -> bool {
+        self.append_with(|space| frame::encode_into(event, space))
+    }
+
+    /// The same for whole records that `encode` puts at the start of the space, and measures.
+    #[inline(always)]
+    pub fn append_with(&self, encode: impl FnOnce(&mut [u8]) -> Option<usize>) -> bool {
         let used = (self.header.committed.load(Relaxed) as usize).min(RECORD_BYTES);
         // SAFETY: the range is inside the chunk, and others read only below `committed`.
         let space =
             unsafe { std::slice::from_raw_parts_mut(self.records.add(used), RECORD_BYTES - used) };
-        let Some(size) = frame::encode_into(event, space) else { return false };
-        self.header.committed.store((used + size) as u32, Release);
+        let Some(size) = encode(space) else { return false };
+        self.commit(used + size);
         true
+    }
+
+    #[inline(always)]
+    fn commit(&self, used: usize) {
+        // The thread that drained the chunk still has it in its cache.
+        warplens_arch::prepare_to_write(self.records.addr() + used + PREFETCH_BYTES);
+        self.header.committed.store(used as u32, Release);
     }
 
     /// The same for a record that is already encoded, in the low bytes of a number.
@@ -188,7 +202,7 @@ impl Chunk<'_> {
             unsafe {
                 self.records.add(used as usize).cast::<u128>().write_unaligned(record.to_le())
             };
-            self.header.committed.store(used + 1 + u32::from(record as u8), Release);
+            self.commit(used as usize + 1 + usize::from(record as u8));
         }
         fits
     }

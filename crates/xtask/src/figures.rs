@@ -9,6 +9,10 @@ pub fn before(text: &str, unit: &str) -> Result<f64> {
         .with_context(|| format!("no figure in `{unit}` in: {text}"))
 }
 
+pub fn after<'a>(text: &'a str, word: &str) -> &'a str {
+    text.split_once(word).map_or("", |(_, rest)| rest)
+}
+
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);

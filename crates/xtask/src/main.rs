@@ -84,9 +84,12 @@ fn run(tables: &[String], bench: &Bench) -> Result<()> {
                 println!("{name}\n{text}");
                 document::replace(DOCUMENT, name, &text)?;
             }
-            Err(error) => failures.push(format!("{name}: {error:#}")),
+            Err(error) => {
+                eprintln!("{name}: {error:#}\n");
+                failures.push(*name);
+            }
         }
     }
-    anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
+    anyhow::ensure!(failures.is_empty(), "not measured: {}", failures.join(", "));
     Ok(())
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::bench::{Bench, Under};
 use crate::document::table;
-use crate::figures::{before, medians};
+use crate::figures::{after, before, medians};
 
 const RANGES: u64 = 1_000_000;
 
@@ -24,7 +24,7 @@ pub fn measure(bench: &Bench) -> Result<String> {
             let output = bench.run(under, &storm)?.output;
             ns.extend([
                 before(&output, "ns per range, registered")?,
-                before(&output, "ns per range\n")?,
+                before(after(&output, "registered"), "ns")?,
             ]);
         }
         Ok(ns)

@@ -122,8 +122,8 @@ fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments
     let (generation, function) =
         (cuda.generation.load(Ordering::Relaxed), call.word(arguments.function));
     let key = Key { generation, context: ContextHandle::current(), function, shape };
-    if let Some(launch) = key.take() {
-        if call.forward() {
+    if let Some((launch, tail)) = key.take() {
+        if call.forward() && !call.record_by(|own| session.writer.try_record_launch(&tail, own)) {
             session.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
         }
         return;

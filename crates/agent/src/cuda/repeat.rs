@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use warplens_record::{Launch, Shape};
+use warplens_record::{Launch, LaunchTail, Shape};
 
 use super::driver::ContextHandle;
 
@@ -21,6 +21,7 @@ pub struct Key {
 struct Seen {
     key: Key,
     launch: Launch,
+    tail: LaunchTail,
     /// How many more like it are sure to run unprobed.
     left: u64,
 }
@@ -36,27 +37,30 @@ impl Key {
         (mixed >> (u64::BITS - SLOTS.ilog2())) as usize
     }
 
+    #[inline(always)]
     fn with_table<T>(work: impl FnOnce(&mut Vec<Option<Seen>>) -> Option<T>) -> Option<T> {
         SEEN.try_with(|table| work(&mut *table.try_borrow_mut().ok()?)).ok()?
     }
 
     /// How the launch was last recorded, if this one is known to be no different.
     #[inline]
-    pub fn take(&self) -> Option<Launch> {
+    pub fn take(&self) -> Option<(Launch, LaunchTail)> {
         Self::with_table(|table| {
             let seen = table.get_mut(self.slot())?.as_mut().filter(|seen| seen.key == *self)?;
             seen.left = seen.left.checked_sub(1)?;
-            Some(seen.launch)
+            Some((seen.launch, seen.tail))
         })
     }
 
     /// `reserve` says how many more will run unprobed. It is asked only once a launch has repeated.
     pub fn remember(self, launch: Launch, reserve: impl FnOnce() -> u64) {
         Self::with_table(|table| {
+            let launch = Launch { probed: false, ..launch };
+            let tail = LaunchTail::new(launch)?;
             table.resize(SLOTS, None);
             let slot = &mut table[self.slot()];
             let left = if slot.is_some_and(|seen| seen.key == self) { reserve() } else { 0 };
-            slot.replace(Seen { key: self, launch: Launch { probed: false, ..launch }, left })
+            slot.replace(Seen { key: self, launch, tail, left })
         });
     }
 }

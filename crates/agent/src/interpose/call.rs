@@ -52,6 +52,7 @@ pub struct Call {
     target: usize,
     /// The last attempt's status, start and end.
     outcome: Cell<Option<(u32, u64, u64)>>,
+    is_recorded: Cell<bool>,
 }
 
 /// # Safety
@@ -75,26 +76,41 @@ impl Call {
         let id =
             if hook.role == Role::Quiet { 0 } else { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 };
         let id = if session.window.is_open() { CallId(id) } else { OUTSIDE };
-        let call = Self { session, hook, id, arguments, target, outcome: Cell::new(None) };
+        let (outcome, is_recorded) =
+            (Cell::new(None), Cell::new(hook.role == Role::Quiet || id == OUTSIDE));
+        let call = Self { session, hook, id, arguments, target, outcome, is_recorded };
         as_agent(|| {
             session.contain(|| (hook.handler)(&call));
-            let (status, start_ns, end_ns) =
-                call.outcome.get().unwrap_or_else(|| call.attempt(arguments));
-            if hook.role != Role::Quiet {
-                session.contain(|| {
-                    let (id, name, duration_ns) =
-                        (call.id, session.cuda.call_name(session, hook), end_ns - start_ns);
-                    session.record(Event::Call(warplens_record::Call {
-                        id,
-                        name,
-                        start_ns,
-                        duration_ns,
-                        status,
-                    }));
+            let (status, ..) = call.outcome.get().unwrap_or_else(|| call.attempt(arguments));
+            session.contain(|| {
+                call.record_by(|own| {
+                    session.writer.record(&Event::Call(*own));
+                    true
                 });
-            }
+            });
             status
         })
+    }
+
+    /// Offers the record of a call that has been made to `write`, unless there is to be no other.
+    /// True if that took it.
+    #[inline(always)]
+    pub fn record_by(&self, write: impl FnOnce(&warplens_record::Call) -> bool) -> bool {
+        let Some((status, start_ns, end_ns)) =
+            self.outcome.get().filter(|_| !self.is_recorded.get())
+        else {
+            return false;
+        };
+        let (name, duration_ns) =
+            (self.session.cuda.call_name(self.session, self.hook), end_ns - start_ns);
+        self.is_recorded.set(write(&warplens_record::Call {
+            id: self.id,
+            name,
+            start_ns,
+            duration_ns,
+            status,
+        }));
+        self.is_recorded.get()
     }
 
     /// Makes the call as the program asked; true if it succeeded.

@@ -3,6 +3,7 @@
 //! For a few microseconds after each true reading, time is extrapolated from the processor's
 //! counter. That is also the most by which a counter that jumps or changes pace can mislead.
 
+use warplens_arch::ticks;
 use warplens_record::now_ns;
 
 const MAX_AGE_TICKS: u64 = 1 << 14;
@@ -65,17 +66,4 @@ impl Clock {
         }
         ns
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn ticks() -> u64 {
-    // SAFETY: every x86-64 processor has the counter.
-    unsafe { std::arch::x86_64::_rdtsc() }
-}
-
-/// A counter that stands still is never calibrated, so every time is a true reading.
-#[cfg(not(target_arch = "x86_64"))]
-fn ticks() -> u64 {
-    0
 }

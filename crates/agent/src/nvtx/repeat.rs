@@ -85,7 +85,8 @@ impl Repeats {
         let Remembered { push: old, mask, records } = self.0.as_ref()?[push.slot()].as_ref()?;
         let changes = match (&old.text, &push.text) {
             (Some(old), Some(new)) => {
-                (0..TEXT_WORDS).fold(0, |changes, i| changes | (old[i] ^ new[i]) & mask[i])
+                let change = |word: usize| (old[word] ^ new[word]) & mask[word];
+                change(0) | change(1) | change(2) | change(3)
             }
             (None, None) => (old.message ^ push.message) as u64,
             _ => return None,

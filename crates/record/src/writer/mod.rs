@@ -1,6 +1,7 @@
 //! Records events from any thread of the profiled program. Never panics and never prints.
 
 mod edge;
+mod launch;
 mod output;
 mod pool;
 mod thread;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 pub use self::edge::{Blank, Edge, Edges};
+pub use self::launch::LaunchTail;
 use self::output::Output;
 use self::pool::Pool;
 pub use self::thread::tid;
