@@ -14,7 +14,7 @@ pub fn measure(bench: &Bench) -> Result<String> {
     let storm = bench.workload("nvtx_storm.c", &[&RANGES.to_string()])?;
     let floor = bench.workload("nvtx_floor.c", &[])?;
     let has_nsys = bench.has_nsys();
-    let ns = medians(5, || {
+    let ns = medians(3, || {
         let floor = bench.run(Under::Nothing, &floor)?.output;
         let mut ns =
             vec![before(&floor, "ns for two clock reads")?, before(&floor, "ns per range")?];

@@ -1,6 +1,7 @@
 //! What the agent keeps for each CUDA context, and forgets with it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
@@ -26,6 +27,9 @@ pub struct Context {
 pub struct Contexts {
     live: RwLock<FxHashMap<ContextHandle, Arc<Context>>>,
     primary: Mutex<FxHashMap<u32, ContextHandle>>,
+    /// The program has made one primary context and no other, so nothing else can be current.
+    has_only_one: AtomicBool,
+    has_created: AtomicBool,
 }
 
 impl Contexts {
@@ -49,6 +53,12 @@ impl Contexts {
         Some(live.entry(handle).or_insert_with(|| Arc::new(new())).clone())
     }
 
+    /// Tells the current context from the others; absent if there are none.
+    #[inline]
+    pub fn distinguish(&self) -> Option<ContextHandle> {
+        if self.has_only_one.load(Ordering::Relaxed) { None } else { ContextHandle::current() }
+    }
+
     pub fn all(&self) -> Vec<Arc<Context>> {
         self.live.read().values().cloned().collect()
     }
@@ -60,8 +70,19 @@ impl Contexts {
 
 pub fn retain_primary(call: &Call) {
     if let Some(handle) = call.forward_for_handle() {
-        call.session.cuda.contexts.primary.lock().insert(call.int(1), ContextHandle(handle));
+        let contexts = &call.session.cuda.contexts;
+        let mut primary = contexts.primary.lock();
+        primary.insert(call.int(1), ContextHandle(handle));
+        let is_alone = primary.len() == 1 && !contexts.has_created.load(Ordering::Relaxed);
+        contexts.has_only_one.store(is_alone, Ordering::Relaxed);
     }
+}
+
+pub fn create(call: &Call) {
+    let contexts = &call.session.cuda.contexts;
+    let _no_retain = contexts.primary.lock();
+    contexts.has_created.store(true, Ordering::Relaxed);
+    contexts.has_only_one.store(false, Ordering::Relaxed);
 }
 
 /// Libraries retain and release the primary context freely; only the last release ends it.

@@ -14,6 +14,7 @@ hooks! {
     Quiet |call| call.session.window.hold(Holder::Api) => cuProfilerStart;
     Quiet |call| call.session.window.release(Holder::Api) => cuProfilerStop;
 
+    Timed context::create => cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuGreenCtxCreate;
     Timed context::retain_primary => cuDevicePrimaryCtxRetain;
     Timed context::release_primary => cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2;
     Timed context::reset_primary => cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2;
@@ -122,7 +123,7 @@ hooks! {
     Timed memory::free => cuMemFree_v2 cuMemFreeHost cuMemFreeAsync cuMemFreeAsync_ptsz;
 
     Timed only_time =>
-        cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuCtxSetLimit
+        cuCtxSetLimit
         cuCtxEnablePeerAccess cuFuncLoad
         cuStreamCreate cuStreamCreateWithPriority cuStreamDestroy_v2
         cuStreamWaitEvent cuStreamWaitEvent_ptsz

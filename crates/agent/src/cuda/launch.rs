@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use warplens_record::{Event, Shape};
 
-use super::driver::{ContextHandle, Failure, Function, Stream};
+use super::driver::{Failure, Function, Stream};
 use super::kernel::Kernel;
 use super::repeat::Key;
 use crate::interpose::Call;
@@ -121,7 +121,7 @@ fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments
     }
     let (generation, function) =
         (cuda.generation.load(Ordering::Relaxed), call.word(arguments.function));
-    let key = Key { generation, context: ContextHandle::current(), function, shape };
+    let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
     if let Some((launch, tail)) = key.take() {
         if call.forward() && !call.record_by(|own| session.writer.try_record_launch(&tail, own)) {
             session.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
