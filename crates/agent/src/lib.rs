@@ -3,6 +3,7 @@
 //! It records raw facts and nothing else. It prints nothing, links to no NVIDIA library, lets no
 //! panic cross into C, and does nothing until the program makes a call that it wraps.
 
+mod clock;
 mod cuda;
 mod cupti;
 mod interpose;

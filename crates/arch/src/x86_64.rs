@@ -91,3 +91,14 @@ pub fn prepare_to_write(address: usize) {
         std::arch::asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags))
     };
 }
+
+/// Never 0, and different in each living thread.
+#[inline(always)]
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the ABI keeps it there.
+    unsafe {
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(pure, readonly, nostack, preserves_flags))
+    };
+    pointer
+}

@@ -40,7 +40,7 @@ fn compare(
 }
 
 pub fn storm(bench: &Bench) -> Result<String> {
-    compare(bench, &bench.workload("launch_storm.cu", &[])?, 5, "us per launch", "µs per launch")
+    compare(bench, &bench.workload("launch_storm.cu", &[])?, 7, "us per launch", "µs per launch")
 }
 
 pub fn torch(bench: &Bench) -> Result<String> {

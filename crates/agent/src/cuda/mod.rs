@@ -62,6 +62,7 @@ impl Cuda {
         }
     }
 
+    #[inline]
     pub fn call_name(&self, session: &Session, hook: &Hook) -> NameId {
         *self.call_names[hook.index].get_or_init(|| session.writer.intern(hook.name()))
     }

@@ -1,12 +1,13 @@
 //! One call on its way to the driver. It is forwarded whatever becomes of the agent's own work.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warplens_record::{CallId, Event, now_ns};
+use warplens_record::{CallId, Event};
 
 use super::{Hook, Role, Via};
+use crate::clock::Clock;
 use crate::session::Session;
 use crate::window::OUTSIDE;
 
@@ -34,6 +35,8 @@ const ERROR_NOT_INITIALIZED: u32 = 3;
 
 thread_local! {
     static IN_AGENT: Cell<bool> = const { Cell::new(false) };
+    /// Used only while `IN_AGENT` keeps other calls out.
+    static CLOCK: RefCell<Clock> = const { RefCell::new(Clock::new()) };
 }
 
 /// Calls made meanwhile, by the agent or by the driver itself, go straight through.
@@ -137,12 +140,14 @@ impl Call {
         self.outcome.get().map(|(status, ..)| status)
     }
 
+    #[inline]
     fn attempt(&self, arguments: Arguments) -> (u32, u64, u64) {
         let _tag = match self.hook.role {
             Role::Device => self.session.cuda.tag_work(self.id),
             Role::Launch => self.session.cuda.follow_launch(self.id),
             Role::Quiet | Role::Timed => None,
         };
+        let now_ns = || CLOCK.with_borrow_mut(Clock::now_ns);
         let start_ns = now_ns();
         // SAFETY: promised by the caller of `dispatch` or `substitute`.
         let status = unsafe { invoke(self.target, arguments) };

@@ -4,9 +4,11 @@
 use warplens_record::Oddity;
 
 use super::arguments::{Attributes, NARROW, WIDE};
+use super::quick;
 use super::ranges::FAILED;
 use super::repeat::Push;
-use super::thread::{Caller, call, quick_call};
+use super::thread::{Caller, Thread, call, local};
+use crate::clock::Clock;
 
 pub const A: u32 = NARROW;
 pub const W: u32 = WIDE;
@@ -45,37 +47,55 @@ pub extern "C" fn domain_end(_: usize, id: u64) {
     end(id);
 }
 
+/// Each of the three ways falls back on the next: from the thread's seat, with a true reading of
+/// the clock, and with every check.
+#[inline(always)]
 pub extern "C" fn domain_push<const FORM: u32>(domain: usize, argument: usize) -> i32 {
     #[inline(never)]
-    extern "C" fn checked<const FORM: u32>(domain: usize, argument: usize) -> i32 {
-        let depth = call(|caller| {
+    extern "C" fn slowly<const FORM: u32>(domain: usize, argument: usize) -> i32 {
+        let checked = |caller: &mut Caller| {
             let (handle, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
             let push = Push::peek::<FORM>(domain, argument, &caller.thread.memory);
             caller.push(handle, attributes, push)
-        });
-        depth.unwrap_or(FAILED)
+        };
+        quick::attempt(
+            local(),
+            |thread: &mut Thread, edges| thread.push_again::<FORM>(edges, domain, argument, surely),
+            || call(checked).unwrap_or(FAILED),
+        )
     }
-    let depth = quick_call(
+    quick::from_seat(
         #[inline(always)]
-        |thread, edges| thread.push_again::<FORM>(edges, domain, argument),
-    );
-    depth.unwrap_or_else(|| checked::<FORM>(domain, argument))
+        |thread: &mut Thread, edges| {
+            thread.push_again::<FORM>(edges, domain, argument, Clock::try_now_ns)
+        },
+        || slowly::<FORM>(domain, argument),
+    )
 }
 
+#[inline(always)]
 pub extern "C" fn domain_pop(domain: usize) -> i32 {
     #[inline(never)]
-    extern "C" fn checked(domain: usize) -> i32 {
-        let depth = call(|caller| {
+    extern "C" fn slowly(domain: usize) -> i32 {
+        let checked = |caller: &mut Caller| {
             let domain = caller.handle(domain);
             caller.pop(domain)
-        });
-        depth.unwrap_or(FAILED)
+        };
+        quick::attempt(
+            local(),
+            |thread: &mut Thread, edges| thread.pop_again(edges, domain, surely),
+            || call(checked).unwrap_or(FAILED),
+        )
     }
-    let depth = quick_call(
+    quick::from_seat(
         #[inline(always)]
-        |thread, edges| thread.pop_again(edges, domain),
-    );
-    depth.unwrap_or_else(|| checked(domain))
+        |thread: &mut Thread, edges| thread.pop_again(edges, domain, Clock::try_now_ns),
+        || slowly(domain),
+    )
+}
+
+fn surely(clock: &mut Clock) -> Option<u64> {
+    Some(clock.now_ns())
 }
 
 pub extern "C" fn domain_name_category<const FORM: u32>(domain: usize, number: u32, name: usize) {

@@ -5,13 +5,13 @@
 //! trusted here.
 
 mod arguments;
-mod clock;
 mod functions;
 mod handle;
 mod inject;
 mod labels;
 mod memory;
 mod names;
+mod quick;
 mod ranges;
 mod repeat;
 mod thread;

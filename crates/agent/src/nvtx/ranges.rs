@@ -8,6 +8,7 @@ use super::arguments::{Attributes, Domain};
 use super::labels::{Effect, digest};
 use super::repeat::Push;
 use super::thread::{Caller, Thread};
+use crate::clock::Clock;
 use crate::window::Holder;
 
 /// What push and pop return on an error.
@@ -94,6 +95,10 @@ impl Ranges {
     }
 }
 
+/// Reads the clock, if it can.
+pub trait Now: FnOnce(&mut Clock) -> Option<u64> {}
+impl<F: FnOnce(&mut Clock) -> Option<u64>> Now for F {}
+
 /// The common cases. Each gives the depth, or else has changed nothing.
 impl Thread {
     #[inline(always)]
@@ -102,23 +107,30 @@ impl Thread {
         edges: Edges,
         domain: usize,
         argument: usize,
+        now: impl Now,
     ) -> Option<i32> {
         let records = self.repeats.records(&Push::peek::<FORM>(domain, argument, &self.memory)?)?;
         let stack = self.ranges.stack_at(domain)?;
-        let (depth, time_ns) = (stack.len(), self.clock.now_ns());
-        (depth < stack.capacity() && edges.try_record(records.push, time_ns)).then(|| {
-            stack.push(Pushed::Repeated(records.label, records.pop));
-            depth as i32
-        })
+        let (depth, time_ns) = (stack.len(), now(&mut self.clock)?);
+        if stack.len() == stack.capacity() {
+            return None;
+        }
+        stack.push(Pushed::Repeated(records.label, records.pop));
+        if !edges.try_record(records.push, time_ns) {
+            stack.pop();
+            return None;
+        }
+        Some(depth as i32)
     }
 
     #[inline(always)]
-    pub fn pop_again(&mut self, edges: Edges, domain: usize) -> Option<i32> {
+    pub fn pop_again(&mut self, edges: Edges, domain: usize, now: impl Now) -> Option<i32> {
         let stack = self.ranges.stack_at(domain)?;
-        let &Pushed::Repeated(_, pop) = stack.last()? else { return None };
-        edges.try_record(pop, self.clock.now_ns()).then(|| {
-            stack.pop();
-            stack.len() as i32
+        let (&Pushed::Repeated(_, pop), below) = stack.split_last()? else { return None };
+        let depth = below.len();
+        edges.try_record(pop, now(&mut self.clock)?).then(|| {
+            stack.truncate(depth);
+            depth as i32
         })
     }
 }

@@ -7,11 +7,12 @@ use std::sync::OnceLock;
 
 use warplens_record::{Annotation, Capture, Edges, Event, Oddity};
 
-use super::clock::Clock;
 use super::labels::Labels;
 use super::memory::Memory;
+use super::quick;
 use super::ranges::Ranges;
 use super::repeat::Repeats;
+use crate::clock::Clock;
 use crate::session::Session;
 
 pub struct Thread {
@@ -26,12 +27,12 @@ pub struct Thread {
     pub ranges: Ranges,
 }
 
-struct Local {
+pub struct Local {
     /// Has no destructor, so it still works in static destructors and exit handlers.
-    thread: RefCell<ManuallyDrop<Thread>>,
+    pub thread: RefCell<ManuallyDrop<Thread>>,
     /// Present while the thread's session is the current one, and records everything.
-    edges: Cell<Option<Edges>>,
-    nested_calls: Cell<u32>,
+    pub edges: Cell<Option<Edges>>,
+    pub nested_calls: Cell<u32>,
 }
 
 thread_local! {
@@ -48,26 +49,10 @@ pub struct Caller<'a> {
 }
 
 #[inline(always)]
-fn local<'a>() -> &'a Local {
+pub fn local<'a>() -> &'a Local {
     // SAFETY: a thread's own variable outlives its calls. With the work inside `with`, none of it
     // would be inlined.
     unsafe { &*LOCAL.with(std::ptr::from_ref) }
-}
-
-/// Tries work that cannot panic or change `errno`. If there is no result, [`call`] is next.
-#[inline(always)]
-pub fn quick_call<T>(work: impl FnOnce(&mut Thread, Edges) -> Option<T>) -> Option<T> {
-    let local = local();
-    let result = work(&mut *local.thread.try_borrow_mut().ok()?, local.edges.get()?);
-    if local.nested_calls.get() > 0 {
-        note_nested_calls();
-    }
-    result
-}
-
-#[cold]
-fn note_nested_calls() {
-    call(|_| ());
 }
 
 /// Does the work of one NVTX call. The result is absent if it could not be done.
@@ -129,6 +114,7 @@ impl Thread {
     #[cold]
     fn join(&mut self) -> Option<&'static Session> {
         extern "C" fn free(_: *mut c_void) {
+            quick::leave_seat();
             LOCAL.with(|local| {
                 if let Ok(mut thread) = local.thread.try_borrow_mut() {
                     **thread = Thread::new();
@@ -137,6 +123,7 @@ impl Thread {
         }
         extern "C" fn leave_to_parent() {
             local().edges.set(None);
+            quick::clear_seats();
         }
         static AT_THREAD_EXIT: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
         // SAFETY: `free` ignores its argument, which only has to be non-null for it to run.
@@ -150,7 +137,9 @@ impl Thread {
                 let mut key = 0;
                 (libc::pthread_key_create(&mut key, Some(free)) == 0).then_some(key)
             });
-            key.map(|key| libc::pthread_setspecific(key, std::ptr::dangling()));
+            if key.is_some_and(|key| libc::pthread_setspecific(key, std::ptr::dangling()) == 0) {
+                quick::take_seat();
+            }
             (*self.errno).set(saved);
             session?
         };

@@ -1,7 +1,6 @@
 //! The two ends of a plain NVTX range, encoded in registers. The bytes are those that the general
 //! encoder gives, at a fraction of its cost.
 
-use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
@@ -63,26 +62,19 @@ impl Writer {
 }
 
 impl Edges {
-    /// Does what [`Writer::record`] does, unless that takes a new chunk. Leaves `errno` alone.
+    /// False if the record takes a new chunk. Once [`Self::is_late`], it takes [`Writer::write_through`] too.
     #[inline(always)]
     pub fn try_record(self, blank: Blank, time_ns: u64) -> bool {
         let chunk = self.hand.chunk_of(self.writer);
-        let is_recorded = chunk.is_some_and(|chunk| chunk.append_short(blank.fill(time_ns)));
-        compiler_fence(SeqCst);
-        if self.writer.finished.load(Relaxed) {
-            write_through(self.writer);
-        }
-        is_recorded
+        chunk.is_some_and(|chunk| chunk.append_short(blank.fill(time_ns)))
     }
-}
 
-#[cold]
-fn write_through(writer: &Writer) {
-    // SAFETY: `errno` is this thread's own.
-    let errno = unsafe { &*libc::__errno_location().cast::<Cell<i32>>() };
-    let saved = errno.get();
-    writer.write_through();
-    errno.set(saved);
+    /// Whether the stream has ended, so that nobody else will write this thread's records.
+    #[inline(always)]
+    pub fn is_late(self) -> bool {
+        compiler_fence(SeqCst);
+        self.writer.finished.load(Relaxed)
+    }
 }
 
 #[cfg(test)]

@@ -159,8 +159,9 @@ impl Writer {
         })
     }
 
+    /// Writes this thread's records at once.
     #[cold]
-    fn write_through(&self) {
+    pub fn write_through(&self) {
         self.with_output(|output| {
             self.write_full(output, OnFailure::KeepForLater)?;
             thread::chunk_of(self).map_or(Ok(()), |chunk| output.write_chunk(chunk))

@@ -1,13 +1,13 @@
 //! `CLOCK_MONOTONIC` for one thread, at a fraction of its cost when events come thick and fast.
 //!
-//! For a few microseconds after each true reading, time is extrapolated from the processor's
+//! For 50 µs after each true reading, time is extrapolated from the processor's
 //! counter. That is also the most by which a counter that jumps or changes pace can mislead.
 
 use warplens_arch::ticks;
 use warplens_record::now_ns;
 
-const MAX_AGE_TICKS: u64 = 1 << 14;
-const MAX_AGE_NS: u64 = 10_000;
+const MAX_AGE_TICKS: u64 = 1 << 18;
+const MAX_AGE_NS: u64 = 50_000;
 /// A reading that took longer was interrupted, so it is not known which tick it belongs to.
 const MAX_READING_TICKS: u64 = 500;
 const CALIBRATION_NS: u64 = 1_000_000;
@@ -38,14 +38,25 @@ impl Clock {
     #[inline(always)]
     pub fn now_ns(&mut self) -> u64 {
         let now = ticks();
-        let age_ticks = now.wrapping_sub(self.latest.ticks);
-        let ns = if age_ticks < self.max_age_ticks {
-            self.latest.ns + ((age_ticks * u64::from(self.rate)) >> RATE_BITS)
-        } else {
-            self.read(now)
-        };
-        self.last_ns = self.last_ns.max(ns);
-        self.last_ns
+        self.extrapolate(now).unwrap_or_else(|| {
+            self.last_ns = self.read(now).max(self.last_ns);
+            self.last_ns
+        })
+    }
+
+    /// The same, unless that takes a true reading.
+    #[inline(always)]
+    pub fn try_now_ns(&mut self) -> Option<u64> {
+        self.extrapolate(ticks())
+    }
+
+    #[inline(always)]
+    fn extrapolate(&mut self, now: u64) -> Option<u64> {
+        let age =
+            Some(now.wrapping_sub(self.latest.ticks)).filter(|&age| age < self.max_age_ticks)?;
+        self.last_ns =
+            self.last_ns.max(self.latest.ns + ((age * u64::from(self.rate)) >> RATE_BITS));
+        Some(self.last_ns)
     }
 
     #[cold]

@@ -1,0 +1,80 @@
+//! Repeated pushes and their pops, without a single call: not even the one that finds a shared
+//! library's thread-local variables, which would be a fifth of their cost.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+
+use warplens_arch::thread_pointer;
+use warplens_record::Edges;
+
+use super::thread::{Local, Thread, call, local};
+
+/// A thread's shortcut to its variables. Only its owner reads `local`.
+struct Seat {
+    owner: AtomicUsize,
+    local: AtomicPtr<Local>,
+}
+
+/// A thread whose seat is taken goes the longer way.
+static SEATS: [Seat; 256] =
+    [const { Seat { owner: AtomicUsize::new(0), local: AtomicPtr::new(std::ptr::null_mut()) } }; _];
+
+#[inline(always)]
+fn seat() -> &'static Seat {
+    &SEATS[((thread_pointer() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize]
+}
+
+pub fn take_seat() {
+    // Not yet the thread's own, as a signal handler would find the last owner's variables.
+    const RESERVED: usize = 1;
+    if seat().owner.compare_exchange(0, RESERVED, Acquire, Relaxed).is_ok() {
+        seat().local.store(std::ptr::from_ref(local()).cast_mut(), Relaxed);
+        seat().owner.store(thread_pointer(), Release);
+    }
+}
+
+pub fn leave_seat() {
+    if seat().owner.load(Relaxed) == thread_pointer() {
+        seat().owner.store(0, Release);
+    }
+}
+
+/// After a fork, when their owners are gone.
+pub fn clear_seats() {
+    SEATS.iter().for_each(|seat| seat.owner.store(0, Relaxed));
+}
+
+/// Work that cannot panic or change `errno`. It gives a depth, or else has changed nothing.
+pub trait Work: FnOnce(&mut Thread, Edges) -> Option<i32> {}
+impl<F: FnOnce(&mut Thread, Edges) -> Option<i32>> Work for F {}
+
+/// `otherwise` is a tail call, which keeps registers free.
+#[inline(always)]
+pub fn from_seat(work: impl Work, otherwise: impl FnOnce() -> i32) -> i32 {
+    if seat().owner.load(Relaxed) != thread_pointer() {
+        return otherwise();
+    }
+    // SAFETY: this thread put its own variables there, and leaves the seat before they go.
+    attempt(unsafe { &*seat().local.load(Relaxed) }, work, otherwise)
+}
+
+#[inline(always)]
+pub fn attempt(local: &Local, work: impl Work, otherwise: impl FnOnce() -> i32) -> i32 {
+    let Some(edges) = local.edges.get() else { return otherwise() };
+    let depth = match local.thread.try_borrow_mut() {
+        Ok(mut thread) => work(&mut thread, edges),
+        Err(_) => None,
+    };
+    match depth {
+        None => otherwise(),
+        Some(depth) if edges.is_late() || local.nested_calls.get() > 0 => tidy_up(depth),
+        Some(depth) => depth,
+    }
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn tidy_up(depth: i32) -> i32 {
+    call(|caller| caller.session.writer.write_through());
+    std::hint::black_box(depth)
+}
