@@ -1,46 +1,55 @@
-// Times the page from the start of its navigation to the frame that shows each view.
+// Times a fresh tab from the start of its navigation to the frame that shows a view, and then to
+// the frame after each action. CPU time is that of the tab's whole process, its start included.
 
 import assert from "node:assert/strict";
 import { frame, inSight, withPage } from "../tests/browser/chromium.js";
 
 const RUNS = 5;
+const samples = new Map();
+
+async function visit(browser, url, steps) {
+  const page = await browser.newPage({ viewport: { width: 1360, height: 800 } });
+  const session = await page.context().newCDPSession(page);
+  await session.send("Performance.enable");
+  let before = [0, 0];
+  await page.goto(url);
+  for (const [name, act] of Object.entries(steps)) {
+    await act(page);
+    await frame(page);
+    const wall = await page.evaluate(() => performance.now());
+    const { metrics } = await session.send("Performance.getMetrics");
+    const now = [wall, 1000 * metrics.find((metric) => metric.name === "ProcessTime").value];
+    samples.set(name, [...(samples.get(name) ?? []), now.map((ms, at) => ms - before[at])]);
+    before = now;
+  }
+  if (url.endsWith("timeline")) assert.ok((await inSight(page)).from > 0, "it did not zoom");
+  await page.close();
+}
+
+const appears = (selector) => (page) =>
+  page.waitForFunction((it) => Boolean(document.querySelector(it)), selector);
 
 await withPage(async (page) => {
-  const url = page.url();
-  const now = () => page.evaluate(() => performance.now());
-  const times = {
-    "findings shown": [],
-    "timeline drawn": [],
-    "a zoom redrawn": [],
-    "a search redrawn": [],
-  };
+  const [browser, url] = [page.context().browser(), page.url()];
   for (let run = 0; run < RUNS; run++) {
-    for (const [view, selector, name] of [
-      ["findings", ".overview", "findings shown"],
-      ["timeline", "canvas[data-to]", "timeline drawn"],
-    ]) {
-      await page.goto("about:blank");
-      await page.goto(`${url}#${view}`);
-      await page.waitForFunction((it) => document.querySelector(it), selector);
-      await frame(page);
-      times[name].push(await now());
-    }
-    for (const [name, act] of [
-      ["a zoom redrawn", () => page.keyboard.press("w")],
-      ["a search redrawn", () => page.keyboard.insertText("layer")],
-    ]) {
-      const start = await now();
-      await act();
-      await frame(page);
-      times[name].push((await now()) - start);
-      await page.locator("input").focus();
-    }
-    assert.ok((await inSight(page)).from > 0, "the key did not zoom");
-  }
-  for (const [name, all] of Object.entries(times)) {
-    const sorted = all.map(Math.round).sort((a, b) => a - b);
-    console.log(
-      `  ${name}: median ${sorted[RUNS >> 1]} ms, slowest of ${RUNS} ${sorted.at(-1)} ms`,
-    );
+    await visit(browser, url, { "findings shown": appears(".overview") });
+    await visit(browser, `${url}#timeline`, {
+      "timeline drawn": appears("canvas[data-to]"),
+      "zoom redrawn": (page) => page.keyboard.press("w"),
+      "search redrawn": async (page) => {
+        await page.keyboard.press("/");
+        await page.keyboard.insertText("layer");
+      },
+    });
   }
 });
+
+for (const [name, runs] of samples) {
+  const [wall, cpu] = [0, 1].map((at) =>
+    runs.map((run) => Math.round(run[at])).sort((a, b) => a - b),
+  );
+  const middle = RUNS >> 1;
+  console.log(
+    `  ${name}: median ${wall[middle]} ms, slowest ${wall.at(-1)} ms, CPU ${cpu[middle]} ms`,
+  );
+}
