@@ -46,7 +46,7 @@ impl KernelName {
         Self {
             mangled: mangled.into(),
             demangled: spell(DemangleOptions::new()),
-            short: spell(DemangleOptions::new().no_params().no_return_type()),
+            short: without_abi_tags(&spell(DemangleOptions::new().no_params().no_return_type())),
         }
     }
 
@@ -54,4 +54,14 @@ impl KernelName {
     pub fn is_the_agents(&self) -> bool {
         self.short.starts_with("__warplens_")
     }
+}
+
+/// Numba puts a hash of its options in one.
+fn without_abi_tags(name: &str) -> String {
+    let mut parts = name.split("[abi:");
+    let first = parts.next().unwrap_or_default();
+    [first]
+        .into_iter()
+        .chain(parts.map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)))
+        .collect()
 }

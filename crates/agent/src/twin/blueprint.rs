@@ -64,6 +64,7 @@ impl Blueprint {
         if original.len() <= MAX_RECORDED_PTX {
             session.record(Event::Ptx { kernel: kernel.id, text: original });
         }
+        twin::align_shared_arrays(&mut module);
         let parameters = module.kernels().next().map(twin::parameter_ranges).unwrap_or_default();
         Ok(Self {
             parameters,

@@ -10,7 +10,9 @@ pub use isolate::Program;
 use rustc_hash::FxHashMap;
 pub use variables::{ADDRESS_TABLE, Bindings, bind_variables};
 use warplens_ptx::analysis::{Cfg, Dominators, loop_depths};
-use warplens_ptx::{AccessKind, Function, Instruction, Module, Opcode, Parameter, Space};
+use warplens_ptx::{
+    AccessKind, Function, Instruction, Item, Linkage, Module, Opcode, Parameter, Space,
+};
 
 /// Whether a kernel may wait for another block, another kernel or the host: it reads memory that
 /// others can change, from within a loop or a call.
@@ -83,6 +85,33 @@ pub fn parameter_ranges(kernel: &Function) -> Vec<std::ops::Range<usize>> {
         start..end
     };
     kernel.parameters.iter().map(range).collect()
+}
+
+/// A twin is linked, so `ptxas` knows no more of where its shared arrays lie than they declare, and
+/// would not merge neighbouring loads as it did in the original. Nothing changes if that takes room.
+pub fn align_shared_arrays(module: &mut Module) {
+    const WIDEST_LOAD: u32 = 16;
+    let all = module.items.iter_mut().flat_map(|item| match item {
+        Item::Variable(variable) => std::slice::from_mut(variable),
+        Item::Function(function) => &mut function.locals[..],
+        _ => &mut [],
+    });
+    let mut shared: Vec<_> = all.filter(|variable| variable.space == Space::Shared).collect();
+    shared.retain(|variable| variable.linkage != Some(Linkage::Extern));
+    if shared
+        .iter()
+        .all(|variable| variable.bytes().is_some_and(|bytes| bytes % u64::from(WIDEST_LOAD) == 0))
+    {
+        for variable in shared {
+            if let Some(old) = variable.alignment.filter(|&old| old < WIDEST_LOAD) {
+                variable.qualifiers = variable
+                    .qualifiers
+                    .replace(&format!(".align {old}"), &format!(".align {WIDEST_LOAD}"))
+                    .into();
+                variable.alignment = Some(WIDEST_LOAD);
+            }
+        }
+    }
 }
 
 /// Caps the registers of the module's kernels, unless their author capped them lower.

@@ -62,7 +62,9 @@ fn triton_has_metrics_on_python_lines() {
 #[test]
 #[ignore = "needs a GPU and Numba"]
 fn numba_has_metrics_on_python_lines() {
-    assert!(has_metrics_on(&job("numba"), "lengths[i] = length", "global_store_sectors"));
+    let run = job("numba");
+    assert!(has_metrics_on(&run, "lengths[i] = length", "global_store_sectors"));
+    assert!(!String::from_utf8_lossy(&run.output.stderr).contains("[abi:"));
 }
 
 #[test]
