@@ -15,10 +15,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let [kind, events, directory] = &arguments[..] else { return Err(USAGE.into()) };
     let (events, directory): (u64, _) = (events.parse()?, Path::new(directory));
-    // An event is a range, a record of a launch storm, or a whole launch with its four records.
+    // An event is a range, a record of a launch storm, or a whole launch with its three records.
     let (write, count): (fn(&'static Writer, u64) -> u64, _) = match kind.as_str() {
         "ranges" => (ranges, events),
-        "launches" => (launches, events / 4),
+        "launches" => (launches, events / 3),
         "kernels" => (launches, events),
         _ => return Err(USAGE.into()),
     };
@@ -89,6 +89,7 @@ fn launches(writer: &'static Writer, count: u64) -> u64 {
         multiprocessors: 132,
         threads_per_multiprocessor: 2048,
     }));
+    writer.record(&Event::LaunchesInOrder);
     let define = |number| {
         let (id, name) = (KernelId(number), writer.intern(&format!("kernel_{number}")));
         writer.record(&Event::Kernel(Kernel { id, name, device: 0, resources: Some(resources) }));
@@ -112,9 +113,6 @@ fn launches(writer: &'static Writer, count: u64) -> u64 {
                 probed: false,
             }));
             writer.record(&Event::Call(Call { id, name, start_ns, duration_ns: 2500, status: 0 }));
-        }
-        for (call, ..) in batch.clone() {
-            writer.record(&Event::Correlation { correlation: call.0 as u32, call });
         }
         for (call, (_, name), called_ns) in batch {
             writer.record(&Event::Activity(Activity {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warplens_record::NameId;
 
 /// Shown for a name whose record was lost.
@@ -19,6 +19,10 @@ impl Names {
 
     pub fn text(&self, id: NameId) -> &str {
         self.0.get(&id).map_or(UNKNOWN, |text| text)
+    }
+
+    pub fn ids_of(&self, matches: impl Fn(&str) -> bool) -> FxHashSet<NameId> {
+        self.0.iter().filter(|(_, text)| matches(text)).map(|(&id, _)| id).collect()
     }
 
     pub fn shared(&self, id: NameId) -> Arc<str> {

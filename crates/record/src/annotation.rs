@@ -20,6 +20,7 @@ impl Timestamp {
         Self(ns.to_le_bytes())
     }
 
+    #[inline]
     pub fn ns(self) -> u64 {
         u64::from_le_bytes(self.0)
     }

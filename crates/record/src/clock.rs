@@ -1,4 +1,9 @@
-//! The clock of every event.
+//! The clock of every event, and how hosts' clocks relate.
+
+use std::collections::HashMap;
+
+use crate::data::{Construct, DataEvent, Move};
+use crate::{Activity, Annotation, Call, Event, Occurrence, Process, Timestamp};
 
 /// Nanoseconds of `CLOCK_MONOTONIC`.
 #[inline]
@@ -7,4 +12,39 @@ pub fn now_ns() -> u64 {
     // SAFETY: `time` is valid for writing, and this clock always exists.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// For each process, what to add to its times so that all are on one clock: that of the host that
+/// has been up longest. Each host goes by its first process, so its own stay exactly in step.
+pub(crate) fn shifts(processes: &[&Process]) -> Vec<u64> {
+    let mut boots = HashMap::new();
+    for process in processes {
+        let boot_unix_ns = i128::from(process.start_unix_ns) - i128::from(process.start_ns);
+        boots.entry(&process.host).or_insert(boot_unix_ns);
+    }
+    let first = boots.values().copied().min().unwrap_or(0);
+    let shift = |process: &&Process| (boots[&process.host] - first).try_into().unwrap_or(0);
+    processes.iter().map(shift).collect()
+}
+
+/// Makes every time in the event later.
+pub(crate) fn shift(event: &mut Event, by_ns: u64) {
+    let shift = |ns: &mut u64| *ns = ns.saturating_add(by_ns);
+    match event {
+        Event::Call(Call { start_ns: ns, .. })
+        | Event::Activity(Activity { time_ns: Some((ns, _)), .. })
+        | Event::End { time_ns: ns }
+        | Event::Data(DataEvent::Construct(Construct { start_ns: ns, .. }))
+        | Event::Data(DataEvent::Move(Move { time_ns: Some(ns), .. })) => shift(ns),
+        Event::Overhead { start_ns, end_ns } => [start_ns, end_ns].into_iter().for_each(shift),
+        Event::Annotation(
+            Annotation::Mark(Occurrence { time, .. })
+            | Annotation::Push(Occurrence { time, .. })
+            | Annotation::Start { at: Occurrence { time, .. }, .. }
+            | Annotation::Pop { time, .. }
+            | Annotation::End { time, .. }
+            | Annotation::Capture { time, .. },
+        ) => *time = Timestamp::new(time.ns().saturating_add(by_ns)),
+        _ => {}
+    }
 }

@@ -101,9 +101,13 @@ pub fn encode(event: &Event) -> Option<Vec<u8>> {
 }
 
 /// The whole records at the start of `bytes`, without their length prefixes.
+#[inline]
 pub fn records(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        let (record, rest) = postcard::take_from_bytes::<&[u8]>(bytes).ok()?;
+        let (record, rest) = match bytes.split_first()? {
+            (&length @ ..0x80, rest) => rest.split_at_checked(length.into())?,
+            _ => postcard::take_from_bytes::<&[u8]>(bytes).ok()?,
+        };
         bytes = rest;
         Some(record)
     })

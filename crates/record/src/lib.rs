@@ -3,6 +3,7 @@
 mod annotation;
 mod clock;
 pub mod data;
+mod decode;
 mod event;
 mod frame;
 mod header;

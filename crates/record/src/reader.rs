@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use crate::header::{self, Header, HeaderError};
 use crate::scan::{Piece, Scanner};
-use crate::{Event, FORMAT_VERSION, Manifest, Process, frame, manifest};
+use crate::{Event, FORMAT_VERSION, Manifest, Process, clock, decode, frame, manifest};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -51,6 +51,8 @@ pub struct Stream {
     pub path: PathBuf,
     pub process: Process,
     first_frame: u64,
+    /// Has been added to `process.start_ns`, and is added to the events' times.
+    shift_ns: u64,
 }
 
 /// What reading a stream had to pass over.
@@ -64,7 +66,7 @@ pub struct Flaws {
 /// Whether warplens would give this name to a file in a recording.
 pub fn is_recording_file(path: &Path) -> bool {
     let names = [manifest::FILE, manifest::DRAFT, crate::data::SOURCES_FILE];
-    is_stream(path) || names.iter().any(|name| path.ends_with(name))
+    is_stream(path) || crate::is_rank_file(path) || names.iter().any(|name| path.ends_with(name))
 }
 
 fn is_stream(path: &Path) -> bool {
@@ -99,7 +101,7 @@ impl Recording {
         for path in paths {
             match File::open(&path).map_err(HeaderError::Io).and_then(|file| Header::read(&file)) {
                 Ok((Header { process, .. }, first_frame)) => {
-                    recording.streams.push(Stream { path, process, first_frame });
+                    recording.streams.push(Stream { path, process, first_frame, shift_ns: 0 });
                 }
                 // Without a manifest to say otherwise, the whole recording is a later version's.
                 Err(HeaderError::Newer(version)) if recording.manifest.is_none() => {
@@ -112,16 +114,31 @@ impl Recording {
             }
         }
         recording.streams.sort_by_key(|stream| stream.process.start_unix_ns);
+        let processes: Vec<_> = recording.streams.iter().map(|stream| &stream.process).collect();
+        for (shift_ns, stream) in clock::shifts(&processes).into_iter().zip(&mut recording.streams)
+        {
+            stream.shift_ns = shift_ns;
+            stream.process.start_ns = stream.process.start_ns.saturating_add(shift_ns);
+        }
         Ok(recording)
     }
 }
 
 impl Stream {
     /// Visits every readable event with its thread's id; each thread's come in their order.
+    /// Times are on one clock for the whole recording.
     pub fn read(&self, mut visit: impl FnMut(u32, Event)) -> Flaws {
         let mut flaws = Flaws::default();
         let mut offset = self.first_frame;
-        if let Err(error) = self.read_frames(&mut offset, &mut flaws, &mut visit) {
+        let result = if self.shift_ns == 0 {
+            self.read_frames(&mut offset, &mut flaws, &mut visit)
+        } else {
+            self.read_frames(&mut offset, &mut flaws, &mut |tid, mut event| {
+                clock::shift(&mut event, self.shift_ns);
+                visit(tid, event)
+            })
+        };
+        if let Err(error) = result {
             flaws.damage.push(self.damage(offset, error.to_string()));
         }
         flaws
@@ -139,10 +156,12 @@ impl Stream {
             match piece {
                 Piece::Frame(origin, bytes) => {
                     for record in frame::records(bytes) {
-                        match postcard::from_bytes(record) {
-                            Ok(event) => visit(origin.tid, event),
-                            Err(_) => flaws.unknown_records += 1,
-                        }
+                        let is_known = decode::visit(
+                            record,
+                            #[inline(always)]
+                            |event| visit(origin.tid, event),
+                        );
+                        flaws.unknown_records += u64::from(!is_known);
                     }
                 }
                 Piece::Torn(origin, bytes) => {

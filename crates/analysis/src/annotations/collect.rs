@@ -1,7 +1,7 @@
 //! Pairs the two ends of each range.
 
 use rustc_hash::FxHashMap;
-use warplens_record::{self as record, Annotation, Label, LabelId, Oddity};
+use warplens_record::{self as record, Annotation, Label, LabelId, Oddity, Timestamp};
 
 use super::{Annotations, NEVER, NO_PAYLOAD, Occurrence, Range};
 use crate::names::UNKNOWN;
@@ -12,15 +12,50 @@ pub struct Collector {
     done: Annotations,
     distinct: FxHashMap<Label, u32>,
     labels: FxHashMap<LabelId, u32>,
-    /// Indices of open ranges, by thread and label.
-    pushed: FxHashMap<(u32, LabelId), Vec<usize>>,
+    /// By thread and label.
+    pushed: FxHashMap<(u32, LabelId), Stack>,
     /// Ids with indices, and ids with times. An end may come first, being another thread's.
     started: Vec<(u64, usize)>,
     ends: Vec<(u64, u64)>,
     switches: Vec<(u64, bool)>,
 }
 
+/// The open ranges of one thread and label.
+struct Stack {
+    label: u32,
+    ranges: Vec<usize>,
+}
+
 impl Collector {
+    #[inline(always)]
+    pub fn push(&mut self, tid: u32, at: record::Occurrence) {
+        let index = self.done.ranges.len();
+        let label = match self.pushed.get_mut(&(tid, at.label)) {
+            Some(stack) => {
+                stack.ranges.push(index);
+                stack.label
+            }
+            None => self.start_stack(tid, at.label, index),
+        };
+        let start = self.labelled(tid, at, label);
+        self.done.ranges.push(Range { start, end_ns: NEVER });
+    }
+
+    #[cold]
+    fn start_stack(&mut self, tid: u32, id: LabelId, range: usize) -> u32 {
+        let label = self.look_up(id);
+        self.pushed.insert((tid, id), Stack { label, ranges: vec![range] });
+        label
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self, tid: u32, label: LabelId, time: Timestamp) {
+        match self.pushed.get_mut(&(tid, label)).and_then(|stack| stack.ranges.pop()) {
+            Some(index) => self.done.ranges[index].end_ns = time.ns(),
+            None => self.count(Oddity::PopWithoutPush),
+        }
+    }
+
     pub fn add(&mut self, tid: u32, annotation: Annotation) {
         match annotation {
             Annotation::Label(id, label) => {
@@ -31,19 +66,12 @@ impl Collector {
                 let mark = self.occurrence(tid, at);
                 self.done.marks.push(mark);
             }
-            Annotation::Push(at) => {
-                let index = self.open(tid, at);
-                self.pushed.entry((tid, at.label)).or_default().push(index);
-            }
-            Annotation::Pop { time, label } => {
-                match self.pushed.get_mut(&(tid, label)).and_then(Vec::pop) {
-                    Some(index) => self.done.ranges[index].end_ns = time.ns(),
-                    None => self.count(Oddity::PopWithoutPush),
-                }
-            }
+            Annotation::Push(at) => self.push(tid, at),
+            Annotation::Pop { time, label } => self.pop(tid, label, time),
             Annotation::Start { id, at } => {
-                let index = self.open(tid, at);
-                self.started.push((id, index));
+                let start = self.occurrence(tid, at);
+                self.started.push((id, self.done.ranges.len()));
+                self.done.ranges.push(Range { start, end_ns: NEVER });
             }
             Annotation::End { id, time } => self.ends.push((id, time.ns())),
             Annotation::Name(named, name) => _ = self.done.names.insert(*named, name),
@@ -93,16 +121,19 @@ impl Collector {
         *self.distinct.entry(label).or_insert(next)
     }
 
-    fn open(&mut self, tid: u32, at: record::Occurrence) -> usize {
-        let start = self.occurrence(tid, at);
-        self.done.ranges.push(Range { start, end_ns: NEVER });
-        self.done.ranges.len() - 1
+    fn look_up(&mut self, id: LabelId) -> u32 {
+        self.labels.get(&id).copied().unwrap_or_else(|| {
+            self.index_of(Label { name: Some(UNKNOWN.into()), ..Label::default() })
+        })
     }
 
     fn occurrence(&mut self, tid: u32, at: record::Occurrence) -> Occurrence {
-        let label = self.labels.get(&at.label).copied().unwrap_or_else(|| {
-            self.index_of(Label { name: Some(UNKNOWN.into()), ..Label::default() })
-        });
+        let label = self.look_up(at.label);
+        self.labelled(tid, at, label)
+    }
+
+    #[inline(always)]
+    fn labelled(&mut self, tid: u32, at: record::Occurrence, label: u32) -> Occurrence {
         let payload = at.payload.map_or(NO_PAYLOAD, |payload| {
             self.done.payloads.push(payload);
             self.done.payloads.len() as u32 - 1

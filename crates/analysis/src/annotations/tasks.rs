@@ -90,6 +90,9 @@ pub fn is_state(label: &Label) -> bool {
 /// In the order in which they began to work.
 pub fn find(annotations: &Annotations) -> Vec<Task> {
     let states: Vec<_> = annotations.labels.iter().map(parse).collect();
+    if states.iter().all(Option::is_none) {
+        return Vec::new();
+    }
     let mut found = BTreeMap::<&str, (Task, BTreeMap<(u32, &str), Worker>)>::new();
     for range in &annotations.ranges {
         let (Some((name, worker, state)), Some(time)) =

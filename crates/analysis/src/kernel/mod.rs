@@ -1,15 +1,15 @@
 //! Everything known about one kernel in one process, over all its launches.
 
+mod launches;
 mod metrics;
 mod readings;
 mod sampling;
 mod timing;
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 use warplens_record::{Resources, Shape};
 
+use self::launches::{Entry, runs};
 pub use self::metrics::{Metrics, Tally};
 pub use self::timing::{Timing, TrueDurations};
 use crate::trace::{Launch, Samples, Trace};
@@ -38,27 +38,18 @@ pub struct Kernel {
     pub readings: readings::Readings,
 }
 
-/// Kernels of one name are merged, whichever contexts loaded them.
 pub fn of_process(trace: &Trace, samples: &Samples) -> Vec<Kernel> {
-    let mut groups: Vec<Vec<&Launch>> = Vec::new();
-    let (mut by_name, mut by_id) = (BTreeMap::new(), FxHashMap::default());
-    for launch in &trace.launches {
-        let group = *by_id.entry(trace.setup(launch).name).or_insert_with(|| {
-            *by_name.entry(&trace.kernel_name(launch).demangled).or_insert_with(|| {
-                groups.push(Vec::new());
-                groups.len() - 1
-            })
-        });
-        groups[group].push(launch);
-    }
-    groups.iter().filter_map(|launches| Kernel::new(trace, samples, launches)).collect()
+    let groups = launches::by_kernel(trace).into_iter();
+    groups.filter_map(|launches| Kernel::new(trace, samples, &launches)).collect()
 }
 
 impl Kernel {
-    fn new(trace: &Trace, samples: &Samples, launches: &[&Launch]) -> Option<Self> {
-        let setups = || launches.iter().map(|launch| trace.setup(launch));
-        let mut frequency = FxHashMap::<Shape, u64>::default();
-        setups().for_each(|setup| *frequency.entry(setup.shape).or_default() += 1);
+    fn new(trace: &Trace, samples: &Samples, launches: &[Entry]) -> Option<Self> {
+        let (mut frequency, mut probed_launches) = (FxHashMap::<Shape, u64>::default(), 0);
+        for (setup, run) in runs(trace, launches) {
+            *frequency.entry(setup.shape).or_default() += run.len() as u64;
+            probed_launches += if setup.probed { run.len() as u64 } else { 0 };
+        }
         let (&shape, _) =
             frequency.iter().max_by_key(|(shape, count)| (**count, shape.blocks()))?;
         let total = |per_block: fn(&Shape) -> u64| {
@@ -67,16 +58,16 @@ impl Kernel {
             };
             frequency.iter().map(of_shape).sum()
         };
-        let usual = || launches.iter().filter(|launch| trace.setup(launch).shape == shape);
-        let name = trace.kernel_name(launches.first()?);
-        let resources = usual().find_map(|launch| trace.setup(launch).resources);
+        let usual = || runs(trace, launches).filter(|(setup, _)| setup.shape == shape);
+        let name = trace.kernel_name(launches.first()?.launch(trace));
+        let resources = usual().find_map(|(setup, _)| setup.resources);
         let weighed = sampling::weigh(trace, samples, launches);
         Some(Self {
             process: trace.number,
             name: name.demangled.clone(),
             short_name: name.short.clone(),
             launches: launches.len() as u64,
-            probed_launches: setups().filter(|setup| setup.probed).count() as u64,
+            probed_launches,
             threads: total(Shape::threads_per_block),
             warps: total(warps_per_block),
             shape,
@@ -84,7 +75,7 @@ impl Kernel {
             resources,
             registers: resources.filter(|_| !trace.emulated).map(|resources| resources.registers),
             occupancy: usual()
-                .find_map(|launch| occupancy(trace, launch))
+                .find_map(|(_, run)| occupancy(trace, run[0].launch(trace)))
                 .filter(|_| !trace.emulated),
             timing: Timing::new(trace, launches),
             metrics: Metrics::new(trace, &weighed),

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use warplens_record::{CallId, Counts, Shape, ShapeClass, Sites};
 
-use crate::trace::{Launch, Samples, Trace};
+use super::launches::{Entry, runs};
+use crate::trace::{Samples, Setup, Trace};
 
 /// One counted launch.
 pub struct Sample<'a> {
@@ -18,10 +19,15 @@ pub struct Sample<'a> {
 }
 
 /// The samples among a kernel's `launches`, which are in launch order.
-pub fn weigh<'a>(trace: &Trace, recorded: &'a Samples, launches: &[&Launch]) -> Vec<Sample<'a>> {
-    let sample = |(position, launch): (usize, &&Launch)| {
-        let setup = Some(trace.setup(launch)).filter(|setup| setup.probed)?;
-        let call = launch.call?;
+pub fn weigh<'a>(trace: &Trace, recorded: &'a Samples, launches: &[Entry]) -> Vec<Sample<'a>> {
+    // Each run with the position of its first launch.
+    let runs = || {
+        runs(trace, launches).scan(0, |next, (setup, run)| {
+            Some((std::mem::replace(next, *next + run.len()), setup, run))
+        })
+    };
+    let sample = |(position, entry, setup): (usize, &Entry, &Setup)| {
+        let call = entry.launch(trace).call?;
         let counts = recorded.counts.get(&setup.node.unwrap_or(call));
         let counts = counts.filter(|counts| counts.probed_blocks > 0)?;
         let sites = recorded.sites.get(&counts.sites)?;
@@ -30,7 +36,13 @@ pub fn weigh<'a>(trace: &Trace, recorded: &'a Samples, launches: &[&Launch]) -> 
         let sample = Sample { call, sites, counts, extra, position, shape: setup.shape };
         (sites.sites.len() == counts.values.len()).then_some(sample)
     };
-    let mut samples: Vec<_> = launches.iter().enumerate().filter_map(sample).collect();
+    let probed = runs().filter(|(_, setup, _)| setup.probed).flat_map(|(first, setup, run)| {
+        (first..).zip(run).map(move |(position, entry)| (position, entry, setup))
+    });
+    let mut samples: Vec<_> = probed.filter_map(sample).collect();
+    if samples.is_empty() {
+        return samples;
+    }
 
     // A first launch is often a warm-up, unlike the rest.
     let skip_first = samples.len() > 1 && samples[0].position == 0;
@@ -40,17 +52,20 @@ pub fn weigh<'a>(trace: &Trace, recorded: &'a Samples, launches: &[&Launch]) -> 
         by_class.entry(samples[index].shape.class()).or_default().push(index);
     }
 
-    for (position, launch) in launches.iter().enumerate() {
-        if samples.binary_search_by_key(&position, |sample| sample.position).is_ok() {
-            continue;
-        }
-        let shape = trace.setup(launch).shape;
+    for (first, &Setup { shape, probed, .. }, run) in runs() {
         let candidates = by_class.get(&shape.class()).unwrap_or(&stand_ins);
-        let Some(index) = nearest(candidates, &samples, position) else { break };
-        // Scaled by threads, which within a class is the same as by blocks.
-        let sample = &mut samples[index];
-        sample.extra += shape.blocks() as f64 * shape.threads_per_block() as f64
-            / (sample.counts.probed_blocks as f64 * sample.shape.threads_per_block().max(1) as f64);
+        let threads = shape.blocks() as f64 * shape.threads_per_block() as f64;
+        for position in first..first + run.len() {
+            if probed && samples.binary_search_by_key(&position, |sample| sample.position).is_ok() {
+                continue;
+            }
+            let Some(index) = nearest(candidates, &samples, position) else { break };
+            // Scaled by threads, which within a class is the same as by blocks.
+            let sample = &mut samples[index];
+            sample.extra += threads
+                / (sample.counts.probed_blocks as f64
+                    * sample.shape.threads_per_block().max(1) as f64);
+        }
     }
     samples
 }

@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use warplens_record::{NameId, ShapeClass};
 
-use crate::trace::{Launch, Trace};
+use super::launches::{Entry, runs};
+use crate::trace::{Launch, Setup, Trace};
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Timing {
@@ -29,13 +30,15 @@ struct Durations {
 }
 
 impl Timing {
-    pub(crate) fn new(trace: &Trace, launches: &[&Launch]) -> Option<Self> {
+    pub(super) fn new(trace: &Trace, launches: &[Entry]) -> Option<Self> {
         let mut classes = FxHashMap::<ShapeClass, Durations>::default();
-        for launch in launches {
-            let (Some(time), setup) = (launch.time, trace.setup(launch)) else { continue };
-            let class = classes.entry(setup.shape.class()).or_default();
-            if setup.probed { &mut class.probed } else { &mut class.unprobed }
-                .push(time.duration_ns());
+        for (setup, run) in runs(trace, launches) {
+            let mut durations = run.iter().filter_map(Entry::duration_ns).peekable();
+            if durations.peek().is_some() {
+                let class = classes.entry(setup.shape.class()).or_default();
+                if setup.probed { &mut class.probed } else { &mut class.unprobed }
+                    .extend(durations);
+            }
         }
 
         let (mut timing, mut all) = (Self::default(), Durations::default());
@@ -69,14 +72,15 @@ pub struct TrueDurations<'a> {
 
 impl<'a> TrueDurations<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        let mut unprobed = FxHashMap::<_, Vec<u64>>::default();
+        let class = |setup: &Setup| (setup.name, setup.shape.class());
+        let probed = trace.setups.values().iter().filter(|setup| setup.probed);
+        let mut unprobed: FxHashMap<_, _> = probed.map(|it| (class(it), Vec::new())).collect();
         for launch in &trace.launches {
             let setup = trace.setup(launch);
-            if let Some(time) = launch.time.filter(|_| !setup.probed) {
-                unprobed
-                    .entry((setup.name, setup.shape.class()))
-                    .or_default()
-                    .push(time.duration_ns());
+            if let Some(time) = launch.time.filter(|_| !setup.probed)
+                && let Some(times) = unprobed.get_mut(&class(setup))
+            {
+                times.push(time.duration_ns());
             }
         }
         let medians = unprobed.into_iter().map(|(class, mut times)| (class, median(&mut times)));

@@ -49,7 +49,11 @@ impl Profile {
         if self.damage.len() > MAX_NAMED {
             lines.push(format!("Damage in {} more places.", self.damage.len() - MAX_NAMED));
         }
-        lines.extend(self.unsalvaged.iter().cloned());
+        lines.extend(self.unsalvaged.iter().take(MAX_NAMED).cloned());
+        if self.unsalvaged.len() > MAX_NAMED {
+            let others = self.unsalvaged.len() - MAX_NAMED;
+            lines.push(format!("The latest events of {others} more processes are missing too."));
+        }
         lines
     }
 }
@@ -130,7 +134,10 @@ fn abnormal_ends(profile: &Profile) -> Vec<String> {
         None => lines
             .push("The run's end was not recorded: its wall time spans the events only.".into()),
     }
-    let unended = || profile.traces.iter().filter(|trace| trace.end_ns.is_none());
+    // A rank whose end is missing has its line, and may still be running.
+    let run = |trace: &Trace| manifest?.job.as_ref()?.ranks.get(&trace.process.rank?);
+    let is_over = |trace: &&Trace| run(trace).is_none_or(|run| run.exit.is_some());
+    let unended = || profile.traces.iter().filter(|trace| trace.end_ns.is_none()).filter(is_over);
     let pids: Vec<_> = unended().map(|trace| trace.process.pid.to_string()).collect();
     if !pids.is_empty() {
         let (noun, whose) =

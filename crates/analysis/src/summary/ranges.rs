@@ -81,10 +81,12 @@ fn add(trace: &Trace, index_of_label: &[usize], totals: &mut [Total]) {
             Span { start_ns, end_ns: *counted_ns }
         };
         total.count += 1;
-        let inside = work.during(tid, uncounted(work_ns, range.reach()));
+        let reach = uncounted(work_ns, range.reach());
+        let inside = work.during(tid, reach);
         total.work = total.work.combine(inside, u64::saturating_add);
         if let Some(time) = range.time().map(|time| uncounted(host_ns, time)) {
-            let own_ns = time.duration_ns().saturating_sub(work.during(tid, time).overhead_ns);
+            let inside = if time == reach { inside } else { work.during(tid, time) };
+            let own_ns = time.duration_ns().saturating_sub(inside.overhead_ns);
             total.host_ns = Some(total.host_ns.unwrap_or(0).saturating_add(own_ns));
         }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use warplens_record::{Exit, Job, TransferKind};
 
-use super::covered;
+use super::time::covered_by;
 use crate::Profile;
 use crate::annotations::mpi::{self, name_ranks};
 use crate::trace::{Span, Trace};
@@ -44,8 +44,9 @@ impl Profile {
             let traces = || traces.iter().copied();
             let host = traces().map(|trace| &trace.process.host).chain(run.map(|run| &run.host));
             let life = || Some(traces().map(Trace::life).reduce(Span::hull)?.duration_ns());
-            let time = |spans: Vec<Span>| (!spans.is_empty()).then(|| covered(spans));
-            let in_mpi = traces().flat_map(|it| mpi::mpi_spans(it, it.end_ns.unwrap_or(last_ns)));
+            let in_mpi =
+                || traces().flat_map(|it| mpi::mpi_spans(it, it.end_ns.unwrap_or(last_ns)));
+            let on_gpu = || traces().flat_map(Trace::device_spans).map(|(_, span)| span);
             let transfers = traces().flat_map(|trace| &trace.transfers).map(|it| it.work);
             let copies = transfers.filter(|(kind, _)| *kind != TransferKind::Memset);
             RankSummary {
@@ -53,8 +54,8 @@ impl Profile {
                 host: host.take(1).cloned().collect(),
                 processes: traces().map(|trace| trace.number).collect(),
                 wall_ns: run.and_then(|run| run.wall_ns).or_else(life),
-                mpi_ns: time(in_mpi.collect()),
-                gpu_busy_ns: time(traces().flat_map(Trace::device_spans).map(|it| it.1).collect()),
+                mpi_ns: in_mpi().next().map(|_| covered_by(in_mpi)),
+                gpu_busy_ns: on_gpu().next().map(|_| covered_by(on_gpu)),
                 launches: traces().map(|trace| trace.launches.len()).sum(),
                 copied_bytes: copies.map(|(_, bytes)| bytes).fold(0, u64::saturating_add),
                 exit: run.and_then(|run| run.exit),

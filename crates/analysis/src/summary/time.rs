@@ -93,32 +93,47 @@ impl Time {
 /// How long at least one of the spans was open.
 pub fn covered(mut spans: Vec<Span>) -> u64 {
     spans.sort_unstable();
-    let (mut total, mut reached_ns) = (0, 0);
-    for span in spans {
-        total += span.end_ns.saturating_sub(span.start_ns.max(reached_ns));
-        reached_ns = reached_ns.max(span.end_ns);
-    }
-    total
+    covered_in_order(spans.into_iter()).unwrap_or(0)
+}
+
+/// The same without a copy of the spans, if they come in order, as they mostly do.
+pub fn covered_by<Spans: Iterator<Item = Span>>(spans: impl Fn() -> Spans) -> u64 {
+    covered_in_order(spans()).unwrap_or_else(|| covered(spans().collect()))
+}
+
+fn covered_in_order(mut spans: impl Iterator<Item = Span>) -> Option<u64> {
+    let add = |(total, started_ns, reached_ns): (u64, u64, u64), span: Span| {
+        let new_ns = span.end_ns.saturating_sub(span.start_ns.max(reached_ns));
+        (span.start_ns >= started_ns)
+            .then(|| (total + new_ns, span.start_ns, reached_ns.max(span.end_ns)))
+    };
+    spans.try_fold((0, 0, 0), add).map(|(total, ..)| total)
 }
 
 fn by_device<'a, Spans: Iterator<Item = (Option<u32>, Span)>>(
     hosts: &[Vec<&'a Trace>],
     spans: impl Fn(&'a Trace) -> Spans,
 ) -> Vec<u64> {
-    let mut devices = FxHashMap::<_, Vec<Span>>::default();
-    for (host, traces) in hosts.iter().enumerate() {
-        for (device, span) in traces.iter().flat_map(|trace| spans(trace)) {
-            devices.entry((host, device)).or_default().push(span);
+    let mut times = Vec::new();
+    for traces in hosts {
+        let all = || traces.iter().flat_map(|trace| spans(trace));
+        let Some((first, _)) = all().next() else { continue };
+        if all().all(|(device, _)| device == first) {
+            times.push(covered_by(|| all().map(|(_, span)| span)));
+        } else {
+            let mut devices = FxHashMap::<_, Vec<Span>>::default();
+            all().for_each(|(device, span)| devices.entry(device).or_default().push(span));
+            times.extend(devices.into_values().map(covered));
         }
     }
-    devices.into_values().map(covered).collect()
+    times
 }
 
 fn busiest_host<'a, Spans: Iterator<Item = Span>>(
     hosts: &[Vec<&'a Trace>],
     spans: impl Fn(&'a Trace) -> Spans,
 ) -> Option<u64> {
-    hosts.iter().map(|traces| covered(traces.iter().flat_map(|trace| spans(trace)).collect())).max()
+    hosts.iter().map(|traces| covered_by(|| traces.iter().flat_map(|trace| spans(trace)))).max()
 }
 
 fn extent(traces: &[&Trace]) -> Option<u64> {
@@ -131,12 +146,17 @@ fn extent(traces: &[&Trace]) -> Option<u64> {
 }
 
 fn call_totals(traces: &[Trace]) -> Vec<CallTotal> {
+    let add = |total: &mut (u64, u64), (count, time_ns): (u64, u64)| {
+        *total = (total.0 + count, total.1.saturating_add(time_ns));
+    };
     let mut by_name = FxHashMap::<&str, (u64, u64)>::default();
     for trace in traces {
+        let mut by_id = FxHashMap::<_, (u64, u64)>::default();
         for call in &trace.calls {
-            let (count, total_ns) = by_name.entry(trace.names.text(call.name)).or_default();
-            *count += 1;
-            *total_ns = total_ns.saturating_add(call.time.duration_ns());
+            add(by_id.entry(call.name).or_default(), (1, call.time.duration_ns()));
+        }
+        for (id, total) in by_id {
+            add(by_name.entry(trace.names.text(id)).or_default(), total);
         }
     }
     let mut totals: Vec<_> = by_name.into_iter().collect();

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use warplens_record::{
-    Activity, CallId, Event, Kernel, KernelId, Launch, Process, Shape, Transfer, Work,
+    Activity, Annotation, CallId, Event, Kernel, KernelId, Launch, Process, Shape, Transfer, Work,
 };
 
 use super::interner::Interner;
@@ -34,6 +34,7 @@ pub struct Loose {
 }
 
 impl Loose {
+    #[inline(always)]
     fn add_launch(&mut self, call: CallId, launch: Launch, node: Option<CallId>) {
         let Launch { kernel, shape, resident_blocks, probed, .. } = launch;
         let request = Request { kernel, shape, resident_blocks, probed, node };
@@ -81,40 +82,35 @@ impl Collector {
         }
     }
 
+    /// The kinds that come by the million are taken without a call.
+    #[inline(always)]
     pub fn add(&mut self, tid: u32, event: Event) {
+        match event {
+            Event::Annotation(Annotation::Push(at)) => self.annotations.push(tid, at),
+            Event::Annotation(Annotation::Pop { time, label }) => {
+                self.annotations.pop(tid, label, time)
+            }
+            Event::Call(call) => self.trace.add_call(tid, call),
+            Event::Launch(launch) => self.loose.add_launch(launch.call, launch, None),
+            Event::Activity(activity) => self.trace.add_activity(activity),
+            event => self.add_any(tid, event),
+        }
+    }
+
+    #[inline(never)]
+    fn add_any(&mut self, tid: u32, event: Event) {
         let Self { trace, loose, samples, annotations } = self;
         match event {
             Event::Name { id, text } => trace.names.define(id, text),
             Event::Device(device) => _ = trace.devices.insert(device.ordinal, device),
             Event::Kernel(kernel) => _ = loose.kernels.insert(kernel.id, kernel),
-            Event::Call(call) => trace.calls.push(Call {
-                id: call.id,
-                tid,
-                name: call.name,
-                time: Span::lasting(call.start_ns, call.duration_ns),
-                status: call.status,
-            }),
+            Event::Call(call) => trace.add_call(tid, call),
             Event::Launch(launch) => loose.add_launch(launch.call, launch, None),
             Event::Node { replay, launch } => {
                 loose.add_launch(replay, launch, launch.probed.then_some(launch.call))
             }
             Event::Transfer(transfer) => loose.transfers.push(transfer),
-            Event::Activity(activity) => match activity.work {
-                Work::Kernel { name, shape, resources } => {
-                    let setup = trace.setups.intern(Setup {
-                        name: Some(name),
-                        shape,
-                        resources: Some(resources),
-                        resident_blocks: None,
-                        probed: false,
-                        node: None,
-                    });
-                    trace.launches.push(operation(&activity, setup));
-                }
-                Work::Transfer { kind, bytes } => {
-                    trace.transfers.push(operation(&activity, (kind, bytes)));
-                }
-            },
+            Event::Activity(activity) => trace.add_activity(activity),
             Event::Correlation { correlation, call } => {
                 loose.correlations.push((correlation, call))
             }
@@ -140,6 +136,35 @@ impl Collector {
     }
 }
 
+impl Trace {
+    #[inline(always)]
+    fn add_call(&mut self, tid: u32, call: warplens_record::Call) {
+        let time = Span::lasting(call.start_ns, call.duration_ns);
+        self.calls.push(Call { id: call.id, tid, name: call.name, time, status: call.status });
+    }
+
+    #[inline(always)]
+    fn add_activity(&mut self, activity: Activity) {
+        match activity.work {
+            Work::Kernel { name, shape, resources } => {
+                let setup = self.setups.intern(Setup {
+                    name: Some(name),
+                    shape,
+                    resources: Some(resources),
+                    resident_blocks: None,
+                    probed: false,
+                    node: None,
+                });
+                self.launches.push(operation(&activity, setup));
+            }
+            Work::Transfer { kind, bytes } => {
+                self.transfers.push(operation(&activity, (kind, bytes)));
+            }
+        }
+    }
+}
+
+#[inline(always)]
 fn operation<Work>(activity: &Activity, work: Work) -> Operation<Work> {
     Operation {
         call: None,

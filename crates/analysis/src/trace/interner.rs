@@ -8,20 +8,38 @@ use rustc_hash::FxHashMap;
 pub struct Interner<T> {
     values: Vec<T>,
     ids: FxHashMap<T, u32>,
+    /// By id: the one that was last asked for after it.
+    successors: Vec<u32>,
+    last: u32,
 }
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), ids: FxHashMap::default() }
+        Self { values: Vec::new(), ids: FxHashMap::default(), successors: Vec::new(), last: 0 }
     }
 }
 
 impl<T: Copy + Eq + Hash> Interner<T> {
+    /// By id.
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+
+    #[inline]
     pub fn intern(&mut self, value: T) -> u32 {
-        *self.ids.entry(value).or_insert_with(|| {
-            self.values.push(value);
-            self.values.len() as u32 - 1
-        })
+        // A loop's values come in the same order each time, and comparing costs less than hashing.
+        let guess = self.successors.get(self.last as usize).copied();
+        let id = guess.filter(|&id| self.values[id as usize] == value).unwrap_or_else(|| {
+            let id = *self.ids.entry(value).or_insert_with(|| {
+                self.values.push(value);
+                self.successors.push(0);
+                self.values.len() as u32 - 1
+            });
+            self.successors[self.last as usize] = id;
+            id
+        });
+        self.last = id;
+        id
     }
 }
 

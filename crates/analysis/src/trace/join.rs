@@ -1,5 +1,6 @@
 //! Ties what the device did to what the host asked for.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
@@ -28,10 +29,9 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     add_host_launches(trace, &mut loose);
     add_host_transfers(trace, &loose);
     name_kernels(trace, loose);
-    trace.launches.retain(|launch| {
-        let name = &trace.kernel_names[&trace.setups[launch.work].name];
-        launch.call != Some(CallId::AGENT) && !name.is_the_agents()
-    });
+    let is_the_agents = |setup: &Setup| trace.kernel_names[&setup.name].is_the_agents();
+    let is_the_agents: Vec<_> = trace.setups.values().iter().map(is_the_agents).collect();
+    trace.launches.retain(|it| it.call != Some(CallId::AGENT) && !is_the_agents[it.work as usize]);
     trace.transfers.retain(|transfer| {
         transfer.call != Some(CallId::AGENT)
             && transfer.work.0 != TransferKind::Copy(Direction::OnHost)
@@ -51,9 +51,15 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
 }
 
 fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, CallId)]) {
+    let mut next = 0;
     for operation in &mut *operations {
-        let found = correlations.binary_search_by_key(&operation.correlation, |entry| entry.0);
-        operation.call = found.ok().map(|index| correlations[index].1);
+        // Mostly, both come in the same order.
+        let found = match correlations.get(next) {
+            Some(entry) if entry.0 == operation.correlation => Some(next),
+            _ => correlations.binary_search_by_key(&operation.correlation, |entry| entry.0).ok(),
+        };
+        operation.call = found.map(|index| correlations[index].1);
+        next = found.map_or(next, |index| index + 1);
     }
 }
 
@@ -66,13 +72,18 @@ fn sort_by_call<Work>(operations: &mut [Operation<Work>]) {
 fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
     let requests = std::mem::take(&mut loose.launches);
     let (mut next, from_device) = (0, trace.launches.len());
+    // By request: the setup that the device last gave for it, and what the two made.
+    let mut joined = vec![(u32::MAX, 0); loose.requests.values().len()];
     for of_call in requests.chunk_by(|a, b| a.0 == b.0) {
         let call = of_call[0].0;
-        let count_while = |from: usize, test: &dyn Fn(Option<CallId>) -> bool| {
-            trace.launches[from..from_device].iter().take_while(|launch| test(launch.call)).count()
+        let count_while = |from: usize, order: Ordering| {
+            trace.launches[from..from_device]
+                .iter()
+                .take_while(|launch| launch.call.cmp(&Some(call)) == order)
+                .count()
         };
-        let first = next + count_while(next, &|other| other < Some(call));
-        next = first + count_while(first, &|other| other == Some(call));
+        let first = next + count_while(next, Ordering::Less);
+        next = first + count_while(first, Ordering::Equal);
 
         // A graph's kernels are told apart by name and shape; the last is taken last.
         let is_graph = next - first > 1;
@@ -82,8 +93,15 @@ fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
             alike.entry((seen.name, seen.shape.grid, seen.shape.block)).or_default().push(index);
         }
         let mut only = (next - first == 1).then_some(first);
+        if let (&[(_, request)], Some(index)) = (of_call, only)
+            && let (seen, work) = joined[request as usize]
+            && seen == trace.launches[index].work
+        {
+            trace.launches[index].work = work;
+            continue;
+        }
         for &(_, request) in of_call {
-            let request = loose.requests[request];
+            let (joined, request) = (&mut joined[request as usize], loose.requests[request]);
             let kernel = loose.kernels.get(&request.kernel);
             let mut setup = Setup {
                 name: kernel.map(|kernel| kernel.name),
@@ -98,7 +116,8 @@ fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
                 let seen = trace.setups[trace.launches[index].work];
                 setup.name = setup.name.or(seen.name);
                 setup.resources = setup.resources.or(seen.resources.filter(|_| !setup.probed));
-                trace.launches[index].work = trace.setups.intern(setup);
+                *joined = (trace.launches[index].work, trace.setups.intern(setup));
+                trace.launches[index].work = joined.1;
             } else {
                 let device = kernel.map(|kernel| kernel.device);
                 trace.launches.push(untimed(call, device, trace.setups.intern(setup)));
@@ -123,8 +142,7 @@ fn untimed<Work>(call: CallId, device: Option<u32>, work: Work) -> Operation<Wor
 }
 
 fn name_kernels(trace: &mut Trace, loose: Loose) {
-    for launch in &trace.launches {
-        let id = trace.setups[launch.work].name;
+    for &Setup { name: id, .. } in trace.setups.values() {
         let name = || KernelName::new(id.map_or(UNKNOWN, |id| trace.names.text(id)));
         trace.kernel_names.entry(id).or_insert_with(name);
     }
@@ -139,12 +157,20 @@ fn name_kernels(trace: &mut Trace, loose: Loose) {
     trace.skipped.retain(|(name, _)| !name.is_the_agents());
 }
 
-pub fn call_of<'a, Work>(operation: &Operation<Work>, calls: &'a [Call]) -> Option<&'a Call> {
-    Some(&calls[calls.binary_search_by_key(&operation.call?, |call| call.id).ok()?])
+/// Ids are consecutive but for the calls that are missing, which leaves little to search.
+#[inline]
+pub fn find_call(calls: &[Call], id: CallId) -> Option<&Call> {
+    let from_first = id.0.checked_sub(calls.first()?.id.0)? as usize;
+    let from_last = calls.last()?.id.0.checked_sub(id.0)? as usize;
+    let last = calls.len() - 1;
+    let (a, b) = (last.saturating_sub(from_last), from_first.min(last));
+    let near = &calls[a.min(b)..=a.max(b)];
+    near.binary_search_by_key(&id, |call| call.id).ok().map(|index| &near[index])
 }
 
+#[inline]
 fn call_start<Work>(operation: &Operation<Work>, calls: &[Call]) -> Option<u64> {
-    Some(call_of(operation, calls)?.time.start_ns)
+    Some(find_call(calls, operation.call?)?.time.start_ns)
 }
 
 /// By device, the most that work seems to start before the call that caused it.
@@ -176,8 +202,11 @@ fn put_in_order<Work>(
             time.end_ns = time.end_ns.saturating_add(shift);
         }
     }
-    operations.sort_by_cached_key(|operation| {
+    let asked_ns = |operation: &Operation<Work>| {
         let started_ns = operation.time.map(|time| time.start_ns);
         call_start(operation, calls).or(started_ns).unwrap_or(u64::MAX)
-    });
+    };
+    if !operations.is_sorted_by_key(asked_ns) {
+        operations.sort_by_cached_key(asked_ns);
+    }
 }

@@ -126,7 +126,10 @@ pub struct Trace {
 impl Trace {
     pub fn read(number: u32, stream: &Stream, damage: &mut Vec<Damage>) -> (Self, Samples) {
         let mut collector = collect::Collector::new(number, stream.process.clone());
-        let flaws = stream.read(|tid, event| collector.add(tid, event));
+        let flaws = stream.read(
+            #[inline(always)]
+            |tid, event| collector.add(tid, event),
+        );
         damage.extend(flaws.damage);
         collector.trace.unknown_records = flaws.unknown_records;
         collector.trace.annotations = collector.annotations.finish();
@@ -137,7 +140,7 @@ impl Trace {
     }
 
     pub fn call(&self, id: CallId) -> Option<&Call> {
-        self.calls.binary_search_by_key(&id, |call| call.id).ok().map(|index| &self.calls[index])
+        join::find_call(&self.calls, id)
     }
 
     pub fn setup(&self, launch: &Launch) -> &Setup {
@@ -149,7 +152,7 @@ impl Trace {
     }
 
     pub fn call_of<Work>(&self, operation: &Operation<Work>) -> Option<&Call> {
-        join::call_of(operation, &self.calls)
+        self.call(operation.call?)
     }
 
     /// From the process's first event to its last.

@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use warplens_record::{CallId, NameId};
+use rustc_hash::FxHashSet;
+use warplens_record::{NameId, Shape};
 
-use super::Trace;
-use super::collect::Loose;
+use super::collect::{Loose, Request};
+use super::interner::Interner;
+use super::join::find_call;
+use super::{Setup, Trace};
 use crate::names::KernelName;
 
 /// A kernel that starts this long before a call is not that call's, whatever the clocks' error.
@@ -19,8 +21,7 @@ type Kind = (Option<NameId>, [u32; 3], [u32; 3]);
 pub fn find_calls(trace: &mut Trace, loose: &Loose) {
     let Trace { launches, setups, calls, names, .. } = trace;
     let on_host: FxHashSet<_> = loose.kernels.values().map(|kernel| kernel.name).collect();
-    let on_device: FxHashSet<_> =
-        launches.iter().filter_map(|launch| setups[launch.work].name).collect();
+    let on_device: FxHashSet<_> = setups.values().iter().filter_map(|setup| setup.name).collect();
     // The two sides may spell a name differently.
     let known_to_both = |name: Option<NameId>| {
         name.filter(|name| on_host.contains(name) && on_device.contains(name))
@@ -29,34 +30,39 @@ pub fn find_calls(trace: &mut Trace, loose: &Loose) {
     let agents: Vec<_> =
         on_device.difference(&on_host).filter(is_the_agents).map(|&name| Some(name)).collect();
 
+    // The queue of each request, and of each setup.
+    let mut kinds = Interner::<Kind>::default();
+    let mut kind =
+        |name, shape: Shape| kinds.intern((known_to_both(name), shape.grid, shape.block)) as usize;
+    let of_request = |request: &Request| {
+        let name = loose.kernels.get(&request.kernel).map(|kernel| kernel.name);
+        request.node.is_none().then(|| kind(name, request.shape))
+    };
+    let of_request: Vec<_> = loose.requests.values().iter().map(of_request).collect();
+    let of_setup =
+        |setup: &Setup| (!agents.contains(&setup.name)).then(|| kind(setup.name, setup.shape));
+    let of_setup: Vec<_> = setups.values().iter().map(of_setup).collect();
+
     let mut tagged: Vec<_> = launches.iter().filter_map(|launch| launch.call).collect();
     tagged.sort_unstable();
-    let mut waiting = FxHashMap::<Kind, VecDeque<(CallId, u64)>>::default();
-    let mut calls = calls.iter().peekable();
-    for &(id, request) in loose.launches.iter().filter(|(id, _)| tagged.binary_search(id).is_err())
-    {
-        let request = &loose.requests[request];
-        while calls.next_if(|call| call.id < id).is_some() {}
-        let start_ns =
-            calls.peek().filter(|call| call.id == id).map_or(0, |call| call.time.start_ns);
-        let name = known_to_both(loose.kernels.get(&request.kernel).map(|kernel| kernel.name));
-        if request.node.is_none() {
-            waiting
-                .entry((name, request.shape.grid, request.shape.block))
-                .or_default()
-                .push_back((id, start_ns));
+    // Indices of host launches.
+    let mut waiting = vec![VecDeque::<u32>::new(); kinds.values().len()];
+    let mut tagged = tagged.into_iter().peekable();
+    for (index, &(id, request)) in (0..).zip(&loose.launches) {
+        while tagged.next_if(|&call| call < id).is_some() {}
+        if let Some(kind) = of_request[request as usize].filter(|_| tagged.peek() != Some(&id)) {
+            waiting[kind].push_back(index);
         }
     }
 
     launches.sort_unstable_by_key(|launch| (launch.correlation, launch.time));
     // What a kernel launches itself has its parent's number.
     for family in launches.chunk_by_mut(|a, b| a.correlation == b.correlation) {
-        let (launch, setup) = (&family[0], &setups[family[0].work]);
+        let launch = &family[0];
         if launch.call.is_none()
-            && !agents.contains(&setup.name)
-            && let Some(queue) =
-                waiting.get_mut(&(known_to_both(setup.name), setup.shape.grid, setup.shape.block))
-            && let Some(&(call, called_ns)) = queue.front()
+            && let Some(queue) = of_setup[launch.work as usize].map(|kind| &mut waiting[kind])
+            && let Some((call, _)) = queue.front().map(|&index| loose.launches[index as usize])
+            && let called_ns = find_call(calls, call).map_or(0, |call| call.time.start_ns)
             && launch
                 .time
                 .is_none_or(|time| called_ns.saturating_sub(time.start_ns) < MAX_CLOCK_ERROR_NS)

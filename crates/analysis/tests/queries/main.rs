@@ -20,12 +20,16 @@ fn analyse(program: &Program) -> Profile {
 
 /// Rows as text, with spaces between the columns.
 fn rows(program: &Program, query: &str) -> Vec<String> {
+    rows_of(program.finish(), query)
+}
+
+fn rows_of(recording: &std::path::Path, query: &str) -> Vec<String> {
     let text = |value: &Value| match value {
         Value::Null => "null".into(),
         Value::Integer(integer) => integer.to_string(),
         Value::Real(real) => format!("{real:?}"),
         Value::Text(text) => text.clone(),
     };
-    let table = analyse(program).query(query).unwrap();
+    let table = Profile::open(recording).unwrap().query(query).unwrap();
     table.rows.iter().map(|row| row.iter().map(text).collect::<Vec<_>>().join(" ")).collect()
 }

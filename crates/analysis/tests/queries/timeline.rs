@@ -82,13 +82,34 @@ fn a_device_whose_clock_runs_early_is_shifted_just_enough() {
 }
 
 #[test]
-fn processes_with_one_pid_on_two_hosts_stay_apart() {
-    let program = Program::new();
-    let other = Process { host: "other".into(), rank: Some(1), ..process() };
-    Writer::create(program.finish(), &other).unwrap().finish();
+fn two_hosts_stay_apart_and_meet_on_the_wall_clock() {
+    let directory = tempfile::tempdir().unwrap();
+    // `other` was started 4000 ns after `node`. Its second process saw the wall clock jump.
+    for (host, start_ns, start_unix_ns) in
+        [("node", 5000, 105_000), ("other", 1500, 105_500), ("other", 1600, 900_000)]
+    {
+        let process = Process { host: host.into(), start_ns, start_unix_ns, ..process() };
+        let writer = Writer::create(directory.path(), &process).unwrap();
+        let (name, time, label) = (writer.intern("f"), Timestamp::new(start_ns), LabelId(0));
+        writer.record(&Event::Call(Call {
+            id: CallId(1),
+            name,
+            start_ns,
+            duration_ns: 9,
+            status: 0,
+        }));
+        writer.record(&Event::Annotation(Annotation::Mark(Occurrence {
+            time,
+            label,
+            payload: None,
+        })));
+        writer.finish();
+    }
+    let query = "SELECT process, pid, host, p.start_ns, c.end_ns, time_ns
+                 FROM processes p JOIN calls c USING (process) JOIN marks USING (process)";
     assert_eq!(
-        rows(&program, "SELECT process, pid, host, rank, command FROM processes"),
-        ["1 7 node null ./app -n", "2 7 other 1 ./app -n"]
+        crate::rows_of(directory.path(), query),
+        ["1 7 node 5000 5009 5000", "2 7 other 5500 5509 5500", "3 7 other 5600 5609 5600"]
     );
 }
 

@@ -128,8 +128,7 @@ impl Directory {
 
     fn recording_files(&self) -> io::Result<Vec<PathBuf>> {
         let paths = fs::read_dir(&self.path)?.filter_map(|entry| Some(entry.ok()?.path()));
-        let is_ours = |path: &PathBuf| is_recording_file(path) || is_rank_file(path);
-        Ok(paths.filter(is_ours).collect())
+        Ok(paths.filter(|path| is_recording_file(path)).collect())
     }
 }
 

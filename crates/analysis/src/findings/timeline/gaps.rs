@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::trace::{Call, Launch, Span, Trace};
+use rustc_hash::FxHashMap;
+
+use super::launch_bound::BriefGaps;
+use super::small_grid;
+use crate::trace::{Call, Launch, Span, Trace, Transfer};
 
 /// The longest pause that one launch after another explains, from Python too.
 const MAX_LAUNCH_GAP_NS: u64 = 100_000;
@@ -22,11 +26,13 @@ const SETUP_CALLS: [&str; 7] = [
 
 pub struct Timeline<'a> {
     pub trace: &'a Trace,
-    /// Those that this process's work ended, in order.
-    pub gaps: Vec<Gap<'a>>,
+    /// The long gaps that this process's work ended, in order.
+    pub pauses: Vec<Gap<'a>>,
+    /// The brief ones, which may be millions.
+    pub brief: BriefGaps<'a>,
     /// While any process of the host had a GPU at work.
     pub busy_ns: u64,
-    /// The launches that ran while nothing else did on their device.
+    /// The launches of small grids that ran while nothing else did on their device.
     pub lone_launches: Vec<&'a Launch>,
 }
 
@@ -39,116 +45,116 @@ pub struct Gap<'a> {
     pub launch: Option<&'a Launch>,
 }
 
-impl Gap<'_> {
-    pub fn is_brief(&self) -> bool {
-        self.idle_ns <= MAX_LAUNCH_GAP_NS
-    }
+/// Kept small, as there is one for each launch.
+#[derive(Clone, Copy)]
+struct Work {
+    time: Span,
+    /// An index into the host's timelines.
+    owner: u32,
+    /// Into the owner's launches, and then its transfers.
+    index: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Work<'a> {
-    time: Span,
-    device: Option<u32>,
-    /// An index into the host's timelines.
-    owner: usize,
-    call: Option<&'a Call>,
-    launch: Option<&'a Launch>,
-    is_probed: bool,
+impl Work {
+    fn launch<'a>(&self, trace: &'a Trace) -> Option<&'a Launch> {
+        trace.launches.get(self.index as usize)
+    }
+
+    fn transfer<'a>(&self, trace: &'a Trace) -> Option<&'a Transfer> {
+        trace.transfers.get((self.index as usize).checked_sub(trace.launches.len())?)
+    }
 }
 
 /// One for each process. Those of one host are judged together, as they may take turns on a GPU.
 pub fn timelines(traces: &[Trace]) -> Vec<Timeline<'_>> {
     let mut hosts = BTreeMap::<&str, Vec<Timeline>>::new();
     for trace in traces {
-        let timeline = Timeline { trace, gaps: Vec::new(), busy_ns: 0, lone_launches: Vec::new() };
+        let (pauses, brief, lone_launches) = Default::default();
+        let timeline = Timeline { trace, pauses, brief, busy_ns: 0, lone_launches };
         hosts.entry(&trace.process.host).or_default().push(timeline);
     }
     for timelines in hosts.values_mut() {
-        let owners = timelines.iter().enumerate();
+        let owners = (0..).zip(timelines.iter());
         let mut work: Vec<_> =
             owners.flat_map(|(owner, own)| timed_work(owner, own.trace)).collect();
         work.sort_unstable_by_key(|work| work.time);
         find_gaps(timelines, &work);
-        work.retain(|work| work.launch.is_some());
-        work.sort_by_key(|work| (work.owner, work.device));
-        for device in work.chunk_by(|a, b| (a.owner, a.device) == (b.owner, b.device)) {
-            timelines[device[0].owner].lone_launches.extend(lone_launches(device));
-        }
+        find_lone_launches(timelines, &work);
     }
     hosts.into_values().flatten().collect()
 }
 
-fn timed_work(owner: usize, trace: &Trace) -> impl Iterator<Item = Work<'_>> {
-    let launches = trace.launches.iter().filter_map(move |launch| {
-        let (call, is_probed) = (trace.call_of(launch), trace.setup(launch).probed);
-        Some(Work {
-            time: launch.time?,
-            device: launch.device,
-            owner,
-            call,
-            launch: Some(launch),
-            is_probed,
-        })
-    });
-    let transfers = trace.transfers.iter().filter_map(move |copy| {
-        let call = trace.call_of(copy);
-        Some(Work {
-            time: copy.time?,
-            device: copy.device,
-            owner,
-            call,
-            launch: None,
-            is_probed: false,
-        })
-    });
-    launches.chain(transfers)
+fn timed_work(owner: u32, trace: &Trace) -> impl Iterator<Item = Work> {
+    let launches = trace.launches.iter().map(|launch| launch.time);
+    let times = launches.chain(trace.transfers.iter().map(|transfer| transfer.time));
+    (0..).zip(times).filter_map(move |(index, time)| Some(Work { time: time?, owner, index }))
 }
 
-fn find_gaps<'a>(timelines: &mut [Timeline<'a>], work: &[Work<'a>]) {
-    let traces = || timelines.iter().map(|timeline| timeline.trace);
+fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
+    let traces: Vec<_> = timelines.iter().map(|timeline| timeline.trace).collect();
     // Missing work would look like idleness.
-    let is_complete = |trace: &Trace| {
+    let is_complete = |trace: &&Trace| {
         trace.lost.is_empty() && trace.launches.first().is_none_or(|first| first.time.is_some())
     };
-    let Some(mut last) = work.first().filter(|_| traces().all(is_complete)) else { return };
-    let overhead = Spans::new(traces().flat_map(|trace| trace.overhead.iter().copied()));
-    let setup = Spans::new(traces().flat_map(|trace| {
-        let is_setup = |call: &&Call| {
-            SETUP_CALLS.iter().any(|prefix| trace.names.text(call.name).starts_with(prefix))
-        };
-        trace.calls.iter().filter(is_setup).map(|call| call.time)
+    let Some(first) = work.first().filter(|_| traces.iter().all(is_complete)) else { return };
+    let overhead = Spans::new(traces.iter().flat_map(|trace| trace.overhead.iter().copied()));
+    let setup = Spans::new(traces.iter().flat_map(|trace| {
+        let names = trace.names.ids_of(|name| SETUP_CALLS.iter().any(|it| name.starts_with(it)));
+        trace.calls.iter().filter(move |call| names.contains(&call.name)).map(|call| call.time)
     }));
-    let busy_ns = crate::summary::covered(work.iter().map(|work| work.time).collect());
-    timelines.iter_mut().for_each(|timeline| timeline.busy_ns = busy_ns);
+    // Its launch, its call, and whether it was probed.
+    let describe = |work: &Work| {
+        let trace = traces[work.owner as usize];
+        let launch = work.launch(trace);
+        let call = launch.map_or_else(|| work.transfer(trace)?.call, |launch| launch.call);
+        let is_probed = launch.is_some_and(|launch| trace.setup(launch).probed);
+        (launch, call.and_then(|call| trace.call(call)), is_probed)
+    };
 
+    let (mut reached_ns, mut busy_ns) = (first.time.start_ns, 0);
+    let (_, mut last_call, mut was_probed) = describe(first);
     for next in work {
-        let timeline = &mut timelines[next.owner];
-        let time = Span { start_ns: last.time.end_ns, end_ns: next.time.start_ns };
+        let (timeline, (launch, call, is_probed)) =
+            (&mut timelines[next.owner as usize], describe(next));
+        let time = Span { start_ns: reached_ns, end_ns: next.time.start_ns };
         let idle_ns = time.duration_ns().saturating_sub(overhead.within(time));
-        let least_ns = if last.is_probed || next.is_probed { MAX_PROBE_GAP_NS } else { 0 };
+        let least_ns = if was_probed || is_probed { MAX_PROBE_GAP_NS } else { 0 };
         // The parts of one call, such as a graph's kernels, do not wait for the host.
-        let call = next.call.filter(|call| last.call.is_none_or(|last| !std::ptr::eq(last, *call)));
-        if let Some(call) = call
+        if let Some(call) = call.filter(|call| last_call.is_none_or(|it| !std::ptr::eq(it, *call)))
             && idle_ns > least_ns
             && (setup.within(time) as f64) < MIN_SETUP_SHARE * idle_ns as f64
             && timeline.trace.annotations.covers(time)
         {
-            timeline.gaps.push(Gap { time, idle_ns, call, launch: next.launch });
+            let gap = Gap { time, idle_ns, call, launch };
+            if idle_ns <= MAX_LAUNCH_GAP_NS {
+                timeline.brief.add(timeline.trace, &gap);
+            } else {
+                timeline.pauses.push(gap);
+            }
         }
-        if next.time.end_ns > last.time.end_ns {
-            last = next;
+        if next.time.end_ns > reached_ns {
+            busy_ns += next.time.end_ns.saturating_sub(next.time.start_ns.max(reached_ns));
+            (reached_ns, last_call, was_probed) = (next.time.end_ns, call, is_probed);
         }
     }
+    timelines.iter_mut().for_each(|timeline| timeline.busy_ns = busy_ns);
 }
 
-fn lone_launches<'a>(device: &[Work<'a>]) -> impl Iterator<Item = &'a Launch> {
-    let mut reached_ns = 0;
-    device.iter().enumerate().filter_map(move |(index, work)| {
-        let is_alone = reached_ns <= work.time.start_ns
-            && device.get(index + 1).is_none_or(|next| work.time.end_ns <= next.time.start_ns);
-        reached_ns = reached_ns.max(work.time.end_ns);
-        work.launch.filter(|_| is_alone)
-    })
+fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: &[Work]) {
+    // By process and device: how far its launches reach, and the last one if it began alone.
+    let mut devices = FxHashMap::<_, (u64, Option<&'a Launch>)>::default();
+    for next in work {
+        let timeline = &mut timelines[next.owner as usize];
+        let Some(launch) = next.launch(timeline.trace) else { continue };
+        let (reached_ns, last) = devices.entry((next.owner, launch.device)).or_default();
+        let is_clear = *reached_ns <= next.time.start_ns;
+        timeline.lone_launches.extend(last.filter(|_| is_clear));
+        *last = (is_clear && small_grid::is_small(timeline.trace, launch)).then_some(launch);
+        *reached_ns = next.time.end_ns.max(*reached_ns);
+    }
+    for ((owner, _), (_, last)) in devices {
+        timelines[owner as usize].lone_launches.extend(last);
+    }
 }
 
 /// In order, and merged where they overlap.

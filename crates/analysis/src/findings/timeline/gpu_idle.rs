@@ -23,14 +23,14 @@ enum Cause {
 }
 
 pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
-    let pauses: Vec<_> = timeline.gaps.iter().filter(|gap| !gap.is_brief()).collect();
+    let pauses = &timeline.pauses;
     let idle_ns = total(pauses.iter().map(|gap| gap.idle_ns));
-    let whole_ns = total(timeline.gaps.iter().map(|gap| gap.idle_ns).chain([timeline.busy_ns]));
+    let whole_ns = total([idle_ns, timeline.brief.idle_ns, timeline.busy_ns]);
     if idle_ns < MIN_IDLE_NS || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
         return Vec::new();
     }
     let trace = timeline.trace;
-    let mut causes: Vec<_> = causes(trace, &pauses).into_iter().collect();
+    let mut causes: Vec<_> = causes(trace, pauses).into_iter().collect();
     causes.sort_by_key(|&(_, time_ns)| Reverse(time_ns));
     let Some(&(first, first_ns)) = causes.first() else { return Vec::new() };
     let name = |cause| match cause {
@@ -72,7 +72,7 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
 }
 
 /// What the thread that ended each pause did during it: driver calls first, then ranges.
-fn causes(trace: &Trace, pauses: &[&Gap]) -> FxHashMap<Cause, u64> {
+fn causes(trace: &Trace, pauses: &[Gap]) -> FxHashMap<Cause, u64> {
     let mut calls = FxHashMap::<u32, Vec<(Span, NameId)>>::default();
     for call in &trace.calls {
         calls.entry(call.tid).or_default().push((call.time, call.name));

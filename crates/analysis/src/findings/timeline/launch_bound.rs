@@ -1,42 +1,56 @@
 //! Kernels so short that the GPU finishes each before the host has launched the next.
 
 use rustc_hash::FxHashMap;
+use warplens_record::NameId;
 
 use super::gaps::{Gap, Timeline};
 use super::{Delay, total};
+use crate::trace::{Launch, Trace};
 
 const MIN_LAUNCHES: usize = 500;
 /// Of the time from the GPU's first work to its last, long pauses aside.
 const MIN_IDLE_SHARE: f64 = 0.3;
 
+#[derive(Default)]
+pub struct BriefGaps<'a> {
+    pub idle_ns: u64,
+    /// Of the launches that were awaited for at least half of their own duration.
+    awaited_ns: u64,
+    duration_ns: u64,
+    /// By kernel: how many of those there were, and the first.
+    launches: FxHashMap<Option<NameId>, (usize, &'a Launch)>,
+}
+
+impl<'a> BriefGaps<'a> {
+    pub fn add(&mut self, trace: &Trace, gap: &Gap<'a>) {
+        self.idle_ns += gap.idle_ns;
+        if let Some((launch, time)) = gap.launch.and_then(|launch| Some((launch, launch.time?)))
+            && gap.idle_ns >= time.duration_ns() / 2
+            && trace.names.text(gap.call.name) != "cuGraphLaunch"
+        {
+            self.awaited_ns += gap.idle_ns;
+            self.duration_ns += time.duration_ns();
+            self.launches.entry(trace.setup(launch).name).or_insert((0, launch)).0 += 1;
+        }
+    }
+}
+
 pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
-    let trace = timeline.trace;
-    let brief = || timeline.gaps.iter().filter(|gap| gap.is_brief());
-    // With its launch and that launch's duration, if the wait is at least half of that.
-    let starved = |gap: &Gap<'a>| {
-        let (launch, is_graph) = (gap.launch?, trace.names.text(gap.call.name) == "cuGraphLaunch");
-        let duration_ns = launch.time?.duration_ns();
-        (!is_graph && gap.idle_ns >= duration_ns / 2).then_some((gap.idle_ns, launch, duration_ns))
-    };
-    let launches: Vec<_> = brief().filter_map(starved).collect();
-    let idle_ns = total(launches.iter().map(|&(idle_ns, ..)| idle_ns));
-    let whole_ns = total(brief().map(|gap| gap.idle_ns).chain([timeline.busy_ns]));
-    if launches.len() < MIN_LAUNCHES || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
+    let (trace, brief) = (timeline.trace, &timeline.brief);
+    let launches: usize = brief.launches.values().map(|(count, _)| count).sum();
+    let (idle_ns, whole_ns) = (brief.awaited_ns, total([brief.idle_ns, timeline.busy_ns]));
+    if launches < MIN_LAUNCHES || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
         return Vec::new();
     }
-    let mut by_kernel = FxHashMap::default();
-    for &(_, launch, _) in &launches {
-        by_kernel.entry(trace.setup(launch).name).or_insert((0, launch)).0 += 1;
-    }
-    let most_frequent = by_kernel.into_values().max_by_key(|&(count, launch)| (count, launch.call));
-    let mean_us = |total_ns| total_ns as f64 / launches.len() as f64 / 1e3;
+    let most_frequent = brief.launches.values().max_by_key(|(count, launch)| (count, launch.call));
+    let mean_us = |total_ns| total_ns as f64 / launches as f64 / 1e3;
     vec![Delay {
         kernel: most_frequent.map(|(_, launch)| trace.kernel_name(launch)),
         title: "Launch-bound".into(),
         evidence: format!(
             "{} launches of {:.1} µs, {:.1} µs apart",
-            launches.len(),
-            mean_us(total(launches.iter().map(|&(.., duration_ns)| duration_ns))),
+            launches,
+            mean_us(brief.duration_ns),
             mean_us(idle_ns)
         ),
         advice: "The host cannot launch as fast as the GPU finishes. Give each launch more work, \

@@ -5,13 +5,24 @@ use std::collections::BTreeMap;
 use super::Delay;
 use super::gaps::Timeline;
 use crate::kernel::TrueDurations;
+use crate::trace::{Launch, Trace};
 
 /// A shorter kernel is mostly the cost of starting it, which more blocks do not lower.
 const MIN_DURATION_NS: u64 = 20_000;
 /// A probed launch with no unprobed one like it is taken to be slowed this much at worst.
 const WORST_PROBE_SLOWDOWN: u64 = 10;
 
+pub fn is_small(trace: &Trace, launch: &Launch) -> bool {
+    let device = launch.device.and_then(|device| trace.devices.get(&device));
+    device.is_some_and(|it| {
+        trace.setup(launch).shape.blocks() < it.multiprocessors.div_ceil(2).into()
+    })
+}
+
 pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
+    if timeline.lone_launches.is_empty() {
+        return Vec::new();
+    }
     let trace = timeline.trace;
     let durations = TrueDurations::new(trace);
     // By kernel: the total saving, and the launch with the largest.
@@ -23,10 +34,7 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
         let available = u64::from(device.multiprocessors);
         let duration_ns = durations.of(launch).unwrap_or(time.duration_ns() / WORST_PROBE_SLOWDOWN);
         // NCCL's kernels wait for the network, on few multiprocessors by design.
-        if blocks >= available.div_ceil(2)
-            || duration_ns < MIN_DURATION_NS
-            || name.short.starts_with("nccl")
-        {
+        if duration_ns < MIN_DURATION_NS || name.short.starts_with("nccl") {
             continue;
         }
         let saving_ns = duration_ns / available * (available - blocks);
