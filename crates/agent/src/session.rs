@@ -14,7 +14,10 @@ use crate::sudden_exit::Farewell;
 use crate::window::Window;
 use crate::{interpose, nvtx, process};
 
-const SERVICE_INTERVAL: Duration = Duration::from_millis(20);
+const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
+const LONGEST_SLEEP: Duration = Duration::from_millis(20);
+/// Draining more often than that takes costs less than fresh memory for the spool.
+const CHUNKS_PER_DRAIN: usize = 16;
 
 pub struct Session {
     pub settings: Settings,
@@ -133,10 +136,12 @@ impl Session {
     }
 }
 
+/// It wakes by the clock alone: a thread that the program wakes may be put on the program's core.
 fn serve() {
+    let mut sleep = SHORTEST_SLEEP;
     loop {
-        let Some(session) = Session::get() else { return };
-        session.writer.wait_for_backlog(SERVICE_INTERVAL);
+        std::thread::sleep(sleep);
+        let Some(session) = Session::running() else { continue };
         let has_ended = session.has_ended.lock();
         // Ours must not keep alive a process whose own threads have all exited.
         if *has_ended || process::is_last_thread() {
@@ -144,7 +149,9 @@ fn serve() {
         }
         session.contain(|| {
             session.cuda.gather(session);
-            session.writer.drain();
+            let is_busy = session.writer.drain() > CHUNKS_PER_DRAIN;
+            sleep = if is_busy { sleep / 2 } else { sleep * 5 / 4 }
+                .clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
         });
         session.farewell.serve(|| session.contain(|| session.cuda.gather_all(session)));
     }

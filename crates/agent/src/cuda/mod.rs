@@ -115,6 +115,9 @@ impl Cuda {
         {
             cupti.flush_now_and_then();
         }
+        if self.has_cupti() {
+            crate::cupti::read_queued();
+        }
     }
 
     /// Records all that can still be had, as the process ends.

@@ -1,6 +1,7 @@
 //! Device times, from CUPTI's activity records. This needs no subscription, of which a process has
 //! only one.
 
+mod buffers;
 mod records;
 mod sharing;
 mod tags;
@@ -11,14 +12,13 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use buffers::read_queued;
 pub use sharing::is_the_programs;
 pub use tags::Tag;
-use warplens_record::{Event, now_ns};
+use warplens_record::now_ns;
 
-use crate::interpose::{Library, Role, as_agent};
-use crate::session::Session;
+use crate::interpose::{Library, Role};
 
-const BUFFER_BYTES: usize = 1 << 20;
 /// What a crash can lose.
 const FLUSH_INTERVAL_NS: u64 = 250_000_000;
 
@@ -129,8 +129,10 @@ impl Cupti {
 
     /// Takes unfinished work too.
     pub fn flush_all(&self) {
+        buffers::stop_queueing();
         // SAFETY: takes only a flag.
         unsafe { (self.api.flush)(1) };
+        buffers::read_queued();
     }
 }
 
@@ -150,44 +152,9 @@ impl Api {
         // SAFETY: the callbacks are plain functions.
         unsafe {
             check((self.use_clock)(clock))?;
-            check((self.use_buffers)(give_buffer, take_buffer))?;
+            check((self.use_buffers)(buffers::give, buffers::take))?;
             records::KINDS.into_iter().try_for_each(|kind| check((self.enable)(kind)))?;
         }
         self.trace_calls(Role::Device, true)
     }
-}
-
-unsafe extern "C" fn give_buffer(buffer: *mut *mut u8, bytes: *mut usize, max_records: *mut usize) {
-    // SAFETY: CUPTI passes three places to fill, and drops records if the buffer is null.
-    unsafe {
-        (*buffer, *bytes, *max_records) = (libc::malloc(BUFFER_BYTES).cast(), BUFFER_BYTES, 0)
-    };
-}
-
-unsafe extern "C" fn take_buffer(
-    context: usize,
-    stream: u32,
-    buffer: *mut u8,
-    _: usize,
-    used: usize,
-) {
-    if let Some((session, api)) = Session::running().zip(API.get()) {
-        // SAFETY: CUPTI walks its own records, which stay valid until the buffer is freed.
-        let read = || unsafe {
-            let (mut reader, mut record) = (records::Reader::new(session), std::ptr::null());
-            while (api.next_record)(buffer, used, &mut record) == 0 {
-                reader.read(record);
-            }
-            let mut count = 0;
-            if (api.dropped)(context, stream, &mut count) == 0 && count > 0 {
-                session.record(Event::Lost {
-                    what: "device records that CUPTI dropped".into(),
-                    count: count as u64,
-                });
-            }
-        };
-        as_agent(|| session.contain(read));
-    }
-    // SAFETY: every client of CUPTI gets its buffers from the C allocator.
-    unsafe { libc::free(buffer.cast()) };
 }

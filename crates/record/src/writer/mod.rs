@@ -12,8 +12,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
 pub use self::edge::{Blank, Edge, Edges};
@@ -32,8 +31,6 @@ pub struct Writer {
     /// Without one, every record is written at once.
     spool: Option<Spool>,
     finished: AtomicBool,
-    /// Signalled, under `pool`, when many chunks are full.
-    has_backlog: Condvar,
     lost_without_spool: AtomicU64,
     // Locks are taken in this order. `pool` is never held while the stream is written.
     names: Mutex<HashMap<Box<str>, NameId>>,
@@ -69,7 +66,6 @@ impl Writer {
             pid,
             spool,
             finished: AtomicBool::new(false),
-            has_backlog: Condvar::new(),
             lost_without_spool: AtomicU64::new(0),
             names: Mutex::default(),
             output: Mutex::new(output),
@@ -102,14 +98,14 @@ impl Writer {
         id
     }
 
-    /// Returns early if chunks fill up quickly, as draining them costs less than fresh memory.
-    pub fn wait_for_backlog(&self, longest: Duration) {
-        drop(self.has_backlog.wait_timeout(lock(&self.pool), longest));
-    }
-
-    /// Writes the full chunks.
-    pub fn drain(&self) {
-        self.with_output(|output| self.write_full(output, OnFailure::KeepForLater));
+    /// Writes the full chunks, and returns how many that were.
+    pub fn drain(&self) -> usize {
+        let mut full = 0;
+        self.with_output(|output| {
+            let waiting = lock(&self.pool).full.len();
+            self.write_full(output, OnFailure::KeepForLater).map(|()| full = waiting)
+        });
+        full
     }
 
     /// Writes everything and ends the stream. Later records are written one by one.

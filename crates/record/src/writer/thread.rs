@@ -7,8 +7,6 @@ use std::sync::OnceLock;
 use super::Writer;
 use crate::spool::Chunk;
 
-const BACKLOG_CHUNKS: usize = 16;
-
 type Held = Cell<Option<(&'static Writer, Chunk<'static>)>>;
 
 thread_local! {
@@ -52,11 +50,7 @@ pub fn hand_back() {
     if let Some((writer, chunk)) = HELD.take()
         && writer.is_ours()
     {
-        let mut pool = super::lock(&writer.pool);
-        pool.full.push_back(chunk);
-        if pool.full.len().is_multiple_of(BACKLOG_CHUNKS) {
-            writer.has_backlog.notify_one();
-        }
+        super::lock(&writer.pool).full.push_back(chunk);
     }
 }
 

@@ -1,0 +1,65 @@
+//! CUPTI's buffers. Full ones wait for the agent's thread, as CUPTI's own is woken by the program's
+//! launches and may be taking turns with them on one core.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+use warplens_record::Event;
+
+use super::{API, records};
+use crate::interpose::as_agent;
+use crate::session::Session;
+
+const BUFFER_BYTES: usize = 1 << 20;
+const MAX_QUEUED: usize = 8;
+
+/// Each one's address, and how many of its bytes hold records.
+static QUEUE: Mutex<VecDeque<(usize, usize)>> = Mutex::new(VecDeque::new());
+static IS_QUEUEING: AtomicBool = AtomicBool::new(true);
+
+pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, max_records: *mut usize) {
+    // SAFETY: CUPTI passes three places to fill, and drops records if the buffer is null.
+    unsafe {
+        (*buffer, *bytes, *max_records) = (libc::malloc(BUFFER_BYTES).cast(), BUFFER_BYTES, 0)
+    };
+}
+
+pub unsafe extern "C" fn take(context: usize, stream: u32, buffer: *mut u8, _: usize, used: usize) {
+    let Some((session, api)) = Session::running().zip(API.get()) else { return };
+    let mut count = 0;
+    // SAFETY: writes one integer.
+    if unsafe { (api.dropped)(context, stream, &mut count) } == 0 && count > 0 {
+        let what = "device records that CUPTI dropped".into();
+        session.contain(|| session.record(Event::Lost { what, count: count as u64 }));
+    }
+    QUEUE.lock().push_back((buffer as usize, used));
+    if QUEUE.lock().len() > MAX_QUEUED || !IS_QUEUEING.load(Ordering::Relaxed) {
+        read_queued();
+    }
+}
+
+/// Nobody will come for later ones.
+pub fn stop_queueing() {
+    IS_QUEUEING.store(false, Ordering::Relaxed);
+}
+
+/// Also waits for any that another thread is reading.
+pub fn read_queued() {
+    static READING: Mutex<()> = Mutex::new(());
+    let Some((session, api)) = Session::running().zip(API.get()) else { return };
+    let _alone = READING.lock();
+    let next = || QUEUE.lock().pop_front();
+    for (buffer, used) in std::iter::from_fn(next).take(2 * MAX_QUEUED) {
+        // SAFETY: CUPTI walks its own records, which stay valid until the buffer is freed.
+        let read = || unsafe {
+            let (mut reader, mut record) = (records::Reader::new(session), std::ptr::null());
+            while (api.next_record)(buffer as *mut u8, used, &mut record) == 0 {
+                reader.read(record);
+            }
+        };
+        as_agent(|| session.contain(read));
+        // SAFETY: every client of CUPTI gets its buffers from the C allocator.
+        unsafe { libc::free(buffer as *mut _) };
+    }
+}
