@@ -87,9 +87,12 @@ fn stand_in(package: &Path, out: &Path) -> PathBuf {
 /// of this runtime. A Rust library cannot define one.
 fn link_runtime(out: &Path, name: &str, emulator: &Path) {
     fs::write(out.join("version.map"), format!("{name} {{}};")).expect("OUT_DIR is writable");
+    // zig, which links the wheel, needs a source file to link anything.
+    fs::write(out.join("empty.c"), "").expect("OUT_DIR is writable");
     let status = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
-        .args(["-shared", "-nostdlib", "-o", name])
-        .arg(format!("-Wl,-soname,{name},--version-script=version.map,--no-as-needed"))
+        .args(["-shared", "-nostdlib", "empty.c", "-o", name])
+        .arg(format!("-Wl,-soname,{name}"))
+        .args(["-Wl,--version-script=version.map", "-Wl,--no-as-needed"])
         .arg(emulator)
         .current_dir(out)
         .status()
