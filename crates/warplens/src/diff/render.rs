@@ -148,7 +148,7 @@ fn cells(row: &Row, with_name: bool) -> Vec<String> {
     let change = match row.percent {
         _ if row.verdict == Verdict::Same => String::new(),
         Some(percent) if percent >= 1000.0 => format!("×{:.0}", 1.0 + percent / 100.0),
-        Some(percent) if percent.abs() < 0.1 => format!("{percent:+.0e}%"),
+        Some(percent) if percent.abs() < 0.05 => "<0.1%".into(),
         Some(percent) => format!("{percent:+.1}%"),
         None => String::new(),
     };
