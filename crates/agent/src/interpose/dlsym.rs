@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
 
-use warplens_gomp::arch::{Frame, Outcome, intercept};
+use warplens_arch::{Frame, Outcome, intercept};
 
 use super::hook;
 
