@@ -1,5 +1,5 @@
 //! Repeated pushes and their pops, without a single call: not even the one that finds a shared
-//! library's thread-local variables, which would be a fifth of their cost.
+//! library's thread-local variables.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
@@ -20,23 +20,24 @@ static SEATS: [Seat; 256] =
     [const { Seat { owner: AtomicUsize::new(0), local: AtomicPtr::new(std::ptr::null_mut()) } }; _];
 
 #[inline(always)]
-fn seat() -> &'static Seat {
-    &SEATS[((thread_pointer() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize]
+fn seat_and_thread() -> (&'static Seat, usize) {
+    let thread = thread_pointer();
+    (&SEATS[((thread as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize], thread)
 }
 
 pub fn take_seat() {
     // Not yet the thread's own, as a signal handler would find the last owner's variables.
     const RESERVED: usize = 1;
-    if seat().owner.compare_exchange(0, RESERVED, Acquire, Relaxed).is_ok() {
-        seat().local.store(std::ptr::from_ref(local()).cast_mut(), Relaxed);
-        seat().owner.store(thread_pointer(), Release);
+    let (seat, thread) = seat_and_thread();
+    if seat.owner.compare_exchange(0, RESERVED, Acquire, Relaxed).is_ok() {
+        seat.local.store(std::ptr::from_ref(local()).cast_mut(), Relaxed);
+        seat.owner.store(thread, Release);
     }
 }
 
 pub fn leave_seat() {
-    if seat().owner.load(Relaxed) == thread_pointer() {
-        seat().owner.store(0, Release);
-    }
+    let (seat, thread) = seat_and_thread();
+    let _ = seat.owner.compare_exchange(thread, 0, Release, Relaxed);
 }
 
 /// After a fork, when their owners are gone.
@@ -51,11 +52,12 @@ impl<F: FnOnce(&mut Thread, Edges) -> Option<i32>> Work for F {}
 /// `otherwise` is a tail call, which keeps registers free.
 #[inline(always)]
 pub fn from_seat(work: impl Work, otherwise: impl FnOnce() -> i32) -> i32 {
-    if seat().owner.load(Relaxed) != thread_pointer() {
+    let (seat, thread) = seat_and_thread();
+    if seat.owner.load(Relaxed) != thread {
         return otherwise();
     }
     // SAFETY: this thread put its own variables there, and leaves the seat before they go.
-    attempt(unsafe { &*seat().local.load(Relaxed) }, work, otherwise)
+    attempt(unsafe { &*seat.local.load(Relaxed) }, work, otherwise)
 }
 
 #[inline(always)]

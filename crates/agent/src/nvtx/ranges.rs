@@ -68,7 +68,11 @@ impl Ranges {
 
     #[inline(always)]
     fn stack_at(&mut self, address: usize) -> Option<&mut Vec<Pushed>> {
-        Some(&mut self.stacks.iter_mut().find(|stack| stack.address == address)?.pushed)
+        let (first, others) = self.stacks.split_first_mut()?;
+        if first.address == address {
+            return Some(&mut first.pushed);
+        }
+        Some(&mut others.iter_mut().find(|stack| stack.address == address)?.pushed)
     }
 
     /// A new domain takes over an empty stack, so that a search is only as long as the nesting is deep.
