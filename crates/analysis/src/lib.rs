@@ -17,6 +17,7 @@ mod summary;
 pub mod timeline;
 mod trace;
 
+pub use cost::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
 pub use findings::Finding;
 pub use kernel::Timing;
 pub use motion::SourceText;

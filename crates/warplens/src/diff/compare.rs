@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
+use warplens_analysis::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
 
 use super::figure::Figure;
 use super::subjects::{BYTES, Figures, GPU_TIME, HOST_TIME, Kind, LAUNCHES, Subjects, WALL_TIME};
@@ -12,12 +13,12 @@ const TIMES: [&str; 3] = [WALL_TIME, GPU_TIME, HOST_TIME];
 
 /// The metrics of which more is worse, with their weights in the findings' model of a kernel's time.
 const COSTS: [(&str, f64); 8] = [
-    ("global_load_sectors", 2.0),
-    ("global_store_sectors", 2.0),
-    ("global_atomic_sectors", 2.0),
-    ("shared_load_wavefronts", 1.0),
-    ("shared_store_wavefronts", 1.0),
-    ("warp_instructions", 0.25),
+    ("global_load_sectors", PER_SECTOR),
+    ("global_store_sectors", PER_SECTOR),
+    ("global_atomic_sectors", PER_SECTOR),
+    ("shared_load_wavefronts", PER_WAVEFRONT),
+    ("shared_store_wavefronts", PER_WAVEFRONT),
+    ("warp_instructions", PER_INSTRUCTION),
     ("divergent_branches", 0.0),
     ("barriers", 0.0),
 ];

@@ -2,9 +2,9 @@
 
 use warplens_analysis::{RangeSummary, Summary, TaskSummary};
 
-use super::units::{about, count, duration, or_unknown, percent};
 use super::{WIDTH, text};
 use crate::table::{self, Align};
+use crate::units::{about, count, duration, or_unknown, percent};
 
 const MAX_RANGES: usize = 6;
 const MAX_TASKS: usize = 8;

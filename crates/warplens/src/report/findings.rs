@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warplens_analysis::{Finding, Summary};
 
-use super::units::{about, count, duration};
 use super::{WIDTH, text};
 use crate::terminal::{BOLD, plain};
+use crate::units::{about, count, duration};
 
 const MAX_FINDINGS: usize = 4;
 const MAX_LOCATIONS: usize = 3;

@@ -3,9 +3,9 @@
 use textwrap::core::display_width;
 use warplens_analysis::{KernelSummary, Summary};
 
-use super::units::{about, bytes, count, duration, or_unknown, percent, three_digits};
 use super::{WIDTH, text};
 use crate::table::{self, Align};
+use crate::units::{about, bytes, count, duration, or_unknown, percent, three_digits};
 
 const MIN_ROWS: usize = 5;
 const MIN_NAME_WIDTH: usize = 14;

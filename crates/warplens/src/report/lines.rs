@@ -2,9 +2,9 @@
 
 use warplens_analysis::{LineSummary, Summary};
 
-use super::units::{about, duration, or_unknown, percent};
 use super::{WIDTH, text};
 use crate::table::{self, Align};
+use crate::units::{about, duration, or_unknown, percent};
 
 const MAX_LINES: usize = 3;
 const TIME_COLUMN: usize = 2;

@@ -9,7 +9,6 @@ mod overview;
 mod probes;
 mod ranks;
 mod text;
-mod units;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -3,8 +3,8 @@
 use warplens_analysis::{MotionSummary, Summary};
 
 use super::text;
-use super::units::{UNKNOWN, bytes, count};
 use crate::table::{self, Align};
+use crate::units::{UNKNOWN, bytes, count};
 
 const MAX_ROWS: usize = 4;
 const NAME_WIDTH: usize = 24;

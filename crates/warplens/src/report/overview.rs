@@ -2,9 +2,9 @@
 
 use warplens_analysis::Summary;
 
-use super::units::{bytes, count, duration, percent};
 use super::{WIDTH, text};
 use crate::terminal::BOLD;
+use crate::units::{bytes, count, duration, percent};
 
 const MAX_CALLS: usize = 4;
 const EMULATED: &str =

@@ -2,8 +2,8 @@
 
 use warplens_analysis::{Figures, KernelSummary, Location, ProbeSummary, Summary};
 
-use super::units::{about, count, or_unknown, percent, three_digits};
 use super::{WIDTH, text};
+use crate::units::{about, count, or_unknown, percent, three_digits};
 
 const MAX_KERNELS: usize = 12;
 const MAX_BUCKETS: usize = 4;

@@ -3,8 +3,8 @@
 use warplens_analysis::{RankSummary, Summary};
 
 use super::text;
-use super::units::{UNKNOWN, bytes, duration, or_unknown};
 use crate::table::{self, Align};
+use crate::units::{UNKNOWN, bytes, duration, or_unknown};
 
 const MAX_ROWS: usize = 16;
 

@@ -1,3 +1,0 @@
-//! Shared with the other verbs.
-
-pub use crate::units::*;
