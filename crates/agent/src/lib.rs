@@ -14,6 +14,7 @@ mod nvtx;
 mod openacc;
 mod process;
 mod session;
+mod slot;
 mod sudden_exit;
 mod twin;
 mod window;

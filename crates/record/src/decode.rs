@@ -6,9 +6,9 @@ use crate::{
     Resources, Shape, Timestamp, Work,
 };
 
-// Variant numbers.
-const CALL: u8 = 3;
-const LAUNCH: u8 = 4;
+// Variant numbers, which the hand-written encoder of launches needs too.
+pub const CALL: u8 = 3;
+pub const LAUNCH: u8 = 4;
 const ACTIVITY: u8 = 6;
 const ANNOTATION: u8 = 18;
 const PUSH: u8 = 2;

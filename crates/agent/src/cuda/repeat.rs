@@ -32,9 +32,7 @@ thread_local! {
 
 impl Key {
     fn slot(&self) -> usize {
-        let mixed = (self.function as u64 ^ u64::from(self.shape.grid[0]) << 32)
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (mixed >> (u64::BITS - SLOTS.ilog2())) as usize
+        crate::slot::of(self.function as u64 ^ u64::from(self.shape.grid[0]) << 32, SLOTS)
     }
 
     #[inline(always)]

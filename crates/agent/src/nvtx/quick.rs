@@ -22,7 +22,7 @@ static SEATS: [Seat; 256] =
 #[inline(always)]
 fn seat_and_thread() -> (&'static Seat, usize) {
     let thread = thread_pointer();
-    (&SEATS[((thread as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize], thread)
+    (&SEATS[crate::slot::of(thread as u64, SEATS.len())], thread)
 }
 
 pub fn take_seat() {

@@ -8,7 +8,7 @@ use super::memory::Memory;
 
 /// A name is remembered if it fits in this, with its terminator.
 const TEXT_WORDS: usize = 4;
-const SLOT_BITS: u32 = 6;
+const SLOTS: usize = 64;
 
 /// A push's arguments as they were given, with a payload of no type and a narrow or registered name.
 #[derive(Clone, Copy)]
@@ -47,8 +47,7 @@ impl Push {
 
     #[inline(always)]
     fn slot(&self) -> usize {
-        let mixed = (self.message as u64 ^ self.head[1]).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (mixed >> (u64::BITS - SLOT_BITS)) as usize
+        crate::slot::of(self.message as u64 ^ self.head[1], SLOTS)
     }
 }
 
@@ -73,7 +72,7 @@ pub struct Records {
 }
 
 /// On the heap, as every thread of the program has the agent's variables.
-pub struct Repeats(Option<Box<[Option<Remembered>; 1 << SLOT_BITS]>>);
+pub struct Repeats(Option<Box<[Option<Remembered>; SLOTS]>>);
 
 impl Repeats {
     pub const fn new() -> Self {

@@ -154,6 +154,10 @@ fn abnormal_ends(profile: &Profile) -> Vec<String> {
 }
 
 pub fn list(items: BTreeSet<&str>) -> String {
+    list_in_order(&Vec::from_iter(items))
+}
+
+pub fn list_in_order(items: &[&str]) -> String {
     let clip = |item: &&str| match item.char_indices().nth(MAX_NAME_CHARS) {
         Some((end, _)) => format!("{}…", &item[..end]),
         None => item.to_string(),

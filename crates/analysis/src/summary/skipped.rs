@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::missing::{MAX_NAMED, list};
+use super::missing::{MAX_NAMED, list, list_in_order};
 use crate::Profile;
 use crate::kernel::Kernel;
 
@@ -49,11 +49,8 @@ fn libraries(kernels: &[Kernel], without_ptx: &BTreeSet<&str>, fix: &str) -> Opt
         percent if percent > 0.0 => " (<1% of kernel time)".into(),
         _ => String::new(),
     };
-    let named = longest.iter().take(MAX_NAMED).map(|(name, _)| list([*name].into()));
-    let mut names = named.reduce(|a, b| format!("{a}, {b}"))?;
-    if longest.len() > MAX_NAMED {
-        names += &format!(" and {} more", longest.len() - MAX_NAMED);
-    }
+    let names: Vec<_> = longest.iter().map(|&(name, _)| name).collect();
+    let names = (!names.is_empty()).then(|| list_in_order(&names))?;
     Some(format!(
         "Not probed: {names}{share}: no PTX, as in most libraries; for your own code, {fix}"
     ))

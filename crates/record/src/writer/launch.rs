@@ -5,11 +5,9 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
 use super::{Writer, thread};
+use crate::decode::{CALL, LAUNCH};
 use crate::{Call, CallId, Event, Launch, frame};
 
-/// The variant numbers of the events.
-const CALL: u8 = 3;
-const LAUNCH: u8 = 4;
 const TAIL_BYTES: usize = 32;
 /// More than both records can take.
 const ROOM: usize = 128;
