@@ -50,7 +50,9 @@ pub struct Scale {
 
 impl Scale {
     pub fn new(kernel: &Kernel, metrics: &Metrics) -> Self {
-        let time_ns = kernel.timing.map(|timing| timing.total_ns.min(timing.measured_ns));
+        let time_ns = kernel.timing.map(|timing| {
+            timing.total_ns.min(timing.measured_ns.saturating_add(timing.estimated_ns))
+        });
         Self { cycles: cycles(&metrics.totals), time_ns }
     }
 

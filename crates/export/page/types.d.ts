@@ -28,6 +28,7 @@ interface Summary {
   processes: number;
   devices: string[];
   launches: number;
+  estimated_launches: number;
   copies: number;
   copied_bytes: number;
   memsets: number;

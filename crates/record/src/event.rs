@@ -87,6 +87,12 @@ pub enum Event {
     /// A [`Launch`] may have no [`Event::Correlation`]. Those that have none reached the driver in
     /// the order of their calls' ids, so their [`Activity`] has correlation numbers in that order.
     LaunchesInOrder,
+    /// Whether each [`Launch`] with a later call than `after` is timed, up to the next such record.
+    /// One that is not has no [`Activity`]. Timing is on at first.
+    Timing {
+        after: CallId,
+        is_on: bool,
+    },
 }
 
 /// Who wrote a stream.

@@ -10,6 +10,9 @@ pub struct Settings {
     pub directory: PathBuf,
     /// Probe every block of every launch.
     pub exact: bool,
+    /// Time every launch of a storm.
+    #[serde(default)]
+    pub time_all: bool,
     /// Empty for a timeline alone.
     pub probes: Vec<ProbeSource>,
     /// Only kernels whose mangled or demangled name contains one of these are probed; empty is all.

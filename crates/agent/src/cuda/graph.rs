@@ -169,11 +169,15 @@ pub fn switch(call: &Call) {
 pub fn launch(call: &Call) {
     let (session, cuda) = (call.session, &call.session.cuda);
     let stream = Stream::of(call, call.word(1));
+    let _timed = cuda.hold_timing();
     let tracked = cuda.graphs.of(call.word(0)).filter(|_| !cuda.captures.include(stream));
     if let Some((tracked, context)) = tracked.zip(cuda.contexts.current(session)) {
         tracked.lock().launch(call, &context, stream);
     }
     super::context::may_block(call);
+    if call.status().is_none() {
+        call.forward();
+    }
 }
 
 impl Tracked {

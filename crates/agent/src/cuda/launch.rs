@@ -9,7 +9,7 @@ use warplens_record::{Event, Shape};
 
 use super::driver::{Failure, Function, Stream};
 use super::kernel::Kernel;
-use super::repeat::Key;
+use super::repeat::{Key, Repeat};
 use crate::interpose::Call;
 use crate::window::OUTSIDE;
 
@@ -102,6 +102,7 @@ pub fn configured(call: &Call) {
 
 /// The legacy calls: their kernels are known from the device's records alone.
 pub fn opaque(call: &Call) {
+    let _timed = call.session.cuda.hold_timing();
     super::context::may_block(call);
     if call.forward() && call.id != OUTSIDE && call.session.cuda.prober(call.session).is_some() {
         call.session
@@ -122,8 +123,9 @@ fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments
     let (generation, function) =
         (cuda.generation.load(Ordering::Relaxed), call.word(arguments.function));
     let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
-    if let Some((launch, tail)) = key.take() {
-        if call.forward() && !call.record_by(|own| session.writer.try_record_launch(&tail, own)) {
+    if let Some(Repeat { launch, tail, is_routine }) = key.take() {
+        let is_accepted = call.forward_launch(is_routine && !session.settings.time_all);
+        if is_accepted && !call.record_by(|own| session.writer.try_record_launch(&tail, own)) {
             session.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
         }
         return;

@@ -20,7 +20,7 @@ use std::time::Duration;
 pub use hooks::HOOKS;
 use warplens_record::{CallId, Event, NameId};
 
-use crate::cupti::{Cupti, Tag};
+use crate::cupti::{Arrival, Cupti, Hold, Place, Tag};
 use crate::interpose::Hook;
 use crate::session::Session;
 use crate::twin::Prober;
@@ -99,10 +99,15 @@ impl Cuda {
         Some(self.cupti()?.tag(call))
     }
 
-    /// The same for the one kernel that a launch starts, at less cost.
+    /// The same for the one kernel that a launch starts, at less cost. Absent if it takes a tag.
     #[inline]
-    pub fn follow_launch(&self, call: CallId) -> Option<Tag<'_>> {
-        Some(self.cupti()?.follow_launch(call))
+    pub fn follow_launch(&self, launch: Arrival) -> Option<Place<'_>> {
+        self.cupti()?.follow_launch(launch)
+    }
+
+    /// For a call that starts kernels other than by a launch: they are timed even amid a storm.
+    pub fn hold_timing(&self) -> Option<Hold<'_>> {
+        Some(self.cupti()?.hold_timing())
     }
 
     /// Records what the device has finished.

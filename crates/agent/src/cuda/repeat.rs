@@ -7,6 +7,7 @@ use warplens_record::{Launch, LaunchTail, Shape};
 use super::driver::ContextHandle;
 
 const SLOTS: usize = 256;
+const MIN_ROUTINE_REPEATS: u64 = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Key {
@@ -24,6 +25,15 @@ struct Seen {
     tail: LaunchTail,
     /// How many more like it are sure to run unprobed.
     left: u64,
+    repeats: u64,
+}
+
+/// How a launch was last recorded.
+pub struct Repeat {
+    pub launch: Launch,
+    pub tail: LaunchTail,
+    /// It has repeated so often that others like it can stand for it.
+    pub is_routine: bool,
 }
 
 thread_local! {
@@ -40,13 +50,15 @@ impl Key {
         SEEN.try_with(|table| work(&mut *table.try_borrow_mut().ok()?)).ok()?
     }
 
-    /// How the launch was last recorded, if this one is known to be no different.
+    /// Absent unless this launch is known to be no different from the last like it.
     #[inline]
-    pub fn take(&self) -> Option<(Launch, LaunchTail)> {
+    pub fn take(&self) -> Option<Repeat> {
         Self::with_table(|table| {
             let seen = table.get_mut(self.slot())?.as_mut().filter(|seen| seen.key == *self)?;
             seen.left = seen.left.checked_sub(1)?;
-            Some((seen.launch, seen.tail))
+            seen.repeats += 1;
+            let is_routine = seen.repeats >= MIN_ROUTINE_REPEATS;
+            Some(Repeat { launch: seen.launch, tail: seen.tail, is_routine })
         })
     }
 
@@ -57,8 +69,9 @@ impl Key {
             let tail = LaunchTail::new(launch)?;
             table.resize(SLOTS, None);
             let slot = &mut table[self.slot()];
-            let left = if slot.is_some_and(|seen| seen.key == self) { reserve() } else { 0 };
-            slot.replace(Seen { key: self, launch, tail, left })
+            let earlier = slot.filter(|seen| seen.key == self);
+            let (left, repeats) = earlier.map_or((0, 0), |seen| (reserve(), seen.repeats + 1));
+            slot.replace(Seen { key: self, launch, tail, left, repeats })
         });
     }
 }

@@ -2,8 +2,11 @@
 //! only one.
 
 mod buffers;
+mod order;
 mod records;
 mod sharing;
+mod storm;
+mod switch;
 mod tags;
 
 use std::ffi::{CString, c_char};
@@ -13,7 +16,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use buffers::read_queued;
+pub use order::Place;
 pub use sharing::is_the_programs;
+pub use storm::Arrival;
+pub use switch::Hold;
 pub use tags::Tag;
 use warplens_record::now_ns;
 
@@ -61,7 +67,7 @@ static API: OnceLock<Api> = OnceLock::new();
 
 pub struct Cupti {
     api: Api,
-    order: tags::Order,
+    order: order::Order,
     last_flush_ns: AtomicU64,
 }
 
@@ -86,7 +92,7 @@ impl Cupti {
                 Ok(()) => {
                     return Ok(Self {
                         api: *API.get_or_init(|| api),
-                        order: tags::Order::new(),
+                        order: order::Order::new(),
                         last_flush_ns: now_ns().into(),
                     });
                 }
@@ -119,6 +125,7 @@ impl Cupti {
 
     /// Leaves CUPTI as it was found.
     pub fn stop(&self) {
+        std::mem::forget(self.hold_timing());
         for role in [Role::Device, Role::Launch] {
             let _ = self.api.trace_calls(role, false);
         }

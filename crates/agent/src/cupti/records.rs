@@ -11,7 +11,7 @@ use crate::session::Session;
 
 const COPY: u32 = 1;
 const MEMSET: u32 = 2;
-const KERNEL: u32 = 10;
+pub const KERNEL: u32 = 10;
 const PEER_COPY: u32 = 22;
 const TAG: u32 = 39;
 

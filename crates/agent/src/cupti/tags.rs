@@ -1,11 +1,6 @@
 //! Ties device work to the calls that caused it.
-//!
-//! CUPTI passes a tag on only if it traces that driver function, which costs a launch half as much
-//! again as timing it. So launches go untagged while their order tells them apart.
 
 use std::ffi::CStr;
-use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use warplens_record::CallId;
 
@@ -18,60 +13,22 @@ pub const TAG_KIND: u32 = 5;
 const DRIVER_DOMAIN: u32 = 1;
 /// Above the id of every driver function.
 const MAX_CALLBACK_ID: u32 = 2048;
-/// Stands in for the id of the last launch while one is in the driver.
-const UNDER_WAY: u64 = u64::MAX;
-
-pub struct Order {
-    last: AtomicU64,
-    /// Completed once launches are tagged.
-    given_up: Once,
-}
 
 /// Lasts for one call.
-pub struct Tag<'a> {
-    cupti: &'a Cupti,
-    /// Absent if CUPTI was given the tag.
-    in_order: Option<CallId>,
-}
-
-impl Order {
-    pub fn new() -> Self {
-        Self { last: AtomicU64::new(0), given_up: Once::new() }
-    }
-}
+pub struct Tag<'a>(&'a Api);
 
 impl Cupti {
     pub fn tag(&self, call: CallId) -> Tag<'_> {
         // SAFETY: takes only values.
         unsafe { (self.api.push_tag)(TAG_KIND, call.0) };
-        Tag { cupti: self, in_order: None }
-    }
-
-    #[inline]
-    pub fn follow_launch(&self, call: CallId) -> Tag<'_> {
-        let Order { last, given_up } = &self.order;
-        // A probed launch that fails is tried again, under the same id.
-        if !given_up.is_completed() && last.swap(UNDER_WAY, Ordering::Acquire) <= call.0 {
-            return Tag { cupti: self, in_order: Some(call) };
-        }
-        self.tag_launches();
-        self.tag(call)
-    }
-
-    /// From now on.
-    pub fn tag_launches(&self) {
-        self.order.given_up.call_once(|| _ = self.api.trace_calls(Role::Launch, true));
+        Tag(&self.api)
     }
 }
 
 impl Drop for Tag<'_> {
-    #[inline]
     fn drop(&mut self) {
-        match self.in_order {
-            Some(call) => self.cupti.order.last.store(call.0, Ordering::Release),
-            // SAFETY: writes one integer.
-            None => _ = unsafe { (self.cupti.api.pop_tag)(TAG_KIND, &mut 0) },
-        }
+        // SAFETY: writes one integer.
+        unsafe { (self.0.pop_tag)(TAG_KIND, &mut 0) };
     }
 }
 

@@ -8,6 +8,7 @@ use warplens_record::{CallId, Event};
 
 use super::{Hook, Role, Via};
 use crate::clock::Clock;
+use crate::cupti::Arrival;
 use crate::session::Session;
 use crate::window::OUTSIDE;
 
@@ -84,7 +85,7 @@ impl Call {
         let call = Self { session, hook, id, arguments, target, outcome, is_recorded };
         as_agent(|| {
             session.contain(|| (hook.handler)(&call));
-            let (status, ..) = call.outcome.get().unwrap_or_else(|| call.attempt(arguments));
+            let (status, ..) = call.outcome.get().unwrap_or_else(|| call.attempt(arguments, false));
             session.contain(|| {
                 call.record_by(|own| {
                     session.writer.record(&Event::Call(*own));
@@ -118,7 +119,12 @@ impl Call {
 
     /// Makes the call as the program asked; true if it succeeded.
     pub fn forward(&self) -> bool {
-        self.attempt(self.arguments).0 == 0
+        self.attempt(self.arguments, false).0 == 0
+    }
+
+    /// The same for a launch, which in a storm may go untimed if it is routine.
+    pub fn forward_launch(&self, is_routine: bool) -> bool {
+        self.attempt(self.arguments, is_routine).0 == 0
     }
 
     /// Makes the call with other arguments. A failure leaves no trace, and the program's own call
@@ -129,7 +135,7 @@ impl Call {
     pub unsafe fn substitute(&self, arguments: Arguments) -> u32 {
         // The agent's own tag is in force, and would be seen if launches came to be tagged meanwhile.
         let _tag = self.session.cuda.tag_work(self.id);
-        let (status, ..) = self.attempt(arguments);
+        let (status, ..) = self.attempt(arguments, false);
         if status != 0 {
             self.outcome.set(None);
         }
@@ -141,14 +147,14 @@ impl Call {
     }
 
     #[inline]
-    fn attempt(&self, arguments: Arguments) -> (u32, u64, u64) {
-        let _tag = match self.hook.role {
-            Role::Device => self.session.cuda.tag_work(self.id),
-            Role::Launch => self.session.cuda.follow_launch(self.id),
-            Role::Quiet | Role::Timed => None,
-        };
+    fn attempt(&self, arguments: Arguments, is_routine: bool) -> (u32, u64, u64) {
+        let (cuda, role) = (&self.session.cuda, self.hook.role);
         let now_ns = || CLOCK.with_borrow_mut(Clock::now_ns);
-        let start_ns = now_ns();
+        let arrival = Arrival { call: self.id, time_ns: now_ns(), is_routine };
+        let place = if role == Role::Launch { cuda.follow_launch(arrival) } else { None };
+        let needs_tag = matches!(role, Role::Device | Role::Launch) && place.is_none();
+        let tag = if needs_tag { cuda.tag_work(self.id) } else { None };
+        let start_ns = if tag.is_some() { now_ns() } else { arrival.time_ns };
         // SAFETY: promised by the caller of `dispatch` or `substitute`.
         let status = unsafe { invoke(self.target, arguments) };
         let outcome = (status, start_ns, now_ns());

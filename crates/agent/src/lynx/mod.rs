@@ -85,6 +85,7 @@ pub fn settings() -> Option<Settings> {
         capture: Default::default(),
         directory: std::path::absolute(directory.keep()).ok()?,
         exact: true,
+        time_all: true,
         probes: drop_in.probes.clone(),
         kernels: drop_in.configuration.kernels.clone(),
         cupti: std::env::var_os("WARPLENS_CUPTI")

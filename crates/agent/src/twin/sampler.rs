@@ -7,7 +7,11 @@ use warplens_record::{Shape, ShapeClass};
 
 /// Grids up to twice this size are probed whole.
 const MIN_BLOCKS: u64 = 256;
-const BLOCKS_PER_SAMPLE: u64 = 64;
+/// Rare events, such as the branches along an edge, take about this many to estimate within 5%.
+const AMPLE_BLOCKS: u64 = 4096;
+/// The most that is probed of a large grid, and the least, as one block in so many.
+const DENSEST: u64 = 16;
+const SPARSEST: u64 = 64;
 /// Longer than an autotuner spends on one candidate.
 const TIMED_INTERVAL: Duration = Duration::from_secs(2);
 
@@ -60,6 +64,6 @@ impl Sampler {
 
 /// The share of blocks to probe, out of 2³²; absent if it is all of them.
 pub fn block_share(blocks: u64) -> Option<u32> {
-    let wanted = (blocks / BLOCKS_PER_SAMPLE).max(MIN_BLOCKS);
+    let wanted = AMPLE_BLOCKS.clamp(blocks / SPARSEST, blocks / DENSEST).max(MIN_BLOCKS);
     (blocks > 2 * MIN_BLOCKS).then(|| ((u128::from(wanted) << 32) / u128::from(blocks)) as u32)
 }

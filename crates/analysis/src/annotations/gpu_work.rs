@@ -11,9 +11,9 @@ use crate::trace::{Operation, Span, Trace};
 pub struct Launched {
     pub launches: u64,
     pub gpu_ns: u64,
-    /// Operations without a time.
+    /// Operations without a time or an estimate.
     pub untimed: u64,
-    /// Launches whose time is that of an unprobed one like them.
+    /// Launches whose time is that of timed, unprobed ones like them.
     pub estimated: u64,
     /// Launches whose time includes probes.
     pub with_probes: u64,
@@ -53,7 +53,8 @@ impl GpuWork {
             let true_ns = durations.of(launch);
             let mut one = Launched { launches: 1, ..measured(launch) };
             one.gpu_ns = true_ns.unwrap_or(one.gpu_ns);
-            one.estimated = (is_probed && true_ns.is_some()).into();
+            one.untimed = (launch.time.is_none() && true_ns.is_none()).into();
+            one.estimated = ((is_probed || launch.time.is_none()) && true_ns.is_some()).into();
             one.with_probes = (is_probed && true_ns.is_none()).into();
             work.add(trace, launch, one);
         }

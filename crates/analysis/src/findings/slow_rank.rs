@@ -10,7 +10,7 @@ use warplens_record::MPI_DOMAIN;
 use super::Finding;
 use super::timeline::{MIN_SAVING_NS, MIN_SHARE_OF_RUN, percent, quoted};
 use crate::annotations::mpi;
-use crate::summary::covered;
+use crate::trace::covered;
 use crate::trace::{Span, Trace};
 
 /// Of the slowest rank's lead over the median one: what makes another rank as slow.

@@ -9,15 +9,18 @@ use crate::trace::{Launch, Setup, Trace};
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Timing {
-    /// Launches that have device times; the other fields are about these.
+    /// Launches that have device times.
     pub timed_launches: u64,
-    /// With each probed launch replaced by the median of the unprobed ones of its class.
+    /// Launches in a storm that have estimates instead, and the sum of those.
+    pub estimated_launches: u64,
+    pub estimated_ns: u64,
+    /// Of both, with each probed launch replaced by the median of the unprobed ones of its class.
     pub total_ns: u64,
     /// The median of the unprobed launches, or of the probed ones if there are no others.
     pub typical_ns: u64,
-    /// What the device spent, probes included.
+    /// What the device spent on the timed ones, probes included.
     pub measured_ns: u64,
-    /// `total_ns` has a replacement in it.
+    /// `total_ns` has a replacement or an estimate in it.
     pub estimated: bool,
     /// `total_ns` has a probed launch in it, as no unprobed one is like it.
     pub includes_probes: bool,
@@ -30,9 +33,20 @@ struct Durations {
 }
 
 impl Timing {
+    /// The launches that `total_ns` is of.
+    pub fn known_launches(&self) -> u64 {
+        self.timed_launches + self.estimated_launches
+    }
+
     pub(super) fn new(trace: &Trace, launches: &[Entry]) -> Option<Self> {
         let mut classes = FxHashMap::<ShapeClass, Durations>::default();
+        let (mut timing, mut all) = (Self::default(), Durations::default());
         for (setup, run) in runs(trace, launches) {
+            if let Some(each_ns) = setup.estimated_ns {
+                timing.estimated_launches += run.len() as u64;
+                timing.estimated_ns =
+                    sum(&[timing.estimated_ns, each_ns.saturating_mul(run.len() as u64)]);
+            }
             let mut durations = run.iter().filter_map(Entry::duration_ns).peekable();
             if durations.peek().is_some() {
                 let class = classes.entry(setup.shape.class()).or_default();
@@ -41,7 +55,7 @@ impl Timing {
             }
         }
 
-        let (mut timing, mut all) = (Self::default(), Durations::default());
+        (timing.total_ns, timing.estimated) = (timing.estimated_ns, timing.estimated_launches > 0);
         for Durations { mut unprobed, probed } in classes.into_values() {
             let for_probed = match median(&mut unprobed) {
                 Some(typical) => {
@@ -87,9 +101,12 @@ impl<'a> TrueDurations<'a> {
         Self { trace, medians: medians.collect() }
     }
 
-    /// Absent if it was not timed, or was probed and no unprobed one is like it.
+    /// Absent if it has no time or estimate, or was probed and no unprobed one is like it.
     pub fn of(&self, launch: &Launch) -> Option<u64> {
-        let (measured_ns, setup) = (launch.time?.duration_ns(), self.trace.setup(launch));
+        let setup = self.trace.setup(launch);
+        let Some(measured_ns) = launch.time.map(|time| time.duration_ns()) else {
+            return setup.estimated_ns;
+        };
         if setup.probed {
             *self.medians.get(&(setup.name, setup.shape.class()))?
         } else {

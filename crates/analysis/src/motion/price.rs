@@ -21,6 +21,7 @@ impl<'a> Prices<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let mut busy: Vec<_> = trace.launches.iter().filter_map(|launch| launch.time).collect();
         let has_untimed_kernels = busy.is_empty() && !trace.launches.is_empty();
+        busy.extend(trace.untimed.iter().map(|stretch| stretch.time));
         busy.sort_unstable();
         busy.dedup_by(|next, last| {
             let overlaps = next.start_ns <= last.end_ns;

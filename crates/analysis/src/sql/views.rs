@@ -42,7 +42,8 @@ pub const VIEWS: &[View] = &[
             "name TEXT, start_ns INT, end_ns INT, probed INT, mangled_name TEXT, \
              grid_x INT, grid_y INT, grid_z INT, block_x INT, block_y INT, block_z INT, \
              registers INT, static_shared_bytes INT, dynamic_shared_bytes INT, local_bytes INT, \
-             resident_blocks INT"
+             resident_blocks INT, \
+                  estimated_ns INT"
         ),
         fill: kernels,
     },
@@ -102,7 +103,7 @@ pub const VIEWS: &[View] = &[
     View {
         name: "ranks",
         columns: "rank INT, host TEXT, processes INT, wall_ns INT, mpi_ns INT, gpu_busy_ns INT, \
-                  launches INT, copied_bytes INT, exit_code INT, signal INT",
+                  launches INT, copied_bytes INT, exit_code INT, signal INT, estimated_launches INT",
         fill: ranks,
     },
     View {
@@ -183,6 +184,7 @@ fn ranks(profile: &Profile, insert: Insert) -> Result<()> {
             Unsigned(row.copied_bytes),
             code,
             signal,
+            Unsigned(row.estimated_launches as u64),
         ])
     })
 }
@@ -220,6 +222,7 @@ fn kernels(profile: &Profile, insert: Insert) -> Result<()> {
                 shape.dynamic_shared_bytes,
                 setup.resources.map(|resources| resources.local_bytes),
                 setup.resident_blocks.filter(|_| !trace.emulated),
+                setup.estimated_ns.map(Unsigned),
             ];
             insert_operation(insert, trace.number, launch, own)?;
         }

@@ -76,6 +76,6 @@ fn requested_gb_per_s(kernel: &Kernel) -> Option<f64> {
     let totals = &kernel.metrics.as_ref()?.totals;
     let bytes = totals.get("global_load_bytes")? as f64 + totals.get("global_store_bytes")? as f64;
     let timing = kernel.timing.filter(|timing| timing.total_ns > 0)?;
-    let ns_per_launch = timing.total_ns as f64 / timing.timed_launches as f64;
+    let ns_per_launch = timing.total_ns as f64 / timing.known_launches() as f64;
     Some(bytes / kernel.launches as f64 / ns_per_launch)
 }

@@ -16,6 +16,7 @@ pub fn lines(profile: &Profile) -> Vec<String> {
     let mut lines = notices(profile);
     lines.extend(super::faults::lines(&profile.traces));
     lines.extend(untimed(profile).filter(|_| !profile.is_emulated()));
+    lines.extend(super::storms::lines(&profile.traces));
     lines.extend(nothing_captured(profile));
     lines.extend(super::skipped::lines(profile));
     lines.extend(incomplete_metrics(&profile.kernels));
@@ -80,12 +81,11 @@ fn nothing_captured(profile: &Profile) -> Option<String> {
 fn untimed(profile: &Profile) -> Option<String> {
     let traces = || profile.traces.iter();
     let all: usize = traces().map(|trace| trace.launches.len() + trace.transfers.len()).sum();
-    let timed: usize = traces().map(|trace| trace.device_spans().count()).sum();
+    let unknown: usize = traces().map(Trace::unknown_times).sum();
     // Where nothing was timed, the agent's notice gives the reason and the fix.
-    let explained = timed == 0 && traces().any(|trace| !trace.notices.is_empty());
-    (timed < all && !explained).then(|| {
-        format!("No device times for {} of {all} launches, copies and memsets.", all - timed)
-    })
+    let explained = unknown == all && traces().any(|trace| !trace.notices.is_empty());
+    (unknown > 0 && !explained)
+        .then(|| format!("No device times for {unknown} of {all} launches, copies and memsets."))
 }
 
 fn incomplete_metrics(kernels: &[Kernel]) -> Vec<String> {

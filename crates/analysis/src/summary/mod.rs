@@ -9,6 +9,7 @@ mod probes;
 mod ranges;
 mod ranks;
 mod skipped;
+mod storms;
 mod tasks;
 mod time;
 
@@ -24,8 +25,8 @@ pub use self::probes::{Figures, ProbeSummary};
 pub use self::ranges::RangeSummary;
 pub use self::ranks::RankSummary;
 pub use self::tasks::TaskSummary;
-pub(crate) use self::time::covered;
 pub use self::time::{CallTotal, Time};
+use crate::trace::Trace;
 use crate::{Finding, Profile};
 
 #[derive(Debug, Serialize)]
@@ -38,6 +39,8 @@ pub struct Summary {
     pub ranks: Vec<RankSummary>,
     pub devices: BTreeSet<String>,
     pub launches: usize,
+    /// Those in storms that have estimates for times, which makes the totals in `time` estimates.
+    pub estimated_launches: usize,
     pub copies: usize,
     pub copied_bytes: u64,
     pub memsets: usize,
@@ -73,6 +76,7 @@ impl Profile {
             ranks: self.ranks(),
             devices: devices.map(|device| device.name.clone()).collect(),
             launches: self.traces.iter().map(|trace| trace.launches.len()).sum(),
+            estimated_launches: self.traces.iter().map(Trace::estimated_launches).sum(),
             copies: copies().count(),
             copied_bytes: copies().map(|copy| copy.work.1).fold(0, u64::saturating_add),
             memsets: transfers().count() - copies().count(),

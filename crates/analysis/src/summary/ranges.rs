@@ -21,7 +21,7 @@ pub struct RangeSummary {
     pub launches: u64,
     /// Of the kernels, copies and memsets that were asked for inside.
     pub gpu_ns: Option<u64>,
-    /// `gpu_ns` has an unprobed launch's time in the place of a probed one's.
+    /// `gpu_ns` has the times of other launches in the place of probed or untimed ones'.
     pub estimated: bool,
     pub includes_probes: bool,
     /// It is a state of one of the summary's tasks.

@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use warplens_record::{Exit, Job, TransferKind};
 
-use super::time::covered_by;
 use crate::Profile;
 use crate::annotations::mpi::{self, name_ranks};
-use crate::trace::{Span, Trace};
+use crate::trace::{Span, Trace, covered_by};
 
 /// A larger size is damage, not a job.
 const MAX_JOB_SIZE: u32 = 1 << 24;
@@ -25,6 +24,8 @@ pub struct RankSummary {
     pub mpi_ns: Option<u64>,
     pub gpu_busy_ns: Option<u64>,
     pub launches: usize,
+    /// If there are any, `gpu_busy_ns` is an estimate.
+    pub estimated_launches: usize,
     pub copied_bytes: u64,
     pub exit: Option<Exit>,
 }
@@ -55,8 +56,13 @@ impl Profile {
                 processes: traces().map(|trace| trace.number).collect(),
                 wall_ns: run.and_then(|run| run.wall_ns).or_else(life),
                 mpi_ns: in_mpi().next().map(|_| covered_by(in_mpi)),
-                gpu_busy_ns: on_gpu().next().map(|_| covered_by(on_gpu)),
+                gpu_busy_ns: on_gpu().next().map(|_| {
+                    traces()
+                        .map(Trace::estimated_busy_ns)
+                        .fold(covered_by(on_gpu), u64::saturating_add)
+                }),
                 launches: traces().map(|trace| trace.launches.len()).sum(),
+                estimated_launches: traces().map(Trace::estimated_launches).sum(),
                 copied_bytes: copies.map(|(_, bytes)| bytes).fold(0, u64::saturating_add),
                 exit: run.and_then(|run| run.exit),
             }

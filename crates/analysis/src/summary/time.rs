@@ -8,7 +8,7 @@ use serde::Serialize;
 use warplens_record::TransferKind;
 
 use crate::Profile;
-use crate::trace::{Span, Trace};
+use crate::trace::{Span, Trace, covered, covered_by};
 
 /// Device figures are means over the devices used; host figures are the busiest host's.
 #[derive(Debug, Serialize)]
@@ -48,8 +48,10 @@ impl Time {
         let hosts: Vec<_> = hosts.into_values().collect();
 
         let busy = by_device(&hosts, Trace::device_spans);
-        let mean = |times: &[u64]| {
-            let total = times.iter().copied().fold(0, u64::saturating_add);
+        let estimated_ns =
+            profile.traces.iter().map(Trace::estimated_busy_ns).fold(0, u64::saturating_add);
+        let mean = |times: &[u64], added_ns: u64| {
+            let total = times.iter().copied().fold(added_ns, u64::saturating_add);
             (!times.is_empty()).then(|| total / busy.len() as u64)
         };
         let transfers = |memsets: bool| {
@@ -75,10 +77,10 @@ impl Time {
         Self {
             wall_ns,
             captured_ns,
-            gpu_busy_ns: mean(&busy),
-            kernels_ns: mean(&kernels),
-            copies_ns: mean(&transfers(false)),
-            memsets_ns: mean(&transfers(true)),
+            gpu_busy_ns: mean(&busy, estimated_ns),
+            kernels_ns: mean(&kernels, estimated_ns),
+            copies_ns: mean(&transfers(false), 0),
+            memsets_ns: mean(&transfers(true), 0),
             driver_ns: busiest_host(&hosts, |trace| trace.calls.iter().map(|call| call.time)),
             overhead_ns: busiest_host(&hosts, |trace| trace.overhead.iter().copied()),
             other_host_ns: captured_ns
@@ -88,26 +90,6 @@ impl Time {
             calls: call_totals(&profile.traces),
         }
     }
-}
-
-/// How long at least one of the spans was open.
-pub fn covered(mut spans: Vec<Span>) -> u64 {
-    spans.sort_unstable();
-    covered_in_order(spans.into_iter()).unwrap_or(0)
-}
-
-/// The same without a copy of the spans, if they come in order, as they mostly do.
-pub fn covered_by<Spans: Iterator<Item = Span>>(spans: impl Fn() -> Spans) -> u64 {
-    covered_in_order(spans()).unwrap_or_else(|| covered(spans().collect()))
-}
-
-fn covered_in_order(mut spans: impl Iterator<Item = Span>) -> Option<u64> {
-    let add = |(total, started_ns, reached_ns): (u64, u64, u64), span: Span| {
-        let new_ns = span.end_ns.saturating_sub(span.start_ns.max(reached_ns));
-        (span.start_ns >= started_ns)
-            .then(|| (total + new_ns, span.start_ns, reached_ns.max(span.end_ns)))
-    };
-    spans.try_fold((0, 0, 0), add).map(|(total, ..)| total)
 }
 
 fn by_device<'a, Spans: Iterator<Item = (Option<u32>, Span)>>(

@@ -37,13 +37,30 @@ pub fn streams<'a>(timeline: &mut Timeline, trace: &'a Trace, calls: &mut Calls<
         streams.entry((transfer.device, transfer.stream)).or_default().push(slice);
     }
 
-    let row = |((device, stream), slices)| Row {
-        name: stream_name(trace, stream),
-        note: device_name(trace, device),
-        tracks: nesting::tracks(vec![("GPU".into(), slices)]),
-        queue: Vec::new(),
-    };
-    streams.into_iter().map(row).collect()
+    let of_stream =
+        |((device, stream), slices)| row(stream_name(trace, stream), trace, device, slices);
+    streams.into_iter().map(of_stream).collect()
+}
+
+/// A row for each device, so that the holes in its streams are not taken for idleness.
+pub fn storms(timeline: &mut Timeline, trace: &Trace) -> Vec<Row> {
+    if trace.untimed.is_empty() {
+        return Vec::new();
+    }
+    let label = timeline.add_label(Label {
+        facts: vec![("in a storm", "only a sample is timed; --time-all times each".into())],
+        ..Label::new(trace.number, Kind::Untimed, "Untimed launches")
+    });
+    let mut devices = BTreeMap::<_, Vec<Slice>>::new();
+    for stretch in &trace.untimed {
+        devices.entry(stretch.device).or_default().push(Slice::new(stretch.time, label));
+    }
+    devices.into_iter().map(|(device, slices)| row("Storm".into(), trace, device, slices)).collect()
+}
+
+fn row(name: String, trace: &Trace, device: Option<u32>, slices: Vec<Slice>) -> Row {
+    let tracks = nesting::tracks(vec![("GPU".into(), slices)]);
+    Row { name, note: device_name(trace, device), tracks, queue: Vec::new() }
 }
 
 fn kernel_label(trace: &Trace, launch: &Launch) -> Label {

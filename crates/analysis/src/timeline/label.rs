@@ -9,6 +9,8 @@ use crate::Location;
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Kernel,
+    /// The device ran launches of a storm that were not timed.
+    Untimed,
     ToDevice,
     ToHost,
     OnDevice,

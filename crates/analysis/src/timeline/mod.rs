@@ -130,6 +130,7 @@ impl Timeline {
     fn add(&mut self, profile: &Profile, trace: &Trace) {
         let mut calls = host::Calls::new(trace, &profile.sources);
         let mut rows = device::streams(self, trace, &mut calls);
+        rows.extend(device::storms(self, trace));
         let mut threads = BTreeMap::<u32, Unsorted>::new();
         rows.extend(ranges::add(self, trace, &mut threads));
         host::add_constructs(self, trace, &profile.sources, &mut threads);
@@ -140,7 +141,7 @@ impl Timeline {
             pid: trace.process.pid,
             name: process_name(trace, &profile.traces),
             rows,
-            untimed: trace.launches.len() + trace.transfers.len() - trace.device_spans().count(),
+            untimed: trace.unknown_times(),
         });
     }
 

@@ -31,6 +31,7 @@ pub struct Loose {
     pub skipped: Vec<(KernelId, String)>,
     pub ptx: Vec<(KernelId, String)>,
     pub are_launches_in_order: bool,
+    pub switches: Vec<(CallId, bool)>,
 }
 
 impl Loose {
@@ -61,6 +62,7 @@ impl Collector {
             calls: Vec::new(),
             launches: Vec::new(),
             setups: Default::default(),
+            untimed: Vec::new(),
             kernel_names: Default::default(),
             transfers: Vec::new(),
             motion: Default::default(),
@@ -122,6 +124,7 @@ impl Collector {
             }
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
             Event::LaunchesInOrder => loose.are_launches_in_order = true,
+            Event::Timing { after, is_on } => loose.switches.push((after, is_on)),
             Event::Ptx { kernel, text } => loose.ptx.push((kernel, text)),
             Event::Overhead { start_ns, end_ns } => {
                 trace.overhead.push(Span { start_ns, end_ns });
@@ -154,6 +157,7 @@ impl Trace {
                     resident_blocks: None,
                     probed: false,
                     node: None,
+                    estimated_ns: None,
                 });
                 self.launches.push(operation(&activity, setup));
             }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use warplens_record::{CallId, Direction, TransferKind};
 
 use super::collect::Loose;
+use super::storms::{self, Switches};
 use super::{Call, Operation, Setup, Trace};
 use crate::names::{KernelName, UNKNOWN};
 
@@ -20,8 +21,9 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     find_calls(&mut trace.transfers, &correlations);
     drop(correlations);
     loose.launches.sort_by_key(|&(call, _)| call);
+    let switches = Switches::new(&loose.switches);
     if loose.are_launches_in_order {
-        super::order::find_calls(trace, &loose);
+        super::order::find_calls(trace, &loose, &switches);
     }
     sort_by_call(&mut trace.launches);
     sort_by_call(&mut trace.transfers);
@@ -48,6 +50,7 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     measure_clock_error(&trace.transfers, &trace.calls, &mut shifts);
     put_in_order(&mut trace.launches, &trace.calls, &shifts);
     put_in_order(&mut trace.transfers, &trace.calls, &shifts);
+    storms::estimate(trace, &switches);
 }
 
 fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, CallId)]) {
@@ -110,6 +113,7 @@ fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
                 resident_blocks: request.resident_blocks,
                 probed: request.probed,
                 node: request.node,
+                estimated_ns: None,
             };
             let key = (setup.name, setup.shape.grid, setup.shape.block);
             if let Some(index) = only.take().or_else(|| alike.get_mut(&key)?.pop()) {

@@ -4,6 +4,8 @@ mod collect;
 mod interner;
 mod join;
 mod order;
+mod spans;
+mod storms;
 
 use rustc_hash::FxHashMap;
 use warplens_record::{
@@ -12,39 +14,11 @@ use warplens_record::{
 };
 
 use self::interner::Interner;
+pub use self::spans::{Span, Spans, clipped, covered, covered_by};
+pub use self::storms::Untimed;
 use crate::annotations::Annotations;
 use crate::annotations::tasks::{self, Task};
 use crate::names::{KernelName, Names};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Span {
-    pub start_ns: u64,
-    pub end_ns: u64,
-}
-
-impl Span {
-    fn lasting(start_ns: u64, duration_ns: u64) -> Self {
-        Self { start_ns, end_ns: start_ns.saturating_add(duration_ns) }
-    }
-
-    pub fn duration_ns(&self) -> u64 {
-        self.end_ns.saturating_sub(self.start_ns)
-    }
-
-    /// The smallest span that holds both.
-    pub fn hull(self, other: Self) -> Self {
-        Self { start_ns: self.start_ns.min(other.start_ns), end_ns: self.end_ns.max(other.end_ns) }
-    }
-
-    /// The part within `other`, which may last no time.
-    pub fn clip(self, other: Self) -> Self {
-        Self { start_ns: self.start_ns.max(other.start_ns), end_ns: self.end_ns.min(other.end_ns) }
-    }
-
-    pub fn overlap_ns(self, other: Self) -> u64 {
-        self.clip(other).duration_ns()
-    }
-}
 
 pub struct Call {
     pub id: CallId,
@@ -79,6 +53,8 @@ pub struct Setup {
     pub probed: bool,
     /// For a probed kernel of a graph: what its counts go by, in place of its call.
     pub node: Option<CallId>,
+    /// For a launch in a storm that has no time: how long those like it took.
+    pub estimated_ns: Option<u64>,
 }
 
 /// What the probes counted, as recorded.
@@ -105,6 +81,8 @@ pub struct Trace {
     /// In launch order.
     pub launches: Vec<Launch>,
     pub setups: Interner<Setup>,
+    /// In order.
+    pub untimed: Vec<Untimed>,
     kernel_names: FxHashMap<Option<NameId>, KernelName>,
     /// Copies that involve a device, and memsets, in order.
     pub transfers: Vec<Transfer>,
@@ -153,6 +131,21 @@ impl Trace {
 
     pub fn call_of<Work>(&self, operation: &Operation<Work>) -> Option<&Call> {
         self.call(operation.call?)
+    }
+
+    pub fn estimated_launches(&self) -> usize {
+        self.untimed.iter().map(|stretch| stretch.launches.len()).sum()
+    }
+
+    /// What those add to the time in which a device was busy, summed over devices.
+    pub fn estimated_busy_ns(&self) -> u64 {
+        self.untimed.iter().map(|stretch| stretch.busy_ns).fold(0, u64::saturating_add)
+    }
+
+    /// How many launches and transfers have neither a time nor an estimate.
+    pub fn unknown_times(&self) -> usize {
+        let all = self.launches.len() + self.transfers.len();
+        all - self.device_spans().count() - self.estimated_launches()
     }
 
     /// From the process's first event to its last.

@@ -8,6 +8,7 @@ use warplens_record::{NameId, Shape};
 use super::collect::{Loose, Request};
 use super::interner::Interner;
 use super::join::find_call;
+use super::storms::Switches;
 use super::{Setup, Trace};
 use crate::names::KernelName;
 
@@ -18,7 +19,7 @@ const MAX_CLOCK_ERROR_NS: u64 = 5_000_000;
 type Kind = (Option<NameId>, [u32; 3], [u32; 3]);
 
 /// Calls and host launches are in order of id, and tagged kernels have their calls.
-pub fn find_calls(trace: &mut Trace, loose: &Loose) {
+pub fn find_calls(trace: &mut Trace, loose: &Loose, switches: &Switches) {
     let Trace { launches, setups, calls, names, .. } = trace;
     let on_host: FxHashSet<_> = loose.kernels.values().map(|kernel| kernel.name).collect();
     let on_device: FxHashSet<_> = setups.values().iter().filter_map(|setup| setup.name).collect();
@@ -50,7 +51,10 @@ pub fn find_calls(trace: &mut Trace, loose: &Loose) {
     let mut tagged = tagged.into_iter().peekable();
     for (index, &(id, request)) in (0..).zip(&loose.launches) {
         while tagged.next_if(|&call| call < id).is_some() {}
-        if let Some(kind) = of_request[request as usize].filter(|_| tagged.peek() != Some(&id)) {
+        if let Some(kind) = of_request[request as usize]
+            && tagged.peek() != Some(&id)
+            && switches.is_on_for(id)
+        {
             waiting[kind].push_back(index);
         }
     }

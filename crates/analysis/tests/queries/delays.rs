@@ -5,11 +5,12 @@ use warplens_record::{Annotation, Event, Label, LabelId, Occurrence, Payload, Ti
 use crate::program::{Program, shape};
 use crate::{analyse, rows};
 
-const FINDINGS: &str = "SELECT kind, coalesce(kernel, variable), saving_ns, evidence FROM findings";
-const MS: u64 = 1_000_000;
+pub const FINDINGS: &str =
+    "SELECT kind, coalesce(kernel, variable), saving_ns, evidence FROM findings";
+pub const MS: u64 = 1_000_000;
 
 /// The start must be unique within its name, as it is the range's id.
-fn range(
+pub fn range(
     program: &Program,
     domain: Option<&str>,
     name: &str,

@@ -7,6 +7,7 @@ mod order;
 mod program;
 mod ranks;
 mod read_only;
+mod storms;
 mod summary;
 mod timeline;
 

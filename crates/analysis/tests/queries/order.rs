@@ -5,34 +5,44 @@ use warplens_record::*;
 use crate::program::{Program, RESOURCES, shape};
 use crate::rows;
 
+fn called_ns(id: u64) -> u64 {
+    id * 100_000_000
+}
+
+fn launch(program: &Program, id: u64, kernel: &Kernel, blocks: u32) {
+    let (writer, call) = (program.writer, CallId(id));
+    let (name, start_ns) = (writer.intern("cuLaunchKernel"), called_ns(id));
+    writer.record(&Event::Call(Call { id: call, name, start_ns, duration_ns: 9, status: 0 }));
+    writer.record(&Event::Launch(Launch {
+        call,
+        kernel: kernel.id,
+        shape: shape(blocks, 32),
+        resident_blocks: None,
+        probed: false,
+    }));
+}
+
+/// Its duration is its correlation number, which says which is which.
+fn ran(program: &Program, correlation: u32, name: &str, blocks: u32, after: u64) {
+    let name = program.writer.intern(name);
+    let work = Work::Kernel { name, shape: shape(blocks, 32), resources: RESOURCES };
+    let time_ns = Some((called_ns(after) + 50, correlation.into()));
+    let activity = Activity { correlation, device: 0, stream: 7, time_ns, work };
+    program.writer.record(&Event::Activity(activity));
+}
+
 #[test]
 fn each_kernel_goes_to_the_next_launch_that_is_like_it() {
     let program = Program::new();
-    let (writer, [a, b]) = (program.writer, ["a", "b"].map(|name| program.kernel(name)));
-    writer.record(&Event::LaunchesInOrder);
-    let called_ns = |id: u64| id * 100_000_000;
+    let [a, b] = ["a", "b"].map(|name| program.kernel(name));
+    program.writer.record(&Event::LaunchesInOrder);
     for (id, kernel, blocks) in
         [(1, &a, 1), (2, &b, 1), (3, &a, 2), (4, &a, 1), (5, &a, 1), (6, &a, 1)]
     {
-        let (call, name) = (CallId(id), writer.intern("cuLaunchKernel"));
-        let shape = shape(blocks, 32);
-        writer.record(&Event::Call(Call {
-            id: call,
-            name,
-            start_ns: called_ns(id),
-            duration_ns: 9,
-            status: 0,
-        }));
-        writer.record(&Event::Launch(Launch {
-            call,
-            kernel: kernel.id,
-            shape,
-            resident_blocks: None,
-            probed: false,
-        }));
+        launch(&program, id, kernel, blocks);
     }
-    writer.record(&Event::Correlation { correlation: 16, call: CallId(4) });
-    // Reported in any order; the duration says which is which.
+    program.writer.record(&Event::Correlation { correlation: 16, call: CallId(4) });
+    // Reported in any order.
     for (correlation, name, blocks, after) in [
         (17, "a", 1, 5),
         (10, "a", 1, 1),
@@ -42,22 +52,27 @@ fn each_kernel_goes_to_the_next_launch_that_is_like_it() {
         (15, "a", 2, 3),
         (16, "a", 1, 4),
     ] {
-        let work = Work::Kernel {
-            name: writer.intern(name),
-            shape: shape(blocks, 32),
-            resources: RESOURCES,
-        };
-        let time_ns = Some((called_ns(after) + 50, correlation.into()));
-        writer.record(&Event::Activity(Activity {
-            correlation,
-            device: 0,
-            stream: 7,
-            time_ns,
-            work,
-        }));
+        ran(&program, correlation, name, blocks, after);
     }
     assert_eq!(
         rows(&program, "SELECT call_id, name, end_ns - start_ns FROM kernels ORDER BY 1"),
         ["null a 13", "1 a 10", "2 b 12", "3 a 15", "4 a 16", "5 a 17", "6 a null"]
+    );
+}
+
+#[test]
+fn launches_made_while_timing_was_off_take_no_kernel() {
+    let program = Program::new();
+    let kernel = program.kernel("a");
+    program.writer.record(&Event::LaunchesInOrder);
+    (1..=6).for_each(|id| launch(&program, id, &kernel, 1));
+    // Another thread may turn it back on at once, and its record may come first.
+    for (after, is_on) in [(4, true), (4, false), (1, false), (3, true), (5, false)] {
+        program.writer.record(&Event::Timing { after: CallId(after), is_on });
+    }
+    [1, 4, 5].into_iter().for_each(|id| ran(&program, 10 * id, "a", 1, id.into()));
+    assert_eq!(
+        rows(&program, "SELECT end_ns - start_ns, estimated_ns FROM kernels ORDER BY call_id"),
+        ["10 null", "null 10", "null 10", "40 null", "50 null", "null 45"]
     );
 }

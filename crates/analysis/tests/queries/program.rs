@@ -66,11 +66,15 @@ impl Program {
 
     /// A call of 100 ns, right after whatever came before. Its id is its correlation number too.
     pub fn call(&self, name: &str) -> CallId {
+        self.long_call(name, 100)
+    }
+
+    pub fn long_call(&self, name: &str, duration_ns: u64) -> CallId {
         let (correlation, start_ns) = (self.next_id(), self.clock_ns.get());
         let (id, name) = (CallId(correlation.into()), self.writer.intern(name));
-        self.writer.record(&Event::Call(Call { id, name, start_ns, duration_ns: 100, status: 0 }));
+        self.writer.record(&Event::Call(Call { id, name, start_ns, duration_ns, status: 0 }));
         self.writer.record(&Event::Correlation { correlation, call: id });
-        self.clock_ns.set(start_ns + 100);
+        self.clock_ns.set(start_ns + duration_ns);
         id
     }
 

@@ -8,7 +8,7 @@ export const QUEUE_HEIGHT = 36;
 export const PROCESS_HEIGHT = 26;
 const ROW_PADDING = 6;
 const MIN_ROW_HEIGHT = 46;
-const DEVICE_KINDS = ["kernel", "to_device", "to_host", "on_device", "memset"];
+const DEVICE_KINDS = ["kernel", "untimed", "to_device", "to_host", "on_device", "memset"];
 
 /** @typedef {{ lane: Lane, index: number }} Item A slice, or a block of short ones. */
 

@@ -83,7 +83,7 @@ function kernelColumns() {
       title: "GB/s",
       hint: "Global loads and stores, as requested",
       value: (it) => it.requested_gb_per_s,
-      spell: (value, it) => about(it.metrics_estimated, threeDigits(value)),
+      spell: (value, it) => about(it.metrics_estimated || (it.time?.estimated ?? false), threeDigits(value)),
     },
     {
       title: "Sectors",

@@ -2,24 +2,25 @@
 
 import { runNs, summary } from "../data.js";
 import { bar, h, swatch } from "../dom.js";
-import { bytes, counted, duration, integer, known, percent } from "../format.js";
+import { about, bytes, counted, duration, integer, known, percent } from "../format.js";
 import { kindColor } from "../palette.js";
 
 export function overview() {
   const { time, emulated } = summary;
+  const estimated = summary.estimated_launches > 0;
   const busy = time.gpu_busy_ns !== null && runNs ? Math.min(1, time.gpu_busy_ns / runNs) : null;
   const captured = time.captured_ns !== null && `${duration(time.captured_ns)} captured`;
   const processes = summary.processes > 1 && counted(summary.processes, "process", "processes");
   const figures = [
     figure(emulated ? "Emulated run" : "Run", known(time.wall_ns, duration), captured || processes),
-    figure("GPU busy", known(busy, percent), summary.devices.join(", ")),
+    figure("GPU busy", known(busy, (share) => about(estimated, percent(share))), summary.devices.join(", ")),
     figure("Kernel launches", integer(summary.launches)),
     figure("Copied", bytes(summary.copied_bytes), counted(summary.copies, "copy", "copies")),
   ];
   const emulation =
     "The device was emulated on the CPU: it has no times, and all is ranked by counts.";
   const device = timeBar("GPU", [
-    ["kernels", time.kernels_ns, "kernel"],
+    ["kernels", time.kernels_ns, "kernel", estimated],
     ["copies", time.copies_ns, "to_device"],
     ["memsets", time.memsets_ns, "memset"],
   ]);
@@ -43,13 +44,14 @@ function figure(name, value, note = false) {
 
 /**
  * @param {string} name
- * @param {[string, number | null, string][]} parts Each with its time and the kind that colours it.
+ * @param {[string, number | null, string, boolean?][]} parts Each with its time, the kind that
+ *   colours it, and whether it is an estimate.
  */
 function timeBar(name, parts) {
   const whole = runNs;
-  const shown = parts.flatMap(([title, ns, kind]) =>
+  const shown = parts.flatMap(([title, ns, kind, estimated = false]) =>
     ns && whole
-      ? [{ title: `${title} ${duration(ns)}`, share: ns / whole, color: kindColor(kind) }]
+      ? [{ title: `${title} ${about(estimated, duration(ns))}`, share: ns / whole, color: kindColor(kind) }]
       : [],
   );
   const legend = h(

@@ -83,6 +83,7 @@ impl Strings {
 fn category(kind: Kind) -> (&'static str, &'static str) {
     match kind {
         Kind::Kernel => ("kernel", ""),
+        Kind::Untimed => ("untimed", ""),
         Kind::ToDevice | Kind::ToHost | Kind::OnDevice => ("copy", "variable"),
         Kind::Memset => ("memset", "variable"),
         Kind::Call => ("call", "variable"),

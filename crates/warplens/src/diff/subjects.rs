@@ -115,8 +115,10 @@ fn add_kernels(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
 
 fn kernel_time(kernel: &KernelSummary, variance: f64) -> Option<Figure> {
     let time = kernel.time.filter(|time| time.timed_launches > 0)?;
+    let ns =
+        (time.total_ns as f64 * (kernel.launches as f64 / time.known_launches() as f64)) as u64;
+    // The variance is that of the timed launches' total.
     let scale = kernel.launches as f64 / time.timed_launches as f64;
-    let ns = (time.total_ns as f64 * scale) as u64;
     let mut figure = Figure::device_time(ns, kernel.launches, variance * scale * scale);
     figure.estimated = time.estimated || time.timed_launches < kernel.launches;
     if time.includes_probes {

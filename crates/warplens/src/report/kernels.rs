@@ -59,7 +59,7 @@ fn figures(kernel: &KernelSummary) -> Vec<String> {
     vec![
         kernel.launches.to_string(),
         or_unknown(time, |time| {
-            let at_least = if time.timed_launches < kernel.launches { ">" } else { "" };
+            let at_least = if time.known_launches() < kernel.launches { ">" } else { "" };
             format!("{at_least}{}{with_probes}", about(estimated, duration(time.total_ns)))
         }),
         or_unknown(time, |time| duration(time.typical_ns)),

@@ -4,7 +4,7 @@ use warplens_analysis::Summary;
 
 use super::{WIDTH, text};
 use crate::terminal::BOLD;
-use crate::units::{bytes, count, duration, percent};
+use crate::units::{about, bytes, count, duration, percent};
 
 const MAX_CALLS: usize = 4;
 const EMULATED: &str =
@@ -24,7 +24,8 @@ pub fn headline(summary: &Summary) -> String {
         let whole_ns = captured_ns.or(summary.time.wall_ns).filter(|&ns| ns > 0);
         let times = summary.time.gpu_busy_ns.zip(whole_ns);
         parts.extend(times.map(|(busy, wall)| {
-            format!("GPU busy {}", percent(busy.min(wall) as f64 / wall as f64))
+            let share = percent(busy.min(wall) as f64 / wall as f64);
+            format!("GPU busy {}", about(summary.estimated_launches > 0, share))
         }));
         parts.push(count(summary.launches, "launch", "launches"));
         parts.push(format!("{} copied", bytes(summary.copied_bytes)));
@@ -42,14 +43,15 @@ pub fn section(summary: &Summary) -> Vec<String> {
     }
     let time = &summary.time;
     let device = [
-        ("kernels", summary.launches, time.kernels_ns),
-        ("copies", summary.copies, time.copies_ns),
-        ("memsets", summary.memsets, time.memsets_ns),
+        ("kernels", summary.launches, time.kernels_ns, summary.estimated_launches > 0),
+        ("copies", summary.copies, time.copies_ns, false),
+        ("memsets", summary.memsets, time.memsets_ns, false),
     ];
-    let device = device
-        .into_iter()
-        .filter(|&(_, count, _)| count > 0)
-        .map(|(name, _, ns)| format!("{name} {}", ns.map_or("not timed".into(), duration)));
+    let device =
+        device.into_iter().filter(|&(_, count, ..)| count > 0).map(|(name, _, ns, estimated)| {
+            let time = ns.map_or("not timed".into(), |ns| about(estimated, duration(ns)));
+            format!("{name} {time}")
+        });
     let host = [
         ("driver calls", time.driver_ns),
         ("warplens itself", time.overhead_ns.filter(|&ns| ns > 0)),

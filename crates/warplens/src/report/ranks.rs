@@ -4,7 +4,7 @@ use warplens_analysis::{RankSummary, Summary};
 
 use super::text;
 use crate::table::{self, Align};
-use crate::units::{UNKNOWN, bytes, duration, or_unknown};
+use crate::units::{UNKNOWN, about, bytes, duration, or_unknown};
 
 const MAX_ROWS: usize = 16;
 
@@ -27,7 +27,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
             or_unknown(row.mpi_ns, duration)
         }),
         (is_timed && used_gpu, "GPU busy", Align::Right, |row| {
-            or_unknown(row.gpu_busy_ns, duration)
+            or_unknown(row.gpu_busy_ns, |ns| about(row.estimated_launches > 0, duration(ns)))
         }),
         (used_gpu, "launches", Align::Right, |row| row.launches.to_string()),
         (used_gpu, "copied", Align::Right, |row| bytes(row.copied_bytes)),

@@ -35,6 +35,9 @@ pub struct Arguments {
     /// Probe every block of every launch, not a sample
     #[arg(long)]
     exact: bool,
+    /// Time every launch of a storm, not a sample; --exact does too
+    #[arg(long)]
+    time_all: bool,
     /// Record the timeline alone
     #[arg(long, conflicts_with_all = ["exact", "probe", "kernels"])]
     no_probes: bool,
@@ -195,6 +198,7 @@ fn command(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) ->
     let settings = Settings {
         directory: std::path::absolute(directory)?,
         exact: arguments.exact,
+        time_all: arguments.time_all || arguments.exact,
         probes,
         kernels: arguments.kernels.clone(),
         cupti: if arguments.emulate { Vec::new() } else { cupti::candidates() },

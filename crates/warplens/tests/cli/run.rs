@@ -57,6 +57,8 @@ fn flags_reach_the_agent() {
     );
     assert_eq!(chosen.directory, sandbox.path("printenv.2.warplens"));
     assert_eq!(settings(&sandbox, &["--no-probes"]).probes, []);
+    let time_all = settings(&sandbox, &["--time-all"]);
+    assert_eq!([default.time_all, chosen.time_all, time_all.time_all], [false, true, true]);
 }
 
 #[test]

@@ -10,4 +10,5 @@ mod openacc;
 mod probes;
 mod profiled;
 mod stacks;
+mod storms;
 mod timeline;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::launch_bound::BriefGaps;
 use super::small_grid;
-use crate::trace::{Call, Launch, Span, Trace, Transfer};
+use crate::trace::{Call, Launch, Span, Spans, Trace, Transfer, Untimed};
 
 /// The longest pause that one launch after another explains, from Python too.
 const MAX_LAUNCH_GAP_NS: u64 = 100_000;
@@ -102,6 +102,7 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
         let names = trace.names.ids_of(|name| SETUP_CALLS.iter().any(|it| name.starts_with(it)));
         trace.calls.iter().filter(move |call| names.contains(&call.name)).map(|call| call.time)
     }));
+    let untimed = Spans::new(traces.iter().flat_map(|trace| &trace.untimed).map(|it| it.time));
     // Its launch, its call, and whether it was probed.
     let describe = |work: &Work| {
         let trace = traces[work.owner as usize];
@@ -116,7 +117,7 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
     for next in work {
         let (timeline, (launch, call, is_probed)) =
             (&mut timelines[next.owner as usize], describe(next));
-        let time = Span { start_ns: reached_ns, end_ns: next.time.start_ns };
+        let time = untimed.after(Span { start_ns: reached_ns, end_ns: next.time.start_ns });
         let idle_ns = time.duration_ns().saturating_sub(overhead.within(time));
         let least_ns = if was_probed || is_probed { MAX_PROBE_GAP_NS } else { 0 };
         // The parts of one call, such as a graph's kernels, do not wait for the host.
@@ -137,7 +138,22 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
             (reached_ns, last_call, was_probed) = (next.time.end_ns, call, is_probed);
         }
     }
+    let busy_ns = traces.iter().map(|it| it.estimated_busy_ns()).fold(busy_ns, u64::saturating_add);
     timelines.iter_mut().for_each(|timeline| timeline.busy_ns = busy_ns);
+    if traces.iter().any(|trace| !trace.untimed.is_empty()) {
+        add_untimed_gaps(timelines, &Spans::new(work.iter().map(|work| work.time)));
+    }
+}
+
+/// Untimed launches follow each other closely, so what they leave of their time is brief gaps.
+fn add_untimed_gaps(timelines: &mut [Timeline], timed: &Spans) {
+    for Timeline { trace, brief, .. } in timelines {
+        for stretch in &trace.untimed {
+            let Untimed { launching, busy_ns, .. } = *stretch;
+            let free_ns = launching.duration_ns() - timed.within(launching);
+            brief.add_untimed(trace, stretch, free_ns.saturating_sub(busy_ns));
+        }
+    }
 }
 
 fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: &[Work]) {
@@ -155,33 +171,4 @@ fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: &[Work]) {
     for ((owner, _), (_, last)) in devices {
         timelines[owner as usize].lone_launches.extend(last);
     }
-}
-
-/// In order, and merged where they overlap.
-pub struct Spans(Vec<(Span, ())>);
-
-impl Spans {
-    pub fn new(spans: impl Iterator<Item = Span>) -> Self {
-        let mut spans: Vec<_> = spans.map(|span| (span, ())).collect();
-        spans.sort_unstable();
-        spans.dedup_by(|(next, ()), (last, ())| {
-            let overlaps = next.start_ns <= last.end_ns;
-            if overlaps {
-                *last = last.hull(*next);
-            }
-            overlaps
-        });
-        Self(spans)
-    }
-
-    pub fn within(&self, time: Span) -> u64 {
-        super::total(clipped(&self.0, time).map(|(span, ())| span.duration_ns()))
-    }
-}
-
-/// The parts within `time` of spans that are in order and do not overlap.
-pub fn clipped<T: Copy>(spans: &[(Span, T)], time: Span) -> impl Iterator<Item = (Span, T)> {
-    let later = &spans[spans.partition_point(|(span, _)| span.end_ns <= time.start_ns)..];
-    let touching = later.iter().take_while(move |(span, _)| span.start_ns < time.end_ns);
-    touching.map(move |&(span, tag)| (span.clip(time), tag))
 }

@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use warplens_record::{MPI_DOMAIN, NameId};
 
-use super::gaps::{Gap, Spans, Timeline, clipped};
+use super::gaps::{Gap, Timeline};
 use super::{Delay, percent, quoted, total};
 use crate::annotations::Innermost;
-use crate::trace::{Span, Trace};
+use crate::trace::{Span, Spans, Trace, clipped};
 
 const MIN_IDLE_NS: u64 = 50_000_000;
 /// Of the time from the GPU's first work to its last.
@@ -67,6 +67,7 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
             shares.collect::<Vec<_>>().join(", ")
         ),
         saving_ns: idle_ns,
+        estimated: !trace.untimed.is_empty(),
         ..Delay::default()
     }]
 }

@@ -5,7 +5,7 @@ use warplens_record::NameId;
 
 use super::gaps::{Gap, Timeline};
 use super::{Delay, total};
-use crate::trace::{Launch, Trace};
+use crate::trace::{Launch, Trace, Untimed};
 
 const MIN_LAUNCHES: usize = 500;
 /// Of the time from the GPU's first work to its last, long pauses aside.
@@ -30,8 +30,21 @@ impl<'a> BriefGaps<'a> {
         {
             self.awaited_ns += gap.idle_ns;
             self.duration_ns += time.duration_ns();
-            self.launches.entry(trace.setup(launch).name).or_insert((0, launch)).0 += 1;
+            self.count(trace, launch);
         }
+    }
+
+    pub fn add_untimed(&mut self, trace: &'a Trace, stretch: &Untimed, idle_ns: u64) {
+        self.idle_ns = total([self.idle_ns, idle_ns]);
+        if idle_ns >= stretch.work_ns / 2 {
+            self.awaited_ns = total([self.awaited_ns, idle_ns]);
+            self.duration_ns = total([self.duration_ns, stretch.work_ns]);
+            trace.launches[stretch.launches.clone()].iter().for_each(|it| self.count(trace, it));
+        }
+    }
+
+    fn count(&mut self, trace: &Trace, launch: &'a Launch) {
+        self.launches.entry(trace.setup(launch).name).or_insert((0, launch)).0 += 1;
     }
 }
 
@@ -57,6 +70,7 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
                  fuse kernels, or replay them as a CUDA graph, and do not synchronise after each."
             .into(),
         saving_ns: idle_ns,
+        estimated: !trace.untimed.is_empty(),
         ..Delay::default()
     }]
 }

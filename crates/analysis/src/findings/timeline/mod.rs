@@ -9,8 +9,7 @@ mod starved_task;
 use self::gaps::Timeline;
 use super::Finding;
 use crate::names::KernelName;
-use crate::summary::covered;
-use crate::trace::Trace;
+use crate::trace::{Trace, covered};
 
 type Rule = for<'a> fn(&Timeline<'a>) -> Vec<Delay<'a>>;
 
@@ -36,6 +35,8 @@ struct Delay<'a> {
     evidence: String,
     advice: String,
     saving_ns: u64,
+    /// Its evidence starts with a figure that rests on a storm's estimates.
+    estimated: bool,
 }
 
 pub(super) fn find(traces: &[Trace], wall_ns: Option<u64>) -> Vec<Finding> {
@@ -62,7 +63,7 @@ pub(super) fn find(traces: &[Trace], wall_ns: Option<u64>) -> Vec<Finding> {
                 evidence: delay.evidence,
                 advice: delay.advice,
                 saving_ns: Some(delay.saving_ns),
-                estimated: false,
+                estimated: delay.estimated,
                 wasted_cycles: 0.0,
             }));
         }

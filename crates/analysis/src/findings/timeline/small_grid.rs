@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use super::Delay;
 use super::gaps::Timeline;
 use crate::kernel::TrueDurations;
+use crate::names::KernelName;
 use crate::trace::{Launch, Trace};
 
 /// A shorter kernel is mostly the cost of starting it, which more blocks do not lower.
 const MIN_DURATION_NS: u64 = 20_000;
 /// A probed launch with no unprobed one like it is taken to be slowed this much at worst.
 const WORST_PROBE_SLOWDOWN: u64 = 10;
+
+const ADVICE: &str = "A block runs on one multiprocessor, so the others idle. Split the work into \
+    more blocks, batch several inputs in one launch, or run launches side by side in streams.";
 
 pub fn is_small(trace: &Trace, launch: &Launch) -> bool {
     let device = launch.device.and_then(|device| trace.devices.get(&device));
@@ -43,17 +47,28 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
         *total_ns = total_ns.saturating_add(saving_ns);
         *worst = (saving_ns, blocks, available).max(*worst);
     }
-    let delay = |(saving_ns, (_, blocks, available), name)| {
+    let counts = if kernels.is_empty() { BTreeMap::new() } else { timed_and_all(trace) };
+    let delay = |(saving_ns, (_, blocks, available), name): (u64, _, &'a KernelName)| {
+        let (timed, all) = counts.get(name.demangled.as_str()).copied().unwrap_or((1, 1));
         Delay {
-        kernel: Some(name),
-        title: "Small grid".into(),
-        evidence: format!("blocks for {blocks} of {available} multiprocessors"),
-        advice: "A block runs on one multiprocessor, so the others idle. Split the work into more \
-                 blocks, batch several inputs in one launch, or run launches side by side in streams."
-            .into(),
-        saving_ns,
-        ..Delay::default()
-    }
+            kernel: Some(name),
+            title: "Small grid".into(),
+            evidence: format!("blocks for {blocks} of {available} multiprocessors"),
+            advice: ADVICE.into(),
+            saving_ns: (saving_ns as f64 * (all as f64 / timed.max(1) as f64)) as u64,
+            ..Delay::default()
+        }
     };
     kernels.into_values().map(delay).collect()
+}
+
+/// By kernel: its timed launches, and those with a storm's estimates too, which they stand for.
+fn timed_and_all(trace: &Trace) -> BTreeMap<&str, (u64, u64)> {
+    let mut counts = BTreeMap::<_, (u64, u64)>::new();
+    for launch in trace.launches.iter().take_while(|_| !trace.untimed.is_empty()) {
+        let (timed, all) = counts.entry(trace.kernel_name(launch).demangled.as_str()).or_default();
+        *timed += u64::from(launch.time.is_some());
+        *all += u64::from(launch.time.is_some() || trace.setup(launch).estimated_ns.is_some());
+    }
+    counts
 }

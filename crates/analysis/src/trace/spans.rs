@@ -1,0 +1,86 @@
+//! Stretches of time, and how much of another they cover.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub start_ns: u64,
+    pub end_ns: u64,
+}
+
+impl Span {
+    pub(super) fn lasting(start_ns: u64, duration_ns: u64) -> Self {
+        Self { start_ns, end_ns: start_ns.saturating_add(duration_ns) }
+    }
+
+    pub fn duration_ns(&self) -> u64 {
+        self.end_ns.saturating_sub(self.start_ns)
+    }
+
+    /// The smallest span that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self { start_ns: self.start_ns.min(other.start_ns), end_ns: self.end_ns.max(other.end_ns) }
+    }
+
+    /// The part within `other`, which may last no time.
+    pub fn clip(self, other: Self) -> Self {
+        Self { start_ns: self.start_ns.max(other.start_ns), end_ns: self.end_ns.min(other.end_ns) }
+    }
+
+    pub fn overlap_ns(self, other: Self) -> u64 {
+        self.clip(other).duration_ns()
+    }
+}
+
+/// In order, and merged where they overlap.
+pub struct Spans(Vec<(Span, ())>);
+
+impl Spans {
+    pub fn new(spans: impl Iterator<Item = Span>) -> Self {
+        let mut spans: Vec<_> = spans.map(|span| (span, ())).collect();
+        spans.sort_unstable();
+        spans.dedup_by(|(next, ()), (last, ())| {
+            let overlaps = next.start_ns <= last.end_ns;
+            if overlaps {
+                *last = last.hull(*next);
+            }
+            overlaps
+        });
+        Self(spans)
+    }
+
+    pub fn within(&self, time: Span) -> u64 {
+        clipped(&self.0, time).map(|(span, ())| span.duration_ns()).sum()
+    }
+
+    /// What is left of `time` after the last of them that touches it.
+    pub fn after(&self, time: Span) -> Span {
+        let last = clipped(&self.0, time).last();
+        Span { start_ns: last.map_or(time.start_ns, |(span, ())| span.end_ns), ..time }
+    }
+}
+
+/// The parts within `time` of spans that are in order and do not overlap.
+pub fn clipped<T: Copy>(spans: &[(Span, T)], time: Span) -> impl Iterator<Item = (Span, T)> {
+    let later = &spans[spans.partition_point(|(span, _)| span.end_ns <= time.start_ns)..];
+    let touching = later.iter().take_while(move |(span, _)| span.start_ns < time.end_ns);
+    touching.map(move |&(span, tag)| (span.clip(time), tag))
+}
+
+/// How long at least one of the spans was open.
+pub fn covered(mut spans: Vec<Span>) -> u64 {
+    spans.sort_unstable();
+    covered_in_order(spans.into_iter()).unwrap_or(0)
+}
+
+/// The same without a copy of the spans, if they come in order, as they mostly do.
+pub fn covered_by<Spans: Iterator<Item = Span>>(spans: impl Fn() -> Spans) -> u64 {
+    covered_in_order(spans()).unwrap_or_else(|| covered(spans().collect()))
+}
+
+fn covered_in_order(mut spans: impl Iterator<Item = Span>) -> Option<u64> {
+    let add = |(total, started_ns, reached_ns): (u64, u64, u64), span: Span| {
+        let new_ns = span.end_ns.saturating_sub(span.start_ns.max(reached_ns));
+        (span.start_ns >= started_ns)
+            .then(|| (total + new_ns, span.start_ns, reached_ns.max(span.end_ns)))
+    };
+    spans.try_fold((0, 0, 0), add).map(|(total, ..)| total)
+}

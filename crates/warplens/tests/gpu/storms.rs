@@ -1,0 +1,84 @@
+//! Only a sample of a storm is timed, and nothing else suffers for it.
+
+use crate::profiled::{Profiled, Program};
+
+const COUNTS: &str = "select name, count(*), count(call_id), count(end_ns) + count(estimated_ns)
+    from kernels group by 1";
+
+fn storm(kind: &str) -> Program {
+    let mut program = Program::build("storms.cu", &[]);
+    program.arguments.push(kind.into());
+    program
+}
+
+fn number(run: &Profiled, query: &str) -> f64 {
+    run.rows(query)[0].parse().unwrap()
+}
+
+fn report(run: &Profiled) -> String {
+    String::from_utf8_lossy(&run.output.stderr).into()
+}
+
+/// Of the timed launches of `common`, the share that is long where it should be short, or the reverse.
+fn misplaced(run: &Profiled) -> f64 {
+    number(
+        run,
+        "select avg((ns > 5000) != (position % 3 = 1)) from (
+             select end_ns - start_ns as ns, row_number() over (order by call_id) as position
+             from kernels where name = 'common')",
+    )
+}
+
+fn estimated_kernels(run: &Profiled) -> Vec<String> {
+    run.rows("select distinct name from kernels where estimated_ns is not null")
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn common_launches_are_estimated_and_all_others_are_timed() {
+    let program = storm("mixed");
+    let [sampled, whole] = [&[][..], &["--time-all"]].map(|flags| program.profile_unharmed(flags));
+    for run in [&sampled, &whole] {
+        assert_eq!(
+            run.rows(COUNTS),
+            ["common,150000,150000,150000", "late,1,1,1", "rare,10,10,10", "replayed,12,12,12"]
+        );
+        assert!(misplaced(run) < 0.01);
+    }
+    assert_eq!(estimated_kernels(&sampled), ["common"]);
+    assert_eq!(estimated_kernels(&whole), [""; 0]);
+    let ratio = |query| number(&sampled, query) / number(&whole, query);
+    assert!((0.95..1.05).contains(&ratio("select gpu_ns from ranges")));
+    assert!(report(&sampled).contains("GPU busy ~") && !report(&sampled).contains("too low"));
+    assert!(!report(&whole).contains("storm,"));
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_that_outlasts_the_storm_holds_nothing_up_and_keeps_its_time() {
+    let run = storm("beside").profile_unharmed(&["--no-probes"]);
+    assert_eq!(run.rows(COUNTS), ["common,150003,150003,150003", "waiting,1,1,1"]);
+    assert_eq!(estimated_kernels(&run), ["common"]);
+    let outlasts = "select k.end_ns > r.end_ns from kernels k, ranges r where k.name = 'waiting'";
+    assert_eq!(run.rows(outlasts), ["1"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn another_threads_graphs_are_timed() {
+    let run = storm("threads").profile_unharmed(&[]);
+    let all = "select name, count(*), count(call_id) from kernels group by 1";
+    assert_eq!(run.rows(all), ["common,150000,150000", "replayed,300,300"]);
+    assert_eq!(run.rows("select count(end_ns) from kernels where name = 'replayed'"), ["300"]);
+    assert_eq!(estimated_kernels(&run), ["common"]);
+    assert!(misplaced(&run) < 0.01);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_slow_launch_is_timed_or_else_the_report_warns() {
+    let run = storm("hidden").profile_unharmed(&[]);
+    let is_timed = number(&run, "select max(end_ns - start_ns) from kernels") > 1e8;
+    assert_ne!(is_timed, report(&run).contains("so they may be too low"));
+    assert_eq!(run.rows("select kind from findings where kind = 'gpu_idle'"), [""; 0]);
+}
