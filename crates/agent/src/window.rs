@@ -80,7 +80,6 @@ impl Window {
         match *event {
             _ if matches!(self.capture, Capture::All) => true,
             Event::Launch(launch) => launch.call != OUTSIDE,
-            Event::Node { replay, .. } => replay != OUTSIDE,
             Event::Transfer(transfer) => transfer.call != OUTSIDE,
             Event::Data(DataEvent::Caller(..)) => true,
             Event::Data(

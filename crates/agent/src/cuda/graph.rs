@@ -24,8 +24,18 @@ const CHILD_GRAPH: u32 = 4;
 /// Kernels, memsets, empty nodes and events.
 const WRITE_NO_CONSTANTS: [u32; 5] = [KERNEL, 2, 5, 6, 7];
 
-const UNCOPYABLE: &str = "graphs with conditional, allocating or device-updatable nodes";
-const CHANGED: &str = "graphs that were changed in place other than by a kernel's parameters";
+const UNCOPYABLE: NoCopy =
+    NoCopy::Impossible("graphs with conditional, allocating or device-updatable nodes");
+const CHANGED: NoCopy =
+    NoCopy::Impossible("graphs that were changed in place other than by a kernel's parameters");
+
+#[derive(Clone, Copy)]
+enum NoCopy {
+    /// For this kind of graph.
+    Impossible(&'static str),
+    /// The last update failed, or came when no probed launch was due.
+    Outdated,
+}
 
 #[derive(Default)]
 pub struct Graphs {
@@ -36,8 +46,7 @@ pub struct Graphs {
 }
 
 struct Tracked {
-    /// The error says what kind of graph cannot be probed; it is empty if there is nothing to say.
-    copy: Result<Graph, &'static str>,
+    copy: Result<Graph, NoCopy>,
     /// Nodes were switched on or off, which outlasts an update.
     has_switches: bool,
     flags: u64,
@@ -140,7 +149,7 @@ pub fn update(call: &Call) {
         tracked.copy = match () {
             _ if tracked.has_switches => Err(CHANGED),
             _ if succeeded && matters => Graph::copy_of(call.word(1)).map_err(|_| UNCOPYABLE),
-            _ => Err(""),
+            _ => Err(NoCopy::Outdated),
         };
     });
 }
@@ -204,8 +213,8 @@ impl Tracked {
                 return unprobed(call, "graphs that the device can launch");
             }
             Ok(graph) if prober.is_some() || lists_kernels(call) => graph,
-            Ok(_) => return,
-            Err(kind) => return unprobed(call, kind),
+            Ok(_) | Err(NoCopy::Outdated) => return,
+            Err(NoCopy::Impossible(kind)) => return unprobed(call, kind),
         };
         let Ok(mut replay) = Replay::new(call, context, stream, graph, self.flags) else { return };
         if let Some(prober) = prober.filter(|_| can_be_probed) {
@@ -218,7 +227,7 @@ impl Tracked {
 }
 
 fn unprobed(call: &Call, kind: &str) {
-    if !kind.is_empty() && call.session.cuda.prober(call.session).is_some() {
+    if call.session.cuda.prober(call.session).is_some() {
         call.session.notice(format!("Kernels are not probed in {kind}"));
     }
 }

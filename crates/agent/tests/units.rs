@@ -1,0 +1,4 @@
+//! The agent's unit tests, apart from the rest of it: a test binary must not export `dlsym`.
+
+#[path = "../src/cupti/storm.rs"]
+mod storm;
