@@ -78,6 +78,8 @@ interface Kernel {
   launches: number;
   probed_launches: number;
   time: {
+    timed_launches: number;
+    estimated_launches: number;
     total_ns: number;
     typical_ns: number;
     estimated: boolean;

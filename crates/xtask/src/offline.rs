@@ -52,15 +52,17 @@ pub fn report(bench: &Bench) -> Result<String> {
             ])?;
             let cost = medians(3, || {
                 let run = bench.run(Under::Nothing, &command)?;
-                Ok(vec![run.seconds, before(&run.output, memory::UNIT)?])
+                let figure = |unit| before(&run.output, unit);
+                Ok(vec![run.seconds, figure(memory::USER_TIME)?, figure(memory::UNIT)?])
             })?;
             fs::remove_dir_all(recording)?;
             rows.push([
                 format!("{millions} million {name}"),
                 format!("{:.1} s", cost[0]),
-                format!("{:.0} MiB", cost[1]),
+                format!("{:.1} s", cost[1]),
+                format!("{:.0} MiB", cost[2]),
             ]);
         }
     }
-    Ok(table(["`warplens report` on", "Wall time", "Peak memory"], rows))
+    Ok(table(["`warplens report` on", "Wall time", "User time", "Peak memory"], rows))
 }

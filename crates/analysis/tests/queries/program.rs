@@ -79,7 +79,6 @@ impl Program {
     }
 
     /// Lets time pass, and returns its start and end.
-    #[allow(dead_code, reason = "the command's tests do not use it")]
     pub fn wait(&self, duration_ns: u64) -> [u64; 2] {
         let start_ns = self.clock_ns.replace(self.clock_ns.get() + duration_ns);
         [start_ns, self.clock_ns.get()]
@@ -108,6 +107,17 @@ impl Program {
             self.activity(call, duration_ns, Work::Kernel { name: kernel.name, shape, resources });
         }
         call
+    }
+
+    /// Launches of a storm, this far apart, with the timing off.
+    pub fn untimed(&self, kernel: &Kernel, shape: Shape, count: u32, apart_ns: u64) {
+        let turn = |is_on| Event::Timing { after: CallId(self.last_id.get().into()), is_on };
+        self.writer.record(&turn(false));
+        for _ in 0..count {
+            self.launch(kernel, shape, false, None);
+            self.wait(apart_ns - 100);
+        }
+        self.writer.record(&turn(true));
     }
 
     pub fn transfer(&self, kind: TransferKind, bytes: u64, duration_ns: Option<u64>) {

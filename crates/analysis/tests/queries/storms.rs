@@ -1,7 +1,7 @@
 //! Untimed launches of a storm get estimates, and leave no false idleness.
 
 use warplens_analysis::timeline::Kind;
-use warplens_record::{Activity, CallId, Event, Kernel, Work};
+use warplens_record::{Activity, Event, Kernel, Work};
 
 use crate::delays::{FINDINGS, MS, range};
 use crate::program::{Program, RESOURCES, shape};
@@ -28,15 +28,7 @@ impl Storm {
     }
 
     fn untimed(&self, count: u32) {
-        let launch = |_| {
-            let call = self.program.launch(&self.kernel, shape(1, 32), false, None);
-            self.program.wait(self.apart_ns - 100);
-            call.0
-        };
-        let calls: Vec<_> = (0..count).map(launch).collect();
-        for (after, is_on) in [(calls[0] - 1, false), (calls[calls.len() - 1], true)] {
-            self.program.writer.record(&Event::Timing { after: CallId(after), is_on });
-        }
+        self.program.untimed(&self.kernel, shape(1, 32), count, self.apart_ns);
     }
 }
 

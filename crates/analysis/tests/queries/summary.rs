@@ -74,6 +74,25 @@ fn each_thing_that_is_missing_gets_one_line() {
 }
 
 #[test]
+fn kernels_without_ptx_take_one_line_with_their_share() {
+    let program = Program::new();
+    for (name, duration_ns) in [("own", 400), ("relu", 100), ("gemm", 500)] {
+        let kernel = program.kernel(name);
+        program.launch(&kernel, shape(1, 32), false, Some(duration_ns));
+        if name != "own" {
+            let reason = "no PTX: add a flag".into();
+            program.writer.record(&Event::Skipped { kernel: kernel.id, reason });
+        }
+    }
+    assert_eq!(
+        analyse(&program).summary().missing,
+        [
+            "Not probed: gemm, relu (60% of kernel time): no PTX, as in most libraries; for your own code, add a flag"
+        ]
+    );
+}
+
+#[test]
 fn a_torn_recording_without_a_manifest_reports_what_it_has() {
     let program = Program::new();
     program.launch(&program.kernel("k"), shape(1, 32), false, Some(900));

@@ -42,16 +42,19 @@ export function kernelsView(main, query) {
   const used = columns.filter((column) => rows.some((row) => (column.value(row) ?? null) !== null));
   const list = table("Kernels", used, rows);
   list.className = "short";
-  if (
-    rows.some((row) => row.time?.includes_probes || row.time?.estimated || row.metrics_estimated)
-  ) {
-    list.append(
-      h("p", "muted footnote", "~ estimated from a sample    * includes the probes' time"),
-    );
-  }
+  const marks = [
+    rows.some((row) => row.time?.estimated || row.metrics_estimated) && "~ estimated from a sample",
+    rows.some(lacksTimes) && "> not all launches were timed",
+    rows.some((row) => row.time?.includes_probes) && "* includes the probes' time",
+  ].filter(Boolean);
+  if (marks.length > 0) list.append(h("p", "muted footnote", marks.join("    ")));
   fill(main, h("div", "sheet wide", list, panel));
   list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
 }
+
+/** @param {Kernel} kernel */
+const lacksTimes = ({ time, launches }) =>
+  time !== null && time.timed_launches + time.estimated_launches < launches;
 
 /** @returns {import("../table.js").Column<Kernel>[]} */
 function kernelColumns() {
@@ -61,8 +64,10 @@ function kernelColumns() {
   /** @param {number[]} sides */
   const volume = (sides) => sides[0] * sides[1] * sides[2];
   /** @type {(ns: number, kernel: Kernel) => Node} */
-  const totalTime = (ns, { time }) => {
-    const text = about(time?.estimated ?? false, duration(ns)) + (time?.includes_probes ? "*" : "");
+  const totalTime = (ns, kernel) => {
+    const { time } = kernel;
+    const total = about(time?.estimated ?? false, duration(ns));
+    const text = (lacksTimes(kernel) ? ">" : "") + total + (time?.includes_probes ? "*" : "");
     return gauge(text, bar([{ share: ns / longest, color: kindColor("kernel") }]));
   };
   return [
@@ -83,7 +88,8 @@ function kernelColumns() {
       title: "GB/s",
       hint: "Global loads and stores, as requested",
       value: (it) => it.requested_gb_per_s,
-      spell: (value, it) => about(it.metrics_estimated || (it.time?.estimated ?? false), threeDigits(value)),
+      spell: (value, it) =>
+        about(it.metrics_estimated || (it.time?.estimated ?? false), threeDigits(value)),
     },
     {
       title: "Sectors",

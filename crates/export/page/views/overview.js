@@ -13,7 +13,11 @@ export function overview() {
   const processes = summary.processes > 1 && counted(summary.processes, "process", "processes");
   const figures = [
     figure(emulated ? "Emulated run" : "Run", known(time.wall_ns, duration), captured || processes),
-    figure("GPU busy", known(busy, (share) => about(estimated, percent(share))), summary.devices.join(", ")),
+    figure(
+      "GPU busy",
+      known(busy, (share) => about(estimated, percent(share))),
+      summary.devices.join(", "),
+    ),
     figure("Kernel launches", integer(summary.launches)),
     figure("Copied", bytes(summary.copied_bytes), counted(summary.copies, "copy", "copies")),
   ];
@@ -51,7 +55,13 @@ function timeBar(name, parts) {
   const whole = runNs;
   const shown = parts.flatMap(([title, ns, kind, estimated = false]) =>
     ns && whole
-      ? [{ title: `${title} ${about(estimated, duration(ns))}`, share: ns / whole, color: kindColor(kind) }]
+      ? [
+          {
+            title: `${title} ${about(estimated, duration(ns))}`,
+            share: ns / whole,
+            color: kindColor(kind),
+          },
+        ]
       : [],
   );
   const legend = h(

@@ -56,6 +56,16 @@ fn tasks_have_rows_queues_and_a_chart() {
 }
 
 #[test]
+fn a_storm_has_its_row_and_its_estimates_marked() {
+    let program = Program::new();
+    let (kernel, shape) = (program.kernel("k"), shape(1, 32));
+    (0..100).for_each(|_| _ = program.launch(&kernel, shape, false, Some(2000)));
+    program.untimed(&kernel, shape, 900, 4000);
+    program.launch(&kernel, shape, false, None);
+    in_chromium("storm.js", program.finish(), &[]);
+}
+
+#[test]
 fn names_stay_text() {
     const NAME: &str = "=</script><img src onerror=alert()><!--\"'&lt;\x1b\n\u{202e}";
     let (mut program, folder) = (Program::new(), tempfile::tempdir().unwrap());

@@ -44,6 +44,26 @@ fn every_kind_of_event() -> Vec<Event> {
     ]
 }
 
+fn graph_and_order_events() -> Vec<Event> {
+    let (kernel, call) = (KernelId(1), CallId(2));
+    let shape = Shape { grid: [3, 4, 5], block: [6, 7, 8], dynamic_shared_bytes: 9 };
+    let launch = Launch { call, kernel, shape, resident_blocks: None, probed: true };
+    vec![
+        Event::Ptx { kernel, text: ".version 9.0".into() },
+        Event::Node { replay: CallId(300), launch },
+        Event::LaunchesInOrder,
+        Event::Timing { after: CallId(70_000), is_on: false },
+    ]
+}
+
+#[test]
+fn version_1_still_reads_graphs_and_the_order_of_launches() {
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/version-1-launches");
+    let (mut read, flaws) = events(&only_stream(&directory));
+    assert!(matches!(read.pop(), Some(Event::End { .. })));
+    assert_eq!((read, flaws), (graph_and_order_events(), Flaws::default()));
+}
+
 #[test]
 fn version_1_still_reads() {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/version-1");

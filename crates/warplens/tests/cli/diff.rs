@@ -67,6 +67,20 @@ fn the_same_difference_is_a_change_in_a_steady_kernel_and_noise_in_an_erratic_on
 }
 
 #[test]
+fn a_sampled_storm_compares_with_one_that_was_all_timed() {
+    let storm = |duration_ns| {
+        recorded(|program| {
+            let (kernel, shape) = (program.kernel("k"), shape(999, 256));
+            (0..100).for_each(|_| _ = program.launch(&kernel, shape, false, Some(duration_ns)));
+            program.untimed(&kernel, shape, 900, 9000);
+        })
+    };
+    let whole = timed("k", &[5; 1000]);
+    assert_eq!(verdict(&json(&whole, &storm(5000)), "k", "gpu_ns"), "same");
+    assert_eq!(verdict(&json(&whole, &storm(6000)), "k", "gpu_ns"), "worse");
+}
+
+#[test]
 fn a_renamed_kernel_is_judged_by_the_total() {
     let old = timed("a", &[500; 4]);
     let renamed = json(&old, &timed("b", &[500; 4]));

@@ -69,6 +69,18 @@ fn without_device_times_nothing_reads_as_zero() {
 }
 
 #[test]
+fn a_storms_times_are_marked_as_estimates() {
+    let program = Program::new();
+    let (kernel, shape) = (program.kernel("k"), shape(1, 32));
+    program.launch(&kernel, shape, false, Some(2000));
+    program.untimed(&kernel, shape, 999, 4000);
+    let report = report(&program, &[]);
+    for part in ["GPU busy ~25%", "kernels ~2.00 ms", "1000  ~2.00 ms", "`--time-all` times each"] {
+        assert_has(&report, part);
+    }
+}
+
+#[test]
 fn what_is_no_recording_gets_an_error_with_the_fix() {
     for path in [".", "absent"] {
         let report = Sandbox::new().warplens(&["report", path]);

@@ -37,15 +37,22 @@ fn estimated_kernels(run: &Profiled) -> Vec<String> {
 #[ignore = "needs a GPU"]
 fn common_launches_are_estimated_and_all_others_are_timed() {
     let program = storm("mixed");
-    let [sampled, whole] = [&[][..], &["--time-all"]].map(|flags| program.profile_unharmed(flags));
-    for run in [&sampled, &whole] {
+    let modes = [&[][..], &["--no-probes"], &["--time-all"]];
+    let [sampled, unprobed, whole] = modes.map(|flags| program.profile_unharmed(flags));
+    for run in [&sampled, &unprobed, &whole] {
         assert_eq!(
             run.rows(COUNTS),
-            ["common,150000,150000,150000", "late,1,1,1", "rare,10,10,10", "replayed,12,12,12"]
+            ["common,150000,150000,150000", "late,1,1,1", "rare,10,10,10", "replayed,27,27,27"]
         );
         assert!(misplaced(run) < 0.01);
     }
     assert_eq!(estimated_kernels(&sampled), ["common"]);
+    // Without probes to build, no stall ends the storm before these come.
+    assert_eq!(estimated_kernels(&unprobed), ["common"]);
+    let amid_untimed = "select distinct name from (
+            select name, lag(estimated_ns) over (order by call_id) as before from kernels)
+        where name in ('rare', 'replayed') and before is not null order by 1";
+    assert_eq!(unprobed.rows(amid_untimed), ["rare", "replayed"]);
     assert_eq!(estimated_kernels(&whole), [""; 0]);
     let ratio = |query| number(&sampled, query) / number(&whole, query);
     assert!((0.95..1.05).contains(&ratio("select gpu_ns from ranges")));

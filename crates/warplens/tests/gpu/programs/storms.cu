@@ -59,8 +59,8 @@ int main(int, char** arguments) {
     cudaGraphExec_t graph = nullptr;
     storm([&](int k) {
       if (k % 15000 == 7000) rare<<<1, 1>>>(500000);
-      if (k == 110000) graph = new_graph(other);
-      if (k > 110000 && k % 10000 == 3000) CHECK(cudaGraphLaunch(graph, other));
+      if (k == 60000) graph = new_graph(other);
+      if (k > 60000 && k % 10000 == 3000) CHECK(cudaGraphLaunch(graph, other));
       if (k == 140000) late<<<1, 1>>>(1000);
     });
   } else if (kind == "beside") {
