@@ -1,4 +1,6 @@
 //! The agent's unit tests, apart from the rest of it: a test binary must not export `dlsym`.
 
+#[path = "../src/cupti/steadiness.rs"]
+mod steadiness;
 #[path = "../src/cupti/storm.rs"]
 mod storm;

@@ -5,7 +5,7 @@
 /** @type {Record<string, { title: string, tint: Tint }>} */
 export const KINDS = {
   kernel: { title: "Kernel", tint: [218, 80] },
-  untimed: { title: "Untimed launches", tint: [185, 45] },
+  untimed: { title: "Untimed launches", tint: [245, 55] },
   to_device: { title: "Copy to device", tint: [172, 52] },
   to_host: { title: "Copy to host", tint: [28, 85] },
   on_device: { title: "Copy on device", tint: [192, 55] },

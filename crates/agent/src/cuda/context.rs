@@ -59,6 +59,11 @@ impl Contexts {
         if self.has_only_one.load(Ordering::Relaxed) { None } else { ContextHandle::current() }
     }
 
+    #[inline]
+    pub fn are_several(&self) -> bool {
+        !self.has_only_one.load(Ordering::Relaxed) && self.live.read().len() > 1
+    }
+
     pub fn all(&self) -> Vec<Arc<Context>> {
         self.live.read().values().cloned().collect()
     }

@@ -124,7 +124,10 @@ fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments
         (cuda.generation.load(Ordering::Relaxed), call.word(arguments.function));
     let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
     if let Some(Repeat { launch, tail, is_routine }) = key.take() {
-        let is_accepted = call.forward_launch(is_routine && !session.settings.time_all);
+        // The analysis takes an untimed stretch to be one device's.
+        let may_go_untimed =
+            is_routine && !session.settings.time_all && !cuda.contexts.are_several();
+        let is_accepted = call.forward_launch(may_go_untimed);
         if is_accepted && !call.record_by(|own| session.writer.try_record_launch(&tail, own)) {
             session.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
         }

@@ -1,12 +1,15 @@
 //! Recognises a launch that the thread has made before, which then needs no lock or lookup.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use warplens_record::{Launch, LaunchTail, Shape};
 
 use super::driver::ContextHandle;
 
 const SLOTS: usize = 256;
+/// So that two kernels of one loop seldom push each other out.
+const WAYS: usize = 4;
 const MIN_ROUTINE_REPEATS: u64 = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,8 +44,13 @@ thread_local! {
 }
 
 impl Key {
-    fn slot(&self) -> usize {
-        crate::slot::of(self.function as u64 ^ u64::from(self.shape.grid[0]) << 32, SLOTS)
+    /// Where it may be kept.
+    #[inline(always)]
+    fn slots(&self) -> Range<usize> {
+        let Shape { grid: [x, y, _], block: [threads, ..], .. } = self.shape;
+        let shape = u64::from(x) << 32 ^ u64::from(y) << 44 ^ u64::from(threads) << 20;
+        let first = crate::slot::of(self.function as u64 ^ shape, SLOTS);
+        first..first + WAYS
     }
 
     #[inline(always)]
@@ -54,7 +62,8 @@ impl Key {
     #[inline]
     pub fn take(&self) -> Option<Repeat> {
         Self::with_table(|table| {
-            let seen = table.get_mut(self.slot())?.as_mut().filter(|seen| seen.key == *self)?;
+            let mut near = table.get_mut(self.slots())?.iter_mut().flatten();
+            let seen = near.find(|seen| seen.key == *self)?;
             seen.left = seen.left.checked_sub(1)?;
             seen.repeats += 1;
             let is_routine = seen.repeats >= MIN_ROUTINE_REPEATS;
@@ -67,8 +76,13 @@ impl Key {
         Self::with_table(|table| {
             let launch = Launch { probed: false, ..launch };
             let tail = LaunchTail::new(launch)?;
-            table.resize(SLOTS, None);
-            let slot = &mut table[self.slot()];
+            table.resize(SLOTS + WAYS, None);
+            // Its own slot, or else a free one, or else the one that has waited longest.
+            let claim = |slot: &&mut Option<Seen>| match slot {
+                Some(seen) if seen.key == self => (false, None),
+                slot => (true, slot.map(|seen| seen.launch.call)),
+            };
+            let slot = table[self.slots()].iter_mut().min_by_key(claim)?;
             let earlier = slot.filter(|seen| seen.key == self);
             let (left, repeats) = earlier.map_or((0, 0), |seen| (reserve(), seen.repeats + 1));
             slot.replace(Seen { key: self, launch, tail, left, repeats })

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use warplens_record::Event;
 
+use super::steadiness::Steadiness;
 use super::{API, records};
 use crate::interpose::as_agent;
 use crate::session::Session;
@@ -17,6 +18,13 @@ const MAX_QUEUED: usize = 8;
 /// Each one's address, and how many of its bytes hold records.
 static QUEUE: Mutex<VecDeque<(usize, usize)>> = Mutex::new(VecDeque::new());
 static IS_QUEUEING: AtomicBool = AtomicBool::new(true);
+static ARE_KERNELS_STEADY: AtomicBool = AtomicBool::new(false);
+
+/// By the buffers read so far.
+#[inline]
+pub fn are_kernels_steady() -> bool {
+    ARE_KERNELS_STEADY.load(Ordering::Relaxed)
+}
 
 pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, max_records: *mut usize) {
     // SAFETY: CUPTI passes three places to fill, and drops records if the buffer is null.
@@ -46,19 +54,22 @@ pub fn stop_queueing() {
 
 /// Also waits for any that another thread is reading.
 pub fn read_queued() {
-    static READING: Mutex<()> = Mutex::new(());
+    static READING: Mutex<Option<Steadiness>> = Mutex::new(None);
     let Some((session, api)) = Session::running().zip(API.get()) else { return };
-    let _alone = READING.lock();
+    let mut alone = READING.lock();
+    let steadiness = alone.get_or_insert_default();
     let next = || QUEUE.lock().pop_front();
     for (buffer, used) in std::iter::from_fn(next).take(2 * MAX_QUEUED) {
         // SAFETY: CUPTI walks its own records, which stay valid until the buffer is freed.
         let read = || unsafe {
-            let (mut reader, mut record) = (records::Reader::new(session), std::ptr::null());
+            let mut reader = records::Reader::new(session, steadiness);
+            let mut record = std::ptr::null();
             while (api.next_record)(buffer as *mut u8, used, &mut record) == 0 {
                 reader.read(record);
             }
         };
         as_agent(|| session.contain(read));
+        ARE_KERNELS_STEADY.store(steadiness.is_steady(), Ordering::Relaxed);
         // SAFETY: every client of CUPTI gets its buffers from the C allocator.
         unsafe { libc::free(buffer as *mut _) };
     }

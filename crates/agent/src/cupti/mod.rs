@@ -5,6 +5,7 @@ mod buffers;
 mod order;
 mod records;
 mod sharing;
+mod steadiness;
 mod storm;
 mod switch;
 mod tags;
@@ -136,6 +137,8 @@ impl Cupti {
 
     /// Takes unfinished work too.
     pub fn flush_all(&self) {
+        // Threads that launch on through the exit must not switch a CUPTI that is ending.
+        std::mem::forget(self.hold_timing());
         buffers::stop_queueing();
         // SAFETY: takes only a flag.
         unsafe { (self.api.flush)(1) };

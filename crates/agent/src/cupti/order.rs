@@ -11,6 +11,7 @@ use parking_lot::{Mutex, MutexGuard};
 use warplens_record::CallId;
 
 use super::Cupti;
+use super::buffers::are_kernels_steady;
 use super::storm::{Arrival, Storm};
 use super::switch::{Hold, Switch};
 use crate::interpose::Role;
@@ -63,7 +64,8 @@ impl Cupti {
             self.tag_launches();
             return None;
         };
-        let is_timed = storm.wants_timed(launch);
+        let is_routine = launch.is_routine && are_kernels_steady();
+        let is_timed = storm.wants_timed(Arrival { is_routine, ..launch });
         if is_timed != order.switch.is_on() {
             order.switch.turn(&self.api, is_timed, order.last());
         }

@@ -7,6 +7,7 @@ use warplens_record::{
     Activity, CallId, Direction, Event, NameId, Resources, Shape, TransferKind, Work,
 };
 
+use super::steadiness::Steadiness;
 use crate::session::Session;
 
 const COPY: u32 = 1;
@@ -70,11 +71,12 @@ pub struct Reader<'a> {
     session: &'a Session,
     /// CUPTI keeps one string for each kernel.
     names: FxHashMap<*const c_char, NameId>,
+    steadiness: &'a mut Steadiness,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(session: &'a Session) -> Self {
-        Self { session, names: FxHashMap::default() }
+    pub fn new(session: &'a Session, steadiness: &'a mut Steadiness) -> Self {
+        Self { session, names: FxHashMap::default(), steadiness }
     }
 
     /// # Safety
@@ -100,6 +102,11 @@ impl<'a> Reader<'a> {
                 _ => return,
             }
         };
+        if let Event::Activity(Activity { work, time_ns: Some((_, duration_ns)), .. }) = event
+            && let Work::Kernel { name, shape, .. } = work
+        {
+            self.steadiness.add(name, shape, duration_ns);
+        }
         self.session.record(event);
     }
 }

@@ -19,7 +19,7 @@ const MAX_PAUSE_NS: u64 = 100_000;
 pub struct Arrival {
     pub call: CallId,
     pub time_ns: u64,
-    /// Many launches of this kernel and shape came before.
+    /// Others of its kernel and shape can stand for it.
     pub is_routine: bool,
 }
 

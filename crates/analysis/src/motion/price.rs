@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use warplens_record::CallId;
 
-use crate::trace::{Span, Trace};
+use crate::trace::{Span, Spans, Trace};
 
 /// Without kernel times, a call that takes longer than this is taken to have waited.
 const UNTIMED_BASE_NS: u64 = 50_000;
@@ -19,15 +19,9 @@ pub struct Prices<'a> {
 
 impl<'a> Prices<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        let mut busy: Vec<_> = trace.launches.iter().filter_map(|launch| launch.time).collect();
-        let has_untimed_kernels = busy.is_empty() && !trace.launches.is_empty();
-        busy.extend(trace.untimed.iter().map(|stretch| stretch.time));
-        busy.sort_unstable();
-        busy.dedup_by(|next, last| {
-            let overlaps = next.start_ns <= last.end_ns;
-            last.end_ns = if overlaps { last.end_ns.max(next.end_ns) } else { last.end_ns };
-            overlaps
-        });
+        let kernels = || trace.launches.iter().filter_map(|launch| launch.time);
+        let has_untimed_kernels = kernels().next().is_none() && !trace.launches.is_empty();
+        let busy = Spans::new(kernels().chain(trace.untimed.iter().map(|it| it.time))).into_vec();
         let timed =
             trace.transfers.iter().filter_map(|it| Some((it.call?, it.time?.duration_ns())));
         Self { trace, busy, has_untimed_kernels, on_device_ns: timed.collect() }

@@ -42,8 +42,7 @@ pub const VIEWS: &[View] = &[
             "name TEXT, start_ns INT, end_ns INT, probed INT, mangled_name TEXT, \
              grid_x INT, grid_y INT, grid_z INT, block_x INT, block_y INT, block_z INT, \
              registers INT, static_shared_bytes INT, dynamic_shared_bytes INT, local_bytes INT, \
-             resident_blocks INT, \
-                  estimated_ns INT"
+             resident_blocks INT, estimated_ns INT"
         ),
         fill: kernels,
     },

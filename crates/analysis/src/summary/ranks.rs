@@ -7,7 +7,7 @@ use warplens_record::{Exit, Job, TransferKind};
 
 use crate::Profile;
 use crate::annotations::mpi::{self, name_ranks};
-use crate::trace::{Span, Trace, covered_by};
+use crate::trace::{Span, Trace, covered_by, untimed_total};
 
 /// A larger size is damage, not a job.
 const MAX_JOB_SIZE: u32 = 1 << 24;
@@ -57,9 +57,7 @@ impl Profile {
                 wall_ns: run.and_then(|run| run.wall_ns).or_else(life),
                 mpi_ns: in_mpi().next().map(|_| covered_by(in_mpi)),
                 gpu_busy_ns: on_gpu().next().map(|_| {
-                    traces()
-                        .map(Trace::estimated_busy_ns)
-                        .fold(covered_by(on_gpu), u64::saturating_add)
+                    covered_by(on_gpu).saturating_add(untimed_total(traces(), |it| it.busy_ns))
                 }),
                 launches: traces().map(|trace| trace.launches.len()).sum(),
                 estimated_launches: traces().map(Trace::estimated_launches).sum(),

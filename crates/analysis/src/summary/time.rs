@@ -8,7 +8,7 @@ use serde::Serialize;
 use warplens_record::TransferKind;
 
 use crate::Profile;
-use crate::trace::{Span, Trace, covered, covered_by};
+use crate::trace::{Span, Trace, covered, covered_by, untimed_total};
 
 /// Device figures are means over the devices used; host figures are the busiest host's.
 #[derive(Debug, Serialize)]
@@ -48,8 +48,6 @@ impl Time {
         let hosts: Vec<_> = hosts.into_values().collect();
 
         let busy = by_device(&hosts, Trace::device_spans);
-        let estimated_ns =
-            profile.traces.iter().map(Trace::estimated_busy_ns).fold(0, u64::saturating_add);
         let mean = |times: &[u64], added_ns: u64| {
             let total = times.iter().copied().fold(added_ns, u64::saturating_add);
             (!times.is_empty()).then(|| total / busy.len() as u64)
@@ -77,8 +75,8 @@ impl Time {
         Self {
             wall_ns,
             captured_ns,
-            gpu_busy_ns: mean(&busy, estimated_ns),
-            kernels_ns: mean(&kernels, estimated_ns),
+            gpu_busy_ns: mean(&busy, untimed_total(&profile.traces, |it| it.busy_ns)),
+            kernels_ns: mean(&kernels, untimed_total(&profile.traces, |it| it.kernels_ns)),
             copies_ns: mean(&transfers(false), 0),
             memsets_ns: mean(&transfers(true), 0),
             driver_ns: busiest_host(&hosts, |trace| trace.calls.iter().map(|call| call.time)),

@@ -6,6 +6,7 @@ mod join;
 mod order;
 mod spans;
 mod storms;
+mod untimed;
 
 use rustc_hash::FxHashMap;
 use warplens_record::{
@@ -15,7 +16,7 @@ use warplens_record::{
 
 use self::interner::Interner;
 pub use self::spans::{Span, Spans, clipped, covered, covered_by};
-pub use self::storms::Untimed;
+pub use self::untimed::{Untimed, untimed_total};
 use crate::annotations::Annotations;
 use crate::annotations::tasks::{self, Task};
 use crate::names::{KernelName, Names};
@@ -135,11 +136,6 @@ impl Trace {
 
     pub fn estimated_launches(&self) -> usize {
         self.untimed.iter().map(|stretch| stretch.launches.len()).sum()
-    }
-
-    /// What those add to the time in which a device was busy, summed over devices.
-    pub fn estimated_busy_ns(&self) -> u64 {
-        self.untimed.iter().map(|stretch| stretch.busy_ns).fold(0, u64::saturating_add)
     }
 
     /// How many launches and transfers have neither a time nor an estimate.

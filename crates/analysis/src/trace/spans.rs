@@ -30,31 +30,54 @@ impl Span {
     }
 }
 
-/// In order, and merged where they overlap.
-pub struct Spans(Vec<(Span, ())>);
+/// In order, and merged where they overlap. Each has the total duration of those before it.
+pub struct Spans(Vec<(Span, u64)>);
 
 impl Spans {
     pub fn new(spans: impl Iterator<Item = Span>) -> Self {
-        let mut spans: Vec<_> = spans.map(|span| (span, ())).collect();
+        let mut spans: Vec<_> = spans.map(|span| (span, 0)).collect();
         spans.sort_unstable();
-        spans.dedup_by(|(next, ()), (last, ())| {
+        spans.dedup_by(|(next, _), (last, _)| {
             let overlaps = next.start_ns <= last.end_ns;
             if overlaps {
                 *last = last.hull(*next);
             }
             overlaps
         });
+        let mut total_ns = 0;
+        for (span, before_ns) in &mut spans {
+            (*before_ns, total_ns) = (total_ns, total_ns + span.duration_ns());
+        }
         Self(spans)
     }
 
+    /// The last of them to start before that time.
+    fn last_before(&self, time_ns: u64) -> Option<&(Span, u64)> {
+        self.0[..self.0.partition_point(|(span, _)| span.start_ns < time_ns)].last()
+    }
+
+    fn until(&self, end_ns: u64) -> u64 {
+        let own = |span: &Span| span.overlap_ns(Span { start_ns: 0, end_ns });
+        self.last_before(end_ns).map_or(0, |(span, before_ns)| before_ns + own(span))
+    }
+
     pub fn within(&self, time: Span) -> u64 {
-        clipped(&self.0, time).map(|(span, ())| span.duration_ns()).sum()
+        self.until(time.end_ns).saturating_sub(self.until(time.start_ns))
+    }
+
+    /// How much of `time` none of them covers.
+    pub fn free_within(&self, time: Span) -> u64 {
+        time.duration_ns() - self.within(time)
     }
 
     /// What is left of `time` after the last of them that touches it.
     pub fn after(&self, time: Span) -> Span {
-        let last = clipped(&self.0, time).last();
-        Span { start_ns: last.map_or(time.start_ns, |(span, ())| span.end_ns), ..time }
+        let reached_ns = self.last_before(time.end_ns).map_or(0, |(span, _)| span.end_ns);
+        Span { start_ns: time.start_ns.max(reached_ns), ..time }
+    }
+
+    pub fn into_vec(self) -> Vec<Span> {
+        self.0.into_iter().map(|(span, _)| span).collect()
     }
 }
 

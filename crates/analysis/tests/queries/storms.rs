@@ -1,7 +1,7 @@
 //! Untimed launches of a storm get estimates, and leave no false idleness.
 
 use warplens_analysis::timeline::Kind;
-use warplens_record::{Activity, Event, Kernel, Work};
+use warplens_record::{Activity, Direction, Event, Kernel, TransferKind, Work};
 
 use crate::delays::{FINDINGS, MS, range};
 use crate::program::{Program, RESOURCES, shape};
@@ -102,12 +102,27 @@ fn a_pause_after_untimed_launches_is_idle_unless_the_host_waited() {
     );
     assert_eq!(missing.len(), 1);
 
-    let (findings, missing) = after(|program| _ = program.long_call("cuCtxSynchronize", 200 * MS));
-    assert_eq!(findings, [""; 0]);
-    assert_eq!(
-        missing[1],
-        "The host waited 195 ms longer than those estimates explain, so they may be too low."
+    let (findings, missing) = after(|program| {
+        program.wait(200 * MS);
+        program.long_call("cuMemcpyHtoD", MS);
+    });
+    assert!(
+        matches!(&findings[..], [only] if only.starts_with("gpu_idle null 201")),
+        "{findings:?}"
     );
+    assert_eq!(missing.len(), 1);
+
+    let waits: [fn(&Program); 2] = [
+        |program| _ = program.long_call("cuCtxSynchronize", 200 * MS),
+        |program| _ = program.long_call("cuMemcpyDtoHAsync", 200 * MS),
+    ];
+    for (findings, missing) in waits.map(after) {
+        assert_eq!(findings, [""; 0]);
+        assert_eq!(
+            missing[1],
+            "The host waited 195 ms longer than those estimates explain, so they may be too low."
+        );
+    }
 }
 
 #[test]
@@ -129,6 +144,30 @@ fn kernels_that_overlap_keep_the_device_busy_once() {
     let summary = analyse(program).summary();
     assert_eq!(summary.kernels[0].time.unwrap().total_ns, 15 * MS);
     assert!((5 * MS..5 * MS + MS / 5).contains(&summary.time.gpu_busy_ns.unwrap()));
+}
+
+#[test]
+fn a_copy_beside_untimed_kernels_takes_nothing_from_their_time() {
+    let storm = Storm::new(5000);
+    storm.timed(100, 4000);
+    let [start_ns, _] = storm.program.wait(0);
+    storm.untimed(900);
+    let work = Work::Transfer { kind: TransferKind::Copy(Direction::ToDevice), bytes: 1 << 30 };
+    let time_ns = Some((start_ns, 5 * MS));
+    let copy = Activity { correlation: 0, device: 0, stream: 8, time_ns, work };
+    storm.program.writer.record(&Event::Activity(copy));
+    let time = analyse(&storm.program).summary().time;
+    assert_eq!([time.kernels_ns, time.gpu_busy_ns], [Some(4 * MS), Some(5_400_000)]);
+}
+
+#[test]
+fn a_rare_small_grid_does_not_stand_for_its_kernels_untimed_launches() {
+    let storm = Storm::new(5000);
+    let Storm { program, kernel, .. } = &storm;
+    program.launch(kernel, shape(2, 32), false, Some(33 * MS));
+    storm.timed(100, 4900);
+    storm.untimed(900);
+    assert_eq!(rows(program, "SELECT kind, saving_ns FROM findings"), ["small_grid 32500000"]);
 }
 
 #[test]

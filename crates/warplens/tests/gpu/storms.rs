@@ -83,6 +83,13 @@ fn another_threads_graphs_are_timed() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn kernels_whose_times_change_are_all_timed() {
+    let run = storm("ramps").profile_unharmed(&[]);
+    assert_eq!(run.rows("select count(*), count(end_ns) from kernels"), ["300000,300000"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_slow_launch_is_timed_or_else_the_report_warns() {
     let run = storm("hidden").profile_unharmed(&[]);
     let is_timed = number(&run, "select max(end_ns - start_ns) from kernels") > 1e8;

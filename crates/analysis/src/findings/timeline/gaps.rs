@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::launch_bound::BriefGaps;
 use super::small_grid;
-use crate::trace::{Call, Launch, Span, Spans, Trace, Transfer, Untimed};
+use crate::trace::{Call, Launch, Span, Spans, Trace, Transfer, untimed_total};
 
 /// The longest pause that one launch after another explains, from Python too.
 const MAX_LAUNCH_GAP_NS: u64 = 100_000;
@@ -138,20 +138,22 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
             (reached_ns, last_call, was_probed) = (next.time.end_ns, call, is_probed);
         }
     }
-    let busy_ns = traces.iter().map(|it| it.estimated_busy_ns()).fold(busy_ns, u64::saturating_add);
-    timelines.iter_mut().for_each(|timeline| timeline.busy_ns = busy_ns);
     if traces.iter().any(|trace| !trace.untimed.is_empty()) {
-        add_untimed_gaps(timelines, &Spans::new(work.iter().map(|work| work.time)));
+        let timed = Spans::new(work.iter().map(|work| work.time));
+        add_untimed_gaps(timelines, &timed);
+        // The storms of several processes may overlap.
+        let room_ns = untimed.into_vec().into_iter().map(|time| timed.free_within(time)).sum();
+        busy_ns += untimed_total(traces, |it| it.busy_ns).min(room_ns);
     }
+    timelines.iter_mut().for_each(|timeline| timeline.busy_ns = busy_ns);
 }
 
 /// Untimed launches follow each other closely, so what they leave of their time is brief gaps.
 fn add_untimed_gaps(timelines: &mut [Timeline], timed: &Spans) {
     for Timeline { trace, brief, .. } in timelines {
         for stretch in &trace.untimed {
-            let Untimed { launching, busy_ns, .. } = *stretch;
-            let free_ns = launching.duration_ns() - timed.within(launching);
-            brief.add_untimed(trace, stretch, free_ns.saturating_sub(busy_ns));
+            let idle_ns = timed.free_within(stretch.launching).saturating_sub(stretch.busy_ns);
+            brief.add_untimed(trace, stretch, idle_ns);
         }
     }
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+use warplens_record::{NameId, Shape};
+
 use super::Delay;
 use super::gaps::Timeline;
 use crate::kernel::TrueDurations;
-use crate::names::KernelName;
-use crate::trace::{Launch, Trace};
+use crate::trace::{Launch, Setup, Trace};
 
 /// A shorter kernel is mostly the cost of starting it, which more blocks do not lower.
 const MIN_DURATION_NS: u64 = 20_000;
@@ -29,6 +31,7 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
     }
     let trace = timeline.trace;
     let durations = TrueDurations::new(trace);
+    let weights = weights(trace);
     // By kernel: the total saving, and the launch with the largest.
     let mut kernels = BTreeMap::new();
     for &launch in &timeline.lone_launches {
@@ -42,33 +45,40 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
             continue;
         }
         let saving_ns = duration_ns / available * (available - blocks);
+        let weight = weights.get(&kind(trace.setup(launch))).copied().unwrap_or(1.0);
         let (total_ns, worst, _) =
             kernels.entry(&name.demangled).or_insert((0u64, (0, 0, 0), name));
-        *total_ns = total_ns.saturating_add(saving_ns);
+        *total_ns = total_ns.saturating_add((saving_ns as f64 * weight) as u64);
         *worst = (saving_ns, blocks, available).max(*worst);
     }
-    let counts = if kernels.is_empty() { BTreeMap::new() } else { timed_and_all(trace) };
-    let delay = |(saving_ns, (_, blocks, available), name): (u64, _, &'a KernelName)| {
-        let (timed, all) = counts.get(name.demangled.as_str()).copied().unwrap_or((1, 1));
-        Delay {
-            kernel: Some(name),
-            title: "Small grid".into(),
-            evidence: format!("blocks for {blocks} of {available} multiprocessors"),
-            advice: ADVICE.into(),
-            saving_ns: (saving_ns as f64 * (all as f64 / timed.max(1) as f64)) as u64,
-            ..Delay::default()
-        }
+    let delay = |(saving_ns, (_, blocks, available), name)| Delay {
+        kernel: Some(name),
+        title: "Small grid".into(),
+        evidence: format!("blocks for {blocks} of {available} multiprocessors"),
+        advice: ADVICE.into(),
+        saving_ns,
+        ..Delay::default()
     };
     kernels.into_values().map(delay).collect()
 }
 
-/// By kernel: its timed launches, and those with a storm's estimates too, which they stand for.
-fn timed_and_all(trace: &Trace) -> BTreeMap<&str, (u64, u64)> {
-    let mut counts = BTreeMap::<_, (u64, u64)>::new();
-    for launch in trace.launches.iter().take_while(|_| !trace.untimed.is_empty()) {
-        let (timed, all) = counts.entry(trace.kernel_name(launch).demangled.as_str()).or_default();
-        *timed += u64::from(launch.time.is_some());
-        *all += u64::from(launch.time.is_some() || trace.setup(launch).estimated_ns.is_some());
+type Kind = (Option<NameId>, Shape);
+
+fn kind(setup: &Setup) -> Kind {
+    (setup.name, setup.shape)
+}
+
+/// How many launches each timed one stands for, where storms left some untimed.
+fn weights(trace: &Trace) -> FxHashMap<Kind, f64> {
+    if trace.untimed.is_empty() {
+        return FxHashMap::default();
     }
-    counts
+    let mut counts = FxHashMap::<Kind, [f64; 2]>::default();
+    for launch in &trace.launches {
+        let setup = trace.setup(launch);
+        let [timed, estimated] = counts.entry(kind(setup)).or_default();
+        *timed += f64::from(launch.time.is_some());
+        *estimated += f64::from(setup.estimated_ns.is_some());
+    }
+    counts.into_iter().map(|(kind, [timed, estimated])| (kind, 1.0 + estimated / timed)).collect()
 }

@@ -1,4 +1,4 @@
-// Storms of launches whose times are known. usage: storms mixed|beside|threads|hidden
+// Storms of launches whose times are known. usage: storms mixed|beside|threads|ramps|hidden
 #include <nvtx3/nvToolsExt.h>
 
 #include <string>
@@ -83,6 +83,8 @@ int main(int, char** arguments) {
       if (k == 100000) replays = std::thread(replay);
     });
     replays.join();
+  } else if (kind == "ramps") {
+    storm([](int k) { common<<<1, 2>>>(k % 3000 * 4); });
   } else {
     storm([](int k) {
       if (k == kLaunches - 100) common<<<1, 1>>>(400000000);

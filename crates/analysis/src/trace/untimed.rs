@@ -1,0 +1,131 @@
+//! When a device ran the untimed launches of a storm, going by their estimates and the host's waits.
+
+use std::ops::Range;
+
+use super::{Call, Launch, Span, Spans, Trace, covered};
+
+/// The timed launches before a stretch that show how far its kernels overlap.
+const MAX_SAMPLE: usize = 512;
+/// Twice the launches that a device queues, which allows for the gaps between kernels.
+const MAX_QUEUED: u64 = 2048;
+/// A call that waits for nothing takes up to this long.
+const MAX_BRIEF_CALL_NS: u64 = 100_000;
+/// How many calls after a stretch are searched for a wait.
+const MAX_CALLS_AHEAD: usize = 64;
+
+/// Consecutive launches that have estimates for times.
+pub struct Untimed {
+    pub launches: Range<usize>,
+    pub device: Option<u32>,
+    /// From the first call to the last.
+    pub launching: Span,
+    /// In which the device may have been running them.
+    pub time: Span,
+    /// The sum of the estimates.
+    pub work_ns: u64,
+    /// What they add to the time in which any kernel ran.
+    pub kernels_ns: u64,
+    /// What they add to the time in which the device did anything.
+    pub busy_ns: u64,
+    /// How long the host waited for the device, with no timed work or estimate to explain it.
+    pub unexplained_ns: u64,
+}
+
+/// While the device was known to be at work.
+struct Timed {
+    kernels: Spans,
+    all: Spans,
+}
+
+pub fn stretches(trace: &Trace) -> Vec<Untimed> {
+    let timed = Timed {
+        kernels: Spans::new(trace.launches.iter().filter_map(|launch| launch.time)),
+        all: Spans::new(trace.device_spans().map(|(_, span)| span)),
+    };
+    let is_estimated = |launch: &Launch| trace.setup(launch).estimated_ns.is_some();
+    let (mut stretches, mut before, mut start) = (Vec::new(), &[][..], 0);
+    for run in trace.launches.chunk_by(|a, b| is_estimated(a) == is_estimated(b)) {
+        if is_estimated(&run[0]) {
+            let sample = &before[before.len().saturating_sub(MAX_SAMPLE)..];
+            stretches.extend(Untimed::new(trace, start..start + run.len(), sample, &timed));
+        }
+        (before, start) = (run, start + run.len());
+    }
+    stretches
+}
+
+impl Untimed {
+    fn new(
+        trace: &Trace,
+        launches: Range<usize>,
+        sample: &[Launch],
+        timed: &Timed,
+    ) -> Option<Self> {
+        let own = &trace.launches[launches.clone()];
+        let (first, last) = (trace.call_of(own.first()?)?, trace.call_of(own.last()?)?);
+        let estimates = own.iter().filter_map(|launch| trace.setup(launch).estimated_ns);
+        let work_ns = estimates.fold(0, u64::saturating_add);
+        let alone_ns = (work_ns as f64 * covered_share(sample)) as u64;
+
+        let queued_ns = sample.last().and_then(|launch| launch.time).map_or(0, |time| time.end_ns);
+        let begun_ns = first.time.start_ns.max(queued_ns);
+        let expected_ns = begun_ns.saturating_add(alone_ns).max(last.time.end_ns);
+        let wait = next_wait(trace, last, trace.launches.get(launches.end));
+        let waited_ns = wait.map_or(0, |wait| timed.all.free_within(wait));
+        let end_ns = match wait {
+            // A brief wait after a long pause has other causes.
+            Some(wait) if wait.start_ns.saturating_sub(expected_ns) > waited_ns => expected_ns,
+            Some(wait) => wait.end_ns,
+            None => expected_ns,
+        };
+        let time = Span { start_ns: begun_ns.min(end_ns), end_ns };
+
+        // A launch that waits for room in the queue is the last, as the agent times the next.
+        let waited_ns = waited_ns.saturating_add(timed.all.free_within(last.time));
+        let backlog_ns = (alone_ns / own.len() as u64).saturating_mul(MAX_QUEUED);
+        let added_to = |known: &Spans| {
+            let busy_share = alone_ns as f64 / time.duration_ns().max(1) as f64;
+            (busy_share.min(1.0) * known.free_within(time) as f64).round() as u64
+        };
+        Some(Self {
+            launches,
+            device: own[0].device,
+            launching: Span { start_ns: first.time.start_ns, end_ns: last.time.start_ns },
+            time,
+            work_ns,
+            kernels_ns: added_to(&timed.kernels),
+            busy_ns: added_to(&timed.all),
+            unexplained_ns: waited_ns
+                .saturating_sub(backlog_ns.min(alone_ns).max(expected_ns - last.time.end_ns)),
+        })
+    }
+}
+
+/// Of the kernels' summed times, the share in which any of them ran; all of it if none has a time.
+fn covered_share(launches: &[Launch]) -> f64 {
+    let times: Vec<_> = launches.iter().filter_map(|launch| launch.time).collect();
+    let summed_ns: f64 = times.iter().map(|time| time.duration_ns() as f64).sum();
+    if summed_ns > 0.0 { covered(times) as f64 / summed_ns } else { 1.0 }
+}
+
+/// The first thing after that call to wait for the device: another call, or else the next kernel.
+fn next_wait(trace: &Trace, after: &Call, next: Option<&Launch>) -> Option<Span> {
+    let next_call = next.and_then(|launch| trace.call_of(launch));
+    let later = trace.calls[trace.calls.partition_point(|call| call.id <= after.id)..].iter();
+    let between = later.take_while(|call| next_call.is_none_or(|it| call.id < it.id));
+    let waits = |call: &&Call| {
+        let name = trace.names.text(call.name);
+        let may_wait = name.starts_with("cuMemcpy") || name.starts_with("cuMemFree");
+        name.ends_with("Synchronize") || may_wait && call.time.duration_ns() > MAX_BRIEF_CALL_NS
+    };
+    let in_queue = || Some(Span { start_ns: next_call?.time.end_ns, end_ns: next?.time?.start_ns });
+    between.take(MAX_CALLS_AHEAD).find(waits).map(|call| call.time).or_else(in_queue)
+}
+
+/// The sum of one figure over all stretches of those processes.
+pub fn untimed_total<'a>(
+    traces: impl IntoIterator<Item = &'a Trace>,
+    figure: fn(&Untimed) -> u64,
+) -> u64 {
+    traces.into_iter().flat_map(|trace| &trace.untimed).map(figure).fold(0, u64::saturating_add)
+}
