@@ -118,7 +118,7 @@ impl Cuda {
         if let Some(cupti) = self.cupti().filter(|_| !self.captures.any())
             && let Some(_alone) = self.teardown.try_write()
         {
-            cupti.flush_now_and_then();
+            cupti.flush_now_and_then(session);
         }
         if self.has_cupti() {
             crate::cupti::read_queued();

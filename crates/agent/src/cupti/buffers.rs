@@ -2,23 +2,35 @@
 //! launches and may be taking turns with them on one core.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use warplens_record::Event;
 
 use super::steadiness::Steadiness;
 use super::{API, records};
-use crate::interpose::as_agent;
+use crate::interpose::{as_agent, calls_so_far};
 use crate::session::Session;
 
 const BUFFER_BYTES: usize = 1 << 20;
 const MAX_QUEUED: usize = 8;
+const MAX_LENT: usize = 32;
+/// More calls than a program can be ahead of its device.
+const MAX_CALLS_AHEAD: u64 = 4096;
 
 /// Each one's address, and how many of its bytes hold records.
 static QUEUE: Mutex<VecDeque<(usize, usize)>> = Mutex::new(VecDeque::new());
 static IS_QUEUEING: AtomicBool = AtomicBool::new(true);
 static ARE_KERNELS_STEADY: AtomicBool = AtomicBool::new(false);
+/// How many CUPTI has, and how many calls had been made when it last gave one back.
+static LENT: AtomicUsize = AtomicUsize::new(0);
+static CALLS_AT_RETURN: AtomicU64 = AtomicU64::new(0);
+
+/// CUPTI returns them in order, so one kernel that never ends has all later ones pile up.
+pub fn are_piling_up() -> bool {
+    LENT.load(Ordering::Relaxed) > MAX_LENT
+        && calls_so_far() > CALLS_AT_RETURN.load(Ordering::Relaxed) + MAX_CALLS_AHEAD
+}
 
 /// By the buffers read so far.
 #[inline]
@@ -27,6 +39,7 @@ pub fn are_kernels_steady() -> bool {
 }
 
 pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, max_records: *mut usize) {
+    LENT.fetch_add(1, Ordering::Relaxed);
     // SAFETY: CUPTI passes three places to fill, and drops records if the buffer is null.
     unsafe {
         (*buffer, *bytes, *max_records) = (libc::malloc(BUFFER_BYTES).cast(), BUFFER_BYTES, 0)
@@ -34,6 +47,8 @@ pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, max_recor
 }
 
 pub unsafe extern "C" fn take(context: usize, stream: u32, buffer: *mut u8, _: usize, used: usize) {
+    let _ = LENT.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |lent| lent.checked_sub(1));
+    CALLS_AT_RETURN.store(calls_so_far(), Ordering::Relaxed);
     let Some((session, api)) = Session::running().zip(API.get()) else { return };
     let mut count = 0;
     // SAFETY: writes one integer.

@@ -25,9 +25,12 @@ pub use tags::Tag;
 use warplens_record::now_ns;
 
 use crate::interpose::{Library, Role};
+use crate::session::Session;
 
 /// What a crash can lose.
 const FLUSH_INTERVAL_NS: u64 = 250_000_000;
+const OUTLASTED: &str = "No GPU time for a kernel that outlasted very many later ones, as waiting \
+    for it would fill the memory";
 
 type Requested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
 type Completed = unsafe extern "C" fn(usize, u32, *mut u8, usize, usize);
@@ -115,11 +118,15 @@ impl Cupti {
             .then_some(number)
     }
 
-    /// Takes the buffers whose work has all finished.
-    pub fn flush_now_and_then(&self) {
-        if now_ns() - self.last_flush_ns.load(Ordering::Relaxed) > FLUSH_INTERVAL_NS {
+    /// Takes the buffers whose work has all finished, and the others only to keep memory bounded.
+    pub fn flush_now_and_then(&self, session: &Session) {
+        let is_forced = buffers::are_piling_up();
+        if is_forced {
+            session.notice(OUTLASTED);
+        }
+        if is_forced || now_ns() - self.last_flush_ns.load(Ordering::Relaxed) > FLUSH_INTERVAL_NS {
             // SAFETY: takes only a flag.
-            unsafe { (self.api.flush)(0) };
+            unsafe { (self.api.flush)(is_forced.into()) };
             self.last_flush_ns.store(now_ns(), Ordering::Relaxed);
         }
     }

@@ -34,6 +34,8 @@ pub struct Arguments(pub [usize; 11]);
 
 const ERROR_NOT_INITIALIZED: u32 = 3;
 
+static LAST_ID: AtomicU64 = AtomicU64::new(CallId::AGENT.0);
+
 thread_local! {
     static IN_AGENT: Cell<bool> = const { Cell::new(false) };
     /// Used only while `IN_AGENT` keeps other calls out.
@@ -46,6 +48,10 @@ pub fn as_agent<T>(work: impl FnOnce() -> T) -> T {
     let result = work();
     IN_AGENT.set(outer);
     result
+}
+
+pub fn calls_so_far() -> u64 {
+    LAST_ID.load(Ordering::Relaxed)
 }
 
 pub struct Call {
@@ -70,7 +76,6 @@ impl Call {
     /// # Safety
     /// The arguments are those of a call to the hook's function.
     pub unsafe fn dispatch(hook: &'static Hook, via: Via, arguments: Arguments) -> u32 {
-        static LAST_ID: AtomicU64 = AtomicU64::new(CallId::AGENT.0);
         let Some(target) = hook.target(via) else { return ERROR_NOT_INITIALIZED };
         let session = if IN_AGENT.get() { None } else { as_agent(Session::get) };
         let Some(session) = session else {

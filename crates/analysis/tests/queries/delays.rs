@@ -1,8 +1,10 @@
 //! The findings about the timeline, and the ranges and tasks behind them.
 
-use warplens_record::{Annotation, Event, Label, LabelId, Occurrence, Payload, Timestamp};
+use warplens_record::{
+    Activity, Annotation, Event, Label, LabelId, Occurrence, Payload, Timestamp, Work,
+};
 
-use crate::program::{Program, shape};
+use crate::program::{Program, RESOURCES, shape};
 use crate::{analyse, rows};
 
 pub const FINDINGS: &str =
@@ -47,6 +49,24 @@ fn repeat(
         program.launch(&kernel, shape(blocks, 256), probed, Some(duration_ns));
     }
     program
+}
+
+#[test]
+fn a_gpu_is_not_idle_while_a_kernel_without_an_end_may_be_running() {
+    let kinds = |has_unfinished: bool| {
+        let program = repeat(1, 1000, MS, false, |_| {});
+        let (kernel, shape) = (program.kernel("k"), shape(1000, 256));
+        if has_unfinished {
+            let correlation = program.launch(&kernel, shape, false, None).0 as u32;
+            let work = Work::Kernel { name: kernel.name, shape, resources: RESOURCES };
+            let activity = Activity { correlation, device: 0, stream: 8, time_ns: None, work };
+            program.writer.record(&Event::Activity(activity));
+        }
+        program.wait(100 * MS);
+        program.launch(&kernel, shape, false, Some(MS));
+        rows(&program, "SELECT kind FROM findings")
+    };
+    assert_eq!([false, true].map(kinds), [vec!["gpu_idle"], vec![]]);
 }
 
 #[test]

@@ -64,10 +64,22 @@ fn common_launches_are_estimated_and_all_others_are_timed() {
 #[ignore = "needs a GPU"]
 fn a_kernel_that_outlasts_the_storm_holds_nothing_up_and_keeps_its_time() {
     let run = storm("beside").profile_unharmed(&["--no-probes"]);
-    assert_eq!(run.rows(COUNTS), ["common,150003,150003,150003", "waiting,1,1,1"]);
-    assert_eq!(estimated_kernels(&run), ["common"]);
+    assert_eq!(run.rows(COUNTS), ["common,150000,150000,150000", "waiting,1,1,1"]);
+    let switched_beside_it = "select count(estimated_ns) > 0 from kernels
+        where call_id > (select call_id from kernels where name = 'waiting')";
+    assert_eq!(run.rows(switched_beside_it), ["1"]);
     let outlasts = "select k.end_ns > r.end_ns from kernels k, ranges r where k.name = 'waiting'";
     assert_eq!(run.rows(outlasts), ["1"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_kernel_that_never_ends_is_given_up_so_that_records_do_not_pile_up() {
+    let run = storm("endless").profile_unharmed(&["--no-probes", "--time-all"]);
+    let timed = "select name, count(*), count(end_ns) > 0.99 * count(*) from kernels group by 1";
+    assert_eq!(run.rows(timed), ["common,300000,1", "waiting,1,0"]);
+    assert!(misplaced(&run) < 0.01);
+    assert!(report(&run).contains("No GPU time for a kernel that outlasted"));
 }
 
 #[test]

@@ -94,7 +94,11 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
     let traces: Vec<_> = timelines.iter().map(|timeline| timeline.trace).collect();
     // Missing work would look like idleness.
     let is_complete = |trace: &&Trace| {
-        trace.lost.is_empty() && trace.launches.first().is_none_or(|first| first.time.is_some())
+        let is_unfinished = |launch: &Launch| launch.stream.is_some() && launch.time.is_none();
+        let mut later = trace.launches.iter().skip_while(|launch| !is_unfinished(launch));
+        trace.lost.is_empty()
+            && trace.launches.first().is_none_or(|first| first.time.is_some())
+            && later.all(|launch| launch.time.is_none())
     };
     let Some(first) = work.first().filter(|_| traces.iter().all(is_complete)) else { return };
     let overhead = Spans::new(traces.iter().flat_map(|trace| trace.overhead.iter().copied()));

@@ -1,4 +1,4 @@
-// Storms of launches whose times are known. usage: storms mixed|beside|threads|ramps|hidden
+// Storms of launches whose times are known. usage: storms mixed|beside|endless|threads|ramps|hidden
 #include <nvtx3/nvToolsExt.h>
 
 #include <string>
@@ -63,14 +63,14 @@ int main(int, char** arguments) {
       if (k > 60000 && k % 10000 == 3000) CHECK(cudaGraphLaunch(graph, other));
       if (k == 140000) late<<<1, 1>>>(1000);
     });
-  } else if (kind == "beside") {
+  } else if (kind == "beside" || kind == "endless") {
     int* flag;
     CHECK(cudaMallocHost(&flag, sizeof *flag));
     *flag = 0;
-    // Loading a kernel waits for the device.
-    for (int k = 0; k < 3; ++k) common<<<1, 1>>>(0);
-    waiting<<<1, 1, 0, other>>>(flag);
-    storm([](int) {});
+    storm([=](int k) {
+      if (k == 60000) waiting<<<1, 1, 0, other>>>(flag);
+    });
+    if (kind == "endless") storm([](int) {});
     CHECK(cudaStreamSynchronize(0));
     *flag = 1;
   } else if (kind == "threads") {
