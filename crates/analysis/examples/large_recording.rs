@@ -1,13 +1,13 @@
 //! Writes a large recording, for timing whatever reads one.
 //!
-//! usage: `large_recording ranges|launches|kernels EVENTS DIR`
+//! usage: `large_recording ranges|launches|sampled|kernels EVENTS DIR`
 
 use std::error::Error;
 use std::path::Path;
 
 use warplens_record::*;
 
-const USAGE: &str = "usage: large_recording ranges|launches|kernels EVENTS DIR";
+const USAGE: &str = "usage: large_recording ranges|launches|sampled|kernels EVENTS DIR";
 const START_NS: u64 = 1_000_000_000_000;
 const NAMES: u32 = 16;
 
@@ -18,8 +18,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     // An event is a range, a record of a launch storm, or a whole launch with its three records.
     let (write, count): (fn(&'static Writer, u64) -> u64, _) = match kind.as_str() {
         "ranges" => (ranges, events),
-        "launches" => (launches, events / 3),
-        "kernels" => (launches, events),
+        "launches" => (launches::<1>, events / 3),
+        "sampled" => (launches::<16>, events * 16 / 33),
+        "kernels" => (launches::<1>, events),
         _ => return Err(USAGE.into()),
     };
     std::fs::create_dir(directory)?;
@@ -76,9 +77,10 @@ fn ranges(writer: &'static Writer, count: u64) -> u64 {
     now_ns
 }
 
-/// Short kernels on two streams. The device's records come in batches, as CUPTI's do.
-fn launches(writer: &'static Writer, count: u64) -> u64 {
-    const BATCH: u64 = 10_000;
+/// Short kernels on two streams. The device's records come in batches, as CUPTI's do, and one batch
+/// in `PERIOD` is timed.
+fn launches<const PERIOD: u64>(writer: &'static Writer, count: u64) -> u64 {
+    const BATCH: u64 = 4096;
     const PERIOD_NS: u64 = 4000;
     let resources = Resources { registers: 32, static_shared_bytes: 0, local_bytes: 0 };
     let shape = Shape { grid: [1024, 1, 1], block: [256, 1, 1], dynamic_shared_bytes: 0 };
@@ -114,7 +116,11 @@ fn launches(writer: &'static Writer, count: u64) -> u64 {
             }));
             writer.record(&Event::Call(Call { id, name, start_ns, duration_ns: 2500, status: 0 }));
         }
-        for (call, (_, name), called_ns) in batch {
+        let place = first / BATCH % PERIOD;
+        if PERIOD > 1 && first > 0 && place < 2 {
+            writer.record(&Event::Timing { after: CallId(first), is_on: place == 0 });
+        }
+        for (call, (_, name), called_ns) in batch.filter(|_| place == 0) {
             writer.record(&Event::Activity(Activity {
                 correlation: call.0 as u32,
                 device: 0,

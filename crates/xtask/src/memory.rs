@@ -35,7 +35,7 @@ pub fn of_agent(bench: &Bench) -> Result<String> {
     let cases = [
         ("10 million NVTX ranges", "nvtx_storm.c", "5000000"),
         ("A quarter of a million launches", "launch_storm.cu", "250000"),
-        ("3.4 million launches, which are 10 million records", "launch_storm.cu", "3400000"),
+        ("5 million launches, which are 10 million records", "launch_storm.cu", "5000000"),
     ];
     let row = |(name, file, count): (&str, _, _)| {
         let program = watched(bench.workload(file, &[count])?)?;

@@ -40,7 +40,11 @@ pub fn parsing(bench: &Bench) -> Result<String> {
 pub fn report(bench: &Bench) -> Result<String> {
     cargo_build(&["--package", "warplens-analysis", "--example", "large_recording"])?;
     let mut rows = Vec::new();
-    for (kind, name) in [("ranges", "NVTX ranges"), ("launches", "records of a launch storm")] {
+    for (kind, name) in [
+        ("ranges", "NVTX ranges"),
+        ("launches", "records of launches, all timed"),
+        ("sampled", "records of a sampled storm"),
+    ] {
         for millions in [10, 100] {
             let recording = bench.path("large");
             let mut write = Command::new("target/release/examples/large_recording");

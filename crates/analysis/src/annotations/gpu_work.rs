@@ -49,12 +49,12 @@ impl GpuWork {
         }
         let durations = TrueDurations::new(trace);
         for launch in &trace.launches {
-            let is_probed = trace.setup(launch).probed && launch.time.is_some();
+            let is_probed = trace.setup(launch).probed && launch.time().is_some();
             let true_ns = durations.of(launch);
             let mut one = Launched { launches: 1, ..measured(launch) };
             one.gpu_ns = true_ns.unwrap_or(one.gpu_ns);
-            one.untimed = (launch.time.is_none() && true_ns.is_none()).into();
-            one.estimated = ((is_probed || launch.time.is_none()) && true_ns.is_some()).into();
+            one.untimed = (launch.time().is_none() && true_ns.is_none()).into();
+            one.estimated = ((is_probed || launch.time().is_none()) && true_ns.is_some()).into();
             one.with_probes = (is_probed && true_ns.is_none()).into();
             work.add(trace, launch, one);
         }
@@ -96,6 +96,6 @@ impl GpuWork {
 }
 
 fn measured<Work>(operation: &Operation<Work>) -> Launched {
-    let gpu_ns = operation.time.map_or(0, |time| time.duration_ns());
-    Launched { gpu_ns, untimed: operation.time.is_none().into(), ..Launched::default() }
+    let gpu_ns = operation.time().map_or(0, |time| time.duration_ns());
+    Launched { gpu_ns, untimed: operation.time().is_none().into(), ..Launched::default() }
 }

@@ -35,7 +35,7 @@ pub fn by_kernel(trace: &Trace) -> Vec<Vec<Entry>> {
                 groups.len() - 1
             })
         });
-        let duration_ns = launch.time.map_or(UNTIMED, |time| time.duration_ns().min(UNTIMED - 1));
+        let duration_ns = launch.time().map_or(UNTIMED, |time| time.duration_ns().min(UNTIMED - 1));
         groups[group].push(Entry { launch: index, setup: launch.work, duration_ns });
     }
     groups

@@ -92,7 +92,7 @@ fn warps_per_block(shape: &Shape) -> u64 {
 fn occupancy(trace: &Trace, launch: &Launch) -> Option<f64> {
     let setup = trace.setup(launch);
     let slots =
-        u64::from(trace.devices.get(&launch.device?)?.threads_per_multiprocessor) / WARP_SIZE;
+        u64::from(trace.devices.get(&launch.device()?)?.threads_per_multiprocessor) / WARP_SIZE;
     let warps = f64::from(setup.resident_blocks?) * warps_per_block(&setup.shape) as f64;
     (slots > 0).then(|| warps / slots as f64)
 }

@@ -27,7 +27,7 @@ pub fn weigh<'a>(trace: &Trace, recorded: &'a Samples, launches: &[Entry]) -> Ve
         })
     };
     let sample = |(position, entry, setup): (usize, &Entry, &Setup)| {
-        let call = entry.launch(trace).call?;
+        let call = entry.launch(trace).call()?;
         let counts = recorded.counts.get(&setup.node.unwrap_or(call));
         let counts = counts.filter(|counts| counts.probed_blocks > 0)?;
         let sites = recorded.sites.get(&counts.sites)?;

@@ -91,7 +91,7 @@ impl<'a> TrueDurations<'a> {
         let mut unprobed: FxHashMap<_, _> = probed.map(|it| (class(it), Vec::new())).collect();
         for launch in &trace.launches {
             let setup = trace.setup(launch);
-            if let Some(time) = launch.time.filter(|_| !setup.probed)
+            if let Some(time) = launch.time().filter(|_| !setup.probed)
                 && let Some(times) = unprobed.get_mut(&class(setup))
             {
                 times.push(time.duration_ns());
@@ -104,7 +104,7 @@ impl<'a> TrueDurations<'a> {
     /// Absent if it has no time or estimate, or was probed and no unprobed one is like it.
     pub fn of(&self, launch: &Launch) -> Option<u64> {
         let setup = self.trace.setup(launch);
-        let Some(measured_ns) = launch.time.map(|time| time.duration_ns()) else {
+        let Some(measured_ns) = launch.time().map(|time| time.duration_ns()) else {
             return setup.estimated_ns;
         };
         if setup.probed {

@@ -19,11 +19,11 @@ pub struct Prices<'a> {
 
 impl<'a> Prices<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        let kernels = || trace.launches.iter().filter_map(|launch| launch.time);
+        let kernels = || trace.launches.iter().filter_map(|launch| launch.time());
         let has_untimed_kernels = kernels().next().is_none() && !trace.launches.is_empty();
         let busy = Spans::new(kernels().chain(trace.untimed.iter().map(|it| it.time))).into_vec();
         let timed =
-            trace.transfers.iter().filter_map(|it| Some((it.call?, it.time?.duration_ns())));
+            trace.transfers.iter().filter_map(|it| Some((it.call()?, it.time()?.duration_ns())));
         Self { trace, busy, has_untimed_kernels, on_device_ns: timed.collect() }
     }
 

@@ -135,12 +135,12 @@ fn insert_operation<Work>(
     operation: &Operation<Work>,
     own: &[&dyn ToSql],
 ) -> Result<()> {
-    let call = operation.call.map(|call| Unsigned(call.0));
-    insert(&[params![process, call, operation.device, operation.stream], own].concat())
+    let call = operation.call().map(|call| Unsigned(call.0));
+    insert(&[params![process, call, operation.device(), operation.stream()], own].concat())
 }
 
 fn times<Work>(operation: &Operation<Work>) -> (Option<Unsigned>, Option<Unsigned>) {
-    operation.time.map(|time| (Unsigned(time.start_ns), Unsigned(time.end_ns))).unzip()
+    operation.time().map(|time| (Unsigned(time.start_ns), Unsigned(time.end_ns))).unzip()
 }
 
 pub fn file_and_line(location: &Option<Location>) -> (Option<&str>, Option<u32>) {

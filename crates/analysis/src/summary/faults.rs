@@ -28,7 +28,7 @@ fn first(trace: &Trace) -> Option<String> {
     let mut failed = trace.calls.iter().filter(|call| call.status != 0);
     let (call, (_, fault)) =
         failed.find_map(|call| Some(call).zip(FAULTS.iter().find(|it| it.0 == call.status)))?;
-    let last = trace.launches.iter().rfind(|launch| launch.call.is_some_and(|id| id <= call.id));
+    let last = trace.launches.iter().rfind(|launch| launch.call().is_some_and(|id| id <= call.id));
     let last = last.map(|launch| list([trace.kernel_name(launch).short.as_str()].into()));
     let place = last.map(|kernel| format!(", in {kernel} or before")).unwrap_or_default();
     Some(format!("The GPU faulted with {fault}{place}: unfinished work has no times or counts."))

@@ -57,11 +57,11 @@ impl Time {
                 let transfers = trace.transfers.iter();
                 transfers
                     .filter(move |transfer| (transfer.work.0 == TransferKind::Memset) == memsets)
-                    .filter_map(|transfer| Some((transfer.device, transfer.time?)))
+                    .filter_map(|transfer| Some((transfer.device(), transfer.time()?)))
             })
         };
         let kernels = by_device(&hosts, |trace| {
-            trace.launches.iter().filter_map(|launch| Some((launch.device, launch.time?)))
+            trace.launches.iter().filter_map(|launch| Some((launch.device(), launch.time()?)))
         });
 
         let recorded_ns = profile.manifest.as_ref().and_then(|manifest| manifest.wall_ns);

@@ -14,27 +14,27 @@ pub fn streams<'a>(timeline: &mut Timeline, trace: &'a Trace, calls: &mut Calls<
     let mut labels = FxHashMap::default();
     for launch in &trace.launches {
         calls.note_launch(launch);
-        let Some(time) = launch.time else { continue };
+        let Some(time) = launch.time() else { continue };
         let label = *labels
             .entry(launch.work)
             .or_insert_with(|| timeline.add_label(kernel_label(trace, launch)));
-        let slice = Slice { link: calls.link(timeline, launch.call), ..Slice::new(time, label) };
-        streams.entry((launch.device, launch.stream)).or_default().push(slice);
+        let slice = Slice { link: calls.link(timeline, launch.call()), ..Slice::new(time, label) };
+        streams.entry((launch.device(), launch.stream())).or_default().push(slice);
     }
 
     let mut labels = FxHashMap::default();
     for transfer in &trace.transfers {
-        let (Some(time), (what, bytes)) = (transfer.time, transfer.work) else { continue };
-        let ((kind, name), site) = (kind_and_name(what), calls.site(transfer.call));
+        let (Some(time), (what, bytes)) = (transfer.time(), transfer.work) else { continue };
+        let ((kind, name), site) = (kind_and_name(what), calls.site(transfer.call()));
         let label = *labels.entry((name, site)).or_insert_with(|| {
             timeline.add_label(calls.at_site(Label::new(trace.number, kind, name), site))
         });
         let slice = Slice {
-            link: calls.link(timeline, transfer.call),
+            link: calls.link(timeline, transfer.call()),
             value: timeline.add_value(Value::Unsigned(bytes)),
             ..Slice::new(time, label)
         };
-        streams.entry((transfer.device, transfer.stream)).or_default().push(slice);
+        streams.entry((transfer.device(), transfer.stream())).or_default().push(slice);
     }
 
     let of_stream =

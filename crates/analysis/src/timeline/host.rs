@@ -49,7 +49,7 @@ impl<'a> Calls<'a> {
     }
 
     pub fn note_launch(&mut self, launch: &'a Launch) {
-        if let Some(index) = self.index(launch.call) {
+        if let Some(index) = self.index(launch.call()) {
             let earlier = self.launches[index];
             self.launches[index] =
                 Some(earlier.map_or((launch, true), |(first, _)| (first, false)));

@@ -159,23 +159,11 @@ impl Trace {
                     node: None,
                     estimated_ns: None,
                 });
-                self.launches.push(operation(&activity, setup));
+                self.launches.push(Operation::from_device(&activity, setup));
             }
             Work::Transfer { kind, bytes } => {
-                self.transfers.push(operation(&activity, (kind, bytes)));
+                self.transfers.push(Operation::from_device(&activity, (kind, bytes)));
             }
         }
-    }
-}
-
-#[inline(always)]
-fn operation<Work>(activity: &Activity, work: Work) -> Operation<Work> {
-    Operation {
-        call: None,
-        device: Some(activity.device),
-        stream: Some(activity.stream),
-        time: activity.time_ns.map(|(start, duration)| Span::lasting(start, duration)),
-        work,
-        correlation: activity.correlation,
     }
 }

@@ -33,16 +33,18 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     name_kernels(trace, loose);
     let is_the_agents = |setup: &Setup| trace.kernel_names[&setup.name].is_the_agents();
     let is_the_agents: Vec<_> = trace.setups.values().iter().map(is_the_agents).collect();
-    trace.launches.retain(|it| it.call != Some(CallId::AGENT) && !is_the_agents[it.work as usize]);
+    trace
+        .launches
+        .retain(|it| it.call() != Some(CallId::AGENT) && !is_the_agents[it.work as usize]);
     trace.transfers.retain(|transfer| {
-        transfer.call != Some(CallId::AGENT)
+        transfer.call() != Some(CallId::AGENT)
             && transfer.work.0 != TransferKind::Copy(Direction::OnHost)
     });
 
     if trace.annotations.captured.is_some() {
         // The device reports all its work, but only calls within the capture were recorded.
-        trace.launches.retain(|launch| launch.call.is_some());
-        trace.transfers.retain(|transfer| transfer.call.is_some());
+        trace.launches.retain(|launch| launch.call().is_some());
+        trace.transfers.retain(|transfer| transfer.call().is_some());
     }
 
     let mut shifts = FxHashMap::default();
@@ -61,14 +63,14 @@ fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, Ca
             Some(entry) if entry.0 == operation.correlation => Some(next),
             _ => correlations.binary_search_by_key(&operation.correlation, |entry| entry.0).ok(),
         };
-        operation.call = found.map(|index| correlations[index].1);
+        operation.set_call(found.map(|index| correlations[index].1));
         next = found.map_or(next, |index| index + 1);
     }
 }
 
 /// Those of one call go by time.
 fn sort_by_call<Work>(operations: &mut [Operation<Work>]) {
-    operations.sort_unstable_by_key(|operation| (operation.call, operation.time));
+    operations.sort_unstable_by_key(|operation| (operation.call(), operation.time()));
 }
 
 /// Each host launch describes a kernel of its call, or is a row of its own if there is none.
@@ -82,7 +84,7 @@ fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
         let count_while = |from: usize, order: Ordering| {
             trace.launches[from..from_device]
                 .iter()
-                .take_while(|launch| launch.call.cmp(&Some(call)) == order)
+                .take_while(|launch| launch.call().cmp(&Some(call)) == order)
                 .count()
         };
         let first = next + count_while(next, Ordering::Less);
@@ -124,7 +126,7 @@ fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
                 trace.launches[index].work = joined.1;
             } else {
                 let device = kernel.map(|kernel| kernel.device);
-                trace.launches.push(untimed(call, device, trace.setups.intern(setup)));
+                trace.launches.push(Operation::from_host(call, device, trace.setups.intern(setup)));
             }
         }
     }
@@ -134,15 +136,11 @@ fn add_host_transfers(trace: &mut Trace, loose: &Loose) {
     let from_device = trace.transfers.len();
     for transfer in &loose.transfers {
         let seen = &trace.transfers[..from_device];
-        if seen.binary_search_by_key(&Some(transfer.call), |seen| seen.call).is_err() {
+        if seen.binary_search_by_key(&Some(transfer.call), |seen| seen.call()).is_err() {
             let work = (transfer.kind, transfer.bytes);
-            trace.transfers.push(untimed(transfer.call, transfer.device, work));
+            trace.transfers.push(Operation::from_host(transfer.call, transfer.device, work));
         }
     }
-}
-
-fn untimed<Work>(call: CallId, device: Option<u32>, work: Work) -> Operation<Work> {
-    Operation { call: Some(call), device, stream: None, time: None, work, correlation: 0 }
 }
 
 fn name_kernels(trace: &mut Trace, loose: Loose) {
@@ -174,7 +172,7 @@ pub fn find_call(calls: &[Call], id: CallId) -> Option<&Call> {
 
 #[inline]
 fn call_start<Work>(operation: &Operation<Work>, calls: &[Call]) -> Option<u64> {
-    Some(find_call(calls, operation.call?)?.time.start_ns)
+    Some(find_call(calls, operation.call()?)?.time.start_ns)
 }
 
 /// By device, the most that work seems to start before the call that caused it.
@@ -184,11 +182,11 @@ fn measure_clock_error<Work>(
     shifts: &mut FxHashMap<Option<u32>, u64>,
 ) {
     for operation in operations {
-        if let Some(time) = operation.time
+        if let Some(time) = operation.time()
             && let Some(called_ns) = call_start(operation, calls)
             && called_ns > time.start_ns
         {
-            let shift = shifts.entry(operation.device).or_default();
+            let shift = shifts.entry(operation.device()).or_default();
             *shift = (*shift).max(called_ns - time.start_ns);
         }
     }
@@ -201,13 +199,12 @@ fn put_in_order<Work>(
     shifts: &FxHashMap<Option<u32>, u64>,
 ) {
     for operation in &mut *operations {
-        if let (Some(time), Some(&shift)) = (&mut operation.time, shifts.get(&operation.device)) {
-            time.start_ns = time.start_ns.saturating_add(shift);
-            time.end_ns = time.end_ns.saturating_add(shift);
+        if let Some(&shift) = shifts.get(&operation.device()) {
+            operation.delay(shift);
         }
     }
     let asked_ns = |operation: &Operation<Work>| {
-        let started_ns = operation.time.map(|time| time.start_ns);
+        let started_ns = operation.time().map(|time| time.start_ns);
         call_start(operation, calls).or(started_ns).unwrap_or(u64::MAX)
     };
     if !operations.is_sorted_by_key(asked_ns) {

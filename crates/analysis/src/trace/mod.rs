@@ -3,6 +3,7 @@
 mod collect;
 mod interner;
 mod join;
+mod operation;
 mod order;
 mod spans;
 mod storms;
@@ -15,6 +16,7 @@ use warplens_record::{
 };
 
 use self::interner::Interner;
+pub use self::operation::Operation;
 pub use self::spans::{Span, Spans, clipped, covered, covered_by};
 pub use self::untimed::{Untimed, untimed_total};
 use crate::annotations::Annotations;
@@ -27,16 +29,6 @@ pub struct Call {
     pub name: NameId,
     pub time: Span,
     pub status: u32,
-}
-
-/// Something that the program had a device do. What the recording does not say is `None`.
-pub struct Operation<Work> {
-    pub call: Option<CallId>,
-    pub device: Option<u32>,
-    pub stream: Option<u32>,
-    pub time: Option<Span>,
-    pub work: Work,
-    correlation: u32,
 }
 
 /// Its work is an index into [`Trace::setups`].
@@ -131,7 +123,7 @@ impl Trace {
     }
 
     pub fn call_of<Work>(&self, operation: &Operation<Work>) -> Option<&Call> {
-        self.call(operation.call?)
+        self.call(operation.call()?)
     }
 
     pub fn estimated_launches(&self) -> usize {
@@ -162,8 +154,8 @@ impl Trace {
 
     /// The device and time of every timed launch and transfer.
     pub fn device_spans(&self) -> impl Iterator<Item = (Option<u32>, Span)> {
-        let launches = self.launches.iter().map(|launch| (launch.device, launch.time));
-        let transfers = self.transfers.iter().map(|transfer| (transfer.device, transfer.time));
+        let launches = self.launches.iter().map(|launch| (launch.device(), launch.time()));
+        let transfers = self.transfers.iter().map(|transfer| (transfer.device(), transfer.time()));
         launches.chain(transfers).filter_map(|(device, time)| Some((device, time?)))
     }
 

@@ -44,7 +44,7 @@ pub fn find_calls(trace: &mut Trace, loose: &Loose, switches: &Switches) {
         |setup: &Setup| (!agents.contains(&setup.name)).then(|| kind(setup.name, setup.shape));
     let of_setup: Vec<_> = setups.values().iter().map(of_setup).collect();
 
-    let mut tagged: Vec<_> = launches.iter().filter_map(|launch| launch.call).collect();
+    let mut tagged: Vec<_> = launches.iter().filter_map(|launch| launch.call()).collect();
     tagged.sort_unstable();
     // Indices of host launches.
     let mut waiting = vec![VecDeque::<u32>::new(); kinds.values().len()];
@@ -59,20 +59,20 @@ pub fn find_calls(trace: &mut Trace, loose: &Loose, switches: &Switches) {
         }
     }
 
-    launches.sort_unstable_by_key(|launch| (launch.correlation, launch.time));
+    launches.sort_unstable_by_key(|launch| (launch.correlation, launch.time()));
     // What a kernel launches itself has its parent's number.
     for family in launches.chunk_by_mut(|a, b| a.correlation == b.correlation) {
         let launch = &family[0];
-        if launch.call.is_none()
+        if launch.call().is_none()
             && let Some(queue) = of_setup[launch.work as usize].map(|kind| &mut waiting[kind])
             && let Some((call, _)) = queue.front().map(|&index| loose.launches[index as usize])
             && let called_ns = find_call(calls, call).map_or(0, |call| call.time.start_ns)
             && launch
-                .time
+                .time()
                 .is_none_or(|time| called_ns.saturating_sub(time.start_ns) < MAX_CLOCK_ERROR_NS)
         {
             queue.pop_front();
-            family.iter_mut().for_each(|launch| launch.call = Some(call));
+            family.iter_mut().for_each(|launch| launch.set_call(Some(call)));
         }
     }
 }

@@ -55,13 +55,13 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
     let (mut means, mut epoch) = (vec![Mean::default(); kinds.values().len()], 0);
     for launch in launches {
         let mean = &mut means[kind_of[launch.work as usize]];
-        if let Some(time) = launch.time {
+        if let Some(time) = launch.time() {
             if mean.epoch != epoch {
                 *mean = Mean { epoch, ..Mean::default() };
             }
             mean.total_ns = mean.total_ns.saturating_add(time.duration_ns());
             mean.count += 1;
-        } else if launch.call.is_some_and(|call| !switches.is_on_for(call)) {
+        } else if launch.call().is_some_and(|call| !switches.is_on_for(call)) {
             let estimated_ns = mean.total_ns.saturating_add(mean.count / 2).checked_div(mean.count);
             launch.work = setups.intern(Setup { estimated_ns, ..setups[launch.work] });
             epoch += 1;

@@ -39,7 +39,7 @@ struct Timed {
 
 pub fn stretches(trace: &Trace) -> Vec<Untimed> {
     let timed = Timed {
-        kernels: Spans::new(trace.launches.iter().filter_map(|launch| launch.time)),
+        kernels: Spans::new(trace.launches.iter().filter_map(|launch| launch.time())),
         all: Spans::new(trace.device_spans().map(|(_, span)| span)),
     };
     let is_estimated = |launch: &Launch| trace.setup(launch).estimated_ns.is_some();
@@ -67,7 +67,8 @@ impl Untimed {
         let work_ns = estimates.fold(0, u64::saturating_add);
         let alone_ns = (work_ns as f64 * covered_share(sample)) as u64;
 
-        let queued_ns = sample.last().and_then(|launch| launch.time).map_or(0, |time| time.end_ns);
+        let queued_ns =
+            sample.last().and_then(|launch| launch.time()).map_or(0, |time| time.end_ns);
         let begun_ns = first.time.start_ns.max(queued_ns);
         let expected_ns = begun_ns.saturating_add(alone_ns).max(last.time.end_ns);
         let wait = next_wait(trace, last, trace.launches.get(launches.end));
@@ -89,7 +90,7 @@ impl Untimed {
         };
         Some(Self {
             launches,
-            device: own[0].device,
+            device: own[0].device(),
             launching: Span { start_ns: first.time.start_ns, end_ns: last.time.start_ns },
             time,
             work_ns,
@@ -103,7 +104,7 @@ impl Untimed {
 
 /// Of the kernels' summed times, the share in which any of them ran; all of it if none has a time.
 fn covered_share(launches: &[Launch]) -> f64 {
-    let times: Vec<_> = launches.iter().filter_map(|launch| launch.time).collect();
+    let times: Vec<_> = launches.iter().filter_map(|launch| launch.time()).collect();
     let summed_ns: f64 = times.iter().map(|time| time.duration_ns() as f64).sum();
     if summed_ns > 0.0 { covered(times) as f64 / summed_ns } else { 1.0 }
 }
@@ -118,7 +119,8 @@ fn next_wait(trace: &Trace, after: &Call, next: Option<&Launch>) -> Option<Span>
         let may_wait = name.starts_with("cuMemcpy") || name.starts_with("cuMemFree");
         name.ends_with("Synchronize") || may_wait && call.time.duration_ns() > MAX_BRIEF_CALL_NS
     };
-    let in_queue = || Some(Span { start_ns: next_call?.time.end_ns, end_ns: next?.time?.start_ns });
+    let in_queue =
+        || Some(Span { start_ns: next_call?.time.end_ns, end_ns: next?.time()?.start_ns });
     between.take(MAX_CALLS_AHEAD).find(waits).map(|call| call.time).or_else(in_queue)
 }
 

@@ -38,7 +38,7 @@ pub(super) fn find(evidence: &Evidence) -> Vec<Finding> {
 fn unused<'a>(evidence: &Evidence<'a>) -> Vec<&'a HostCopy> {
     let (trace, motion) = (evidence.trace, &evidence.trace.motion);
     // The evidence is that no call came in between, so every call must be there.
-    let is_complete = trace.lost.is_empty() && trace.launches.iter().all(|it| it.call.is_some());
+    let is_complete = trace.lost.is_empty() && trace.launches.iter().all(|it| it.call().is_some());
     let uploads = motion.copies.iter().filter(|copy| copy.direction == Direction::ToDevice);
     let uploads: FxHashMap<CallId, _> = uploads.filter_map(|it| Some((it.call?, it))).collect();
     if !is_complete || uploads.is_empty() {

@@ -85,8 +85,8 @@ pub fn timelines(traces: &[Trace]) -> Vec<Timeline<'_>> {
 }
 
 fn timed_work(owner: u32, trace: &Trace) -> impl Iterator<Item = Work> {
-    let launches = trace.launches.iter().map(|launch| launch.time);
-    let times = launches.chain(trace.transfers.iter().map(|transfer| transfer.time));
+    let launches = trace.launches.iter().map(|launch| launch.time());
+    let times = launches.chain(trace.transfers.iter().map(|transfer| transfer.time()));
     (0..).zip(times).filter_map(move |(index, time)| Some(Work { time: time?, owner, index }))
 }
 
@@ -94,11 +94,11 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
     let traces: Vec<_> = timelines.iter().map(|timeline| timeline.trace).collect();
     // Missing work would look like idleness.
     let is_complete = |trace: &&Trace| {
-        let is_unfinished = |launch: &Launch| launch.stream.is_some() && launch.time.is_none();
+        let is_unfinished = |launch: &Launch| launch.stream().is_some() && launch.time().is_none();
         let mut later = trace.launches.iter().skip_while(|launch| !is_unfinished(launch));
         trace.lost.is_empty()
-            && trace.launches.first().is_none_or(|first| first.time.is_some())
-            && later.all(|launch| launch.time.is_none())
+            && trace.launches.first().is_none_or(|first| first.time().is_some())
+            && later.all(|launch| launch.time().is_none())
     };
     let Some(first) = work.first().filter(|_| traces.iter().all(is_complete)) else { return };
     let overhead = Spans::new(traces.iter().flat_map(|trace| trace.overhead.iter().copied()));
@@ -111,7 +111,7 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
     let describe = |work: &Work| {
         let trace = traces[work.owner as usize];
         let launch = work.launch(trace);
-        let call = launch.map_or_else(|| work.transfer(trace)?.call, |launch| launch.call);
+        let call = launch.map_or_else(|| work.transfer(trace)?.call(), |launch| launch.call());
         let is_probed = launch.is_some_and(|launch| trace.setup(launch).probed);
         (launch, call.and_then(|call| trace.call(call)), is_probed)
     };
@@ -168,7 +168,7 @@ fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: &[Work]) {
     for next in work {
         let timeline = &mut timelines[next.owner as usize];
         let Some(launch) = next.launch(timeline.trace) else { continue };
-        let (reached_ns, last) = devices.entry((next.owner, launch.device)).or_default();
+        let (reached_ns, last) = devices.entry((next.owner, launch.device())).or_default();
         let is_clear = *reached_ns <= next.time.start_ns;
         timeline.lone_launches.extend(last.filter(|_| is_clear));
         *last = (is_clear && small_grid::is_small(timeline.trace, launch)).then_some(launch);

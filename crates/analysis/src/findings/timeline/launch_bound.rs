@@ -24,7 +24,7 @@ pub struct BriefGaps<'a> {
 impl<'a> BriefGaps<'a> {
     pub fn add(&mut self, trace: &Trace, gap: &Gap<'a>) {
         self.idle_ns += gap.idle_ns;
-        if let Some((launch, time)) = gap.launch.and_then(|launch| Some((launch, launch.time?)))
+        if let Some((launch, time)) = gap.launch.and_then(|launch| Some((launch, launch.time()?)))
             && gap.idle_ns >= time.duration_ns() / 2
             && trace.names.text(gap.call.name) != "cuGraphLaunch"
         {
@@ -55,7 +55,8 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
     if launches < MIN_LAUNCHES || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
         return Vec::new();
     }
-    let most_frequent = brief.launches.values().max_by_key(|(count, launch)| (count, launch.call));
+    let most_frequent =
+        brief.launches.values().max_by_key(|(count, launch)| (count, launch.call()));
     let mean_us = |total_ns| total_ns as f64 / launches as f64 / 1e3;
     vec![Delay {
         kernel: most_frequent.map(|(_, launch)| trace.kernel_name(launch)),

@@ -19,7 +19,7 @@ const ADVICE: &str = "A block runs on one multiprocessor, so the others idle. Sp
     more blocks, batch several inputs in one launch, or run launches side by side in streams.";
 
 pub fn is_small(trace: &Trace, launch: &Launch) -> bool {
-    let device = launch.device.and_then(|device| trace.devices.get(&device));
+    let device = launch.device().and_then(|device| trace.devices.get(&device));
     device.is_some_and(|it| {
         trace.setup(launch).shape.blocks() < it.multiprocessors.div_ceil(2).into()
     })
@@ -35,8 +35,8 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
     // By kernel: the total saving, and the launch with the largest.
     let mut kernels = BTreeMap::new();
     for &launch in &timeline.lone_launches {
-        let device = launch.device.and_then(|device| trace.devices.get(&device));
-        let (Some(device), Some(time)) = (device, launch.time) else { continue };
+        let device = launch.device().and_then(|device| trace.devices.get(&device));
+        let (Some(device), Some(time)) = (device, launch.time()) else { continue };
         let (name, blocks) = (trace.kernel_name(launch), trace.setup(launch).shape.blocks());
         let available = u64::from(device.multiprocessors);
         let duration_ns = durations.of(launch).unwrap_or(time.duration_ns() / WORST_PROBE_SLOWDOWN);
@@ -77,7 +77,7 @@ fn weights(trace: &Trace) -> FxHashMap<Kind, f64> {
     for launch in &trace.launches {
         let setup = trace.setup(launch);
         let [timed, estimated] = counts.entry(kind(setup)).or_default();
-        *timed += f64::from(launch.time.is_some());
+        *timed += f64::from(launch.time().is_some());
         *estimated += f64::from(setup.estimated_ns.is_some());
     }
     counts.into_iter().map(|(kind, [timed, estimated])| (kind, 1.0 + estimated / timed)).collect()
