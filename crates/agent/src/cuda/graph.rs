@@ -184,6 +184,7 @@ pub fn launch(call: &Call) {
         tracked.lock().launch(call, &context, stream);
     }
     super::context::may_block(call);
+    // Here, as after the handler the timing is no longer held.
     if call.status().is_none() {
         call.forward();
     }

@@ -10,9 +10,7 @@ const ROUND: u64 = 512;
 const MAX_ROUND_NS: u64 = ROUND * 20_000;
 /// The fast rounds in a row that make the first storm.
 const FIRST_PATIENCE: u64 = 48;
-const ROUNDS_PER_SAMPLE: u64 = 16;
-/// 2⁶⁴ over the golden ratio. Its multiples spread evenly and share no period with a program.
-const GOLDEN_STEP: u64 = 0x9E37_79B9_7F4A_7C15;
+const ROUNDS_PER_SAMPLE: usize = 16;
 const MAX_PAUSE_NS: u64 = 100_000;
 
 #[derive(Clone, Copy)]
@@ -70,7 +68,8 @@ impl Storm {
             // An untimed kernel may have been the cause, and may come again.
             self.patience *= 2;
         }
-        let is_sample = self.fast_rounds.wrapping_mul(GOLDEN_STEP) < u64::MAX / ROUNDS_PER_SAMPLE;
+        // Consecutive numbers spread evenly over the slots, and share no period with a program.
+        let is_sample = crate::slot::of(self.fast_rounds, ROUNDS_PER_SAMPLE) == 0;
         if self.fast_rounds < self.patience || is_sample {
             self.time_a_round();
         }

@@ -49,14 +49,18 @@ impl GpuWork {
         }
         let durations = TrueDurations::new(trace);
         for launch in &trace.launches {
-            let is_probed = trace.setup(launch).probed && launch.time().is_some();
-            let true_ns = durations.of(launch);
-            let mut one = Launched { launches: 1, ..measured(launch) };
-            one.gpu_ns = true_ns.unwrap_or(one.gpu_ns);
-            one.untimed = (launch.time().is_none() && true_ns.is_none()).into();
-            one.estimated = ((is_probed || launch.time().is_none()) && true_ns.is_some()).into();
-            one.with_probes = (is_probed && true_ns.is_none()).into();
-            work.add(trace, launch, one);
+            let is_probed = trace.setup(launch).probed;
+            let one = match durations.of(launch) {
+                Some(gpu_ns) => {
+                    let estimated = (is_probed || launch.time().is_none()).into();
+                    Launched { gpu_ns, estimated, ..Launched::default() }
+                }
+                None => {
+                    let with_probes = (is_probed && launch.time().is_some()).into();
+                    Launched { with_probes, ..measured(launch) }
+                }
+            };
+            work.add(trace, launch, Launched { launches: 1, ..one });
         }
         trace.transfers.iter().for_each(|transfer| work.add(trace, transfer, measured(transfer)));
         for (time, &tid) in trace.overhead.iter().zip(&trace.overhead_threads) {

@@ -10,8 +10,7 @@ use warplens_record::MPI_DOMAIN;
 use super::Finding;
 use super::timeline::{MIN_SAVING_NS, MIN_SHARE_OF_RUN, percent, quoted};
 use crate::annotations::mpi;
-use crate::trace::covered;
-use crate::trace::{Span, Trace};
+use crate::trace::{Span, Trace, covered};
 
 /// Of the slowest rank's lead over the median one: what makes another rank as slow.
 const AS_SLOW_SHARE: f64 = 0.75;

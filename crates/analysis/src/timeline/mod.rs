@@ -102,7 +102,7 @@ impl Profile {
     pub fn timeline(&self) -> Timeline {
         let mut timeline = Timeline::default();
         self.traces.iter().for_each(|trace| timeline.add(self, trace));
-        timeline.align(&self.traces);
+        timeline.count_from_first(&self.traces);
         timeline.count_labels();
         timeline
     }
@@ -163,29 +163,19 @@ impl Timeline {
         }
     }
 
-    /// The processes of a host share a clock. Hosts are related by their wall clocks.
-    fn align(&mut self, traces: &[Trace]) {
-        let mut offsets = BTreeMap::<&str, i128>::new();
-        let mut first_ns = i128::MAX;
-        for (trace, process) in traces.iter().zip(&self.processes) {
-            let (host, start_ns) = (&trace.process.host, trace.process.start_ns);
-            let own_offset = i128::from(trace.process.start_unix_ns) - i128::from(start_ns);
-            let tracks = process.rows.iter().flat_map(|row| &row.tracks);
-            let starts = tracks.filter_map(|track| Some(track.slices.first()?.start_ns));
-            let earliest_ns = i128::from(starts.fold(start_ns, u64::min));
-            first_ns = first_ns.min(earliest_ns + *offsets.entry(host).or_insert(own_offset));
-        }
-        for (trace, process) in traces.iter().zip(&mut self.processes) {
-            let offset = offsets[trace.process.host.as_str()] - first_ns;
-            let shift = |ns: &mut u64| {
-                *ns = (i128::from(*ns) + offset).clamp(0, i64::MAX.into()) as u64;
-            };
-            for row in &mut process.rows {
-                row.queue.iter_mut().for_each(|(time_ns, _)| shift(time_ns));
-                for slice in row.tracks.iter_mut().flat_map(|track| &mut track.slices) {
-                    shift(&mut slice.start_ns);
-                    shift(&mut slice.end_ns);
-                }
+    /// The reader has put all hosts on one clock.
+    fn count_from_first(&mut self, traces: &[Trace]) {
+        let rows = self.processes.iter().flat_map(|process| &process.rows);
+        let tracks = rows.flat_map(|row| &row.tracks);
+        let starts = tracks.filter_map(|track| Some(track.slices.first()?.start_ns));
+        let starts = starts.chain(traces.iter().map(|trace| trace.process.start_ns));
+        let first_ns = starts.min().unwrap_or(0);
+        let shift = |ns: &mut u64| *ns = ns.saturating_sub(first_ns).min(i64::MAX as u64);
+        for row in self.processes.iter_mut().flat_map(|process| &mut process.rows) {
+            row.queue.iter_mut().for_each(|(time_ns, _)| shift(time_ns));
+            for slice in row.tracks.iter_mut().flat_map(|track| &mut track.slices) {
+                shift(&mut slice.start_ns);
+                shift(&mut slice.end_ns);
             }
         }
     }

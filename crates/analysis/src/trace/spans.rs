@@ -95,7 +95,7 @@ pub fn covered(mut spans: Vec<Span>) -> u64 {
 }
 
 /// The same without a copy of the spans, if they come in order, as they mostly do.
-pub fn covered_by<Spans: Iterator<Item = Span>>(spans: impl Fn() -> Spans) -> u64 {
+pub fn covered_by<All: Iterator<Item = Span>>(spans: impl Fn() -> All) -> u64 {
     covered_in_order(spans()).unwrap_or_else(|| covered(spans().collect()))
 }
 

@@ -82,6 +82,17 @@ fn a_device_whose_clock_runs_early_is_shifted_just_enough() {
 }
 
 #[test]
+fn processes_with_one_pid_on_two_hosts_stay_apart() {
+    let program = Program::new();
+    let other = Process { host: "other".into(), rank: Some(1), ..process() };
+    Writer::create(program.finish(), &other).unwrap().finish();
+    assert_eq!(
+        rows(&program, "SELECT process, pid, host, rank, command FROM processes"),
+        ["1 7 node null ./app -n", "2 7 other 1 ./app -n"]
+    );
+}
+
+#[test]
 fn two_hosts_stay_apart_and_meet_on_the_wall_clock() {
     let directory = tempfile::tempdir().unwrap();
     // `other` was started 4000 ns after `node`. Its second process saw the wall clock jump.
