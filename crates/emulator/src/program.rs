@@ -143,6 +143,8 @@ pub(crate) struct Access {
     pub element_bytes: u32,
     /// Of the whole vector.
     pub bytes: u32,
+    /// A vector by which blocks signal each other, and which a GPU would move in one piece.
+    pub is_indivisible: bool,
 }
 
 pub(crate) struct Call {

@@ -25,9 +25,7 @@ pub fn decode(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
         "ld" | "ldu" => {
             let (element, access) = vector_access(decoder, form, 1)?;
             let into = decoder.destination_parts(form.operand(0)?)?;
-            let polls = ["volatile", "relaxed", "acquire", "cv", "cg"]
-                .iter()
-                .any(|word| form.instruction.has(word));
+            let polls = is_coherent(form);
             (into.len() as u32 * access.element_bytes == access.bytes).then_some(())?;
             Action::Load { access, into, extend: Integer::of(element), polls }
         }
@@ -55,7 +53,16 @@ pub fn decode(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
 fn vector_access(decoder: &mut Decoder, form: &mut Form, operand: usize) -> Option<(Type, Access)> {
     let (space, element) = (form.space(), form.element()?);
     let bytes = element.bytes() * form.vector_length();
-    Some((element, access(decoder, form.operand(operand)?, space, element.bytes().min(8), bytes)?))
+    let access = access(decoder, form.operand(operand)?, space, element.bytes().min(8), bytes)?;
+    let is_indivisible = bytes > access.element_bytes && is_coherent(form);
+    Some((element, Access { is_indivisible, ..access }))
+}
+
+/// Whether an access is of a kind that other running blocks can rely on.
+fn is_coherent(form: &Form) -> bool {
+    ["volatile", "relaxed", "acquire", "release", "cv", "cg"]
+        .iter()
+        .any(|word| form.instruction.has(word))
 }
 
 pub fn access(
@@ -73,7 +80,7 @@ pub fn access(
         (None, written) => written,
     };
     let (base, offset) = decoder.address(place)?;
-    Some(Access { space, base, offset, element_bytes, bytes })
+    Some(Access { space, base, offset, element_bytes, bytes, is_indivisible: false })
 }
 
 /// A vector is atomic element by element.

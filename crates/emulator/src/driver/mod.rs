@@ -24,4 +24,5 @@ pub use self::{
 pub use error::{Error, Status};
 pub use image::Wrapper;
 pub use state::Handle;
+pub use unsupported::cuIpcGetMemHandle;
 pub(crate) use unsupported::unsupported;

@@ -1,5 +1,6 @@
 //! Loads, stores and atomics. Each lane's address is checked against the allocation it points into.
 
+use parking_lot::Mutex;
 use warplens_ptx::{AccessKind, Space};
 
 use super::warp::{Step, Surroundings, Warp};
@@ -8,6 +9,9 @@ use crate::lanes::{self, Lanes, Mask, WARP_SIZE};
 use crate::number::Integer;
 use crate::program::{Access, Slot, Source, Update};
 use crate::{FaultKind, Region};
+
+/// Vectors move element by element, so the indivisible ones take turns.
+static INDIVISIBLE: Mutex<()> = Mutex::new(());
 
 /// Memory that some of a warp's lanes point into. Addresses are generic, and already checked.
 enum Target<'a> {
@@ -159,6 +163,7 @@ impl Warp<'_> {
         around: &mut Surroundings,
     ) -> Step<Lanes> {
         let addresses = self.request(access, AccessKind::Load, mask, around);
+        let _turn = access.is_indivisible.then(|| INDIVISIBLE.lock());
         for_each_target(
             &mut self.stacks,
             around,
@@ -188,6 +193,7 @@ impl Warp<'_> {
         around: &mut Surroundings,
     ) -> Step {
         let addresses = self.request(access, AccessKind::Store, mask, around);
+        let _turn = access.is_indivisible.then(|| INDIVISIBLE.lock());
         for_each_target(
             &mut self.stacks,
             around,
@@ -283,6 +289,7 @@ impl Warp<'_> {
             offset: 0,
             element_bytes: 1,
             bytes: 1,
+            is_indivisible: false,
         };
         let mut values = [0; WARP_SIZE];
         for_each_target(

@@ -95,6 +95,7 @@ forward! {
     cudaGraphExecUpdate =>
         cuGraphExecUpdate_v2(executable: Handle, graph: Handle, result: Out<[usize; 3]>);
     cudaGraphGetNodes => cuGraphGetNodes(graph: Handle, nodes: Out<Handle>, count: In<usize>);
+    cudaIpcGetMemHandle => cuIpcGetMemHandle();
     cudaGraphDestroy => cuGraphDestroy(graph: Handle);
     cudaGraphExecDestroy => cuGraphExecDestroy(executable: Handle);
 }
@@ -104,7 +105,7 @@ mod unsupported {
         cudaMallocArray cudaMalloc3DArray cudaFreeArray cudaMemcpyToArray cudaMemcpy2DToArray
         cudaCreateTextureObject cudaDestroyTextureObject cudaCreateSurfaceObject
         cudaDestroySurfaceObject cudaMalloc3D cudaMemcpy3D cudaMemcpy3DAsync cudaMemset3D
-        cudaMemcpyPeer cudaMemcpyPeerAsync cudaDeviceEnablePeerAccess cudaIpcGetMemHandle
+        cudaMemcpyPeer cudaMemcpyPeerAsync cudaDeviceEnablePeerAccess
         cudaIpcOpenMemHandle cudaMemPoolCreate cudaMallocFromPoolAsync cudaDeviceGetDefaultMemPool
         cudaMemPoolSetAttribute cudaGraphCreate cudaGraphAddKernelNode cudaGraphAddMemcpyNode
         cudaGraphAddMemsetNode cudaStreamSetAttribute

@@ -105,3 +105,25 @@ fn malformed_ptx_is_refused_with_its_line() {
     );
     assert!(matches!(loaded, Err(LoadError::Syntax(error)) if error.line == 3));
 }
+
+/// CUB's scans pass a status and a value from block to block in this way.
+#[test]
+fn a_coherent_vector_is_never_seen_half_written() {
+    let ptx = ".version 8.0\n.target sm_90\n.address_size 64
+        .entry pairs(.param .u64 out) {
+        .reg .b64 %out, %i, %a, %b;\n.reg .b32 %block;\n.reg .pred %writes, %p;
+        ld.param.u64 %out, [out];\nmov.u32 %block, %ctaid.x;\nsetp.eq.u32 %writes, %block, 0;
+        mov.u64 %i, 0;\nmov.u64 %a, 0;\nmov.u64 %b, 0;
+        again:
+        @%writes st.relaxed.gpu.v2.u64 [%out], {%i, %i};
+        @!%writes ld.relaxed.gpu.v2.u64 {%a, %b}, [%out];
+        setp.ne.u64 %p, %a, %b;\n@%p trap;
+        add.u64 %i, %i, 1;\nsetp.lt.u64 %p, %i, 100000;\n@%p bra again;\n}";
+    let memory = Arc::new(Memory::default());
+    let (module, out) = (Module::load(&[ptx], &memory).unwrap(), memory.allocate(16).unwrap());
+    let parameters = out.start().to_le_bytes().into();
+    let launch =
+        Launch { grid: [2, 1, 1], block: [32, 1, 1], parameters, workers: 2, ..Launch::default() };
+    assert!(module.kernel("pairs").unwrap().run(&launch, &memory).fault.is_none());
+    assert_eq!(out.to_vec()[8..], 99_999u64.to_le_bytes());
+}
