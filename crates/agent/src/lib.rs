@@ -6,6 +6,7 @@
 mod clock;
 mod cuda;
 mod cupti;
+mod guest;
 mod interpose;
 mod lynx;
 mod motion;
@@ -18,3 +19,13 @@ mod slot;
 mod sudden_exit;
 mod twin;
 mod window;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        guest::prepare();
+        sudden_exit::prepare();
+    }
+    on_load
+};

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use warplens_record::{Placement, Process, host_name, now_ns};
+use warplens_record::{Placement, Process, host_name, masked_command, now_ns, without_signals};
 
 /// For a process that no known launcher has placed among others.
 const RANK_VARIABLES: [&str; 6] =
@@ -17,7 +17,7 @@ pub fn describe() -> Process {
         pid: std::process::id(),
         host: host_name(),
         rank: Placement::from_environment().map(|placement| placement.rank).or_else(lone_rank),
-        command: std::env::args_os().map(|argument| argument.to_string_lossy().into()).collect(),
+        command: masked_command(std::env::args_os()),
         start_ns: now_ns(),
         start_unix_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos()
             as u64,
@@ -25,27 +25,41 @@ pub fn describe() -> Process {
 }
 
 /// Starts a thread that takes none of the program's signals, and whose calls are not recorded.
-pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    // SAFETY: both sets are initialised by the calls that first use them.
-    let previous = unsafe {
-        let (mut all, mut previous) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut previous);
-        previous
-    };
-    let thread = std::thread::Builder::new()
-        .name("warplens".into())
-        .spawn(|| crate::interpose::as_agent(work));
-    // SAFETY: restores the mask that was saved above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &previous, std::ptr::null_mut()) };
-    thread.map(drop)
+pub fn spawn(work: impl FnOnce() + Send + 'static) -> std::io::Result<std::thread::Thread> {
+    let life = || _ = crate::guest::enter(|| crate::interpose::as_agent(work));
+    let thread =
+        without_signals(|| std::thread::Builder::new().name("warplens".into()).spawn(life));
+    thread.map(|handle| handle.thread().clone())
 }
 
-/// Whether the main thread has left by `pthread_exit`, and only the caller remains.
-pub fn is_last_thread() -> bool {
-    // The links are `.`, `..`, the main thread's remains and the caller.
+/// Whether the main thread has left by `pthread_exit`, and only the caller and the writing thread
+/// remain.
+pub fn are_only_ours_left() -> bool {
+    // The links are `.`, `..`, the main thread's remains and those two.
     std::fs::read_link("/proc/self/exe").is_err()
-        && std::fs::metadata("/proc/self/task").is_ok_and(|threads| threads.nlink() == 4)
+        && std::fs::metadata("/proc/self/task").is_ok_and(|threads| threads.nlink() == 5)
+}
+
+/// For work that writes to a cache, ours or the driver's. A file that outgrows `ulimit -f` raises
+/// `SIGXFSZ`, which would kill the program.
+pub fn without_size_signal<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: both sets are initialised by the calls that first use them.
+    let (signal, was_blocked) = unsafe {
+        let (mut signal, mut previous) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigemptyset(&mut signal);
+        libc::sigaddset(&mut signal, libc::SIGXFSZ);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signal, &mut previous);
+        (signal, libc::sigismember(&previous, libc::SIGXFSZ) == 1)
+    };
+    let result = work();
+    if !was_blocked {
+        // SAFETY: the set and the timeout are initialised, and the null pointers are optional.
+        unsafe {
+            libc::sigtimedwait(&signal, std::ptr::null_mut(), &std::mem::zeroed());
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &signal, std::ptr::null_mut());
+        }
+    }
+    result
 }
 
 /// Whether the bytes are a read-only part of a loaded binary, and so stay as they are.

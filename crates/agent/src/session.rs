@@ -1,23 +1,24 @@
 //! The agent's state in one process, from the first wrapped call to the exit.
 
+use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use warplens_record::{Event, Settings, Writer, now_ns};
+use warplens_record::{
+    Annotation, Event, Oddity, Settings, Writer, host_name, now_ns, without_signals,
+};
 
 use crate::cuda::Cuda;
-use crate::sudden_exit::Farewell;
+use crate::sudden_exit::ExitRequest;
 use crate::window::Window;
-use crate::{interpose, nvtx, process};
+use crate::{guest, interpose, nvtx, process};
 
-const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
-const LONGEST_SLEEP: Duration = Duration::from_millis(20);
-/// Draining more often than that takes costs less than fresh memory for the spool.
-const CHUNKS_PER_DRAIN: usize = 16;
+const GATHER_INTERVAL: Duration = Duration::from_millis(10);
+const END_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Session {
     pub settings: Settings,
@@ -27,7 +28,10 @@ pub struct Session {
     pub openacc: crate::openacc::OpenAcc,
     pub nvtx: nvtx::Handles,
     pub window: Window,
-    pub farewell: Farewell,
+    pub exit_request: ExitRequest,
+    /// Calls that [`guest::enter`] turned away, and that the recording does not mention yet.
+    turned_away: AtomicU64,
+    turned_away_nvtx: AtomicU64,
     notices: Mutex<FxHashSet<String>>,
     last_number: AtomicU32,
     /// Held while the background thread works, so that the exit does not cut it short.
@@ -36,7 +40,6 @@ pub struct Session {
 
 /// A forked child drops this pointer, and with it every lock that another thread may have held.
 static CURRENT: AtomicPtr<OnceLock<Option<Session>>> = AtomicPtr::new(std::ptr::null_mut());
-static HAS_STARTED_DRIVER: AtomicBool = AtomicBool::new(false);
 static IS_FORK_OF_CUPTI: AtomicBool = AtomicBool::new(false);
 
 #[inline]
@@ -47,17 +50,24 @@ fn cell() -> Option<&'static OnceLock<Option<Session>>> {
 
 impl Session {
     /// Starts one if need be. Absent outside `warplens run`, or if the recording cannot be written.
+    #[inline]
     pub fn get() -> Option<&'static Self> {
-        if cell().is_none() {
-            let new = Box::into_raw(Box::default());
-            let _ = CURRENT.compare_exchange(
-                std::ptr::null_mut(),
-                new,
-                Ordering::AcqRel,
-                Ordering::Acquire,
-            );
+        match cell().and_then(OnceLock::get) {
+            Some(session) => session.as_ref(),
+            None => Self::get_first(),
         }
-        cell()?.get_or_init(|| catch_unwind(Self::start).ok().flatten()).as_ref()
+    }
+
+    #[cold]
+    fn get_first() -> Option<&'static Self> {
+        let start = || {
+            let new = Box::into_raw(Box::default());
+            let (success, failure) = (Ordering::AcqRel, Ordering::Acquire);
+            let _ = CURRENT.compare_exchange(std::ptr::null_mut(), new, success, failure);
+            let start = || interpose::as_agent(|| catch_unwind(Self::start).ok().flatten());
+            cell()?.get_or_init(start).as_ref()
+        };
+        guest::uncancellable(|| without_signals(|| guest::on_new_stack(start)))
     }
 
     #[inline]
@@ -69,16 +79,24 @@ impl Session {
         static HANDLERS: Once = Once::new();
         HANDLERS.call_once(|| {
             std::panic::set_hook(Box::new(|_| {}));
-            // SAFETY: the handlers are plain functions of a library that is never unloaded.
-            unsafe {
-                libc::pthread_atfork(None, None, Some(forget_in_child));
-                libc::atexit(end);
-            }
+            // SAFETY: the handler is a plain function of a library that is never unloaded.
+            unsafe { libc::pthread_atfork(None, None, Some(forget_in_child)) };
+            end_before_earlier_handlers();
         });
         let settings = Settings::from_environment().or_else(crate::lynx::settings)?;
-        let writer = Writer::create(&settings.directory, &process::describe()).ok()?;
-        // Without this thread, recording threads drain their own chunks and the exit does the rest.
-        let _ = process::spawn(serve);
+        let directories =
+            [&settings.directory].into_iter().chain(&settings.inbox).cloned().collect();
+        let inside = |life: &mut dyn FnMut()| _ = guest::enter(life);
+        let writer = Writer::create_in_any(directories, &process::describe(), inside).ok()?;
+        // No command runs on this host to do it.
+        if settings.host.as_ref().is_some_and(|host| *host != host_name()) {
+            writer.sweep_spools();
+        }
+        let exit_request = ExitRequest::new();
+        // Without this thread, the exit gathers all that the device has done.
+        if let Ok(thread) = process::spawn(serve) {
+            let _ = exit_request.server.set(thread);
+        }
         Some(Self {
             cuda: Cuda::new(IS_FORK_OF_CUPTI.load(Ordering::Relaxed)),
             nvtx: Default::default(),
@@ -87,7 +105,9 @@ impl Session {
             openacc: Default::default(),
             settings,
             writer,
-            farewell: Farewell::new(),
+            exit_request,
+            turned_away: AtomicU64::new(0),
+            turned_away_nvtx: AtomicU64::new(0),
             notices: Mutex::default(),
             last_number: AtomicU32::new(0),
             has_ended: Mutex::new(false),
@@ -106,6 +126,16 @@ impl Session {
         if self.notices.lock().insert(text.clone()) {
             self.record(Event::Notice { text });
         }
+    }
+
+    /// Counts a call that came while its thread was inside the agent. It takes no lock.
+    pub fn turn_away() {
+        Self::running().inspect(|session| _ = session.turned_away.fetch_add(1, Ordering::Relaxed));
+    }
+
+    /// The same for a call of NVTX, which counts as an oddity of the program's.
+    pub fn turn_away_nvtx() {
+        Self::running().inspect(|it| _ = it.turned_away_nvtx.fetch_add(1, Ordering::Relaxed));
     }
 
     /// For the ids of kernels and site lists.
@@ -128,32 +158,62 @@ impl Session {
         }
     }
 
+    /// Does rare and heavy work on a program's thread, and records how long that took.
     pub fn record_overhead<T>(&self, work: impl FnOnce() -> T) -> T {
         let start_ns = now_ns();
-        let result = work();
+        let result = guest::with_room(|| process::without_size_signal(work));
         self.record(Event::Overhead { start_ns, end_ns: now_ns() });
         result
+    }
+
+    fn record_turned_away(&self) {
+        if let count @ 1.. = self.turned_away.swap(0, Ordering::Relaxed) {
+            let what = "calls that a signal handler made while warplens was at work".into();
+            self.record(Event::Lost { what, count });
+        }
+        let nested = self.turned_away_nvtx.swap(0, Ordering::Relaxed);
+        for _ in (0..nested).filter(|_| self.window.is_open()) {
+            self.writer.record(&Event::Annotation(Annotation::Oddity(Oddity::NestedCall)));
+        }
+    }
+
+    /// Records what is left, and ends the stream.
+    fn end(&'static self, status: c_int) {
+        self.contain(|| self.cuda.gather_all(self));
+        self.contain(|| {
+            crate::motion::sharing::record_networks(self);
+            self.record_turned_away();
+            // The parent sees only the low byte.
+            if let code @ 1.. = status as u8 {
+                self.record(Event::Failed { code });
+            }
+        });
+        self.contain(|| self.writer.finish());
     }
 }
 
 /// It wakes by the clock alone: a thread that the program wakes may be put on the program's core.
 fn serve() {
-    let mut sleep = SHORTEST_SLEEP;
     loop {
-        std::thread::sleep(sleep);
+        std::thread::park_timeout(GATHER_INTERVAL);
         let Some(session) = Session::running() else { continue };
-        let has_ended = session.has_ended.lock();
-        // Ours must not keep alive a process whose own threads have all exited.
-        if *has_ended || process::is_last_thread() {
+        if process::are_only_ours_left() {
+            // The last thread to end does this. The writing thread must not, as the program's exit
+            // handlers would find none of their descriptors there.
+            guest::outside(|| std::process::exit(0));
+        }
+        let mut has_ended = session.has_ended.lock();
+        if *has_ended {
             return;
         }
-        session.contain(|| {
-            session.cuda.gather(session);
-            let is_busy = session.writer.drain() > CHUNKS_PER_DRAIN;
-            sleep = if is_busy { sleep / 2 } else { sleep * 5 / 4 }
-                .clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
-        });
-        session.farewell.serve(|| session.contain(|| session.cuda.gather_all(session)));
+        if let Some(status) = session.exit_request.pending() {
+            *has_ended = true;
+            session.end(status);
+            session.exit_request.complete();
+        } else {
+            session.contain(|| session.cuda.gather(session));
+            session.contain(|| session.record_turned_away());
+        }
     }
 }
 
@@ -163,26 +223,29 @@ extern "C" fn forget_in_child() {
     CURRENT.store(std::ptr::null_mut(), Ordering::Release);
 }
 
-extern "C" fn end() {
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     let Some(session) = Session::running() else { return };
-    // The background thread may be stuck in the driver; the program's exit must not be.
-    let mut has_ended = session.has_ended.try_lock_for(Duration::from_secs(2));
-    if !has_ended.as_deref_mut().is_some_and(|has_ended| std::mem::replace(has_ended, true)) {
-        interpose::as_agent(|| session.contain(|| session.cuda.gather_all(session)));
-        session.contain(|| session.writer.finish());
-        interpose::as_agent(|| session.contain(|| crate::lynx::finish(&session.settings)));
+    let end = || {
+        // The background thread may be stuck in the driver; the program's exit must not be.
+        let mut has_ended = session.has_ended.try_lock_for(END_PATIENCE);
+        if !has_ended.as_deref_mut().is_some_and(|has_ended| std::mem::replace(has_ended, true)) {
+            session.end(status);
+            session.contain(|| crate::lynx::finish(&session.settings));
+        }
+        session.exit_request.complete();
+    };
+    let end = || without_signals(|| guest::on_new_stack(|| interpose::as_agent(end)));
+    if guest::uncancellable(|| guest::enter(end)).is_none() {
+        // A signal handler has called `exit`, and the code that it interrupted may hold any lock.
+        session.exit_request.wait(status);
     }
-    session.farewell.waive();
 }
 
-/// Has the session end before the exit handlers registered so far, such as the driver's. It is
-/// called when the driver starts.
+/// Has the session end before the exit handlers registered so far, such as the driver's.
 pub fn end_before_earlier_handlers() {
-    HAS_STARTED_DRIVER.store(true, Ordering::Relaxed);
-    // SAFETY: `end` is a plain function, and does its work only once.
-    unsafe { libc::atexit(end) };
-}
-
-pub fn has_started_driver() -> bool {
-    HAS_STARTED_DRIVER.load(Ordering::Relaxed)
+    unsafe extern "C" {
+        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    // SAFETY: the handler ignores its argument, and does its work only once.
+    unsafe { on_exit(at_exit, std::ptr::null_mut()) };
 }

@@ -2,71 +2,77 @@
 //! times and counts would be lost.
 //!
 //! It may be called in a signal handler or after `vfork`. So the caller takes no lock and allocates
-//! nothing: it only waits, for a bounded time, while the agent's thread does the work.
+//! nothing: it only waits, for a bounded time, while the agent's thread ends the session.
 
 use std::ffi::c_int;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
+use std::thread::Thread;
 use std::time::{Duration, Instant};
 
+use crate::guest;
 use crate::interpose::Library;
 use crate::session::Session;
 
 const PATIENCE: Duration = Duration::from_secs(3);
+/// A signal handler has interrupted the agent, which may hold a lock that its thread needs.
+const PATIENCE_INSIDE: Duration = Duration::from_millis(100);
+const NO_STATUS: i64 = i64::MIN;
 
 /// The `_exit` after ours, which may be a sanitizer's.
 static NEXT: AtomicUsize = AtomicUsize::new(0);
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static FIND_NEXT: extern "C" fn() = {
-    extern "C" fn find_next() {
-        NEXT.store(Library::NEXT.symbol(c"_exit").unwrap_or(0), SeqCst);
-    }
-    find_next
-};
+pub fn prepare() {
+    NEXT.store(Library::NEXT.symbol(c"_exit").unwrap_or(0), SeqCst);
+}
 
-/// How a leaving thread asks the agent's thread for its last work.
-pub struct Farewell {
+/// How a thread that cannot end the session itself has the agent's thread do that.
+pub struct ExitRequest {
     pid: u32,
-    is_wanted: AtomicBool,
+    pub server: OnceLock<Thread>,
+    status: AtomicI64,
     is_done: AtomicBool,
 }
 
-impl Farewell {
+impl ExitRequest {
     pub fn new() -> Self {
-        Self { pid: std::process::id(), is_wanted: false.into(), is_done: false.into() }
+        let (pid, status) = (std::process::id(), NO_STATUS.into());
+        Self { pid, server: OnceLock::new(), status, is_done: false.into() }
     }
 
-    /// Does the work if a thread waits for it.
-    pub fn serve(&self, work: impl FnOnce()) {
-        if self.is_wanted.load(SeqCst) && !self.is_done.load(SeqCst) {
-            work();
-            self.is_done.store(true, SeqCst);
-        }
+    /// The status of the thread that waits, if one does.
+    pub fn pending(&self) -> Option<c_int> {
+        self.status.load(SeqCst).try_into().ok().filter(|_| !self.is_done.load(SeqCst))
     }
 
-    /// The process has ended in the usual way.
-    pub fn waive(&self) {
+    /// The session has ended.
+    pub fn complete(&self) {
         self.is_done.store(true, SeqCst);
     }
 
-    fn wait(&self) {
+    pub fn wait(&self, status: c_int) {
         // After `vfork`, the session is the parent's.
-        if self.pid == std::process::id() {
-            self.is_wanted.store(true, SeqCst);
-            let start = Instant::now();
-            while !self.is_done.load(SeqCst) && start.elapsed() < PATIENCE {
-                std::thread::sleep(Duration::from_millis(1));
+        let Some(server) = self.server.get().filter(|_| self.pid == std::process::id()) else {
+            return;
+        };
+        self.status.store(status.into(), SeqCst);
+        server.unpark();
+        let is_inside = guest::Presence::of_this_thread().is_inside();
+        let (start, patience) =
+            (Instant::now(), if is_inside { PATIENCE_INSIDE } else { PATIENCE });
+        guest::uncancellable(|| {
+            while !self.is_done.load(SeqCst) && start.elapsed() < patience {
+                std::thread::sleep(Duration::from_micros(200));
             }
-        }
+        });
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn _exit(status: c_int) -> ! {
-    if let Some(session) = Session::running().filter(|_| crate::session::has_started_driver()) {
-        session.farewell.wait();
+    if let Some(session) = Session::running() {
+        session.exit_request.wait(status);
     }
     // SAFETY: the address is null or that of `_exit`, and the system call takes a number.
     unsafe {

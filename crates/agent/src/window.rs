@@ -80,6 +80,7 @@ impl Window {
         match *event {
             _ if matches!(self.capture, Capture::All) => true,
             Event::Launch(launch) => launch.call != OUTSIDE,
+            Event::Partition { call, .. } => call != OUTSIDE,
             Event::Transfer(transfer) => transfer.call != OUTSIDE,
             Event::Data(DataEvent::Caller(..)) => true,
             Event::Data(

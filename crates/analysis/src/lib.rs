@@ -7,6 +7,7 @@ mod annotations;
 pub mod code;
 mod cost;
 mod findings;
+mod keep;
 mod kernel;
 mod motion;
 mod names;
@@ -19,6 +20,8 @@ mod trace;
 
 pub use cost::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
 pub use findings::Finding;
+pub use findings::checks::Check;
+pub use keep::keep_sources;
 pub use kernel::Timing;
 pub use motion::SourceText;
 pub use profile::Profile;

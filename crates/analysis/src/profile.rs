@@ -34,9 +34,8 @@ impl Profile {
             kernels.extend(kernel::of_process(&trace, &samples));
             traces.push(trace);
         }
-        let wall_ns = manifest.as_ref().and_then(|manifest| manifest.wall_ns);
         let sources = Sources::open(directory);
-        let findings = findings::find(&kernels, &traces, &sources, wall_ns);
+        let findings = findings::find(&kernels, &traces, &sources, manifest.as_ref());
         let mut profile = Self { manifest, traces, kernels, findings, sources, damage, unsalvaged };
         code::keep_sources(&mut profile);
         Ok(profile)

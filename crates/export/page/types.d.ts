@@ -13,6 +13,7 @@ interface ReportData {
   summary: Summary;
   process_names: Record<number, string>;
   findings: Finding[];
+  all_clear: string[];
   /** For each finding, whether the timeline shows it. */
   has_place: boolean[];
   kernels: Kernel[];
@@ -44,10 +45,19 @@ interface Summary {
     other_host_ns: number | null;
     calls: CallTotal[];
   };
+  unfinished: Unfinished[];
   ranges: RangeTotal[];
   tasks: Task[];
   oddities: Record<string, number>;
   missing: string[];
+}
+
+interface Unfinished {
+  process: number;
+  call: string | null;
+  duration_ns: number;
+  kernel: string | null;
+  is_in_graph: boolean;
 }
 
 interface CallTotal {

@@ -32,6 +32,8 @@ pub(crate) fn shift(event: &mut Event, by_ns: u64) {
     let shift = |ns: &mut u64| *ns = ns.saturating_add(by_ns);
     match event {
         Event::Call(Call { start_ns: ns, .. })
+        | Event::Unfinished { call: Call { start_ns: ns, .. }, .. }
+        | Event::LastSeen { time_ns: ns }
         | Event::Activity(Activity { time_ns: Some((ns, _)), .. })
         | Event::End { time_ns: ns }
         | Event::Data(DataEvent::Construct(Construct { start_ns: ns, .. }))

@@ -124,6 +124,12 @@ pub enum Purpose {
     Runtime,
 }
 
+impl Purpose {
+    pub fn variable(self) -> Option<Variable> {
+        if let Self::OpenAcc(variable) = self { Some(variable) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MemoryChange {
     pub call: CallId,
@@ -136,4 +142,10 @@ pub enum Change {
     Allocated { bytes: u64, caller: Option<CallerId>, by_openacc: bool },
     Filled { bytes: u64 },
     Freed,
+}
+
+impl Change {
+    pub fn caller(self) -> Option<CallerId> {
+        if let Self::Allocated { caller, .. } = self { caller } else { None }
+    }
 }

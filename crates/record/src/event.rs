@@ -93,7 +93,40 @@ pub enum Event {
         after: CallId,
         is_on: bool,
     },
+    /// A call that had not returned after this long; its `status` means nothing. There may be
+    /// several of one call, and its [`Event::Call`] if it did return in the end.
+    Unfinished {
+        call: Call,
+        /// The one that it was launching.
+        kernel: Option<KernelId>,
+    },
+    /// The process did not exit, and was still alive at this time.
+    LastSeen {
+        time_ns: u64,
+    },
+    /// The device's records of some work are missing. None of that was asked for up to `after`.
+    Dropped {
+        after: CallId,
+    },
+    /// The kernels of this call could use only this many of the device's multiprocessors; 0 if it is
+    /// not known how many.
+    Partition {
+        call: CallId,
+        multiprocessors: u32,
+    },
+    /// Device memory may be read or written by what the recording does not show: another process,
+    /// a network card, or a function that the agent does not know.
+    UnseenAccess,
+    /// The process is exiting with this status, which is not 0.
+    Failed {
+        code: u8,
+    },
 }
+
+/// How [`Event::Lost`] starts its `what` where records of any kind may be among them.
+pub const UNWRITTEN: &str = "records that could not be written";
+/// The `what` that goes with [`Event::Dropped`].
+pub const DROPPED: &str = "device records that CUPTI dropped";
 
 /// Who wrote a stream.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -113,8 +113,14 @@ pub fn records(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// The record that owns up to records the writer had to drop.
-pub fn lost_record(count: u64) -> Vec<u8> {
-    let what = "records that could not be written (is the disk full?)".into();
+/// The record that owns up to records the writer had to drop, given the `errno` that says why.
+pub fn lost_record(count: u64, error: i32) -> Vec<u8> {
+    let cause = match error {
+        0 => "(is the disk full?)".into(),
+        libc::ENOSPC | libc::EDQUOT => "as the disk or its quota was full".into(),
+        libc::EFBIG => "past the limit on a file's size: raise `ulimit -f`".into(),
+        error => format!("({})", std::io::Error::from_raw_os_error(error)),
+    };
+    let what = format!("{} {cause}", crate::UNWRITTEN);
     encode(&Event::Lost { what, count }).unwrap_or_default()
 }

@@ -60,7 +60,7 @@ impl RankRun {
     }
 }
 
-fn path(directory: &Path, rank: u32) -> PathBuf {
+pub(crate) fn path(directory: &Path, rank: u32) -> PathBuf {
     directory.join(format!("{PREFIX}{rank}.json"))
 }
 

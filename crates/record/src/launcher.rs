@@ -2,6 +2,8 @@
 
 use std::env;
 
+use twox_hash::XxHash3_64;
+
 /// One process's place in a job of several.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Placement {
@@ -11,6 +13,8 @@ pub struct Placement {
     pub job: String,
     /// Whether the next job is sure to have another id.
     pub is_job_unique: bool,
+    /// Whether `srun` started it, or a shell that `srun` started.
+    pub is_from_slurm: bool,
 }
 
 struct Launcher {
@@ -21,22 +25,23 @@ struct Launcher {
     shared: &'static [&'static str],
 }
 
-/// Innermost first: `mpirun` may itself run in a step of Slurm's, and `torchrun` in either.
-const LAUNCHERS: [Launcher; 4] = [
-    Launcher {
-        rank: "RANK",
-        size: "WORLD_SIZE",
-        unique: &[],
-        shared: &["TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"],
-    },
+/// `torchrun`, and any script or scheduler that sets PyTorch's variables.
+const PYTORCH: Launcher = Launcher {
+    rank: "RANK",
+    size: "WORLD_SIZE",
+    unique: &[],
+    shared: &["TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"],
+};
+
+/// Open MPI's key to its transports, which a recording must not give away.
+const JOB_KEY: &str = "OMPI_MCA_orte_precondition_transports";
+
+/// Innermost first: `mpirun` may itself run in a step of Slurm's.
+const LAUNCHERS: [Launcher; 3] = [
     Launcher {
         rank: "OMPI_COMM_WORLD_RANK",
         size: "OMPI_COMM_WORLD_SIZE",
-        unique: &[
-            "PMIX_NAMESPACE",
-            "OMPI_MCA_ess_base_jobid",
-            "OMPI_MCA_orte_precondition_transports",
-        ],
+        unique: &["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", JOB_KEY],
         shared: &[],
     },
     // Hydra starts its helpers in a step of their own, and gives its jobs no id.
@@ -62,20 +67,34 @@ impl Placement {
     }
 
     fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let number = |name| variable(name)?.parse::<u32>().ok();
-        // Containers often have a `RANK` of their own, which says nothing of an MPI job inside.
-        let is_torchrun = variable("TORCHELASTIC_RUN_ID").is_some();
-        LAUNCHERS[usize::from(!is_torchrun)..].iter().find_map(|launcher| {
-            let (rank, size) = (number(launcher.rank)?, number(launcher.size)?);
-            let names = launcher.unique.iter().chain(launcher.shared);
-            let job: Vec<_> = names.filter_map(|name| variable(name)).collect();
-            let is_job_unique = launcher.unique.iter().any(|name| variable(name).is_some());
-            (rank < size && size > 1).then(|| Self {
-                rank,
-                size,
-                job: job.join(" "),
-                is_job_unique,
-            })
+        let is_set = |name| variable(name).is_some();
+        let outer = LAUNCHERS.iter().find_map(|launcher| launcher.place(&variable));
+        // A container or a batch script often has a `RANK`, which says nothing of a job inside it.
+        let is_innermost = |own: &Self| match &outer {
+            _ if is_set("TORCHELASTIC_RUN_ID") => true,
+            Some(outer) => is_set("LOCAL_RANK") && own.size > outer.size,
+            None => is_set("MASTER_ADDR") || is_set("LOCAL_RANK"),
+        };
+        PYTORCH.place(&variable).filter(is_innermost).or(outer)
+    }
+}
+
+impl Launcher {
+    fn place(&self, variable: impl Fn(&str) -> Option<String>) -> Option<Placement> {
+        let number = |name| variable(name)?.trim().parse::<u32>().ok();
+        let (rank, size) = (number(self.rank)?, number(self.size)?);
+        let part = |&name: &&str| match variable(name)? {
+            key if name == JOB_KEY => Some(format!("{:x}", XxHash3_64::oneshot(key.as_bytes()))),
+            value => Some(value),
+        };
+        let job: Vec<_> = self.unique.iter().chain(self.shared).filter_map(part).collect();
+        (rank < size && size > 1).then(|| Placement {
+            rank,
+            size,
+            job: job.join(" "),
+            is_job_unique: self.unique.iter().any(|name| variable(name).is_some()),
+            is_from_slurm: self.rank == "SLURM_PROCID"
+                || self.rank == "PMI_RANK" && variable("MPI_LOCALRANKID").is_none(),
         })
     }
 }
@@ -101,6 +120,22 @@ mod tests {
         let mpi = format!("{step} OMPI_COMM_WORLD_RANK=5 OMPI_COMM_WORLD_SIZE=8 PMIX_NAMESPACE=n");
         assert_eq!(place(&mpi), Some((5, 8, "n".into())));
         assert_eq!(place(&format!("{mpi} TORCHELASTIC_RUN_ID=r")), Some((3, 4, "r".into())));
+    }
+
+    #[test]
+    fn pytorchs_variables_count_unless_another_launcher_is_inside_them() {
+        let plain = "RANK=3 WORLD_SIZE=4 MASTER_ADDR=a";
+        assert_eq!(place(plain), Some((3, 4, "a".into())));
+        let step = format!("{plain} SLURM_PROCID=1 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2");
+        assert_eq!(place(&step), Some((1, 2, "0".into())));
+        assert_eq!(place(&format!("{step} LOCAL_RANK=1")), Some((3, 4, "a".into())));
+    }
+
+    #[test]
+    fn a_jobs_key_tells_jobs_apart_without_being_shown() {
+        let id =
+            |key| place(&format!("OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 {JOB_KEY}={key}"));
+        assert!(id("secret") != id("other") && !id("secret").unwrap().2.contains("secret"));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::spool::check_size_limit;
+use crate::private_file::check_size_limit;
 use crate::{FORMAT_VERSION, Job, OpenError, RankRun};
 
 pub(crate) const FILE: &str = "warplens.json";

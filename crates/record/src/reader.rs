@@ -6,7 +6,9 @@ use std::{fmt, io};
 
 use crate::header::{self, Header, HeaderError};
 use crate::scan::{Piece, Scanner};
-use crate::{Event, FORMAT_VERSION, Manifest, Process, clock, decode, frame, manifest};
+use crate::{
+    Event, FORMAT_VERSION, Manifest, Process, clock, decode, frame, manifest, masked_command,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -69,7 +71,7 @@ pub fn is_recording_file(path: &Path) -> bool {
     is_stream(path) || crate::is_rank_file(path) || names.iter().any(|name| path.ends_with(name))
 }
 
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     let token = || path.file_stem()?.to_str()?.rsplit_once('-').map(|(_, token)| token);
     path.extension().is_some_and(|extension| extension == header::EXTENSION)
         && token().is_some_and(|token| token.len() == 16 && u64::from_str_radix(token, 16).is_ok())
@@ -92,7 +94,11 @@ impl Recording {
         let mut recording = Self { manifest: None, streams: Vec::new(), damage: Vec::new() };
         if file.is_file() {
             match Manifest::read(&file)? {
-                Ok(manifest) => recording.manifest = Some(manifest),
+                Ok(manifest) => {
+                    // Earlier versions recorded commands as they were.
+                    let command = masked_command(&manifest.command);
+                    recording.manifest = Some(Manifest { command, ..manifest });
+                }
                 Err((offset, problem)) => recording.damage.push(Damage { file, offset, problem }),
             }
         } else if paths.is_empty() {
@@ -100,7 +106,8 @@ impl Recording {
         }
         for path in paths {
             match File::open(&path).map_err(HeaderError::Io).and_then(|file| Header::read(&file)) {
-                Ok((Header { process, .. }, first_frame)) => {
+                Ok((Header { mut process, .. }, first_frame)) => {
+                    process.command = masked_command(&process.command);
                     recording.streams.push(Stream { path, process, first_frame, shift_ns: 0 });
                 }
                 // Without a manifest to say otherwise, the whole recording is a later version's.

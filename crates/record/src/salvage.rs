@@ -6,23 +6,25 @@ use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::Event;
 use crate::frame::{self, Origin};
 use crate::header::Header;
+use crate::private_file::check_size_limit;
 use crate::reader::stream_paths;
 use crate::scan::{Piece, Scanner};
 use crate::spool::{self, Spool};
 
-/// Completes the streams of this host's processes that were killed, or left by `_exit` or `exec`,
+/// Completes the streams of this host's processes that were killed, or left by `exec`,
 /// and removes their spools. Returns one line for each stream that had to stay incomplete.
 pub fn salvage(directory: &Path) -> Vec<String> {
     let paths = stream_paths(directory).unwrap_or_default();
     paths.iter().filter_map(|path| salvage_stream(path)).collect()
 }
 
-/// The same without opening other hosts' streams, for when every rank of a large job does it.
+/// Salvages without opening other hosts' streams, for when every rank of a large job does it.
 pub fn salvage_own_host(directory: &Path) {
     let host: String = crate::host_name().chars().take_while(char::is_ascii_alphanumeric).collect();
     let mut paths = stream_paths(directory).unwrap_or_default();
@@ -32,83 +34,113 @@ pub fn salvage_own_host(directory: &Path) {
     paths.iter().for_each(|path| drop(salvage_stream(path)));
 }
 
-fn salvage_stream(path: &Path) -> Option<String> {
+pub(crate) fn salvage_stream(path: &Path) -> Option<String> {
     // Unreadable streams are the reader's to report.
     let (header, first_frame) = Header::read(&File::open(path).ok()?).ok()?;
-    let (spool, lock) = Spool::open(Path::new(OsStr::from_bytes(&header.spool)), header.token)?;
+    let places = [OsStr::from_bytes(&header.spool).into(), spool::aside(header.token)];
+    let open = |place| Some((place, Spool::open(place, header.token)?));
+    let (spool_path, (spool, file)) = places.iter().map(PathBuf::as_path).find_map(open)?;
     let pid = header.process.pid;
-    if is_running(&header) {
+    if Spool::is_in_use(&file) {
         return Some(format!(
             "Process {pid} is still running, so its latest events are missing: report again once it ends."
         ));
     }
+    let mut records = None;
     // Of two commands that salvage at once, the second finds the spool gone.
-    let result = lock.lock().and_then(|()| {
-        if spool.path.exists() {
-            append(path, first_frame, &spool)?;
-            fs::remove_file(&spool.path)?;
+    let result = file.lock().and_then(|()| {
+        if spool_path.exists() {
+            let stream = OpenOptions::new().read(true).write(true).open(path)?;
+            let remainder = Remainder::find(&stream, first_frame, &spool)?;
+            records = Some(remainder.records);
+            remainder.append_to(&stream)?;
+            fs::remove_file(spool_path)?;
         }
         Ok(())
     });
     let error = result.err()?;
-    let dropped = match spool.lost().load(Relaxed) {
+    let dropped = match spool.header().lost.load(Relaxed) {
         0 => String::new(),
         count => format!(" dropped {count} records, and"),
     };
+    let fix = match error.kind() {
+        io::ErrorKind::FileTooLarge => "raise `ulimit -f`",
+        _ => "make it writable or free some space",
+    };
     Some(format!(
-        "Process {pid}{dropped} left events in {} that cannot be added to {} ({error}): make it writable or free some space, then report again.",
-        spool.path.display(),
+        "Process {pid}{dropped} left {} in {} that cannot be added to {} ({error}): {fix}, then report again.",
+        records.map_or("events".into(), |count| format!("{count} records")),
+        spool_path.display(),
         path.display()
     ))
 }
 
-/// Asks whether the pid still maps this spool, which also sees through `exec` and pid reuse.
-fn is_running(header: &Header) -> bool {
-    let name = spool::file_name(header.token);
-    match fs::read(format!("/proc/{}/maps", header.process.pid)) {
-        Ok(maps) => String::from_utf8_lossy(&maps).contains(&name),
-        Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
-    }
+/// What a spool has and its stream lacks.
+struct Remainder {
+    /// Of the stream's last whole frame.
+    end: u64,
+    frames: Vec<u8>,
+    records: usize,
 }
 
-fn append(path: &Path, first_frame: u64, spool: &Spool) -> io::Result<()> {
-    let file = OpenOptions::new().read(true).write(true).open(path)?;
-    // By sequence number: the chunk, and how many of its bytes the stream has already.
-    let mut chunks: BTreeMap<_, _> =
-        spool.chunks().map(|chunk| (chunk.sequence(), (chunk, 0))).collect();
-    chunks.remove(&0);
-    let mut lost = spool.lost().load(Relaxed);
+impl Remainder {
+    fn find(stream: &File, first_frame: u64, spool: &Spool) -> io::Result<Self> {
+        // By sequence number: the chunk, and how many of its bytes the stream has already.
+        let mut chunks: BTreeMap<_, _> =
+            spool.chunks().map(|chunk| (chunk.sequence(), (chunk, 0))).collect();
+        chunks.remove(&0);
+        let header = spool.header();
+        let mut lost = header.lost.load(Relaxed);
 
-    let mut scanner = Scanner::new(&file, first_frame)?;
-    let mut end = first_frame;
-    while let Some(piece) = scanner.next()? {
-        match piece {
-            Piece::Frame(origin, records) => {
-                if let Some((_, written)) = chunks.get_mut(&origin.sequence) {
-                    *written = origin.offset.saturating_add(records.len() as u32);
+        let mut scanner = Scanner::new(stream, first_frame)?;
+        let mut remainder = Self { end: first_frame, frames: Vec::new(), records: 0 };
+        while let Some(piece) = scanner.next()? {
+            match piece {
+                Piece::Frame(origin, records) => {
+                    if let Some((_, written)) = chunks.get_mut(&origin.sequence) {
+                        *written = origin.offset.saturating_add(records.len() as u32);
+                    }
                 }
+                // The kill interrupted a write. A chunk is written again; a lone record is gone.
+                Piece::Torn(origin, _) => {
+                    lost += u64::from(origin.is_some_and(|origin| origin.sequence == 0));
+                    break;
+                }
+                Piece::Damaged(_) => {}
             }
-            // The kill interrupted a write. A chunk is written again; a lone record is gone.
-            Piece::Torn(origin, _) => {
-                lost += u64::from(origin.is_some_and(|origin| origin.sequence == 0));
-                break;
-            }
-            Piece::Damaged(_) => {}
+            remainder.end = scanner.position();
         }
-        end = scanner.position();
+
+        for (chunk, written) in chunks.values() {
+            let (origin, records) = chunk.records_from(*written);
+            remainder.records += frame::records(records).count();
+            remainder.push(origin, records);
+        }
+        for (tid, record) in spool.unfinished_calls(0) {
+            remainder.push(Origin::direct(tid), &record);
+        }
+        if lost > 0 {
+            let record = frame::lost_record(lost, header.loss_error.load(Relaxed));
+            remainder.push(Origin::direct(0), &record);
+        }
+        let last = match [&header.end_ns, &header.alive_ns].map(|time| time.load(Relaxed)) {
+            [0, 0] => None,
+            [0, time_ns] => frame::encode(&Event::LastSeen { time_ns }),
+            [time_ns, _] => frame::encode(&Event::End { time_ns }),
+        };
+        remainder.push(Origin::direct(0), &last.unwrap_or_default());
+        Ok(remainder)
     }
 
-    let mut frames = Vec::new();
-    for (chunk, written) in chunks.values() {
-        let (origin, records) = chunk.records_from(*written);
+    fn push(&mut self, origin: Origin, records: &[u8]) {
         if !records.is_empty() {
-            frame::push_frame(&mut frames, origin, records);
+            frame::push_frame(&mut self.frames, origin, records);
         }
     }
-    if lost > 0 {
-        frame::push_frame(&mut frames, Origin::direct(0), &frame::lost_record(lost));
+
+    fn append_to(&self, stream: &File) -> io::Result<()> {
+        check_size_limit(self.end + self.frames.len() as u64)?;
+        stream.set_len(self.end)?;
+        stream.write_all_at(&self.frames, self.end).inspect_err(|_| drop(stream.set_len(self.end)))
     }
-    spool::check_size_limit(end + frames.len() as u64)?;
-    file.set_len(end)?;
-    file.write_all_at(&frames, end).inspect_err(|_| drop(file.set_len(end)))
 }

@@ -23,6 +23,12 @@ pub struct Settings {
     pub cache: Option<PathBuf>,
     #[serde(default)]
     pub capture: Capture,
+    /// Where a process that has changed its user, and so cannot write to `directory`, records.
+    #[serde(default)]
+    pub inbox: Option<PathBuf>,
+    /// Where the command runs.
+    #[serde(default)]
+    pub host: Option<String>,
 }
 
 /// Which parts of the run are recorded.

@@ -23,6 +23,11 @@ pub fn cuda_home() -> PathBuf {
     packages().join("nvidia/cu13")
 }
 
+/// Holds `cu13` of the newest CUDA, and `cuda_cupti` of an old one.
+pub fn other_cuda_versions() -> PathBuf {
+    packages().join("other/nvidia")
+}
+
 /// Such as `ptxas`.
 pub fn cuda_tool(name: &str) -> Command {
     let installed = cuda_home().join("bin").join(name);

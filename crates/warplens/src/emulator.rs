@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, io};
 
 use anyhow::{Context, Result};
 use twox_hash::XxHash3_128;
@@ -43,7 +43,7 @@ impl Emulator {
 }
 
 fn unpack_in(directory: &Path) -> io::Result<()> {
-    fs::create_dir_all(directory)?;
+    agent::create_directory(directory)?;
     for (name, contents) in EMULATOR {
         agent::place(&directory.join(name), contents)?;
     }

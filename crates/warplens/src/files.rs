@@ -1,7 +1,6 @@
 //! `warplens files`.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -33,7 +32,6 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         let path = arguments.directory.join(name);
         fs::create_dir_all(path.with_file_name(""))
             .and_then(|()| place(&path, contents))
-            .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o644)))
             .with_context(|| {
                 format!("cannot write {}; choose a writable directory", path.display())
             })?;

@@ -57,7 +57,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let result = match Command::parse() {
+    let command = Command::parse();
+    let is_diff = matches!(command, Command::Diff(_));
+    let result = match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
@@ -76,6 +78,6 @@ fn main() -> ExitCode {
             Some(mistake) => terminal::warn_with_excerpt(&mistake.to_string()),
             None => terminal::warn(format!("{error:#}")),
         }
-        ExitCode::FAILURE
+        if is_diff { diff::TROUBLE.into() } else { ExitCode::FAILURE }
     })
 }

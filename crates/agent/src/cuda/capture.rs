@@ -1,6 +1,6 @@
 //! Stream captures, during which loading or allocating would break the program's graph.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
@@ -13,13 +13,21 @@ const ENDED: [u32; 3] = [0, 904, 901];
 #[derive(Default)]
 pub struct Captures {
     open: AtomicUsize,
+    /// One may be open that the agent did not see begin.
+    has_unseen: AtomicBool,
     /// Holds back a capture's start.
     gate: Mutex<()>,
 }
 
 impl Captures {
     pub fn any(&self) -> bool {
-        self.open.load(Ordering::Acquire) > 0
+        self.open.load(Ordering::Acquire) > 0 || self.has_unseen.load(Ordering::Acquire)
+    }
+
+    /// From now on, only the driver can say that a stream is not being captured.
+    pub fn assume_one(&self) {
+        let _gate = self.gate.lock();
+        self.has_unseen.store(true, Ordering::Release);
     }
 
     /// Whether work put on the stream goes into a graph instead of running.

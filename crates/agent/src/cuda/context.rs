@@ -9,7 +9,7 @@ use warplens_record::{Device, Event};
 
 use super::driver::{self, ContextHandle};
 use super::kernel::Kernel;
-use super::{COUNTER_PATIENCE, record_lost_counters};
+use super::record_lost_counters;
 use crate::interpose::Call;
 use crate::session::Session;
 use crate::twin::{Counters, Lull};
@@ -30,6 +30,7 @@ pub struct Contexts {
     /// The program has made one primary context and no other, so nothing else can be current.
     has_only_one: AtomicBool,
     has_created: AtomicBool,
+    has_green: AtomicBool,
 }
 
 impl Contexts {
@@ -64,6 +65,12 @@ impl Contexts {
         !self.has_only_one.load(Ordering::Relaxed) && self.live.read().len() > 1
     }
 
+    /// Whether the program has made a green context, which has only some of its device.
+    #[inline]
+    pub fn has_green(&self) -> bool {
+        self.has_green.load(Ordering::Relaxed)
+    }
+
     pub fn all(&self) -> Vec<Arc<Context>> {
         self.live.read().values().cloned().collect()
     }
@@ -90,6 +97,11 @@ pub fn create(call: &Call) {
     contexts.has_only_one.store(false, Ordering::Relaxed);
 }
 
+pub fn create_green(call: &Call) {
+    call.session.cuda.contexts.has_green.store(true, Ordering::Relaxed);
+    create(call);
+}
+
 /// Libraries retain and release the primary context freely; only the last release ends it.
 pub fn release_primary(call: &Call) {
     let handle = call.session.cuda.contexts.primary(call);
@@ -110,7 +122,7 @@ fn end(call: &Call, handle: Option<ContextHandle>) {
     let cuda = &call.session.cuda;
     let context = handle.and_then(|handle| cuda.contexts.live.read().get(&handle).cloned());
     if let Some(context) = context {
-        context.counters.wait(call.session, COUNTER_PATIENCE);
+        context.counters.wait(call.session, cuda.counter_patience());
     }
     if tear_down(call) {
         forget(call.session, handle);

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warplens_record::{CallId, Event};
+use warplens_record::{CallId, Event, now_ns};
 
 use super::context::Context;
 use super::driver::{self, Graph, KernelNode, Marker, Node, Stream, StreamId};
 use super::kernel::Kernel;
-use super::launch::{COOPERATIVE_ATTRIBUTE, Grid};
+use super::launch::{COOPERATIVE_ATTRIBUTE, Grid, SHARED_MODE_ATTRIBUTE};
 use crate::interpose::Call;
 use crate::twin::Schedule;
 use crate::window::OUTSIDE;
@@ -41,7 +41,7 @@ enum NoCopy {
 pub struct Graphs {
     /// By the program's executable.
     known: Mutex<FxHashMap<usize, Arc<Mutex<Tracked>>>>,
-    /// The program has a function for changing graphs that the agent does not wrap.
+    /// The program has called a function for changing graphs that the agent does not wrap.
     has_unknown_setter: AtomicBool,
 }
 
@@ -80,13 +80,9 @@ impl Graphs {
         self.known.lock().get(&executable).cloned()
     }
 
-    /// The program has looked up a function that the agent has no wrapper for.
-    pub fn note_unwrapped(&self, name: &str) {
-        let changes = |rest: &str| rest.contains("Set") || rest.starts_with("Update");
-        if name.strip_prefix("cuGraphExec").is_some_and(changes) || name == "cuGraphNodeSetEnabled"
-        {
-            self.has_unknown_setter.store(true, Ordering::Relaxed);
-        }
+    /// The program may be changing graphs in a way that their copies do not follow.
+    pub fn stop_probing(&self) {
+        self.has_unknown_setter.store(true, Ordering::Relaxed);
     }
 
     /// A context has ended, so no handle may be used again, not even to destroy it.
@@ -179,6 +175,11 @@ pub fn launch(call: &Call) {
     let (session, cuda) = (call.session, &call.session.cuda);
     let stream = Stream::of(call, call.word(1));
     let _timed = cuda.hold_timing();
+    call.show_as_open(now_ns());
+    if cuda.contexts.has_green() {
+        // Its kernels run in the contexts that they were captured in.
+        session.record(Event::Partition { call: call.id, multiprocessors: 0 });
+    }
     let tracked = cuda.graphs.of(call.word(0)).filter(|_| !cuda.captures.include(stream));
     if let Some((tracked, context)) = tracked.zip(cuda.contexts.current(session)) {
         tracked.lock().launch(call, &context, stream);
@@ -207,9 +208,7 @@ impl Tracked {
         let prober =
             prober.filter(|_| session.settings.exact || self.schedule.is_due(can_be_probed));
         let graph = match &self.copy {
-            _ if cuda.graphs.has_unknown_setter.load(Ordering::Relaxed) => {
-                return unprobed(call, "graphs, with a runtime that is newer than warplens");
-            }
+            _ if cuda.graphs.has_unknown_setter.load(Ordering::Relaxed) => return,
             _ if self.flags & DEVICE_LAUNCH != 0 => {
                 return unprobed(call, "graphs that the device can launch");
             }
@@ -254,7 +253,8 @@ impl<'a> Replay<'a> {
                     continue;
                 };
                 let is_cooperative = node.attribute(COOPERATIVE_ATTRIBUTE)? != 0;
-                let grid = Grid { shape: described.shape(), is_cooperative };
+                let shared_mode = node.attribute(SHARED_MODE_ATTRIBUTE).unwrap_or(0);
+                let grid = Grid { shape: described.shape(), is_cooperative, shared_mode };
                 kernels.push(Member { node, described, kernel, grid, probed: None });
             }
         }

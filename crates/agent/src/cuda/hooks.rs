@@ -2,7 +2,7 @@
 
 use super::{capture, context, graph, launch, load, start, transfer};
 use crate::interpose::{Call, hooks};
-use crate::motion::{copy, memory, wait};
+use crate::motion::{copy, memory, sharing, wait};
 use crate::openacc;
 use crate::window::Holder;
 
@@ -14,7 +14,8 @@ hooks! {
     Quiet |call| call.session.window.hold(Holder::Api) => cuProfilerStart;
     Quiet |call| call.session.window.release(Holder::Api) => cuProfilerStop;
 
-    Timed context::create => cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4 cuGreenCtxCreate;
+    Timed context::create => cuCtxCreate_v2 cuCtxCreate_v3 cuCtxCreate_v4;
+    Timed context::create_green => cuGreenCtxCreate;
     Timed context::retain_primary => cuDevicePrimaryCtxRetain;
     Timed context::release_primary => cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2;
     Timed context::reset_primary => cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2;
@@ -44,7 +45,8 @@ hooks! {
     Device launch::opaque =>
         cuLaunchCooperativeKernelMultiDevice cuLaunch cuLaunchGrid cuLaunchGridAsync;
     Timed |call| wait::host_function(call, context::may_block) =>
-        cuLaunchHostFunc cuLaunchHostFunc_ptsz cuStreamAddCallback cuStreamAddCallback_ptsz;
+        cuLaunchHostFunc cuLaunchHostFunc_ptsz cuLaunchHostFunc_v2 cuLaunchHostFunc_v2_ptsz
+        cuStreamAddCallback cuStreamAddCallback_ptsz;
     Timed context::may_block =>
         cuStreamWaitValue32 cuStreamWaitValue32_ptsz cuStreamWaitValue32_v2 cuStreamWaitValue32_v2_ptsz
         cuStreamWaitValue64 cuStreamWaitValue64_ptsz cuStreamWaitValue64_v2 cuStreamWaitValue64_v2_ptsz
@@ -54,8 +56,11 @@ hooks! {
         cuEventRecord cuEventRecord_ptsz cuEventRecordWithFlags cuEventRecordWithFlags_ptsz;
     Timed capture::begin =>
         cuStreamBeginCapture cuStreamBeginCapture_ptsz cuStreamBeginCapture_v2 cuStreamBeginCapture_v2_ptsz
-        cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz;
-    Timed capture::end => cuStreamEndCapture cuStreamEndCapture_ptsz;
+        cuStreamBeginCaptureToGraph cuStreamBeginCaptureToGraph_ptsz
+        cuStreamBeginRecaptureToGraph cuStreamBeginRecaptureToGraph_ptsz
+        cuStreamBeginCaptureToCig cuStreamBeginCaptureToCig_ptsz;
+    Timed capture::end =>
+        cuStreamEndCapture cuStreamEndCapture_ptsz cuStreamEndCaptureToCig cuStreamEndCaptureToCig_ptsz;
 
     Device graph::launch => cuGraphLaunch cuGraphLaunch_ptsz;
     Timed graph::instantiate_plain => cuGraphInstantiate cuGraphInstantiate_v2;
@@ -75,6 +80,8 @@ hooks! {
 
     Device |call| copy::unified(call, transfer::unified) =>
         cuMemcpy cuMemcpy_ptds cuMemcpyAsync cuMemcpyAsync_ptsz;
+    Device |call| copy::unhashed(call, transfer::with_attributes) =>
+        cuMemcpyWithAttributesAsync cuMemcpyWithAttributesAsync_ptsz;
     Device transfer::peer => cuMemcpyPeer cuMemcpyPeer_ptds cuMemcpyPeerAsync cuMemcpyPeerAsync_ptsz;
     Device |call| copy::upload(call, transfer::to_device::<2>) =>
         cuMemcpyHtoD_v2 cuMemcpyHtoD_v2_ptds cuMemcpyHtoDAsync_v2 cuMemcpyHtoDAsync_v2_ptsz;
@@ -94,9 +101,12 @@ hooks! {
     Device transfer::cuboid =>
         cuMemcpy3D_v2 cuMemcpy3D_v2_ptds cuMemcpy3DAsync_v2 cuMemcpy3DAsync_v2_ptsz
         cuMemcpy3DPeer cuMemcpy3DPeer_ptds cuMemcpy3DPeerAsync cuMemcpy3DPeerAsync_ptsz;
-    Device transfer::batch =>
+    Device |call| copy::unhashed(call, transfer::batch) =>
         cuMemcpyBatchAsync cuMemcpyBatchAsync_ptsz cuMemcpyBatchAsync_v2 cuMemcpyBatchAsync_v2_ptsz
-        cuMemcpy3DBatchAsync cuMemcpy3DBatchAsync_ptsz cuMemcpy3DBatchAsync_v2 cuMemcpy3DBatchAsync_v2_ptsz;
+        cuMemcpy3DBatchAsync cuMemcpy3DBatchAsync_ptsz cuMemcpy3DBatchAsync_v2 cuMemcpy3DBatchAsync_v2_ptsz
+        cuMemcpy3DWithAttributesAsync cuMemcpy3DWithAttributesAsync_ptsz
+        cuFabricCpyBatchAsync cuFabricCpyBatchAsync_ptsz
+        cuMemBatchDecompressAsync cuMemBatchDecompressAsync_ptsz;
     Device |call| memory::fill::<1>(call, transfer::fill::<1>) =>
         cuMemsetD8_v2 cuMemsetD8_v2_ptds cuMemsetD8Async cuMemsetD8Async_ptsz;
     Device |call| memory::fill::<2>(call, transfer::fill::<2>) =>
@@ -121,18 +131,29 @@ hooks! {
     Timed memory::allocate_managed => cuMemAllocManaged;
     Quiet memory::uses_managed => cuLibraryGetManaged;
     Timed memory::free => cuMemFree_v2 cuMemFreeHost cuMemFreeAsync cuMemFreeAsync_ptsz;
+    // A signal may tell another reader that memory is ready.
+    Timed sharing::share =>
+        cuIpcGetMemHandle cuMemGetHandleForAddressRange
+        cuMemExportToShareableHandle cuMemImportFromShareableHandle cuMemPoolExportPointer
+        cuMemPoolImportPointer cuImportExternalMemory cuPointerSetAttribute
+        cuGraphicsMapResources cuGraphicsMapResources_ptsz
+        cuSignalExternalSemaphoresAsync cuSignalExternalSemaphoresAsync_ptsz
+        cuStreamWriteValue32 cuStreamWriteValue32_ptsz cuStreamWriteValue32_v2 cuStreamWriteValue32_v2_ptsz
+        cuStreamWriteValue64 cuStreamWriteValue64_ptsz cuStreamWriteValue64_v2 cuStreamWriteValue64_v2_ptsz;
 
     Timed only_time =>
         cuCtxSetLimit
         cuCtxEnablePeerAccess cuFuncLoad
         cuStreamCreate cuStreamCreateWithPriority cuStreamDestroy_v2
-        cuStreamWaitEvent cuStreamWaitEvent_ptsz
+        cuStreamWaitEvent cuStreamWaitEvent_ptsz cuCtxWaitEvent cuGreenCtxWaitEvent
         cuEventCreate cuEventDestroy_v2
         cuMemGetInfo_v2
         cuMemAllocAsync cuMemAllocAsync_ptsz cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz
         cuMemCreate cuMemRelease cuMemMap cuMemUnmap cuMemSetAccess
         cuMemHostRegister_v2 cuMemHostUnregister
         cuMemPrefetchAsync cuMemPrefetchAsync_ptsz cuMemPrefetchAsync_v2 cuMemPrefetchAsync_v2_ptsz
+        cuMemPrefetchBatchAsync cuMemPrefetchBatchAsync_ptsz cuMemDiscardBatchAsync cuMemDiscardBatchAsync_ptsz
+        cuMemDiscardAndPrefetchBatchAsync cuMemDiscardAndPrefetchBatchAsync_ptsz
         cuArrayCreate_v2 cuArray3DCreate_v2 cuArrayDestroy
         cuGraphUpload cuGraphUpload_ptsz;
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warplens_probe::twin::Program;
+use warplens_probe::twin::{Program, apply_cache_choices};
 use warplens_ptx::ParseError;
 use warplens_ptx::extract::{self, AssemblerOptions, Format, cubin, fatbin};
 
@@ -21,6 +21,7 @@ pub struct Image {
     parts: Vec<Cow<'static, [u8]>>,
     /// As the program asked of the driver's compiler.
     pub optimisation_level: Option<u32>,
+    pub load_cache: Option<&'static str>,
     /// By virtual and real architecture.
     parsed: Mutex<FxHashMap<(u32, u32), Arc<Source>>>,
 }
@@ -108,8 +109,13 @@ impl Image {
             let found = extract::matching(part, virtual_architecture, device);
             for ptx in found.map_err(|error| format!("its binary is damaged {error}"))? {
                 match warplens_ptx::parse(&ptx.text) {
-                    Ok(result) => {
+                    Ok(mut result) => {
+                        let AssemblerOptions { mut loads, stores, irreproducible, .. } =
+                            ptx.options;
+                        loads.default = self.load_cache.or(loads.default);
+                        apply_cache_choices(&mut result.module, loads, stores);
                         options = if modules.is_empty() { ptx.options } else { options };
+                        options.irreproducible = options.irreproducible.or(irreproducible);
                         modules.push(result.module);
                         errors.extend(result.errors);
                     }

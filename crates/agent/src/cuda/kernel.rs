@@ -87,6 +87,7 @@ impl Kernel {
 
     /// As it is recorded.
     pub fn launch(&self, call: CallId, shape: Shape, probed: bool) -> Launch {
+        let shape = self.twins.true_shape(shape);
         Launch {
             call,
             kernel: self.id,
@@ -104,13 +105,12 @@ impl Kernel {
         Some(&self.container.as_ref()?.image)
     }
 
+    /// Absent if the driver's calculator allows none, as it knows nothing of a launch's attributes.
     pub fn resident_blocks(&self, shape: &Shape) -> Option<u32> {
         let key = (shape.threads_per_block(), shape.dynamic_shared_bytes);
-        *self
-            .occupancy
-            .lock()
-            .entry(key)
-            .or_insert_with(|| self.function.resident_blocks(shape).ok())
+        *self.occupancy.lock().entry(key).or_insert_with(|| {
+            self.function.resident_blocks(shape).ok().filter(|&blocks| blocks > 0)
+        })
     }
 
     /// Records, once for each reason, that launches ran unprobed.

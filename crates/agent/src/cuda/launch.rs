@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use warplens_record::{Event, Shape};
+use warplens_record::{Event, Shape, now_ns};
 
 use super::driver::{Failure, Function, Stream};
 use super::kernel::Kernel;
@@ -14,6 +14,7 @@ use crate::interpose::Call;
 use crate::window::OUTSIDE;
 
 pub const COOPERATIVE_ATTRIBUTE: u32 = 2;
+pub const SHARED_MODE_ATTRIBUTE: u32 = 18;
 /// The keys in a launch's `extra` array.
 const BUFFER_POINTER: usize = 1;
 const BUFFER_SIZE: usize = 2;
@@ -26,6 +27,8 @@ thread_local! {
 pub struct Grid {
     pub shape: Shape,
     pub is_cooperative: bool,
+    /// A `CUsharedMemoryMode`; 0 leaves it to the function.
+    pub shared_mode: u32,
 }
 
 pub struct Launch<'a> {
@@ -76,28 +79,27 @@ pub fn cooperative(call: &Call) {
 fn spelt_out(call: &Call, is_cooperative: bool, extra: Option<usize>) {
     let extent = |first| [first, first + 1, first + 2].map(|index| call.int(index));
     let shape = Shape { grid: extent(1), block: extent(4), dynamic_shared_bytes: call.int(7) };
-    run(call, shape, call.word(8), is_cooperative, Positions { function: 0, parameters: 9, extra });
+    let grid = Grid { shape, is_cooperative, shared_mode: 0 };
+    run(call, grid, call.word(8), Positions { function: 0, parameters: 9, extra });
 }
 
 pub fn configured(call: &Call) {
-    // SAFETY: the first argument is a configuration, which lists that many attributes.
-    let (configuration, is_cooperative) = unsafe {
-        let Some(configuration) = call.read::<Configuration>(0) else { return };
-        let count = if configuration.attributes.is_null() {
-            0
-        } else {
-            configuration.attribute_count as usize
-        };
-        let mut attributes = (0..count).map(|index| &*configuration.attributes.add(index));
-        (
-            configuration,
-            attributes
-                .any(|attribute| attribute.id == COOPERATIVE_ATTRIBUTE && attribute.value[0] != 0),
-        )
-    };
-    let Configuration { grid, block, dynamic_shared_bytes, stream, .. } = configuration;
-    let positions = Positions { function: 1, parameters: 2, extra: Some(3) };
-    run(call, Shape { grid, block, dynamic_shared_bytes }, stream, is_cooperative, positions);
+    // SAFETY: the first argument is a configuration.
+    let Some(configuration) = (unsafe { call.read::<Configuration>(0) }) else { return };
+    let Configuration { grid, block, dynamic_shared_bytes, stream, attributes, attribute_count } =
+        configuration;
+    let shape = Shape { grid, block, dynamic_shared_bytes };
+    let mut grid = Grid { shape, is_cooperative: false, shared_mode: 0 };
+    for index in (0..attribute_count as usize).filter(|_| !attributes.is_null()) {
+        // SAFETY: the configuration lists that many attributes.
+        let LaunchAttribute { id, value: [value, ..], .. } = unsafe { &*attributes.add(index) };
+        match *id {
+            COOPERATIVE_ATTRIBUTE => grid.is_cooperative |= *value != 0,
+            SHARED_MODE_ATTRIBUTE => grid.shared_mode = *value,
+            _ => {}
+        }
+    }
+    run(call, grid, stream, Positions { function: 1, parameters: 2, extra: Some(3) });
 }
 
 /// The legacy calls: their kernels are known from the device's records alone.
@@ -114,11 +116,15 @@ pub fn record_event(_: &Call) {
     FOLLOWS_EVENT.set(true);
 }
 
-fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments: Positions) {
-    let (session, cuda) = (call.session, &call.session.cuda);
+fn run(call: &Call, grid: Grid, stream: usize, arguments: Positions) {
+    let (session, cuda, shape) = (call.session, &call.session.cuda, grid.shape);
     let (stream, is_timed) = (Stream::of(call, stream), FOLLOWS_EVENT.take());
     if cuda.captures.include(stream) {
         return;
+    }
+    if cuda.contexts.has_green() {
+        let multiprocessors = stream.multiprocessors().unwrap_or(0);
+        session.record(Event::Partition { call: call.id, multiprocessors });
     }
     let (generation, function) =
         (cuda.generation.load(Ordering::Relaxed), call.word(arguments.function));
@@ -127,24 +133,33 @@ fn run(call: &Call, shape: Shape, stream: usize, is_cooperative: bool, arguments
         // The analysis takes an untimed stretch to be one device's.
         let may_go_untimed =
             is_routine && !session.settings.time_all && !cuda.contexts.are_several();
+        call.kernel.set(Some(launch.kernel));
         let is_accepted = call.forward_launch(may_go_untimed);
         if is_accepted && !call.record_by(|own| session.writer.try_record_launch(&tail, own)) {
             session.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
         }
         return;
     }
+    // Loading the kernel or its probes may wait for the device, as the launch itself may.
+    call.show_as_open(now_ns());
     let Some(context) = cuda.contexts.current(session) else { return };
     let Some(kernel) = Kernel::find(session, &context, function) else {
         return context.lull.expect_blocking();
     };
-    let launch = Launch { call, grid: Grid { shape, is_cooperative }, stream, is_timed, arguments };
+    call.kernel.set(Some(kernel.id));
+    let launch = Launch { call, grid, stream, is_timed, arguments };
     let prober = cuda.prober(session);
-    let probed = call.id != OUTSIDE
-        && prober.is_some_and(|prober| prober.launch(&context, &kernel, &launch));
+    let outcome =
+        prober.filter(|_| call.id != OUTSIDE).map(|it| it.launch(&context, &kernel, &launch));
+    let probed = outcome == Some(Ok(true));
     if !kernel.twins.is_self_contained() {
         context.lull.expect_blocking();
     }
     if probed || call.forward() {
+        // A launch that the driver has refused too needs no reason.
+        if let Some(Err(reason)) = outcome {
+            kernel.skip(session, &reason);
+        }
         let launch = kernel.launch(call.id, shape, probed);
         session.record(Event::Launch(launch));
         if call.id != OUTSIDE {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use twox_hash::XxHash3_128;
 use warplens_ptx::extract::Format;
 
-use super::driver::{self, ContextHandle, OPTIMIZATION_LEVEL};
+use super::driver::{self, CACHE_MODE, ContextHandle, OPTIMIZATION_LEVEL};
 use super::image::{self, Image};
 use crate::interpose::Call;
 
@@ -72,13 +72,16 @@ fn keeps_images(call: &Call) -> bool {
 }
 
 /// Reads the compiler's options: the arguments that are their number, keys and values.
-fn optimisation_level(call: &Call, [count, keys, values]: [usize; 3]) -> Option<u32> {
+fn read_options(call: &Call, [count, keys, values]: [usize; 3], image: &mut Image) {
     let (keys, values) = (call.word(keys) as *const u32, call.word(values) as *const usize);
-    // SAFETY: the driver has just accepted both arrays with that length.
-    unsafe {
-        let index = (0..call.int(count) as usize)
-            .find(|&index| keys.add(index).read() == OPTIMIZATION_LEVEL)?;
-        Some(values.add(index).read() as u32)
+    for index in 0..call.int(count) as usize {
+        // SAFETY: the driver has just accepted both arrays with that length.
+        match unsafe { (keys.add(index).read(), values.add(index).read() as u32) } {
+            (OPTIMIZATION_LEVEL, level) => image.optimisation_level = Some(level),
+            (CACHE_MODE, 1) => image.load_cache = Some("cg"),
+            (CACHE_MODE, 2) => image.load_cache = Some("ca"),
+            _ => {}
+        }
     }
 }
 
@@ -104,7 +107,7 @@ fn load(call: &Call, is_file: bool, options: Option<[usize; 3]>) {
     let linked = cubin.and_then(|cubin| tables.linked.get(&XxHash3_128::oneshot(cubin)).cloned());
     let image = linked.unwrap_or_else(|| {
         let mut image = Image::default();
-        image.optimisation_level = options.and_then(|options| optimisation_level(call, options));
+        options.inspect(|&options| read_options(call, options, &mut image));
         parts.iter().for_each(|part| image.add(part));
         Arc::new(image)
     });
@@ -155,23 +158,24 @@ pub fn unload(call: &Call) {
 pub fn link_create(call: &Call) {
     if call.forward() && keeps_images(call) {
         let mut image = Image::default();
-        image.optimisation_level = optimisation_level(call, [0, 1, 2]);
+        read_options(call, [0, 1, 2], &mut image);
         // SAFETY: the last argument has received the link's handle.
         tables(call).links.extend(unsafe { call.read::<usize>(3) }.map(|link| (link, image)));
     }
 }
 
-fn link_add(call: &Call, add: impl FnOnce(&mut Image)) {
+fn link_add(call: &Call, options: [usize; 3], add: impl FnOnce(&mut Image)) {
     if call.forward()
         && READABLE_INPUTS.contains(&call.int(1))
         && let Some(image) = tables(call).links.get_mut(&call.word(0))
     {
+        read_options(call, options, image);
         add(image);
     }
 }
 
 pub fn link_add_data(call: &Call) {
-    link_add(call, |image| {
+    link_add(call, [5, 6, 7], |image| {
         let start = call.word(2) as *const u8;
         // SAFETY: the driver has just read this input. It takes PTX up to its NUL, whatever the size.
         image.add(unsafe {
@@ -185,7 +189,7 @@ pub fn link_add_data(call: &Call) {
 }
 
 pub fn link_add_file(call: &Call) {
-    link_add(call, |image| image.add(&read_file(call, 2)));
+    link_add(call, [3, 4, 5], |image| image.add(&read_file(call, 2)));
 }
 
 pub fn link_complete(call: &Call) {

@@ -4,6 +4,7 @@ pub mod capture;
 pub mod context;
 pub mod driver;
 pub mod graph;
+mod hazard;
 mod hooks;
 pub mod image;
 pub mod kernel;
@@ -12,13 +13,14 @@ mod load;
 mod repeat;
 mod start;
 mod transfer;
+pub mod unknown;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 pub use hooks::HOOKS;
-use warplens_record::{CallId, Event, NameId};
+use warplens_record::{CallId, Event, FAULTS, NameId};
 
 use crate::cupti::{Arrival, Cupti, Hold, Place, Tag};
 use crate::interpose::Hook;
@@ -27,6 +29,8 @@ use crate::twin::Prober;
 
 /// How long a context's end waits for counters that are still on their way.
 const COUNTER_PATIENCE: Duration = Duration::from_secs(2);
+/// After a fault, only those of another device can still come.
+const PATIENCE_AFTER_FAULT: Duration = Duration::from_millis(20);
 
 const FLUSH_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -39,6 +43,8 @@ pub struct Cuda {
     generation: AtomicU64,
     /// Absent for a timeline alone.
     prober: OnceLock<Option<Prober>>,
+    has_stopped_probing: AtomicBool,
+    has_faulted: AtomicBool,
     /// The source of device times. Without one, launches and copies are recorded untimed.
     cupti: OnceLock<Option<Cupti>>,
     /// Keeps the agent's thread out of CUPTI while a context is being torn down.
@@ -56,6 +62,8 @@ impl Cuda {
             modules: Default::default(),
             generation: warplens_record::now_ns().into(),
             prober: OnceLock::new(),
+            has_stopped_probing: false.into(),
+            has_faulted: false.into(),
             teardown: Default::default(),
             cupti: if is_fork_of_cupti { None.into() } else { OnceLock::new() },
             call_names: vec![OnceLock::new(); HOOKS.len()],
@@ -67,12 +75,30 @@ impl Cuda {
         *self.call_names[hook.index].get_or_init(|| session.writer.intern(hook.name()))
     }
 
+    #[cold]
+    pub fn note_failure(&self, status: u32) {
+        self.has_faulted.fetch_or(FAULTS.iter().any(|it| it.0 == status), Ordering::Relaxed);
+    }
+
+    fn counter_patience(&self) -> Duration {
+        if self.has_faulted.load(Ordering::Relaxed) {
+            PATIENCE_AFTER_FAULT
+        } else {
+            COUNTER_PATIENCE
+        }
+    }
+
     fn outdate_handles(&self) {
         self.generation.fetch_add(1, Ordering::Relaxed);
     }
 
     fn prober(&self, session: &Session) -> Option<&Prober> {
-        self.prober.get_or_init(|| Prober::new(session)).as_ref()
+        let prober = self.prober.get_or_init(|| crate::guest::with_room(|| Prober::new(session)));
+        prober.as_ref().filter(|_| !self.has_stopped_probing.load(Ordering::Acquire))
+    }
+
+    fn stop_probing(&self) {
+        self.has_stopped_probing.store(true, Ordering::Release);
     }
 
     fn cupti(&self) -> Option<&Cupti> {
@@ -120,15 +146,15 @@ impl Cuda {
         {
             cupti.flush_now_and_then(session);
         }
-        if self.has_cupti() {
-            crate::cupti::read_queued();
+        if let Some(cupti) = self.cupti() {
+            cupti.read_queued(session);
         }
     }
 
     /// Records all that can still be had, as the process ends.
     pub fn gather_all(&'static self, session: &Session) {
         for context in self.contexts.all() {
-            context.counters.wait(session, COUNTER_PATIENCE);
+            context.counters.wait(session, self.counter_patience());
             record_lost_counters(session, &context);
         }
         if let Some(cupti) = self.cupti() {

@@ -19,12 +19,10 @@ pub fn get_proc_address(call: &Call) {
     // SAFETY: the arguments are the function's name and the place for its address.
     unsafe {
         let Some((name, address)) = call.text(0).zip(call.read(1)) else { return };
-        match wrapper_of(name.to_bytes(), address) {
-            Some(wrapper) => *(call.word(1) as *mut usize) = wrapper,
-            None if address != 0 => {
-                call.session.cuda.graphs.note_unwrapped(&name.to_string_lossy())
-            }
-            None => {}
+        if address != 0 {
+            let wrapper = wrapper_of(name.to_bytes(), address);
+            *(call.word(1) as *mut usize) =
+                wrapper.unwrap_or_else(|| super::unknown::watch(name, address));
         }
     }
 }

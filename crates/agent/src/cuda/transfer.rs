@@ -67,6 +67,11 @@ pub fn unified(call: &Call) {
     copy(call, 2, || direction(is_on_host(call.word(1)), is_on_host(call.word(0))));
 }
 
+pub fn with_attributes(call: &Call) {
+    let direction = || direction(is_on_host(call.word(1)), is_on_host(call.word(0)));
+    record(call, 4, || Some((TransferKind::Copy(direction()), call.word(2) as u64)));
+}
+
 pub fn peer(call: &Call) {
     copy(call, 4, || Direction::Peer);
 }

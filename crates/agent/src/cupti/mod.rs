@@ -1,7 +1,7 @@
-//! Device times, from CUPTI's activity records. This needs no subscription, of which a process has
-//! only one.
+//! Device times, from CUPTI's activity records.
 
 mod buffers;
+mod lent;
 mod order;
 mod records;
 mod sharing;
@@ -14,9 +14,8 @@ use std::ffi::{CString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-pub use buffers::read_queued;
 pub use order::Place;
 pub use sharing::is_the_programs;
 pub use storm::Arrival;
@@ -38,13 +37,21 @@ type Completed = unsafe extern "C" fn(usize, u32, *mut u8, usize, usize);
 macro_rules! api {
     ($($field:ident: $symbol:literal ($($type:ty),*);)*) => {
         #[derive(Clone, Copy)]
-        struct Api { $($field: unsafe extern "C" fn($($type),*) -> u32,)* }
+        struct Api {
+            $($field: unsafe extern "C" fn($($type),*) -> u32,)*
+            /// Absent before CUDA 12.5.
+            enable_call: Option<tags::EnableCall>,
+        }
 
         impl Api {
             fn find(library: Library) -> Option<Self> {
                 // SAFETY: the signatures are those of CUPTI's headers.
                 unsafe {
-                    Some(Self { $($field: std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> u32>(library.symbol($symbol)?),)* })
+                    let enable_call = library.symbol(c"cuptiActivityEnableDriverApi");
+                    Some(Self {
+                        $($field: std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> u32>(library.symbol($symbol)?),)*
+                        enable_call: enable_call.map(|it| std::mem::transmute::<usize, tags::EnableCall>(it)),
+                    })
                 }
             }
         }
@@ -56,7 +63,9 @@ api! {
     use_buffers: c"cuptiActivityRegisterCallbacks" (Requested, Completed);
     enable: c"cuptiActivityEnable" (u32);
     disable: c"cuptiActivityDisable" (u32);
-    enable_call: c"cuptiActivityEnableDriverApi" (u32, u8);
+    subscribe: c"cuptiSubscribe" (*mut usize, tags::Callback, usize);
+    unsubscribe: c"cuptiUnsubscribe" (usize);
+    enable_callback: c"cuptiEnableCallback" (u32, usize, u32, u32);
     call_name: c"cuptiGetCallbackName" (u32, u32, *mut *const c_char);
     push_tag: c"cuptiActivityPushExternalCorrelationId" (u32, u64);
     pop_tag: c"cuptiActivityPopExternalCorrelationId" (u32, *mut u64);
@@ -73,6 +82,8 @@ pub struct Cupti {
     api: Api,
     order: order::Order,
     last_flush_ns: AtomicU64,
+    /// CUPTI has just brought the records up to date in the buffers that it keeps.
+    has_flushed: AtomicBool,
 }
 
 fn loaded() -> impl Iterator<Item = Library> {
@@ -88,7 +99,7 @@ impl Cupti {
         let major = crate::cuda::driver::version().map_or(13, |version| version / 1000);
         let paths =
             candidates.iter().filter_map(|path| CString::new(path.as_os_str().as_bytes()).ok());
-        let mut cause = "no recent CUPTI was found".to_string();
+        let mut cause = "no CUPTI of CUDA 12 or later was found".to_string();
         for api in
             loaded().chain(paths.filter_map(|path| Library::open(&path))).filter_map(Api::find)
         {
@@ -98,6 +109,7 @@ impl Cupti {
                         api: *API.get_or_init(|| api),
                         order: order::Order::new(),
                         last_flush_ns: now_ns().into(),
+                        has_flushed: false.into(),
                     });
                 }
                 Err(status) => cause = format!("CUPTI failed with error {status}"),
@@ -128,6 +140,19 @@ impl Cupti {
             // SAFETY: takes only a flag.
             unsafe { (self.api.flush)(is_forced.into()) };
             self.last_flush_ns.store(now_ns(), Ordering::Relaxed);
+            self.has_flushed.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Records the buffers that CUPTI has returned, and the finished work in those that it keeps.
+    pub fn read_queued(&self, session: &Session) {
+        buffers::read_queued();
+        if self.has_flushed.swap(false, Ordering::Relaxed) {
+            buffers::read_lent(session, &self.api);
+        }
+        // The order of launches tells nothing across a gap.
+        if buffers::has_dropped() {
+            self.tag_launches();
         }
     }
 
@@ -137,6 +162,7 @@ impl Cupti {
         for role in [Role::Device, Role::Launch] {
             let _ = self.api.trace_calls(role, false);
         }
+        self.api.end_subscription();
         // SAFETY: takes only a value.
         records::KINDS.into_iter().for_each(|kind| _ = unsafe { (self.api.disable)(kind) });
         self.flush_all();

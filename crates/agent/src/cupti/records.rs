@@ -3,11 +3,13 @@
 use std::ffi::{CStr, c_char};
 
 use rustc_hash::FxHashMap;
+use warplens_probe::collect;
 use warplens_record::{
     Activity, CallId, Direction, Event, NameId, Resources, Shape, TransferKind, Work,
 };
 
 use super::steadiness::Steadiness;
+use super::tags::take_own_transfer;
 use crate::session::Session;
 
 const COPY: u32 = 1;
@@ -50,6 +52,8 @@ struct Transfer {
     place: Place,
     /// The correlation is first, but in a peer copy last.
     tail: [u32; 5],
+    /// Something else in a peer copy, which the agent never makes.
+    graph_node: u64,
 }
 
 #[repr(C)]
@@ -69,8 +73,8 @@ struct Tag {
 
 pub struct Reader<'a> {
     session: &'a Session,
-    /// CUPTI keeps one string for each kernel.
-    names: FxHashMap<*const c_char, NameId>,
+    /// CUPTI keeps one string for each kernel. The agent's own has no id.
+    names: FxHashMap<*const c_char, Option<NameId>>,
     steadiness: &'a mut Steadiness,
 }
 
@@ -89,10 +93,19 @@ impl<'a> Reader<'a> {
                     let kernel = &*record.cast::<Kernel>();
                     let text =
                         || if kernel.name.is_null() { c"" } else { CStr::from_ptr(kernel.name) };
-                    let intern = || self.session.writer.intern(&text().to_string_lossy());
-                    kernel.event(*self.names.entry(kernel.name).or_insert_with(intern))
+                    let intern = || {
+                        let name = Some(text()).filter(|&name| name != collect::KERNEL)?;
+                        Some(self.session.writer.intern(&name.to_string_lossy()))
+                    };
+                    let Some(name) = *self.names.entry(kernel.name).or_insert_with(intern) else {
+                        return;
+                    };
+                    kernel.event(name)
                 }
-                COPY | MEMSET | PEER_COPY => (*record.cast::<Transfer>()).event(),
+                COPY | MEMSET | PEER_COPY => match &*record.cast::<Transfer>() {
+                    Transfer { graph_node: 0, tail, .. } if take_own_transfer(tail[0]) => return,
+                    transfer => transfer.event(),
+                },
                 TAG => match *record.cast::<Tag>() {
                     Tag { tag_kind: super::tags::TAG_KIND, call, correlation, .. } => {
                         Event::Correlation { correlation, call: CallId(call) }
@@ -109,6 +122,24 @@ impl<'a> Reader<'a> {
         }
         self.session.record(event);
     }
+}
+
+/// Whether CUPTI has put the record's times on the host's clock, if it has times.
+///
+/// # Safety
+/// `record` is one of CUPTI's.
+pub unsafe fn is_complete(record: *const u32, now_ns: u64) -> bool {
+    // SAFETY: a record starts with its kind, which says what follows.
+    let (start, end) = unsafe {
+        match *record {
+            KERNEL => ((*record.cast::<Kernel>()).start, (*record.cast::<Kernel>()).end),
+            COPY | MEMSET | PEER_COPY => {
+                ((*record.cast::<Transfer>()).start, (*record.cast::<Transfer>()).end)
+            }
+            _ => return true,
+        }
+    };
+    start <= end && end <= now_ns
 }
 
 impl Kernel {

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::guest;
 use crate::interpose::{Library, as_agent};
 use crate::session::Session;
 
@@ -19,38 +20,55 @@ pub fn is_the_programs() -> bool {
     IS_THE_PROGRAMS.load(Ordering::Relaxed)
 }
 
-/// # Safety
-/// The arguments are those of the program's own call to the function of that name.
-unsafe fn hand_over(name: &CStr, arguments: [usize; 2]) -> u32 {
+fn hand_over() {
     static ONCE: Once = Once::new();
+    let give_up = |session: &Session| {
+        session.contain(|| session.cuda.give_up_cupti());
+        session.notice(NOTICE);
+    };
     ONCE.call_once(|| {
         if let Some(session) = Session::running().filter(|session| session.cuda.has_cupti()) {
-            as_agent(|| session.contain(|| session.cuda.give_up_cupti()));
-            session.notice(NOTICE);
+            guest::uncancellable(|| guest::enter(|| as_agent(|| give_up(session))));
         }
         IS_THE_PROGRAMS.store(true, Ordering::Relaxed);
     });
+}
+
+/// # Safety
+/// The arguments are those of the program's own call to the function of that name.
+unsafe fn forward(name: &CStr, [a, b, c]: [usize; 3]) -> u32 {
     let mut libraries = [Library::NEXT].into_iter().chain(super::loaded());
     let Some(function) = libraries.find_map(|library| library.symbol(name)) else {
         return ERROR_NOT_INITIALIZED;
     };
-    // SAFETY: both functions take one or two pointers, and one more does no harm.
+    // SAFETY: each of the functions takes up to three pointers, and more do no harm.
     unsafe {
-        std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize) -> u32>(function)(
-            arguments[0],
-            arguments[1],
+        std::mem::transmute::<usize, unsafe extern "C" fn(usize, usize, usize) -> u32>(function)(
+            a, b, c,
         )
     }
 }
 
+/// A process has only one subscription, which the agent holds under an old CUPTI.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuptiSubscribe(handle: usize, callback: usize, data: usize) -> u32 {
+    if super::tags::is_subscribed() {
+        hand_over();
+    }
+    // SAFETY: these are the program's arguments.
+    unsafe { forward(c"cuptiSubscribe", [handle, callback, data]) }
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuptiActivityRegisterCallbacks(requested: usize, completed: usize) -> u32 {
+    hand_over();
     // SAFETY: these are the program's arguments.
-    unsafe { hand_over(c"cuptiActivityRegisterCallbacks", [requested, completed]) }
+    unsafe { forward(c"cuptiActivityRegisterCallbacks", [requested, completed, 0]) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cuptiActivityRegisterTimestampCallback(clock: usize) -> u32 {
+    hand_over();
     // SAFETY: this is the program's argument.
-    unsafe { hand_over(c"cuptiActivityRegisterTimestampCallback", [clock, 0]) }
+    unsafe { forward(c"cuptiActivityRegisterTimestampCallback", [clock, 0, 0]) }
 }

@@ -4,11 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warplens_record::{CallId, Event};
+use warplens_record::{CallId, Event, KernelId, OpenCall};
 
 use super::{Hook, Role, Via};
 use crate::clock::Clock;
 use crate::cupti::Arrival;
+use crate::guest;
 use crate::session::Session;
 use crate::window::OUTSIDE;
 
@@ -63,6 +64,10 @@ pub struct Call {
     /// The last attempt's status, start and end.
     outcome: Cell<Option<(u32, u64, u64)>>,
     is_recorded: Cell<bool>,
+    /// Absent for a call that is not recorded.
+    open: Option<&'static OpenCall>,
+    /// The one that it launches, once that is known.
+    pub kernel: Cell<Option<KernelId>>,
 }
 
 /// # Safety
@@ -77,17 +82,45 @@ impl Call {
     /// The arguments are those of a call to the hook's function.
     pub unsafe fn dispatch(hook: &'static Hook, via: Via, arguments: Arguments) -> u32 {
         let Some(target) = hook.target(via) else { return ERROR_NOT_INITIALIZED };
-        let session = if IN_AGENT.get() { None } else { as_agent(Session::get) };
-        let Some(session) = session else {
-            // SAFETY: the caller's promise.
-            return unsafe { invoke(target, arguments) };
-        };
+        // SAFETY: the caller's promise.
+        let unwatched = || unsafe { invoke(target, arguments) };
+        if IN_AGENT.get() {
+            return unwatched();
+        }
+        let watch = || Some(Self::watch(Session::get()?, hook, target, arguments));
+        match guest::uncancellable(|| guest::enter(watch)) {
+            Some(status) => status.unwrap_or_else(unwatched),
+            None => {
+                Session::turn_away();
+                unwatched()
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn watch(
+        session: &'static Session,
+        hook: &'static Hook,
+        target: usize,
+        arguments: Arguments,
+    ) -> u32 {
         let id =
             if hook.role == Role::Quiet { 0 } else { LAST_ID.fetch_add(1, Ordering::Relaxed) + 1 };
         let id = if session.window.is_open() { CallId(id) } else { OUTSIDE };
         let (outcome, is_recorded) =
             (Cell::new(None), Cell::new(hook.role == Role::Quiet || id == OUTSIDE));
-        let call = Self { session, hook, id, arguments, target, outcome, is_recorded };
+        let open = if is_recorded.get() { None } else { session.writer.open_call() };
+        let call = Self {
+            session,
+            hook,
+            id,
+            arguments,
+            target,
+            outcome,
+            is_recorded,
+            open,
+            kernel: None.into(),
+        };
         as_agent(|| {
             session.contain(|| (hook.handler)(&call));
             let (status, ..) = call.outcome.get().unwrap_or_else(|| call.attempt(arguments, false));
@@ -97,6 +130,7 @@ impl Call {
                     true
                 });
             });
+            open.inspect(|open| open.end());
             status
         })
     }
@@ -147,6 +181,15 @@ impl Call {
         status
     }
 
+    /// From now on, a kill finds the thread in this call.
+    #[inline(always)]
+    pub fn show_as_open(&self, start_ns: u64) {
+        if let Some(open) = self.open {
+            let name = self.session.cuda.call_name(self.session, self.hook);
+            open.begin(self.id, name, self.kernel.get(), start_ns);
+        }
+    }
+
     pub fn status(&self) -> Option<u32> {
         self.outcome.get().map(|(status, ..)| status)
     }
@@ -160,10 +203,14 @@ impl Call {
         let needs_tag = matches!(role, Role::Device | Role::Launch) && place.is_none();
         let tag = if needs_tag { cuda.tag_work(self.id) } else { None };
         let start_ns = if tag.is_some() { now_ns() } else { arrival.time_ns };
+        self.show_as_open(start_ns);
         // SAFETY: promised by the caller of `dispatch` or `substitute`.
-        let status = unsafe { invoke(self.target, arguments) };
+        let status = guest::outside(|| unsafe { invoke(self.target, arguments) });
         let outcome = (status, start_ns, now_ns());
         self.outcome.set(Some(outcome));
+        if status != 0 {
+            cuda.note_failure(status);
+        }
         outcome
     }
 

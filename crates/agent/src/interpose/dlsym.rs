@@ -2,28 +2,29 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use warplens_arch::{Frame, Outcome, intercept};
 
-use super::hook;
+use super::{binary, hook};
+use crate::cuda::unknown;
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
+/// The C library's `dlsym`. It is found without any call or lock: before glibc 2.34 `dlvsym`
+/// allocates, and a preloaded `malloc` may well be waiting for this very lookup.
 fn real() -> Dlsym {
-    static REAL: OnceLock<Dlsym> = OnceLock::new();
+    static REAL: AtomicUsize = AtomicUsize::new(0);
     unsafe extern "C" fn missing(_: *mut c_void, _: *const c_char) -> *mut c_void {
         std::ptr::null_mut()
     }
-    *REAL.get_or_init(|| {
-        let find = |version: &&CStr| {
-            // SAFETY: every version of `dlsym` has this signature, and null becomes `None`.
-            unsafe {
-                let address = libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), version.as_ptr());
-                std::mem::transmute::<*mut c_void, Option<Dlsym>>(address)
-            }
-        };
-        [c"GLIBC_2.34", c"GLIBC_2.17", c"GLIBC_2.2.5"].iter().find_map(find).unwrap_or(missing)
-    })
+    if REAL.load(Ordering::Relaxed) == 0 {
+        let find = |library| binary::started_with(library)?.export(c"dlsym");
+        let found = find(c"libc.so.6").or_else(|| find(c"libdl.so.2"));
+        REAL.store(found.unwrap_or(missing as Dlsym as usize), Ordering::Relaxed);
+    }
+    // SAFETY: every version of `dlsym` has this signature.
+    unsafe { std::mem::transmute::<usize, Dlsym>(REAL.load(Ordering::Relaxed)) }
 }
 
 /// A shared object that the agent keeps loaded.
@@ -31,6 +32,8 @@ fn real() -> Dlsym {
 pub struct Library(usize);
 
 impl Library {
+    /// Everything in the search order.
+    pub const DEFAULT: Self = Self(0);
     /// Whatever comes after the agent in the search order.
     pub const NEXT: Self = Self(usize::MAX);
 
@@ -78,7 +81,8 @@ unsafe extern "C" fn route(frame: Frame) -> Outcome {
     // SAFETY: `dlsym`'s caller passes a handle and a C string.
     let is_wrapped = unsafe {
         let (handle, name) = (frame.word(0) as *mut c_void, frame.word(1) as *const c_char);
-        handle != libc::RTLD_NEXT && !name.is_null() && hook::named(CStr::from_ptr(name)).is_some()
+        let is_watched = |name| hook::named(name).is_some() || unknown::is_hazard(name);
+        handle != libc::RTLD_NEXT && !name.is_null() && is_watched(CStr::from_ptr(name))
     };
     Outcome::jump_to(if is_wrapped { look_up_wrapped } else { real() } as usize)
 }
@@ -86,11 +90,14 @@ unsafe extern "C" fn route(frame: Frame) -> Outcome {
 unsafe extern "C" fn look_up_wrapped(handle: *mut c_void, name: *const c_char) -> *mut c_void {
     // SAFETY: the arguments are those of the program's own call to `dlsym`.
     unsafe {
-        let hook = hook::named(CStr::from_ptr(name));
-        let driver = hook.and_then(hook::Hook::driver_function);
+        let symbol = CStr::from_ptr(name);
+        let hook = hook::named(symbol);
+        let driver = hook.map_or_else(|| driver_symbol(symbol), hook::Hook::driver_function);
         let found = real()(handle, name);
+        let is_the_drivers = driver == Some(found as usize);
         match hook {
-            Some(hook) if driver == Some(found as usize) => hook.wrapper as *mut c_void,
+            Some(hook) if is_the_drivers => hook.wrapper as *mut c_void,
+            None if is_the_drivers => unknown::watch(symbol, found as usize) as *mut c_void,
             // The agent's exports must not make a missing driver or function seem present.
             Some(_) if driver.is_none() && is_in_agent(found) => real()(libc::RTLD_NEXT, name),
             _ => found,

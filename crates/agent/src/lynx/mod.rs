@@ -94,6 +94,8 @@ pub fn settings() -> Option<Settings> {
             .chain(CUPTI.map(PathBuf::from))
             .collect(),
         cache: None,
+        inbox: None,
+        host: None,
     })
 }
 

@@ -3,7 +3,7 @@
 //! A hash means something only beside that of the buffer's previous copy, so a buffer is hashed for
 //! a streak of copies at a time.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -29,6 +29,7 @@ const MAX_BUFFERS: usize = 1 << 16;
 pub struct Contents {
     last_copy: AtomicU64,
     budget: Budget<20, 1>,
+    is_stopped: AtomicBool,
     streaks: Mutex<FxHashMap<Buffer, Streak>>,
     pub pending: Pending,
 }
@@ -43,7 +44,7 @@ struct Streak {
 pub enum Turn {
     Skip,
     Hash,
-    /// Also hash what a download will overwrite. The program has copied this very buffer before.
+    /// Also hash what a download will overwrite.
     HashBeforeToo,
 }
 
@@ -56,7 +57,16 @@ impl Contents {
         CopyId(self.last_copy.load(Ordering::Relaxed))
     }
 
+    /// Hashes nothing from now on.
+    pub fn stop(&self) {
+        self.is_stopped.store(true, Ordering::Relaxed);
+        self.pending.forget(|_| true);
+    }
+
     pub fn turn(&self, session: &Session, buffer: Buffer, direction: Direction) -> Turn {
+        if self.is_stopped.load(Ordering::Relaxed) {
+            return Turn::Skip;
+        }
         let (credit_ns, cost_ns) =
             (self.budget.credit_ns(session), (buffer.bytes / BYTES_PER_NS) as i64);
         let mut streaks = self.streaks.lock();

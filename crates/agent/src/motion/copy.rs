@@ -48,6 +48,12 @@ pub fn unified(call: &Call, forward: fn(&Call)) {
     }
 }
 
+/// A copy whose source the driver may read later than usual, so that a hash would prove nothing.
+pub fn unhashed(call: &Call, forward: fn(&Call)) {
+    call.session.motion.contents.pending.forget(|_| true);
+    forward(call);
+}
+
 fn watch(call: &Call, direction: Direction, memory: Memory, forward: fn(&Call)) {
     let (session, is_upload) = (call.session, direction == Direction::ToDevice);
     let [host, device] = [is_upload, !is_upload].map(|is_source| call.word(is_source.into()));
@@ -66,10 +72,9 @@ fn watch(call: &Call, direction: Direction, memory: Memory, forward: fn(&Call)) 
     } else {
         contents.turn(session, buffer, direction)
     };
-    // SAFETY: used only once the driver has accepted the buffer, in this call or an earlier one
-    // that the program now repeats.
-    let hash = || contents.hash(session, |deadline_ns| unsafe { buffer.hash(deadline_ns) });
-    let replaced = (turn == Turn::HashBeforeToo).then(hash).flatten();
+    // The driver has not checked the buffer yet, and the program may be asking for the impossible.
+    let unchecked = || contents.hash(session, |deadline_ns| buffer.hash_if_mapped(deadline_ns));
+    let replaced = (turn == Turn::HashBeforeToo).then(unchecked).flatten();
 
     let id = contents.next_copy();
     openacc::around_copy(call, direction, [host, device, buffer.bytes], forward);
@@ -91,6 +96,8 @@ fn watch(call: &Call, direction: Direction, memory: Memory, forward: fn(&Call)) 
         is_pageable: memory == Memory::Pageable,
     };
     super::record(session, DataEvent::Copy(copy));
+    // SAFETY: the driver has just accepted the buffer.
+    let hash = || contents.hash(session, |deadline_ns| unsafe { buffer.hash(deadline_ns) });
     // The driver has taken its own copy of pageable memory by the time an upload returns.
     match stream.filter(|_| !is_upload || memory == Memory::Pinned) {
         _ if turn == Turn::Skip => {}

@@ -6,7 +6,10 @@ mod contents;
 pub mod copy;
 mod hash;
 pub mod memory;
+pub mod sharing;
 pub mod wait;
+
+use std::sync::atomic::AtomicBool;
 
 use warplens_record::Event;
 use warplens_record::data::DataEvent;
@@ -18,6 +21,7 @@ use crate::session::Session;
 pub struct Motion {
     pub callers: callers::Callers,
     contents: contents::Contents,
+    has_unseen_access: AtomicBool,
 }
 
 pub fn record(session: &Session, event: DataEvent) {

@@ -8,7 +8,7 @@ use warplens_record::{
 };
 
 use super::functions::NAMES;
-use crate::interpose::as_agent;
+use crate::guest;
 use crate::session::Session;
 
 const _: () = assert!(NAMES.len() <= u128::BITS as usize);
@@ -28,9 +28,8 @@ impl Range {
         if IS_IN_CALL.replace(true) {
             return None;
         }
-        Some(Self(keeping_errno(|| {
-            let session = Session::running().or_else(|| as_agent(Session::get));
-            let session = session.filter(|session| session.window.is_open())?;
+        let session = inside(|| {
+            let session = Session::get().filter(|session| session.window.is_open())?;
             // NVTX numbers its labels from the other end.
             let label = LabelId(u32::MAX - function as u32);
             session.contain(|| {
@@ -39,7 +38,8 @@ impl Range {
                 record(session, Annotation::Push(Occurrence { time, label, payload }));
             });
             Some((session, label))
-        })))
+        });
+        Some(Self(session.flatten()))
     }
 }
 
@@ -47,7 +47,7 @@ impl Drop for Range {
     fn drop(&mut self) {
         if let Some((session, label)) = self.0 {
             let time = Timestamp::new(now_ns());
-            keeping_errno(|| session.contain(|| record(session, Annotation::Pop { time, label })));
+            inside(|| session.contain(|| record(session, Annotation::Pop { time, label })));
         }
         IS_IN_CALL.set(false);
     }
@@ -74,11 +74,9 @@ fn record(session: &Session, annotation: Annotation) {
     session.writer.record(&Event::Annotation(annotation));
 }
 
-fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: `errno` is this thread's own.
-    let errno: &Cell<i32> = unsafe { &*libc::__errno_location().cast() };
-    let saved = errno.get();
-    let result = work();
-    errno.set(saved);
-    result
+fn inside<T>(work: impl FnOnce() -> T) -> Option<T> {
+    guest::keeping_errno(|| guest::enter(work)).or_else(|| {
+        Session::turn_away();
+        None
+    })
 }

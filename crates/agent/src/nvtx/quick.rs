@@ -62,14 +62,17 @@ pub fn from_seat(work: impl Work, otherwise: impl FnOnce() -> i32) -> i32 {
 
 #[inline(always)]
 pub fn attempt(local: &Local, work: impl Work, otherwise: impl FnOnce() -> i32) -> i32 {
-    let Some(edges) = local.edges.get() else { return otherwise() };
-    let depth = match local.thread.try_borrow_mut() {
-        Ok(mut thread) => work(&mut thread, edges),
-        Err(_) => None,
+    let Some((edges, presence)) = local.shortcut.get().filter(|it| !it.1.is_inside()) else {
+        return otherwise();
     };
+    presence.set_inside(true);
+    // SAFETY: there is no shortcut during a borrow, and a signal handler cannot start one while the
+    // thread is inside. A borrow here as well would add a twentieth to the cost of a range.
+    let depth = work(unsafe { &mut *local.thread.as_ptr() }, edges);
+    presence.set_inside(false);
     match depth {
         None => otherwise(),
-        Some(depth) if edges.is_late() || local.nested_calls.get() > 0 => tidy_up(depth),
+        Some(depth) if edges.is_late() => tidy_up(depth),
         Some(depth) => depth,
     }
 }
@@ -77,6 +80,6 @@ pub fn attempt(local: &Local, work: impl Work, otherwise: impl FnOnce() -> i32) 
 #[cold]
 #[inline(never)]
 extern "C" fn tidy_up(depth: i32) -> i32 {
-    call(|caller| caller.session.writer.write_through());
+    call(|caller| caller.session.writer.flush_if_finished());
     std::hint::black_box(depth)
 }

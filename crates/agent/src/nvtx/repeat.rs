@@ -105,7 +105,12 @@ impl Repeats {
             return;
         };
         let records = Records { label, push: start, pop };
-        let slots = self.0.get_or_insert_with(|| Box::new([None; _]));
-        slots[push.slot()] = Some(Remembered { push, mask: words(&mask), records });
+        if self.0.is_none() {
+            // An array would be built on the stack first, which may be too small for it.
+            self.0 = vec![None; SLOTS].into_boxed_slice().try_into().ok();
+        }
+        if let Some(slots) = &mut self.0 {
+            slots[push.slot()] = Some(Remembered { push, mask: words(&mask), records });
+        }
     }
 }

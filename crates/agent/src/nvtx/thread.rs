@@ -1,7 +1,7 @@
 //! What the agent keeps for each thread that calls NVTX.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
@@ -13,13 +13,13 @@ use super::quick;
 use super::ranges::Ranges;
 use super::repeat::Repeats;
 use crate::clock::Clock;
+use crate::guest::{self, Presence};
 use crate::session::Session;
 
 pub struct Thread {
     /// The session that the labels were recorded in; a forked child has another.
     session: *const Session,
-    /// The program must find it as it left it.
-    errno: *const Cell<c_int>,
+    shortcut: Option<Shortcut>,
     pub clock: Clock,
     pub memory: Memory,
     pub labels: Labels,
@@ -27,17 +27,19 @@ pub struct Thread {
     pub ranges: Ranges,
 }
 
+type Shortcut = (Edges, &'static Presence);
+
 pub struct Local {
     /// Has no destructor, so it still works in static destructors and exit handlers.
     pub thread: RefCell<ManuallyDrop<Thread>>,
-    /// Present while the thread's session is the current one, and records everything.
-    pub edges: Cell<Option<Edges>>,
-    pub nested_calls: Cell<u32>,
+    /// Present while the thread's session is the current one and records everything, and `thread`
+    /// is not borrowed.
+    pub shortcut: Cell<Option<Shortcut>>,
 }
 
 thread_local! {
     static LOCAL: Local = const {
-        Local { thread: RefCell::new(ManuallyDrop::new(Thread::new())), edges: Cell::new(None), nested_calls: Cell::new(0) }
+        Local { thread: RefCell::new(ManuallyDrop::new(Thread::new())), shortcut: Cell::new(None) }
     };
 }
 
@@ -59,29 +61,30 @@ pub fn local<'a>() -> &'a Local {
 #[inline(always)]
 pub fn call<T>(work: impl FnOnce(&mut Caller) -> T) -> Option<T> {
     let local = local();
-    let Ok(mut thread) = local.thread.try_borrow_mut() else {
-        local.nested_calls.update(|count| count.saturating_add(1));
-        return None;
+    let inside = || {
+        let mut thread = local.thread.try_borrow_mut().ok().or_else(turn_away)?;
+        local.shortcut.set(None);
+        let session = match Session::running() {
+            Some(session) if std::ptr::eq(thread.session, session) => session,
+            _ => thread.join()?,
+        };
+        let mut result = None;
+        let mut caller = Caller { session, thread: &mut thread, was_odd: Cell::new(false) };
+        session.contain(
+            #[inline(always)]
+            || result = Some(work(&mut caller)),
+        );
+        // A signal handler may have forked meanwhile.
+        local.shortcut.set(thread.shortcut.filter(|_| Session::running().is_some()));
+        result
     };
-    let session = match Session::running() {
-        Some(session) if std::ptr::eq(thread.session, session) => session,
-        _ => thread.join()?,
-    };
-    // SAFETY: `join` took the address of this thread's `errno`.
-    let errno = unsafe { &*thread.errno };
-    let (saved, mut result) = (errno.get(), None);
-    let mut caller = Caller { session, thread: &mut thread, was_odd: Cell::new(false) };
-    session.contain(
-        #[inline(always)]
-        || {
-            result = Some(work(&mut caller));
-            if local.nested_calls.get() > 0 {
-                (0..local.nested_calls.take()).for_each(|_| caller.note(Oddity::NestedCall));
-            }
-        },
-    );
-    errno.set(saved);
-    result
+    guest::keeping_errno(|| guest::enter(inside)).unwrap_or_else(turn_away)
+}
+
+#[cold]
+fn turn_away<T>() -> Option<T> {
+    Session::turn_away_nvtx();
+    None
 }
 
 impl Caller<'_> {
@@ -102,7 +105,7 @@ impl Thread {
     const fn new() -> Self {
         Self {
             session: std::ptr::null(),
-            errno: std::ptr::null(),
+            shortcut: None,
             clock: Clock::new(),
             memory: Memory::new(),
             labels: Labels::new(),
@@ -115,23 +118,17 @@ impl Thread {
     fn join(&mut self) -> Option<&'static Session> {
         extern "C" fn free(_: *mut c_void) {
             quick::leave_seat();
-            LOCAL.with(|local| {
-                if let Ok(mut thread) = local.thread.try_borrow_mut() {
-                    **thread = Thread::new();
-                }
-            });
+            guest::enter(|| local().thread.try_borrow_mut().map(|mut it| **it = Thread::new()));
         }
         extern "C" fn leave_to_parent() {
-            local().edges.set(None);
+            local().shortcut.set(None);
             quick::clear_seats();
         }
         static AT_THREAD_EXIT: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+        let session = Session::get()?;
         // SAFETY: `free` ignores its argument, which only has to be non-null for it to run.
-        // Both handlers are plain functions, and `errno` is this thread's own.
-        let session = unsafe {
-            self.errno = libc::__errno_location().cast();
-            let saved = (*self.errno).get();
-            let session = Session::get();
+        // Both handlers are plain functions.
+        unsafe {
             let key = AT_THREAD_EXIT.get_or_init(|| {
                 libc::pthread_atfork(None, None, Some(leave_to_parent));
                 let mut key = 0;
@@ -140,13 +137,10 @@ impl Thread {
             if key.is_some_and(|key| libc::pthread_setspecific(key, std::ptr::dangling()) == 0) {
                 quick::take_seat();
             }
-            (*self.errno).set(saved);
-            session?
-        };
+        }
         self.session = session;
-        local()
-            .edges
-            .set((session.settings.capture == Capture::All).then(|| session.writer.edges()));
+        let shortcut = (session.writer.edges(), Presence::of_this_thread());
+        self.shortcut = (session.settings.capture == Capture::All).then_some(shortcut);
         (self.labels, self.repeats) = (Labels::new(), Repeats::new());
         self.ranges.disown();
         Some(session)

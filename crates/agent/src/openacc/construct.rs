@@ -32,7 +32,7 @@ pub fn run(session: &'static Session, call: &Call, asked: Directive) {
         Action::Update => ConstructKind::Update,
         Action::Wait => ConstructKind::Wait,
     };
-    let forward = || call.forward(&asked);
+    let forward = || crate::guest::outside(|| call.forward(&asked));
     if running.is_on_host() {
         let span = running.open(kind, false);
         predict(&running, forward);

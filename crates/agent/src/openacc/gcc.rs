@@ -10,8 +10,7 @@ use warplens_gomp::{Action, Call, Map, MapKind};
 
 use super::construct;
 use super::running::Running;
-use crate::interpose::as_agent;
-use crate::session::Session;
+use crate::guest::outside;
 
 const fn now(action: Action, kind: MapKind) -> Signature {
     Routine(action, kind, 0, Some(1), None)
@@ -67,12 +66,15 @@ warplens_gomp::wrap! {
 
 fn handle(call: &Call) {
     // The runtime also calls its own routines.
-    let is_the_programs = call.is_to_gcc() && Running::current().is_none();
-    let Some(session) = is_the_programs.then(|| as_agent(Session::get)).flatten() else { return };
-    // SAFETY: the call is to libgomp.
-    session.contain(|| match unsafe { call.directive() } {
-        Some(directive) => construct::run(session, call, directive),
-        None => session.notice("Some constructs of this GCC are missing: upgrade warplens"),
+    if !call.is_to_gcc() || Running::current().is_some() {
+        return;
+    }
+    super::in_session(|session| {
+        // SAFETY: the call is to libgomp.
+        match unsafe { call.directive() } {
+            Some(directive) => construct::run(session, call, directive),
+            None => session.notice("Some constructs of this GCC are missing: upgrade warplens"),
+        }
     });
 }
 
@@ -141,21 +143,21 @@ impl Routines {
 
     pub fn device_type(self) -> c_int {
         // SAFETY: takes nothing.
-        unsafe { (self.device_type)() }
+        outside(|| unsafe { (self.device_type)() })
     }
 
     pub fn device_number(self, device_type: c_int) -> c_int {
         // SAFETY: takes a type that the runtime gave.
-        unsafe { (self.device_number)(device_type) }
+        outside(|| unsafe { (self.device_number)(device_type) })
     }
 
     pub fn is_present(self, map: &Map) -> bool {
         // SAFETY: only looks the range up.
-        unsafe { (self.is_present)(map.host, map.bytes) != 0 }
+        outside(|| unsafe { (self.is_present)(map.host, map.bytes) != 0 })
     }
 
     pub fn device_address(self, map: &Map) -> usize {
         // SAFETY: only looks the address up.
-        unsafe { (self.device_address)(map.host) }
+        outside(|| unsafe { (self.device_address)(map.host) })
     }
 }

@@ -15,7 +15,7 @@ use warplens_symbols::live;
 
 use super::span::{KINDS, Span, start_event};
 use super::tools;
-use crate::interpose::{Library, as_agent};
+use crate::interpose::Library;
 use crate::motion::{self, callers::Stack};
 use crate::session::Session;
 
@@ -64,9 +64,7 @@ unsafe extern "C" fn callback(profile: *mut ProfileInfo, info: *mut EventInfo, a
     let runtime = RUNTIME.get().copied().unwrap_or(Runtime::Other);
     // SAFETY: the runtime's arguments, used only during this call.
     let Some(report) = (unsafe { Report::read(runtime, profile, info) }) else { return };
-    if let Some(session) = as_agent(Session::get) {
-        session.contain(|| follow(session, &report));
-    }
+    super::in_session(|session| follow(session, &report));
     // SAFETY: as above.
     unsafe { warplens_acc::dispatch(profile, info, api) };
 }

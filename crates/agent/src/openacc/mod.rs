@@ -17,13 +17,23 @@ use warplens_record::Direction;
 use warplens_record::data::{CallerId, Purpose};
 
 use self::running::Running;
+use crate::guest;
 use crate::interpose::{Call, Role};
+use crate::session::Session;
 
 #[derive(Default)]
 pub struct OpenAcc {
     /// What a GPU would hold, while the device is the host.
     would_be_present: Mutex<PresentTable>,
     sources: tools::Sources,
+}
+
+/// The way into the agent for a runtime's calls and events.
+fn in_session(work: impl FnOnce(&'static Session)) {
+    let work = || Session::get().map(|session| session.contain(|| work(session)));
+    if guest::uncancellable(|| guest::enter(work)).is_none() {
+        Session::turn_away();
+    }
 }
 
 /// Of the construct that this thread is in.

@@ -17,6 +17,7 @@ use warplens_symbols::{Catalog, live};
 
 use super::gcc::Routines;
 use super::running::Running;
+use crate::guest;
 use crate::motion::callers::Stack;
 use crate::session::Session;
 
@@ -77,7 +78,7 @@ impl Source {
         let frames = live::locate(&caller.stack.return_addresses);
         let (catalog, known) = &mut *sources.lock();
         let resolve = || Self::resolve(catalog, frames, &caller.stack).unwrap_or_default();
-        known.entry(caller.id).or_insert_with(|| Arc::new(resolve())).clone()
+        known.entry(caller.id).or_insert_with(|| Arc::new(guest::with_room(resolve))).clone()
     }
 
     fn resolve(
@@ -165,8 +166,9 @@ impl Announcement {
     }
 
     fn send(&mut self) {
+        let (profile, info, api) = (&mut self.profile, (&raw mut self.info).cast(), &mut self.api);
         // SAFETY: all three are whole.
-        unsafe { dispatch(&mut self.profile, (&raw mut self.info).cast(), &mut self.api) };
+        guest::outside(|| unsafe { dispatch(profile, info, api) });
     }
 }
 
@@ -212,7 +214,7 @@ pub unsafe extern "C" fn complete(
     // SAFETY: GCC's struct is always whole.
     let mut profile = unsafe { given.read() };
     if let Some(running) = Running::current() {
-        running.session.contain(|| {
+        super::in_session(|_| {
             match profile.event {
                 Event::LAUNCH_START => running.end_entry(),
                 Event::FREE => running.begin_exit(),

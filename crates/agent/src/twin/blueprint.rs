@@ -22,6 +22,8 @@ pub struct Blueprint {
     pub parameters: Vec<Range<usize>>,
     pub may_poll: bool,
     pub trades_registers: bool,
+    pub steals_work: bool,
+    pub fixed_shape: Option<twin::FixedShape>,
 }
 
 impl Blueprint {
@@ -45,6 +47,11 @@ impl Blueprint {
             }
         })?;
 
+        if let Some(option) = source.options.irreproducible {
+            return Err(format!(
+                "it was built with `-Xptxas -{option}`, which a probed build would lack"
+            ));
+        }
         if twin::is_recursive(&module) {
             return Err("it is recursive, and probes could overflow its stack".into());
         }
@@ -66,10 +73,13 @@ impl Blueprint {
         }
         twin::align_shared_arrays(&mut module);
         let parameters = module.kernels().next().map(twin::parameter_ranges).unwrap_or_default();
+        let fixed_shape = module.kernels().next().and_then(twin::fixed_shape);
         Ok(Self {
             parameters,
             may_poll: twin::may_poll(&module),
             trades_registers: twin::trades_registers(&module),
+            steals_work: twin::steals_work(&module),
+            fixed_shape,
             optimisation_level,
             module,
         })

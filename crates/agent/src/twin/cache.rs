@@ -1,8 +1,10 @@
 //! Compiled twins on disk, so that a second run does not wait for the compiler.
 
 use std::ffi::CString;
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::Path;
+use std::time::SystemTime;
 
 use twox_hash::XxHash3_128;
 
@@ -47,7 +49,10 @@ pub fn compile(
 
 /// An entry ends with its hash: the driver must never be given a damaged image.
 fn read(path: &Path) -> Option<Vec<u8>> {
-    let entry = std::fs::read(path).ok()?;
+    let (mut file, mut entry) = (File::open(path).ok()?, Vec::new());
+    file.read_to_end(&mut entry).ok()?;
+    // The command removes the entries that have gone unused for longest.
+    let _ = file.set_modified(SystemTime::now());
     let (compiled, hash) = entry.split_last_chunk()?;
     (XxHash3_128::oneshot(compiled).to_le_bytes() == *hash).then(|| compiled.to_vec())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 use warplens_probe::LaunchParameter;
-use warplens_record::{CallId, Shape};
+use warplens_record::CallId;
 
 use super::build::Twin;
 use super::pool::Use;
@@ -16,7 +16,8 @@ use crate::cuda::launch::{Grid, Launch};
 use crate::session::Session;
 
 /// What a program can set on a function.
-const INHERITED: [Attribute; 7] = [
+const INHERITED: [Attribute; 8] = [
+    Attribute::SharedMode,
     Attribute::MaxDynamicSharedBytes,
     Attribute::SharedCarveout,
     Attribute::NonPortableClusterSize,
@@ -41,19 +42,37 @@ pub fn failed(failure: driver::Failure) -> Reason {
     format!("the probed build does not launch: {failure}")
 }
 
+/// The program sees this only if the driver takes the launch after all.
+const SEEMS_INVALID: &str = "its launch goes past the limits that the driver gives for it";
+
 /// A launch that the original would refuse must fail as usual, not succeed through a twin.
-pub fn is_valid(kernel: &Kernel, shape: &Shape) -> bool {
+pub fn check(kernel: &Kernel, Grid { shape, shared_mode, .. }: Grid) -> Result<(), Reason> {
+    /// From this `CUsharedMemoryMode` on, the device's limit holds in place of the function's. A twin
+    /// has the same mode, and no less static shared memory, so the driver judges both alike.
+    const NON_PORTABLE: u32 = 2;
     let within = |attribute, wanted| {
         kernel.function.get(attribute).is_ok_and(|most| wanted <= u64::from(most))
     };
-    shape.blocks() > 0
+    let mode = || match shared_mode {
+        0 => kernel.function.get(Attribute::SharedMode).unwrap_or(0),
+        mode => mode,
+    };
+    let is_valid = shape.blocks() > 0
         && shape.threads_per_block() > 0
         && within(Attribute::MaxThreadsPerBlock, shape.threads_per_block())
-        && within(Attribute::MaxDynamicSharedBytes, shape.dynamic_shared_bytes.into())
+        && (within(Attribute::MaxDynamicSharedBytes, shape.dynamic_shared_bytes.into())
+            || mode() >= NON_PORTABLE);
+    if is_valid { Ok(()) } else { Err(SEEMS_INVALID.into()) }
 }
 
-/// Gives the twin the original's attributes. False if the launch is for the driver to refuse.
-pub fn fit(context: &Context, kernel: &Kernel, twin: &Twin, grid: Grid) -> Result<bool, Reason> {
+/// Gives the twin the original's attributes, and checks that enough of its blocks fit at once.
+pub fn fit(
+    context: &Context,
+    kernel: &Kernel,
+    twin: &Twin,
+    grid: Grid,
+    stream: Stream,
+) -> Result<(), Reason> {
     for attribute in INHERITED {
         if let Ok(value) = kernel.function.get(attribute)
             && twin.function.get(attribute).ok() != Some(value)
@@ -66,31 +85,30 @@ pub fn fit(context: &Context, kernel: &Kernel, twin: &Twin, grid: Grid) -> Resul
             kernel.resident_blocks(&grid.shape),
             twin.function.resident_blocks(&grid.shape).map_err(failed)?,
         );
-        let fits =
-            |blocks: u32| grid.shape.blocks() <= u64::from(blocks * context.device.multiprocessors);
+        let available = stream.multiprocessors().unwrap_or(context.device.multiprocessors);
+        let fits = |blocks: u32| grid.shape.blocks() <= u64::from(blocks * available);
         if grid.is_cooperative && !original.is_some_and(fits) {
-            return Ok(false);
+            return Err(SEEMS_INVALID.into());
         }
-        if Some(probed) < original && !fits(probed) {
+        if original.is_none_or(|original| probed < original) && !fits(probed) {
             return Err(
                 "its blocks may wait for each other, and with probes fewer of them fit at once"
                     .into(),
             );
         }
     }
-    Ok(true)
+    Ok(())
 }
 
-/// False if the launch is for the driver to refuse.
-pub fn start(context: &Context, part: Part, launch: &Launch) -> Result<bool, Reason> {
-    let Some(mut parameters) = launch.parameters(&part.twin.parameters) else { return Ok(false) };
+pub fn start(context: &Context, part: Part, launch: &Launch) -> Result<(), Reason> {
+    let mut parameters = (launch.parameters(&part.twin.parameters))
+        .ok_or("its launch does not give the parameters that its PTX declares")?;
     let function = part.twin.function;
     run(launch.call.session, context, launch.stream, &[part], |added| {
         parameters.push(added.as_ptr().cast());
         // SAFETY: a twin takes the original's parameters, and then this one.
         unsafe { launch.start(function, &parameters) }.map_err(failed)
-    })?;
-    Ok(true)
+    })
 }
 
 /// Does all that comes before and after `start`, which gets each part's added parameter.

@@ -14,8 +14,8 @@ mod replay;
 mod report;
 mod sampler;
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 
 pub use counters::Counters;
 pub use lull::Lull;
@@ -31,11 +31,11 @@ use crate::cuda::kernel::Kernel;
 use crate::cuda::launch::{Grid, Launch};
 use crate::session::Session;
 use blueprint::Blueprint;
-use build::{Stage, Twin, Variant};
+use build::{Stage, Variant};
 use launch::Part;
 
 /// Why a launch runs unprobed: a phrase that ends with the fix, if there is one.
-type Reason = String;
+pub type Reason = String;
 
 pub struct Prober {
     probes: Vec<Probe>,
@@ -56,6 +56,16 @@ impl Twins {
     /// Whether the kernel is known to finish without help from another, or from the host.
     pub fn is_self_contained(&self) -> bool {
         matches!(self.blueprint.get(), Some(Ok(blueprint)) if !blueprint.may_poll)
+    }
+
+    /// The blocks and threads that a launch starts. Until the kernel's PTX has been read, that is
+    /// taken to be what the launch says.
+    pub fn true_shape(&self, given: Shape) -> Shape {
+        let Some(Ok(Blueprint { fixed_shape: Some(fixed), .. })) = self.blueprint.get() else {
+            return given;
+        };
+        let side = |axis: usize| given.grid[axis].saturating_mul(fixed.blocks_per_cluster[axis]);
+        Shape { grid: [0, 1, 2].map(side), block: fixed.block, ..given }
     }
 
     pub fn unload(&self) {
@@ -80,20 +90,25 @@ impl Prober {
         probes.ok().filter(|probes| !probes.is_empty()).map(|probes| Self { probes })
     }
 
-    /// True if a twin was launched.
-    pub fn launch(&self, context: &Context, kernel: &Kernel, launch: &Launch) -> bool {
+    /// True if a twin was launched, and false if none was due.
+    pub fn launch(
+        &self,
+        context: &Context,
+        kernel: &Kernel,
+        launch: &Launch,
+    ) -> Result<bool, Reason> {
         let (session, grid) = (launch.call.session, launch.grid);
         if !is_wanted(session, kernel)
             || !session.settings.exact
                 && !kernel.twins.sampler.lock().is_due(&grid.shape, launch.is_timed)
         {
-            return false;
+            return Ok(false);
         }
         let _tag = session.cuda.tag_work(CallId::AGENT);
-        let launched = self
-            .part(session, context, kernel, grid, launch.stream, launch.call.id)
-            .and_then(|part| part.map_or(Ok(false), |part| launch::start(context, part, launch)));
-        launched.inspect_err(|reason| kernel.skip(session, reason)).unwrap_or(false)
+        match self.part(session, context, kernel, grid, launch.stream, launch.call.id)? {
+            Some(part) => launch::start(context, part, launch).map(|()| true),
+            None => Ok(false),
+        }
     }
 
     /// How many of the next such launches are to run unprobed, without being shown to the prober.
@@ -105,7 +120,7 @@ impl Prober {
         }
     }
 
-    /// A twin that is ready for this launch. Absent if that is for the driver to refuse.
+    /// A twin that is ready for this launch. Absent once Lynx's `iterations` are used up.
     fn part(
         &self,
         session: &Session,
@@ -115,40 +130,31 @@ impl Prober {
         stream: Stream,
         id: CallId,
     ) -> Result<Option<Part>, Reason> {
-        if !launch::is_valid(kernel, &grid.shape) || !crate::lynx::admits_launch() {
+        launch::check(kernel, grid)?;
+        if !crate::lynx::admits_launch() {
             return Ok(None);
         }
         if stream.context().is_ok_and(|owner| owner != context.handle) {
             return Err("its stream belongs to another context than the current one".into());
         }
-        let blocks = grid.shape.blocks();
-        let sample = if session.settings.exact { None } else { sampler::block_share(blocks) };
-        let twin = self.twin(session, context, kernel, grid, sample.is_some())?;
-        Ok(launch::fit(context, kernel, &twin, grid)?.then_some(Part { id, twin, blocks, sample }))
-    }
-
-    fn twin(
-        &self,
-        session: &Session,
-        context: &Context,
-        kernel: &Kernel,
-        grid: Grid,
-        sampled: bool,
-    ) -> Result<Arc<Twin>, Reason> {
         let twins = &kernel.twins;
         let blueprint = twins
             .blueprint
             .get_or_init(|| session.record_overhead(|| Blueprint::new(session, context, kernel)));
         let blueprint =
             blueprint.as_ref().inspect_err(|_| twins.is_hopeless.store(true, Ordering::Relaxed))?;
-        let variant = registers::variant(kernel, blueprint, grid, sampled);
-        let mut variants = twins.variants.lock();
-        let stage = variants.entry(variant).or_insert_with(|| {
-            session.record_overhead(|| {
-                Stage::compile(session, context, blueprint, &self.probes, variant)
-            })
-        });
-        stage.loaded(session, context, kernel, blueprint)
+
+        let grid = Grid { shape: twins.true_shape(grid.shape), ..grid };
+        let blocks = grid.shape.blocks();
+        let is_whole = session.settings.exact || blueprint.steals_work;
+        let sample = if is_whole { None } else { sampler::block_share(blocks) };
+        let variant = registers::variant(kernel, blueprint, grid, sample.is_some());
+        let compile = || Stage::compile(session, context, blueprint, &self.probes, variant);
+        let twin = (twins.variants.lock().entry(variant))
+            .or_insert_with(|| session.record_overhead(compile))
+            .loaded(session, context, kernel, blueprint)?;
+        launch::fit(context, kernel, &twin, grid, stream)?;
+        Ok(Some(Part { id, twin, blocks, sample }))
     }
 }
 

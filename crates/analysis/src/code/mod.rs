@@ -10,7 +10,7 @@ use serde::Serialize;
 
 pub use self::balance::Balance;
 pub use self::listing::PtxLine;
-pub(crate) use self::quotes::keep_sources;
+pub(crate) use self::quotes::{keep_sources, save_files};
 use crate::cost::{self, Scale};
 use crate::kernel::Kernel;
 use crate::trace::Trace;

@@ -3,28 +3,42 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use warplens_record::Manifest;
 
+use crate::motion::Sources;
 use crate::source::is_library;
+use crate::trace::Trace;
 use crate::{Location, Profile};
+
+/// Saves the files of findings first, as the room is limited, and returns all that were wanted.
+pub fn save_files(
+    sources: &mut Sources,
+    traces: &[Trace],
+    of_findings: Vec<Arc<str>>,
+    of_kernels: Vec<Arc<str>>,
+    manifest: Option<&Manifest>,
+) -> Vec<Arc<str>> {
+    let (mut others, mut seen) =
+        ([sources.look_up(traces), of_kernels].concat(), FxHashSet::default());
+    others.sort_by_cached_key(|path| is_library(path));
+    let mut paths = [of_findings, others].concat();
+    paths.retain(|path| seen.insert(path.clone()));
+
+    let from_agent = traces.iter().map(|trace| trace.process.start_unix_ns).min();
+    let run_unix_ns = from_agent.or(manifest.map(|manifest| manifest.start_unix_ns));
+    sources.keep(&paths, run_unix_ns.unwrap_or(u64::MAX));
+    paths
+}
 
 pub fn keep_sources(profile: &mut Profile) {
     let Profile { manifest, traces, kernels, findings, sources, .. } = profile;
 
-    // The most wanted first, as the room is limited.
     let found = findings.iter().flat_map(|it| it.location.iter().chain(&it.other_locations));
-    let mut paths: Vec<Arc<str>> = found.map(|location| location.file.clone()).collect();
+    let found = found.map(|location| location.file.clone()).collect();
     let counted = kernels.iter().flat_map(|kernel| &kernel.metrics);
     let counted = counted.flat_map(|metrics| metrics.lines.keys().flatten());
-    let mut others = sources.look_up(traces);
-    others.extend(counted.map(|location| location.file.clone()));
-    others.sort_by_cached_key(|path| is_library(path));
-    paths.append(&mut others);
-    let mut seen = FxHashSet::default();
-    paths.retain(|path| seen.insert(path.clone()));
-
-    let from_agent = traces.iter().map(|trace| trace.process.start_unix_ns).min();
-    let run_unix_ns = from_agent.or(manifest.as_ref().map(|manifest| manifest.start_unix_ns));
-    sources.keep(&paths, run_unix_ns.unwrap_or(u64::MAX));
+    let counted = counted.map(|location| location.file.clone()).collect();
+    let paths = save_files(sources, traces, found, counted, manifest.as_ref());
 
     let saved = paths.iter().filter_map(|path| Some((path, &sources.text(path)?.text)));
     let files: FxHashMap<_, Vec<_>> =

@@ -2,6 +2,7 @@
 
 mod access;
 mod bank_conflict;
+pub mod checks;
 mod copies;
 mod divergence;
 mod slow_rank;
@@ -9,6 +10,7 @@ mod timeline;
 mod uncoalesced;
 
 use serde::Serialize;
+use warplens_record::Manifest;
 
 use crate::cost::Scale;
 use crate::kernel::{Kernel, Metrics};
@@ -67,10 +69,11 @@ pub(crate) fn find(
     kernels: &[Kernel],
     traces: &[Trace],
     sources: &Sources,
-    wall_ns: Option<u64>,
+    manifest: Option<&Manifest>,
 ) -> Vec<Finding> {
+    let (wall_ns, exit) = (manifest.and_then(|it| it.wall_ns), manifest.and_then(|it| it.exit));
     let mut findings: Vec<_> =
-        traces.iter().flat_map(|trace| copies::find(trace, sources)).collect();
+        traces.iter().flat_map(|trace| copies::find(trace, sources, exit)).collect();
     findings.extend(timeline::find(traces, wall_ns));
     findings.extend(slow_rank::find(traces));
     for kernel in kernels {

@@ -25,6 +25,8 @@ pub struct Kernel {
     /// Over all launches.
     pub threads: f64,
     pub warps: f64,
+    /// How many of a launch's warps the device has work for at once, as a mean over all warps.
+    pub parallel_warps: Option<f64>,
     /// The most frequent one, which `resources` and `occupancy` are about.
     pub shape: Shape,
     pub distinct_shapes: usize,
@@ -70,6 +72,11 @@ impl Kernel {
             probed_launches,
             threads: total(Shape::threads_per_block),
             warps: total(warps_per_block),
+            parallel_warps: (trace.multiprocessors(launches[0].launch(trace))).map(|available| {
+                let rounds =
+                    |(shape, &count): (&Shape, &u64)| count as f64 * rounds(shape, available);
+                total(warps_per_block) / frequency.iter().map(rounds).sum::<f64>()
+            }),
             shape,
             distinct_shapes: frequency.len(),
             resources,
@@ -86,6 +93,14 @@ impl Kernel {
 
 fn warps_per_block(shape: &Shape) -> u64 {
     shape.threads_per_block().div_ceil(WARP_SIZE)
+}
+
+/// How many times the device fills up with the launch's warps; at least once.
+fn rounds(shape: &Shape, multiprocessors: u32) -> f64 {
+    /// About this many keep a multiprocessor busy. More would only wait their turn.
+    const BUSY_WARPS: f64 = 16.0;
+    let (blocks, warps) = (shape.blocks() as f64, warps_per_block(shape) as f64);
+    ((blocks / f64::from(multiprocessors)).max(1.0) * warps / BUSY_WARPS).max(1.0)
 }
 
 /// The share of a multiprocessor's warp slots that the launch could fill.

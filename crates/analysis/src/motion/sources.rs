@@ -1,14 +1,18 @@
 //! The lines and names behind a recording's addresses, and the text of those lines. They are kept
 //! in the recording once known, as the program is likely to be edited and rebuilt.
 
+use std::fs::Permissions;
+use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use warplens_gomp::MapKind;
-use warplens_record::Direction;
 use warplens_record::data::{Caller, CallerId, Move, ReturnAddress, SOURCES_FILE, Variable};
+use warplens_record::{Direction, check_size_limit};
 use warplens_symbols::{Address, Catalog, Language};
 
 use super::copy_site::cuda_totals;
@@ -52,6 +56,8 @@ pub struct Sources {
     path: PathBuf,
     known: Mutex<Known>,
     texts: Texts,
+    /// Says why what was looked up could not be saved.
+    pub failure: Option<String>,
 }
 
 /// The file's contents. Each part is read by itself, and passes over the other's fields.
@@ -74,7 +80,12 @@ impl Sources {
         let json = std::fs::read(&path).unwrap_or_default();
         let catalog = serde_json::from_slice(&json).unwrap_or_default();
         let known = Mutex::new(Known { catalog, origins: FxHashMap::default() });
-        Self { path, known, texts: serde_json::from_slice(&json).unwrap_or_default() }
+        Self {
+            path,
+            known,
+            failure: None,
+            texts: serde_json::from_slice(&json).unwrap_or_default(),
+        }
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -95,17 +106,33 @@ impl Sources {
         locations.map(|location| location.file.clone()).collect()
     }
 
+    /// Looks up all that findings about copies and allocations may need besides.
+    pub fn look_up_buffers(&self, trace: &Trace) {
+        trace.motion.memory.iter().for_each(|it| _ = self.origin(trace, it.change.caller()));
+        for copy in &trace.motion.copies {
+            let origin = self.origin(trace, copy.caller);
+            self.variable(trace, &origin, copy.purpose.variable(), copy.direction, Some(copy.host));
+        }
+    }
+
     /// Writes down what was looked up, and the text of these files, unless the recording is
     /// read-only.
     pub fn keep(&mut self, files: &[Arc<str>], run_unix_ns: u64) {
         let has_new_text =
             self.texts.add(&Vec::from_iter(files.iter().map(|file| &**file)), run_unix_ns);
-        let kept = Kept { catalog: &self.known().catalog, texts: &self.texts };
-        if (has_new_text || kept.catalog.has_grown())
-            && let Ok(json) = serde_json::to_vec(&kept)
-        {
-            let _ = std::fs::write(&self.path, json);
-        }
+        let known = self.known();
+        let kept = Kept { catalog: &known.catalog, texts: &self.texts };
+        let is_new = has_new_text || kept.catalog.has_grown();
+        let error = is_new.then(|| replace(&self.path, &kept).err()).flatten();
+        drop(known);
+        let is_read_only =
+            |it: &io::Error| matches!(it.kind(), PermissionDenied | ReadOnlyFilesystem);
+        self.failure = error.filter(|error| !is_read_only(error)).map(|error| {
+            format!(
+                "Source lines could not be saved in {} ({error}): report again before the program changes.",
+                self.path.display()
+            )
+        });
     }
 
     pub fn text(&self, path: &str) -> Option<&SourceText> {
@@ -159,6 +186,18 @@ impl Sources {
             self.known().catalog.static_variable(&address)
         })
     }
+}
+
+/// In one step, so that a failure, or another reader at the same moment, leaves a whole file.
+fn replace(path: &Path, kept: &Kept) -> io::Result<()> {
+    let json = serde_json::to_vec(kept)?;
+    check_size_limit(json.len() as u64)?;
+    let mut draft = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(std::path::absolute(path)?.with_file_name(""))?;
+    draft.write_all(&json)?;
+    draft.persist(path)?;
+    Ok(())
 }
 
 fn from_stack(

@@ -1,23 +1,11 @@
-//! A fault on the GPU, after which its context does nothing more.
+//! Launches that the driver refused, and faults on the GPU, after which a context does nothing more.
 
 use std::collections::BTreeSet;
 
+use warplens_record::FAULTS;
+
 use super::missing::list;
 use crate::trace::Trace;
-
-/// The `CUresult`s that every later call gets too.
-const FAULTS: [(u32, &str); 10] = [
-    (214, "an uncorrectable memory error"),
-    (700, "an illegal address"),
-    (702, "a timeout"),
-    (710, "a failed assertion"),
-    (714, "a stack error"),
-    (715, "an illegal instruction"),
-    (716, "a misaligned address"),
-    (717, "an address in the wrong space"),
-    (718, "a jump out of the code"),
-    (719, "a failed launch"),
-];
 
 /// A line for each process's first, without repeats.
 pub fn lines(traces: &[Trace]) -> BTreeSet<String> {
@@ -25,11 +13,21 @@ pub fn lines(traces: &[Trace]) -> BTreeSet<String> {
 }
 
 fn first(trace: &Trace) -> Option<String> {
-    let mut failed = trace.calls.iter().filter(|call| call.status != 0);
-    let (call, (_, fault)) =
-        failed.find_map(|call| Some(call).zip(FAULTS.iter().find(|it| it.0 == call.status)))?;
+    let mut failed = trace.calls.iter().filter(|call| call.has_failed());
+    let (call, (_, fault)) = failed
+        .find_map(|call| Some(call).zip(FAULTS.iter().find(|it| Some(it.0) == call.status)))?;
     let last = trace.launches.iter().rfind(|launch| launch.call().is_some_and(|id| id <= call.id));
     let last = last.map(|launch| list([trace.kernel_name(launch).short.as_str()].into()));
     let place = last.map(|kernel| format!(", in {kernel} or before")).unwrap_or_default();
     Some(format!("The GPU faulted with {fault}{place}: unfinished work has no times or counts."))
+}
+
+/// How many launches, and loads of their code, the driver refused.
+pub fn refused_launches(traces: &[Trace]) -> usize {
+    let refused = |trace: &Trace| {
+        let starts = ["cuLaunch", "cuGraphLaunch", "cuModuleLoad", "cuLibraryLoad"];
+        let names = trace.names.ids_of(|name| starts.iter().any(|start| name.starts_with(start)));
+        trace.calls.iter().filter(|call| call.has_failed() && names.contains(&call.name)).count()
+    };
+    traces.iter().map(refused).sum()
 }

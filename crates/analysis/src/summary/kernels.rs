@@ -27,6 +27,8 @@ pub struct KernelSummary {
     pub local_bytes: Option<u32>,
     /// Theoretical, from 0 to 1.
     pub occupancy: Option<f64>,
+    #[serde(skip)]
+    pub parallel_warps: Option<f64>,
     pub requested_gb_per_s: Option<f64>,
     pub metrics: Option<BTreeMap<String, u64>>,
     pub metrics_estimated: Option<bool>,
@@ -62,6 +64,7 @@ fn summarise(kernel: &Kernel) -> KernelSummary {
         shared_bytes: resources.map(|own| u64::from(own.static_shared_bytes) + dynamic_bytes),
         local_bytes: resources.map(|resources| resources.local_bytes),
         occupancy: kernel.occupancy,
+        parallel_warps: kernel.parallel_warps,
         requested_gb_per_s: requested_gb_per_s(kernel),
         metrics: metrics.map(|metrics| {
             metrics.totals.iter().map(|(metric, value)| (metric.into(), value)).collect()

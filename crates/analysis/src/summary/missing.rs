@@ -15,12 +15,18 @@ const MAX_NAME_CHARS: usize = 32;
 pub fn lines(profile: &Profile) -> Vec<String> {
     let mut lines = notices(profile);
     lines.extend(super::faults::lines(&profile.traces));
+    if let refused @ 1.. = super::faults::refused_launches(&profile.traces) {
+        lines.push(format!(
+            "The driver refused {refused} of the calls that load or launch kernels: see `status` in the `calls` view."
+        ));
+    }
     lines.extend(untimed(profile).filter(|_| !profile.is_emulated()));
     lines.extend(super::storms::lines(&profile.traces));
     lines.extend(nothing_captured(profile));
     lines.extend(super::skipped::lines(profile));
     lines.extend(incomplete_metrics(&profile.kernels));
     lines.extend(super::openacc::missing(profile));
+    lines.extend(profile.sources.failure.clone());
     lines.extend(profile.data_loss());
     lines.extend(super::ranks::missing(profile));
     lines.extend(abnormal_ends(profile));
@@ -145,7 +151,7 @@ fn abnormal_ends(profile: &Profile) -> Vec<String> {
         let detail = if unended().any(|trace| !trace.calls.is_empty()) {
             format!("{whose} last GPU times and counts may be missing")
         } else {
-            format!("{whose} events stop at a signal, `_exit` or `exec`")
+            format!("{whose} events stop at a signal or `exec`")
         };
         let pids = list(pids.iter().map(String::as_str).collect());
         lines.push(format!("{noun} {pids} did not end normally: {detail}."));

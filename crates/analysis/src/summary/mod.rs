@@ -12,12 +12,15 @@ mod skipped;
 mod storms;
 mod tasks;
 mod time;
+mod unfinished;
+mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use warplens_record::{Exit, TransferKind};
 
+pub(crate) use self::faults::refused_launches;
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
 pub use self::openacc::{MotionSummary, OpenAcc};
@@ -26,8 +29,9 @@ pub use self::ranges::RangeSummary;
 pub use self::ranks::RankSummary;
 pub use self::tasks::TaskSummary;
 pub use self::time::{CallTotal, Time};
+pub use self::unfinished::Unfinished;
 use crate::trace::Trace;
-use crate::{Finding, Profile};
+use crate::{Check, Finding, Profile, findings};
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
@@ -41,11 +45,15 @@ pub struct Summary {
     pub launches: usize,
     /// Those in storms that have estimates for times, which makes the totals in `time` estimates.
     pub estimated_launches: usize,
+    /// Launches, and loads of their code, that the driver refused.
+    pub refused_launches: usize,
     pub copies: usize,
     pub copied_bytes: u64,
     pub memsets: usize,
     pub time: Time,
+    pub unfinished: Vec<Unfinished>,
     pub findings: Vec<Finding>,
+    pub checks: Vec<Check>,
     /// Longest first; without times, by instructions.
     pub kernels: Vec<KernelSummary>,
     /// The worst ones, worst first.
@@ -77,11 +85,14 @@ impl Profile {
             devices: devices.map(|device| device.name.clone()).collect(),
             launches: self.traces.iter().map(|trace| trace.launches.len()).sum(),
             estimated_launches: self.traces.iter().map(Trace::estimated_launches).sum(),
+            refused_launches: faults::refused_launches(&self.traces),
             copies: copies().count(),
             copied_bytes: copies().map(|copy| copy.work.1).fold(0, u64::saturating_add),
             memsets: transfers().count() - copies().count(),
             time: Time::new(self),
+            unfinished: unfinished::of_processes(&self.traces),
             findings: self.findings.clone(),
+            checks: findings::checks::of(self),
             kernels: kernels::ranked(&self.kernels),
             lines: lines::worst(&self.kernels),
             openacc: openacc::totals(self),

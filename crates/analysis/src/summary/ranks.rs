@@ -33,7 +33,7 @@ pub struct RankSummary {
 impl Profile {
     /// In order of rank; the processes without one follow.
     pub(crate) fn ranks(&self) -> Vec<RankSummary> {
-        let runs = self.job().map(|job| &job.ranks);
+        let runs = self.job().filter(|_| !self.has_command_per_node()).map(|job| &job.ranks);
         let mut ranks = mpi::by_rank(&self.traces);
         runs.into_iter().flatten().for_each(|(&rank, _)| _ = ranks.entry(rank).or_default());
         let ranked = ranks.into_iter().map(|(rank, traces)| (Some(rank), traces));
@@ -68,52 +68,71 @@ impl Profile {
         ranked.chain(unranked.map(|trace| (None, vec![trace]))).map(summarise).collect()
     }
 
+    /// Whether each command ran a launcher of its own, so that its number is not that of a rank.
+    fn has_command_per_node(&self) -> bool {
+        let size = self.job().map(|job| job.size);
+        size.is_some() && self.traces.iter().any(|trace| trace.process.rank >= size)
+    }
+
     fn job(&self) -> Option<&Job> {
         self.manifest.as_ref()?.job.as_ref()
     }
 }
+
+/// The ranks that met each fate.
+type Fates = BTreeMap<String, BTreeSet<u32>>;
 
 /// A line for each way in which ranks are missing or failed.
 pub fn missing(profile: &Profile) -> Vec<String> {
     let (job, recorded) = (profile.job(), mpi::by_rank(&profile.traces));
     let runs = || job.into_iter().flat_map(|job| &job.ranks);
     let size = job.map(|job| job.size).or_else(|| profile.traces.iter().find_map(mpi::job_size));
+    let is_per_node = profile.has_command_per_node();
+    let name_commands = |ranks: Vec<u32>| {
+        name_ranks(ranks).map(|it| if is_per_node { it.replacen("rank", "node", 1) } else { it })
+    };
     let has_started = |rank: &u32| {
-        recorded.contains_key(rank) || job.is_some_and(|job| job.ranks.contains_key(rank))
+        recorded.contains_key(rank) && !is_per_node
+            || job.is_some_and(|job| job.ranks.contains_key(rank))
     };
     let mut lines = Vec::new();
 
     let size = size.filter(|&size| size <= MAX_JOB_SIZE).unwrap_or(0);
-    lines.extend(name_ranks((0..size).filter(|rank| !has_started(rank))).map(|ranks| {
-        let fix = if job.is_some() {
-            "start every rank with `warplens run` and the same `-o`"
-        } else {
-            "put `warplens run` after the launcher, as in `mpirun warplens run`"
-        };
-        format!("Missing {ranks} of {size}: {fix}.")
-    }));
+    lines.extend(name_commands((0..size).filter(|rank| !has_started(rank)).collect()).map(
+        |ranks| {
+            let fix = if job.is_some() {
+                "start every rank with `warplens run` and the same `-o`"
+            } else {
+                "put `warplens run` after the launcher, as in `mpirun warplens run`"
+            };
+            format!("Missing {ranks} of {size}: {fix}.")
+        },
+    ));
     let unended = runs().filter(|(_, run)| run.exit.is_none()).map(|(&rank, _)| rank);
-    lines.extend(name_ranks(unended).map(|ranks| {
+    lines.extend(name_commands(unended.collect()).map(|ranks| {
         format!("Missing the end of {ranks}: report again later, and on each one's host if it was killed.")
     }));
 
-    let mut fates = BTreeMap::<String, BTreeSet<u32>>::new();
+    let (mut exits, mut calls) = (Fates::new(), Fates::new());
     for (&rank, run) in runs() {
         let fate = match run.exit {
             None | Some(Exit::Code(0)) => continue,
             Some(Exit::Code(code)) => format!("exited with status {code}"),
             Some(Exit::Signal(signal)) => format!("got killed by signal {signal}"),
         };
-        fates.entry(fate).or_default().insert(rank);
+        exits.entry(fate).or_default().insert(rank);
     }
     for (&rank, traces) in &recorded {
-        let calls = traces.iter().flat_map(|trace| mpi::mpi_calls(trace));
-        for (function, _) in calls.filter(|(_, call)| call.time().is_none()) {
-            fates.entry(format!("never returned from `{function}`")).or_default().insert(rank);
+        let made = traces.iter().flat_map(|trace| mpi::mpi_calls(trace));
+        for (function, _) in made.filter(|(_, call)| call.time().is_none()) {
+            calls.entry(format!("never returned from `{function}`")).or_default().insert(rank);
         }
     }
-    lines.extend(fates.into_iter().filter_map(|(fate, ranks)| {
-        Some(format!("{} {fate}.", name_ranks(ranks)?.replacen('r', "R", 1)))
+    let exits = exits.into_iter().map(|(fate, ranks)| (name_commands(Vec::from_iter(ranks)), fate));
+    let calls = calls.into_iter().map(|(fate, ranks)| (name_ranks(ranks), fate));
+    lines.extend(exits.chain(calls).filter_map(|(who, fate)| {
+        let (first, rest) = who.as_ref()?.split_at(1);
+        Some(format!("{}{rest} {fate}.", first.to_uppercase()))
     }));
     lines
 }

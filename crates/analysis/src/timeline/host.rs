@@ -90,9 +90,11 @@ impl<'a> Calls<'a> {
                         label.subject = Some(name.short.clone());
                         label.kernel = Some(name.demangled.clone());
                     }
-                    label
-                        .facts
-                        .extend((call.status != 0).then(|| ("status", call.status.to_string())));
+                    label.facts.extend(match call.status {
+                        Some(0) => None,
+                        Some(status) => Some(("status", status.to_string())),
+                        None => Some(("status", "never returned".into())),
+                    });
                     timeline.add_label(self.at_site(label, site))
                 });
             slices

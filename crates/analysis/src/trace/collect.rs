@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use warplens_record::{
-    Activity, Annotation, CallId, Event, Kernel, KernelId, Launch, Process, Shape, Transfer, Work,
+    Activity, Annotation, CallId, DROPPED, Event, Kernel, KernelId, Launch, Process, Shape,
+    Transfer, UNWRITTEN, Work,
 };
 
 use super::interner::Interner;
@@ -32,6 +33,10 @@ pub struct Loose {
     pub ptx: Vec<(KernelId, String)>,
     pub are_launches_in_order: bool,
     pub switches: Vec<(CallId, bool)>,
+    /// The latest record of each call that was seen before it had returned.
+    pub unfinished: FxHashMap<CallId, (Call, Option<KernelId>)>,
+    /// Launches or kernels may be missing, but none up to this call.
+    pub gap_after: Option<CallId>,
 }
 
 impl Loose {
@@ -57,6 +62,12 @@ impl Collector {
             process,
             emulated: false,
             end_ns: None,
+            last_seen_ns: None,
+            has_failed: false,
+            has_unseen_access: false,
+            unfinished: Vec::new(),
+            partitions: Default::default(),
+            is_timed: false,
             names: Default::default(),
             devices: Default::default(),
             calls: Vec::new(),
@@ -123,7 +134,7 @@ impl Collector {
                 _ = samples.readings.insert(readings.call, readings.into())
             }
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
-            Event::LaunchesInOrder => loose.are_launches_in_order = true,
+            Event::LaunchesInOrder => (loose.are_launches_in_order, trace.is_timed) = (true, true),
             Event::Timing { after, is_on } => loose.switches.push((after, is_on)),
             Event::Ptx { kernel, text } => loose.ptx.push((kernel, text)),
             Event::Overhead { start_ns, end_ns } => {
@@ -134,16 +145,46 @@ impl Collector {
             Event::Notice { text } => trace.notices.push(text),
             Event::Lost { what, count } => trace.lost.push((what, count)),
             Event::End { time_ns } => trace.end_ns = Some(time_ns),
+            Event::LastSeen { time_ns } => trace.last_seen_ns = Some(time_ns),
+            Event::Failed { .. } => trace.has_failed = true,
+            Event::UnseenAccess => trace.has_unseen_access = true,
+            Event::Unfinished { call, kernel } => {
+                loose
+                    .unfinished
+                    .insert(call.id, (Call { status: None, ..Call::new(tid, call) }, kernel));
+            }
+            Event::Dropped { after } => {
+                loose.gap_after = Some(loose.gap_after.map_or(after, |known| known.min(after)));
+            }
+            Event::Partition { call, multiprocessors } => {
+                trace.partitions.insert(call, multiprocessors);
+            }
             Event::Annotation(annotation) => annotations.add(tid, annotation),
         }
+    }
+
+    /// Where the stream does not say at which call records went missing, it may be at any.
+    pub fn locate_gap(&mut self, is_damaged: bool) {
+        let has_lost = |start| self.trace.lost.iter().any(|(what, _)| what.starts_with(start));
+        if is_damaged || has_lost(UNWRITTEN) || has_lost(DROPPED) && self.loose.gap_after.is_none()
+        {
+            self.loose.gap_after = Some(CallId::AGENT);
+        }
+    }
+}
+
+impl Call {
+    #[inline(always)]
+    fn new(tid: u32, call: warplens_record::Call) -> Self {
+        let time = Span::lasting(call.start_ns, call.duration_ns);
+        Self { id: call.id, tid, name: call.name, time, status: Some(call.status) }
     }
 }
 
 impl Trace {
     #[inline(always)]
     fn add_call(&mut self, tid: u32, call: warplens_record::Call) {
-        let time = Span::lasting(call.start_ns, call.duration_ns);
-        self.calls.push(Call { id: call.id, tid, name: call.name, time, status: call.status });
+        self.calls.push(Call::new(tid, call));
     }
 
     #[inline(always)]

@@ -4,16 +4,17 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use warplens_record::{CallId, Direction, TransferKind};
+use warplens_record::{CallId, Direction, Shape, TransferKind};
 
 use super::collect::Loose;
 use super::storms::{self, Switches};
-use super::{Call, Operation, Setup, Trace};
+use super::{Call, Operation, Setup, Trace, clock};
 use crate::names::{KernelName, UNKNOWN};
 
 pub fn join(trace: &mut Trace, mut loose: Loose) {
     trace.calls.retain(|call| call.id != CallId::AGENT);
     trace.calls.sort_unstable_by_key(|call| call.id);
+    add_unfinished_calls(trace, &mut loose);
 
     let mut correlations = std::mem::take(&mut loose.correlations);
     correlations.sort_unstable();
@@ -23,7 +24,7 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     loose.launches.sort_by_key(|&(call, _)| call);
     let switches = Switches::new(&loose.switches);
     if loose.are_launches_in_order {
-        super::order::find_calls(trace, &loose, &switches);
+        super::order::find_calls(trace, &mut loose, &switches);
     }
     sort_by_call(&mut trace.launches);
     sort_by_call(&mut trace.transfers);
@@ -47,12 +48,26 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
         trace.transfers.retain(|transfer| transfer.call().is_some());
     }
 
-    let mut shifts = FxHashMap::default();
-    measure_clock_error(&trace.launches, &trace.calls, &mut shifts);
-    measure_clock_error(&trace.transfers, &trace.calls, &mut shifts);
-    put_in_order(&mut trace.launches, &trace.calls, &shifts);
-    put_in_order(&mut trace.transfers, &trace.calls, &shifts);
+    put_in_order(&mut trace.launches, &trace.calls);
+    put_in_order(&mut trace.transfers, &trace.calls);
+    clock::correct(trace);
     storms::estimate(trace, &switches);
+}
+
+/// Most calls that were seen while they were open did return in the end.
+fn add_unfinished_calls(trace: &mut Trace, loose: &mut Loose) {
+    let mut open: Vec<_> = std::mem::take(&mut loose.unfinished).into_values().collect();
+    open.retain(|(call, _)| trace.call(call.id).is_none());
+    open.sort_by_key(|(call, _)| call.id);
+    for (call, kernel) in open {
+        let kernel = kernel.and_then(|kernel| loose.kernels.get(&kernel));
+        let name = kernel.map(|kernel| KernelName::new(trace.names.text(kernel.name)));
+        trace.unfinished.push((call.id, name));
+        trace.calls.push(call);
+    }
+    if !trace.unfinished.is_empty() {
+        trace.calls.sort_by_key(|call| call.id);
+    }
 }
 
 fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, CallId)]) {
@@ -122,13 +137,30 @@ fn add_host_launches(trace: &mut Trace, loose: &mut Loose) {
                 let seen = trace.setups[trace.launches[index].work];
                 setup.name = setup.name.or(seen.name);
                 setup.resources = setup.resources.or(seen.resources.filter(|_| !setup.probed));
+                // A probed launch's counts go by the shape that the agent gave it.
+                if !setup.probed {
+                    setup.reshape(seen.shape);
+                }
                 *joined = (trace.launches[index].work, trace.setups.intern(setup));
                 trace.launches[index].work = joined.1;
             } else {
+                if joined.0 != u32::MAX {
+                    setup.reshape(trace.setups[joined.1].shape);
+                }
                 let device = kernel.map(|kernel| kernel.device);
                 trace.launches.push(Operation::from_host(call, device, trace.setups.intern(setup)));
             }
         }
+    }
+}
+
+impl Setup {
+    /// Takes the blocks and threads that really ran, where the launch named others.
+    fn reshape(&mut self, Shape { grid, block, .. }: Shape) {
+        if block != self.shape.block {
+            self.resident_blocks = None;
+        }
+        self.shape = Shape { grid, block, ..self.shape };
     }
 }
 
@@ -170,42 +202,11 @@ pub fn find_call(calls: &[Call], id: CallId) -> Option<&Call> {
     near.binary_search_by_key(&id, |call| call.id).ok().map(|index| &near[index])
 }
 
-#[inline]
-fn call_start<Work>(operation: &Operation<Work>, calls: &[Call]) -> Option<u64> {
-    Some(find_call(calls, operation.call()?)?.time.start_ns)
-}
-
-/// By device, the most that work seems to start before the call that caused it.
-fn measure_clock_error<Work>(
-    operations: &[Operation<Work>],
-    calls: &[Call],
-    shifts: &mut FxHashMap<Option<u32>, u64>,
-) {
-    for operation in operations {
-        if let Some(time) = operation.time()
-            && let Some(called_ns) = call_start(operation, calls)
-            && called_ns > time.start_ns
-        {
-            let shift = shifts.entry(operation.device()).or_default();
-            *shift = (*shift).max(called_ns - time.start_ns);
-        }
-    }
-}
-
-/// Corrects the device clocks, and sorts by when the host asked.
-fn put_in_order<Work>(
-    operations: &mut [Operation<Work>],
-    calls: &[Call],
-    shifts: &FxHashMap<Option<u32>, u64>,
-) {
-    for operation in &mut *operations {
-        if let Some(&shift) = shifts.get(&operation.device()) {
-            operation.delay(shift);
-        }
-    }
+/// Sorts by when the host asked.
+fn put_in_order<Work>(operations: &mut [Operation<Work>], calls: &[Call]) {
     let asked_ns = |operation: &Operation<Work>| {
         let started_ns = operation.time().map(|time| time.start_ns);
-        call_start(operation, calls).or(started_ns).unwrap_or(u64::MAX)
+        clock::call_start(operation, calls).or(started_ns).unwrap_or(u64::MAX)
     };
     if !operations.is_sorted_by_key(asked_ns) {
         operations.sort_by_cached_key(asked_ns);

@@ -1,5 +1,6 @@
 //! One process's timeline: its calls, and the device work that they caused.
 
+mod clock;
 mod collect;
 mod interner;
 mod join;
@@ -11,8 +12,8 @@ mod untimed;
 
 use rustc_hash::FxHashMap;
 use warplens_record::{
-    CallId, Counts, Damage, Device, NameId, Process, Resources, Shape, Sites, SitesId, Stream,
-    TransferKind,
+    CallId, Counts, Damage, Device, Event, NameId, Process, Resources, Shape, Sites, SitesId,
+    Stream, TransferKind,
 };
 
 use self::interner::Interner;
@@ -28,7 +29,14 @@ pub struct Call {
     pub tid: u32,
     pub name: NameId,
     pub time: Span,
-    pub status: u32,
+    /// Absent if it never returned.
+    pub status: Option<u32>,
+}
+
+impl Call {
+    pub fn has_failed(&self) -> bool {
+        self.status.is_some_and(|status| status != 0)
+    }
 }
 
 /// Its work is an index into [`Trace::setups`].
@@ -67,6 +75,18 @@ pub struct Trace {
     pub emulated: bool,
     /// Absent unless the process exited normally.
     pub end_ns: Option<u64>,
+    /// When a process that was killed was last known to be alive.
+    pub last_seen_ns: Option<u64>,
+    /// It exited with another status than 0.
+    pub has_failed: bool,
+    /// Something that the recording does not show may have used the device's memory.
+    pub has_unseen_access: bool,
+    /// The calls that never returned, each with the kernel that it was launching.
+    pub unfinished: Vec<(CallId, Option<KernelName>)>,
+    /// For the calls whose kernels had only a part of their device, its multiprocessors; 0 if unknown.
+    pub partitions: FxHashMap<CallId, u32>,
+    /// CUPTI was asked for device times.
+    is_timed: bool,
     pub names: Names,
     pub devices: FxHashMap<u32, Device>,
     /// In order of id.
@@ -96,11 +116,26 @@ pub struct Trace {
 
 impl Trace {
     pub fn read(number: u32, stream: &Stream, damage: &mut Vec<Damage>) -> (Self, Samples) {
+        Self::read_only(number, stream, damage, |_| true)
+    }
+
+    /// Reads the stream as if it had no other events than the wanted ones.
+    pub fn read_only(
+        number: u32,
+        stream: &Stream,
+        damage: &mut Vec<Damage>,
+        mut is_wanted: impl FnMut(&Event) -> bool,
+    ) -> (Self, Samples) {
         let mut collector = collect::Collector::new(number, stream.process.clone());
         let flaws = stream.read(
             #[inline(always)]
-            |tid, event| collector.add(tid, event),
+            |tid, event| {
+                if is_wanted(&event) {
+                    collector.add(tid, event);
+                }
+            },
         );
+        collector.locate_gap(!flaws.damage.is_empty());
         damage.extend(flaws.damage);
         collector.trace.unknown_records = flaws.unknown_records;
         collector.trace.annotations = collector.annotations.finish();
@@ -126,6 +161,21 @@ impl Trace {
         self.call(operation.call()?)
     }
 
+    /// How many multiprocessors the launch could use.
+    pub fn multiprocessors(&self, launch: &Launch) -> Option<u32> {
+        let part = launch.call().and_then(|call| self.partitions.get(&call).copied());
+        let whole = || Some(self.devices.get(&launch.device()?)?.multiprocessors);
+        part.or_else(whole).filter(|&count| count > 0)
+    }
+
+    /// Whether work that finished would have a time.
+    pub fn is_timed_throughout(&self) -> bool {
+        let has_gap = |notice: &String| notice.starts_with("No GPU time");
+        (self.is_timed || self.device_spans().next().is_some())
+            && self.lost.is_empty()
+            && !self.notices.iter().any(has_gap)
+    }
+
     pub fn estimated_launches(&self) -> usize {
         self.untimed.iter().map(|stretch| stretch.launches.len()).sum()
     }
@@ -139,8 +189,10 @@ impl Trace {
     /// From the process's first event to its last.
     pub fn life(&self) -> Span {
         let spans = self.host_spans().chain(self.device_spans().map(|(_, span)| span));
-        let ends =
-            spans.map(|span| span.end_ns).chain(self.end_ns).chain(self.annotations.last_ns());
+        let ends = spans
+            .map(|span| span.end_ns)
+            .chain(self.end_ns.or(self.last_seen_ns))
+            .chain(self.annotations.last_ns());
         let start_ns = self.process.start_ns;
         Span { start_ns, end_ns: ends.fold(start_ns, u64::max) }
     }

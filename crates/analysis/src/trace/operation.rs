@@ -52,6 +52,10 @@ impl<Work> Operation<Work> {
         self.call = call.unwrap_or(NO_CALL);
     }
 
+    pub(super) fn forget_time(&mut self) {
+        self.time = NO_TIME;
+    }
+
     pub(super) fn delay(&mut self, by_ns: u64) {
         if let Some(time) = self.time() {
             self.time = Span::lasting(time.start_ns.saturating_add(by_ns), time.duration_ns());

@@ -177,3 +177,18 @@ fn a_stage_that_waits_for_memory_is_not_the_slow_one() {
     assert_eq!(rows(&program, "SELECT task, count(*), max(size) FROM task_queues"), ["solve 10 9"]);
     assert_eq!(rows(&pipeline(5), FINDINGS), [""; 0]);
 }
+
+#[test]
+fn a_grid_is_small_only_for_the_multiprocessors_that_its_context_has() {
+    let findings = |blocks, multiprocessors| {
+        let program = Program::new();
+        let kernel = program.kernel("k");
+        for _ in 0..10 {
+            let call = program.launch(&kernel, shape(blocks, 32), false, Some(16 * MS));
+            program.writer.record(&Event::Partition { call, multiprocessors });
+        }
+        rows(&program, FINDINGS)
+    };
+    assert_eq!(findings(2, 16), ["small_grid k 140000000 blocks for 2 of 16 multiprocessors"]);
+    assert_eq!([findings(16, 16), findings(2, 0)].concat(), [""; 0]);
+}

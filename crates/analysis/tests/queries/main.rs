@@ -10,6 +10,7 @@ mod read_only;
 mod storms;
 mod summary;
 mod timeline;
+mod unfinished;
 
 use warplens_analysis::{Profile, Value};
 

@@ -76,3 +76,53 @@ fn launches_made_while_timing_was_off_take_no_kernel() {
         ["10 null", "null 10", "null 10", "40 null", "50 null", "null 45"]
     );
 }
+
+const PAIRS: &str = "SELECT call_id, end_ns - start_ns FROM kernels ORDER BY 2, 1";
+
+#[test]
+fn after_dropped_records_no_kernel_takes_anothers_call_or_counts_twice() {
+    let lost = Event::Lost { what: DROPPED.into(), count: 1 };
+    for (losses, expected) in [
+        (
+            vec![lost.clone(), Event::Dropped { after: CallId(2) }],
+            "5 null,1 10,2 20,null 40,null 50,6 60",
+        ),
+        (vec![lost], "5 null,null 10,null 20,null 40,null 50,6 60"),
+    ] {
+        let program = Program::new();
+        let [a, b] = ["a", "b"].map(|name| program.kernel(name));
+        program.writer.record(&Event::LaunchesInOrder);
+        (1..=5).for_each(|id| launch(&program, id, &a, 1));
+        launch(&program, 6, &b, 1);
+        // The host is far ahead, so times tell nothing. The third kernel is missing.
+        [1, 2, 4, 5].into_iter().for_each(|id| ran(&program, 10 * id, "a", 1, 7));
+        ran(&program, 60, "b", 1, 7);
+        losses.iter().for_each(|event| program.writer.record(event));
+        assert_eq!(rows(&program, PAIRS).join(","), expected);
+    }
+}
+
+#[test]
+fn a_kernel_with_an_early_timestamp_keeps_its_place_in_the_order() {
+    let program = Program::new();
+    let kernel = program.kernel("a");
+    program.writer.record(&Event::LaunchesInOrder);
+    (1..=4).for_each(|id| launch(&program, id, &kernel, 1));
+    (1..=4).for_each(|id| ran(&program, 10 * id, "a", 1, if id == 2 { 0 } else { id.into() }));
+    assert_eq!(rows(&program, PAIRS), ["1 10", "2 20", "3 30", "4 40"]);
+}
+
+#[test]
+fn a_launch_that_counts_clusters_is_one_row_with_the_blocks_that_ran() {
+    let program = Program::new();
+    let kernel = program.kernel("a");
+    program.writer.record(&Event::LaunchesInOrder);
+    for (id, clusters) in [(1, 2), (2, 4)] {
+        launch(&program, id, &kernel, clusters);
+        ran(&program, 10 * id as u32, "a", 2 * clusters, id);
+    }
+    assert_eq!(
+        rows(&program, "SELECT call_id, grid_x, end_ns - start_ns FROM kernels"),
+        ["1 4 10", "2 8 20"]
+    );
+}

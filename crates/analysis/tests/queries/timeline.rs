@@ -61,24 +61,32 @@ fn copies_leave_out_memsets_and_host_to_host() {
 
 #[test]
 fn a_device_whose_clock_runs_early_is_shifted_just_enough() {
+    let starts = [(0, 970), (0, 1070), (0, 1170), (0, 1290), (1, 1405)];
+    assert_eq!(
+        corrected(&starts, 5),
+        ["1000 1005", "1100 1105", "1200 1205", "1320 1325", "1405 1410"]
+    );
+}
+
+#[test]
+fn one_early_timestamp_moves_only_its_own_work_and_what_that_would_overlap() {
+    let starts = [(0, 1010), (0, 100), (0, 1210), (0, 1600)];
+    assert_eq!(corrected(&starts, 80), ["1010 1090", "1100 1180", "1210 1290", "1600 1680"]);
+    let starts = [(0, 900), (0, 1150), (0, 1600)];
+    assert_eq!(corrected(&starts, 200), ["1000 1200", "1200 1400", "1600 1800"]);
+}
+
+/// The times of kernels, each with its device and start, whose calls start at 1000, 1100 and so on.
+fn corrected(starts: &[(u32, u64)], duration_ns: u64) -> Vec<String> {
     let program = Program::new();
-    // The calls start at 1000, 1100 and 1200.
-    for (device, start_ns) in [(0, 970), (0, 1090), (1, 1205)] {
+    for &(device, start_ns) in starts {
         let (correlation, work) =
             (program.call("cuGraphLaunch").0 as u32, kernel_work(&program, "k"));
-        let time_ns = Some((start_ns, 5));
-        program.writer.record(&Event::Activity(Activity {
-            correlation,
-            device,
-            stream: 1,
-            time_ns,
-            work,
-        }));
+        let time_ns = Some((start_ns, duration_ns));
+        let activity = Activity { correlation, device, stream: 1, time_ns, work };
+        program.writer.record(&Event::Activity(activity));
     }
-    assert_eq!(
-        rows(&program, "SELECT start_ns, end_ns FROM kernels"),
-        ["1000 1005", "1120 1125", "1205 1210"]
-    );
+    rows(&program, "SELECT start_ns, end_ns FROM kernels ORDER BY call_id")
 }
 
 #[test]

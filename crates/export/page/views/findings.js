@@ -48,11 +48,7 @@ function noFindings() {
       "The program launched no kernel, copied nothing and opened no range while it was recorded.";
     return absent("Nothing to judge", why, WHAT_IS_RECORDED);
   }
-  const probed = report.kernels.filter((kernel) => kernel.metrics).length;
-  const judged = probed
-    ? `Nothing stands out on the timeline, or in ${counted(probed, "probed kernel")}.`
-    : "Nothing stands out on the timeline. No kernel was probed.";
-  return absent("No findings", judged);
+  return absent("Nothing to report", ...report.all_clear);
 }
 
 /**

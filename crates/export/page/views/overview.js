@@ -5,17 +5,20 @@ import { bar, h, swatch } from "../dom.js";
 import { about, bytes, counted, duration, integer, known, percent } from "../format.js";
 import { kindColor } from "../palette.js";
 
+const MAX_UNFINISHED = 3;
+
 export function overview() {
   const { time, emulated } = summary;
   const estimated = summary.estimated_launches > 0;
   const busy = time.gpu_busy_ns !== null && runNs ? Math.min(1, time.gpu_busy_ns / runNs) : null;
   const captured = time.captured_ns !== null && `${duration(time.captured_ns)} captured`;
   const processes = summary.processes > 1 && counted(summary.processes, "process", "processes");
+  const stuck = summary.unfinished.slice(0, MAX_UNFINISHED).map(hang);
   const figures = [
     figure(emulated ? "Emulated run" : "Run", known(time.wall_ns, duration), captured || processes),
     figure(
       "GPU busy",
-      known(busy, (share) => about(estimated, percent(share))),
+      known(busy, (share) => (stuck.length > 0 ? "≥" : "") + about(estimated, percent(share))),
       summary.devices.join(", "),
     ),
     figure("Kernel launches", integer(summary.launches)),
@@ -34,7 +37,17 @@ export function overview() {
     ["everything else", time.other_host_ns, "range"],
   ]);
   const below = emulated ? [h("p", "muted", emulation)] : [device, host];
-  return h("div", "card overview", h("div", "figures", figures), h("div", "times", below));
+  return h("div", "card overview", h("div", "figures", figures), h("div", "times", stuck, below));
+}
+
+/** @param {Unfinished} unfinished */
+function hang({ process, call, duration_ns, kernel, is_in_graph }) {
+  const who = summary.processes > 1 ? `Process ${process}` : "The program";
+  const where = call === null ? "on the GPU" : `in ${call}`;
+  const work = is_in_graph ? "A graph had not finished." : "No kernel is known to be unfinished.";
+  const first = kernel === null ? work : ["First unfinished kernel: ", h("code", {}, kernel)];
+  const state = `${who} was stuck ${where} for the last ${duration(duration_ns)}. `;
+  return h("p", {}, h("b", {}, state), first);
 }
 
 /**

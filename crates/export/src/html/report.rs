@@ -18,6 +18,8 @@ pub struct Report<'a> {
     summary: Summary,
     process_names: BTreeMap<u32, String>,
     findings: Vec<Found>,
+    /// What stands in place of findings if there are none.
+    all_clear: Vec<String>,
     /// For each finding. The page learns only whether there is one, until it opens the timeline.
     #[serde(rename = "has_place", serialize_with = "presence")]
     pub places: Vec<Option<Place>>,
@@ -40,6 +42,7 @@ struct Found {
 impl<'a> Report<'a> {
     pub fn new(profile: &'a Profile, timeline: &Timeline) -> Self {
         let (mut summary, mut left_out) = (profile.summary(), Vec::new());
+        let all_clear = summary.all_clear();
 
         let found = take(&mut summary.findings)
             .into_iter()
@@ -63,6 +66,7 @@ impl<'a> Report<'a> {
             summary,
             process_names: names.collect(),
             findings,
+            all_clear,
             places,
             kernels,
             motion,

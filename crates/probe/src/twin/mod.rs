@@ -2,10 +2,12 @@
 //!
 //! The steps, in order: [`Program::isolate`], [`rounding`], [`crate::weave`], [`bind_variables`].
 
+mod caching;
 mod isolate;
 pub mod rounding;
 mod variables;
 
+pub use caching::apply_cache_choices;
 pub use isolate::Program;
 use rustc_hash::FxHashMap;
 pub use variables::{ADDRESS_TABLE, Bindings, bind_variables};
@@ -68,6 +70,29 @@ pub fn trades_registers(module: &Module) -> bool {
     instructions.any(|(_, instruction)| instruction.name() == "setmaxnreg")
 }
 
+/// Whether a running block may take over the work of blocks that have not started. A sample of such
+/// blocks does more than its share.
+pub fn steals_work(module: &Module) -> bool {
+    let mut instructions = module.functions().flat_map(Function::instructions);
+    instructions.any(|(_, instruction)| instruction.name() == "clusterlaunchcontrol")
+}
+
+/// The shape that `__block_size__` fixes. A launch of such a kernel counts clusters, not blocks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FixedShape {
+    pub block: [u32; 3],
+    pub blocks_per_cluster: [u32; 3],
+}
+
+pub fn fixed_shape(kernel: &Function) -> Option<FixedShape> {
+    let extent = |name| {
+        let mut sides = kernel.directive(name)?.arguments.split(',');
+        Some([(); 3].map(|()| sides.next().and_then(|side| side.trim().parse().ok()).unwrap_or(1)))
+    };
+    kernel.directive("blocksareclusters")?;
+    Some(FixedShape { block: extent("reqntid")?, blocks_per_cluster: extent("reqnctapercluster")? })
+}
+
 /// The bytes of each parameter when a launch passes them all in one buffer.
 pub fn parameter_ranges(kernel: &Function) -> Vec<std::ops::Range<usize>> {
     let mut end = 0usize;
@@ -126,5 +151,35 @@ pub fn limit_registers(module: &mut Module, limit: u32) {
         kernel
             .directives
             .push(warplens_ptx::FunctionDirective { name: "maxnreg".into(), arguments });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn module(directives: &str, body: &str) -> Module {
+        let text = format!(
+            ".version 9.0\n.target sm_100a\n.address_size 64\n.entry k()\n{directives}\n{{ .reg .b32 %r<2>; {body} ret; }}"
+        );
+        warplens_ptx::parse(&text).unwrap().module
+    }
+
+    #[test]
+    fn a_kernel_that_cancels_other_blocks_steals_work() {
+        let cancel =
+            "clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.b128";
+        assert!(steals_work(&module("", &format!("{cancel} [%r0], [%r1];"))));
+        assert!(!steals_work(&module("", "")));
+    }
+
+    #[test]
+    fn only_a_kernel_that_is_launched_by_clusters_has_a_fixed_shape() {
+        let required = ".reqntid 128, 2\n.reqnctapercluster 2, 3, 4";
+        let shape =
+            |directives: &str| module(directives, "").kernels().next().and_then(fixed_shape);
+        let fixed = FixedShape { block: [128, 2, 1], blocks_per_cluster: [2, 3, 4] };
+        assert_eq!(shape(&format!(".blocksareclusters\n{required}")), Some(fixed));
+        assert_eq!(shape(required), None);
     }
 }

@@ -1,7 +1,10 @@
 //! NVIDIA's container for several builds of one module.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::io::Read;
+use std::ops::Range;
+use std::rc::Rc;
 
 use super::{AssemblerOptions, ExtractError, Ptx, cubin};
 use crate::Architecture;
@@ -14,6 +17,10 @@ pub const HEADER_BYTES: usize = 16;
 const MAX_ENTRY_BYTES: usize = 1 << 30;
 /// No byte of LZ4 stands for more than this many.
 const MAX_LZ4_RATIO: usize = 255;
+
+/// The kind of an entry that holds several, compressed together: `nvcc --concat` makes those.
+const CONCATENATED: usize = 0x100;
+const MIN_ENTRY_HEADER_BYTES: usize = 48;
 
 const LZ4: u64 = 0x2000;
 const ZSTD: u64 = 0x8000;
@@ -34,6 +41,17 @@ pub struct Entry<'a> {
     offset: usize,
     header: &'a [u8],
     payload: &'a [u8],
+    /// If it is one of several in the payload.
+    member: Option<Member<'a>>,
+}
+
+#[derive(Debug)]
+struct Member<'a> {
+    /// Of the entry that holds them all, and says how they are compressed.
+    outer_header: &'a [u8],
+    /// Unpacked once for all of them.
+    whole: Rc<OnceCell<Result<Cow<'a, [u8]>, String>>>,
+    range: Range<usize>,
 }
 
 /// A little-endian field; zero past the end, as older headers are shorter.
@@ -63,9 +81,65 @@ pub fn entries(bytes: &[u8], base: usize) -> Result<Vec<Entry<'_>>, ExtractError
         let rest = &bytes[offset..];
         let (header, payload) = rest
             .split_at_checked(field::<4>(rest, 4))
-            .filter(|(header, _)| header.len() >= 48)
+            .filter(|(header, _)| header.len() >= MIN_ENTRY_HEADER_BYTES)
             .and_then(|(header, rest)| Some((header, rest.get(..field::<8>(header, 8))?)))
             .ok_or_else(|| error(offset, "a fatbin entry has impossible sizes"))?;
+        if field::<2>(header, 0) == CONCATENATED {
+            let members = members(header, payload, base + offset);
+            entries.extend(
+                members.ok_or_else(|| error(offset, "a fatbin entry has impossible parts"))?,
+            );
+        } else {
+            entries.push(Entry::new(header, payload, base + offset, None));
+        }
+        offset += header.len() + payload.len();
+    }
+    Ok(entries)
+}
+
+/// Offset 20 of the outer header points to a count, a size and then the members' headers. Those have
+/// their place in the unpacked payload where others have their own size, so each is found by that.
+fn members<'a>(outer_header: &'a [u8], payload: &'a [u8], offset: usize) -> Option<Vec<Entry<'a>>> {
+    let table = outer_header.get(field::<4>(outer_header, 20)..)?;
+    let (mut rest, whole) = (table.get(8..)?, Rc::default());
+    let (mut members, mut end) = (Vec::new(), 0);
+    for _ in 0..field::<4>(table, 0) {
+        let is_next = |&start: &usize| {
+            field::<2>(rest, start + 2) == field::<2>(outer_header, 2)
+                && field::<4>(rest, start + 4) == end
+        };
+        let header = &rest[(0..rest.len()).step_by(8).find(is_next)?..];
+        rest = header.get(MIN_ENTRY_HEADER_BYTES..)?;
+        let range = end..end.checked_add(field::<8>(header, 8))?;
+        end = range.end;
+        let member = Member { outer_header, whole: Rc::clone(&whole), range };
+        members.push(Entry::new(header, payload, offset, Some(member)));
+    }
+    Some(members)
+}
+
+fn unpack<'a>(header: &[u8], payload: &'a [u8]) -> Result<Cow<'a, [u8]>, String> {
+    let flags = field::<8>(header, 40) as u64;
+    if flags & (LZ4 | ZSTD) == 0 {
+        return Ok(payload.into());
+    }
+    let size = field::<8>(header, 56);
+    let unpacked = match payload.get(..field::<4>(header, 16)) {
+        None => Err("it is cut short".into()),
+        Some(_) if size > MAX_ENTRY_BYTES => Err("it is larger than 1 GiB".into()),
+        Some(packed) if flags & LZ4 != 0 && size > packed.len() * MAX_LZ4_RATIO => {
+            Err("it claims an impossible size".into())
+        }
+        Some(packed) if flags & LZ4 != 0 => {
+            lz4_flex::decompress(packed, size).map_err(|e| e.to_string())
+        }
+        Some(packed) => unzstd(packed, size).map_err(|error| error.to_string()),
+    };
+    unpacked.map(Cow::Owned)
+}
+
+impl<'a> Entry<'a> {
+    fn new(header: &'a [u8], payload: &'a [u8], offset: usize, member: Option<Member<'a>>) -> Self {
         let kind = match field::<2>(header, 0) {
             1 => Kind::Ptx,
             2 => Kind::Cubin,
@@ -75,31 +149,22 @@ pub fn entries(bytes: &[u8], base: usize) -> Result<Vec<Entry<'_>>, ExtractError
         let suffix =
             (flags & SUFFIX_A != 0).then_some('a').or((flags & SUFFIX_F != 0).then_some('f'));
         let architecture = Architecture { number: field::<4>(header, 28) as u32, suffix };
-        entries.push(Entry { kind, architecture, offset: base + offset, header, payload });
-        offset += header.len() + payload.len();
+        Self { kind, architecture, offset, header, payload, member }
     }
-    Ok(entries)
-}
 
-impl<'a> Entry<'a> {
-    pub fn contents(&self) -> Result<Cow<'a, [u8]>, ExtractError> {
-        let flags = field::<8>(self.header, 40) as u64;
-        if flags & (LZ4 | ZSTD) == 0 {
-            return Ok(self.payload.into());
-        }
-        let size = field::<8>(self.header, 56);
-        let unpacked = match self.payload.get(..field::<4>(self.header, 16)) {
-            None => Err("it is cut short".into()),
-            Some(_) if size > MAX_ENTRY_BYTES => Err("it is larger than 1 GiB".into()),
-            Some(packed) if flags & LZ4 != 0 && size > packed.len() * MAX_LZ4_RATIO => {
-                Err("it claims an impossible size".into())
+    pub fn contents(&self) -> Result<Cow<'_, [u8]>, ExtractError> {
+        let contents = match &self.member {
+            None => unpack(self.header, self.payload),
+            Some(Member { outer_header, whole, range }) => {
+                match whole.get_or_init(|| unpack(outer_header, self.payload)) {
+                    Ok(whole) => {
+                        whole.get(range.clone()).map(Cow::from).ok_or("it is cut short".into())
+                    }
+                    Err(cause) => Err(cause.clone()),
+                }
             }
-            Some(packed) if flags & LZ4 != 0 => {
-                lz4_flex::decompress(packed, size).map_err(|e| e.to_string())
-            }
-            Some(packed) => unzstd(packed, size).map_err(|error| error.to_string()),
         };
-        unpacked.map(Cow::Owned).map_err(|cause| ExtractError {
+        contents.map_err(|cause| ExtractError {
             offset: self.offset,
             message: format!("a fatbin entry cannot be unpacked: {cause}"),
         })

@@ -4,7 +4,9 @@ pub mod cubin;
 mod cubin_lines;
 pub mod fatbin;
 mod host;
+mod options;
 
+pub use self::options::{AssemblerOptions, CACHE_OPERATORS, CacheChoice};
 use crate::Architecture;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -19,36 +21,6 @@ pub struct ExtractError {
 pub struct Ptx {
     pub text: String,
     pub options: AssemblerOptions,
-}
-
-/// The `ptxas` options that decide a kernel's results.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct AssemblerOptions {
-    pub optimisation_level: Option<u32>,
-    /// `--fmad false`
-    pub never_fuses: bool,
-}
-
-impl AssemblerOptions {
-    fn parse(command_line: &[u8]) -> Self {
-        let text = String::from_utf8_lossy(command_line);
-        let mut words = text.split([' ', '=', '\0']).filter(|word| !word.is_empty());
-        let mut options = Self::default();
-        while let Some(word) = words.next() {
-            match word.trim_start_matches('-') {
-                "fmad" => options.never_fuses = words.next() == Some("false"),
-                "g" | "device-debug" => options.optimisation_level = Some(0),
-                "O" | "opt-level" => {
-                    options.optimisation_level = words.next().and_then(|n| n.parse().ok())
-                }
-                "O0" | "O1" | "O2" | "O3" => {
-                    options.optimisation_level = word[word.len() - 1..].parse().ok()
-                }
-                _ => {}
-            }
-        }
-        options
-    }
 }
 
 /// What a file or a module image is, by its first bytes.

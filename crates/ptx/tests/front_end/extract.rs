@@ -1,11 +1,12 @@
 use std::fs::read;
+use std::process::Command;
 
 use tempfile::TempDir;
 use warplens_ptx::analysis::LineTable;
 use warplens_ptx::extract::{self, AssemblerOptions};
-use warplens_testkit::{nvcc, repository};
+use warplens_testkit::{nvcc, other_cuda_versions, repository, succeed};
 
-use crate::module;
+use crate::{module, with_body};
 
 fn build(flags: &[&str]) -> Vec<u8> {
     let directory = TempDir::new().unwrap();
@@ -42,7 +43,8 @@ fn only_the_running_architectures_ptx_matches() {
     assert_eq!(targets(90, 100), ["sm_90"]);
     assert_eq!(targets(75, 86), ["sm_75"]);
     assert_eq!(targets(80, 86), [""; 0]);
-    let options = AssemblerOptions { optimisation_level: Some(1), never_fuses: true };
+    let options =
+        AssemblerOptions { optimisation_level: Some(1), never_fuses: true, ..Default::default() };
     assert_eq!(extract::matching(&image, 90, 90).unwrap()[0].options, options);
 }
 
@@ -89,4 +91,32 @@ fn a_small_entry_cannot_claim_a_gibibyte() {
     boastful[16 + 56..][..8].copy_from_slice(&(1u64 << 30).to_le_bytes());
     let error = extract::all(&boastful).remove(0).unwrap_err();
     assert!(error.message.ends_with("it claims an impossible size"), "{error}");
+}
+
+#[test]
+fn entries_that_were_compressed_together_are_found_with_their_options() {
+    let directory = TempDir::new().unwrap();
+    let mut fatbinary = Command::new(other_cuda_versions().join("cu13/bin/fatbinary"));
+    fatbinary.current_dir(&directory).args(["--concat", "--create=out", "--cmdline=-dlcm=cg"]);
+    let texts = [75, 80, 90].map(|architecture| {
+        let text = with_body("ret;").replace("sm_90", &format!("sm_{architecture}"));
+        std::fs::write(directory.path().join(format!("{architecture}.ptx")), &text).unwrap();
+        fatbinary.arg(format!("--image3=kind=ptx,sm={architecture},file={architecture}.ptx"));
+        text
+    });
+    succeed(&mut fatbinary);
+    let image = read(directory.path().join("out")).unwrap();
+    assert_eq!(image[16..18], [0, 1], "the first entry holds the others");
+
+    assert_eq!(extract::all(&image).len(), 3);
+    for (architecture, text) in [75, 80, 90].into_iter().zip(texts) {
+        let found = extract::matching(&image, architecture, 90).unwrap().remove(0);
+        assert_eq!(module(&found.text).to_string(), module(&text).to_string());
+        assert_eq!(found.options.loads.default, Some("cg"));
+    }
+    for place in 16..image.len() {
+        let mut damaged = image.clone();
+        damaged[place] ^= 0xff;
+        assert!(extract::all(&damaged).len() <= 256, "byte {place}");
+    }
 }

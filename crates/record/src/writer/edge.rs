@@ -62,7 +62,7 @@ impl Writer {
 }
 
 impl Edges {
-    /// False if the record takes a new chunk. Once [`Self::is_late`], it takes [`Writer::write_through`] too.
+    /// False if the record takes a new chunk. Once [`Self::is_late`], it takes [`Writer::flush_if_finished`] too.
     #[inline(always)]
     pub fn try_record(self, blank: Blank, time_ns: u64) -> bool {
         let chunk = self.hand.chunk_of(self.writer);

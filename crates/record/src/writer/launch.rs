@@ -1,9 +1,6 @@
 //! The two records of a launch that differs from an earlier one only in its call. The bytes are
 //! those that the general encoder gives, at a fraction of its cost.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::compiler_fence;
-
 use super::{Writer, thread};
 use crate::decode::{CALL, LAUNCH};
 use crate::{Call, CallId, Event, Launch, frame};
@@ -63,10 +60,7 @@ impl Writer {
     pub fn try_record_launch(&self, tail: &LaunchTail, call: &Call) -> bool {
         let encode = |space: &mut [u8]| Some(tail.encode(call, space.first_chunk_mut()?));
         let is_recorded = thread::chunk_of(self).is_some_and(|chunk| chunk.append_with(encode));
-        compiler_fence(SeqCst);
-        if self.finished.load(Relaxed) {
-            self.write_through();
-        }
+        self.flush_if_finished();
         is_recorded
     }
 }

@@ -1,6 +1,12 @@
 //! Records events from any thread of the profiled program. Never panics and never prints.
+//!
+//! The program's threads only fill chunks of the spool. One thread of our own writes them to the
+//! stream, so the program's threads never touch a descriptor, nor reach a cancellation point.
+//! A thread must not record from a signal handler that has interrupted its own recording.
 
+mod drain;
 mod edge;
+mod isolation;
 mod launch;
 mod output;
 mod pool;
@@ -9,68 +15,121 @@ mod thread;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, compiler_fence};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, compiler_fence};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{fs, io};
 
+use self::drain::Drain;
 pub use self::edge::{Blank, Edge, Edges};
 pub use self::launch::LaunchTail;
 use self::output::Output;
-use self::pool::Pool;
+use self::pool::{Pool, Request};
 pub use self::thread::tid;
 use crate::frame::{self, Origin};
 use crate::header::Header;
-use crate::spool::{Chunk, Spool};
+use crate::spool::{Chunk, OpenCall, Spool};
 use crate::{Event, NameId, Process, now_ns};
 
 /// One process's stream. A forked child must create its own.
 pub struct Writer {
     pid: u32,
-    /// Without one, every record is written at once.
-    spool: Option<Spool>,
+    spool: Spool,
     finished: AtomicBool,
-    lost_without_spool: AtomicU64,
     // Locks are taken in this order. `pool` is never held while the stream is written.
     names: Mutex<HashMap<Box<str>, NameId>>,
-    output: Mutex<Output>,
     pool: Mutex<Pool>,
+    /// Signalled when the pool has a request, and when that has been served.
+    asked: Condvar,
+    answered: Condvar,
 }
 
-/// What becomes of a full chunk that cannot be written.
-#[derive(Clone, Copy, PartialEq)]
-enum OnFailure {
-    KeepForLater,
-    DropOldest,
+/// Runs the whole life of the writing thread, which it is given.
+pub type ThreadWrapper = fn(&mut dyn FnMut());
+
+fn new_token() -> u64 {
+    RandomState::new().hash_one((std::process::id(), now_ns()))
 }
 
 impl Writer {
     /// Starts a stream in `directory`. The writer is leaked, as threads record until the very end.
     pub fn create(directory: &Path, process: &Process) -> io::Result<&'static Writer> {
-        let directory = std::path::absolute(directory)?;
-        let pid = std::process::id();
-        let token = RandomState::new().hash_one((pid, now_ns()));
-        let spool = Spool::create(token);
-        let spool_path = spool.as_ref().map_or(Path::new(""), |spool| &spool.path);
+        Self::create_in_any(vec![directory.into()], process, |life| life())
+    }
+
+    /// Starts a stream in the first of the directories that takes it.
+    pub fn create_in_any(
+        directories: Vec<PathBuf>,
+        process: &Process,
+        wrapper: ThreadWrapper,
+    ) -> io::Result<&'static Writer> {
+        let started = Self::start(directories.clone(), process.clone(), wrapper);
+        started.inspect_err(|error| Self::leave_word(&directories, process, error))
+    }
+
+    /// A stream with nothing but the reason why it is empty, so that the process is missed.
+    fn leave_word(directories: &[PathBuf], process: &Process, error: &io::Error) {
+        let header = Header { process: process.clone(), token: new_token(), spool: Vec::new() };
+        let text = format!("A process was not recorded, as its writer did not start: {error}");
+        let events = [Event::Notice { text }, Event::End { time_ns: now_ns() }];
+        let records: Vec<_> = events.iter().filter_map(frame::encode).flatten().collect();
+        let write = |directory: &PathBuf| {
+            Output::create(&directory.join(header.file_name()), &header.encode()?)?
+                .write_frame(Origin::direct(0), &records)
+        };
+        let _ = directories.iter().any(|directory| write(directory).is_ok());
+    }
+
+    fn start(
+        directories: Vec<PathBuf>,
+        process: Process,
+        wrapper: ThreadWrapper,
+    ) -> io::Result<&'static Writer> {
+        let created = Arc::new(OnceLock::new());
+        let answer = created.clone();
+        isolation::spawn(move |isolation| {
+            let mut isolation = Some(isolation);
+            wrapper(&mut || {
+                let isolation = isolation.take().unwrap_or(Ok(()));
+                let opened = isolation.and_then(|()| Self::open(&directories, &process));
+                let _ = answer.set(opened.as_ref().map(|it| it.0).map_err(io::Error::kind));
+                if let Ok((writer, output)) = opened {
+                    // SAFETY: the name is a C string.
+                    unsafe { libc::prctl(libc::PR_SET_NAME, c"warplens-write".as_ptr()) };
+                    Drain::new(writer, output).serve();
+                }
+            });
+        })?;
+        Ok((*created.wait())?)
+    }
+
+    fn open(directories: &[PathBuf], process: &Process) -> io::Result<(&'static Writer, Output)> {
+        let (pid, token) = (std::process::id(), new_token());
+        let spool = Spool::create(token)?;
+        let spool_path = spool.path.as_deref().unwrap_or(Path::new(""));
         let header = Header {
             process: process.clone(),
             token,
             spool: spool_path.as_os_str().as_bytes().into(),
         };
-        let output = header
-            .encode()
-            .and_then(|bytes| Output::create(directory.join(header.file_name()), &bytes))
-            .inspect_err(|_| drop(fs::remove_file(spool_path)))?;
-        Ok(Box::leak(Box::new(Writer {
+        let create = |directory: &PathBuf| {
+            let path = std::path::absolute(directory.join(header.file_name()))?;
+            Output::create(&path, &header.encode()?).inspect(|_| spool.set_stream(&path))
+        };
+        let none = Err(io::ErrorKind::NotFound.into());
+        let output = directories.iter().fold(none, |made, next| made.or_else(|_| create(next)));
+        let output = output.inspect_err(|_| drop(fs::remove_file(spool_path)))?;
+        let writer = Writer {
             pid,
             spool,
             finished: AtomicBool::new(false),
-            lost_without_spool: AtomicU64::new(0),
             names: Mutex::default(),
-            output: Mutex::new(output),
-            pool: Mutex::default(),
-        })))
+            pool: Mutex::new(Pool::new()),
+            asked: Condvar::new(),
+            answered: Condvar::new(),
+        };
+        Ok((Box::leak(Box::new(writer)), output))
     }
 
     /// Takes no lock and makes no allocation or system call, except when a chunk fills up.
@@ -79,10 +138,15 @@ impl Writer {
         if !thread::chunk_of(self).is_some_and(|chunk| chunk.append(event)) {
             self.record_in_new_chunk(event);
         }
-        // Checked after the append, so that a record that `finish` just missed is still written.
+        self.flush_if_finished();
+    }
+
+    /// Comes after each append, so that a record that [`Self::finish`] just missed is still written.
+    #[inline(always)]
+    pub fn flush_if_finished(&self) {
         compiler_fence(SeqCst);
         if self.finished.load(Relaxed) {
-            self.write_through();
+            self.flush();
         }
     }
 
@@ -98,30 +162,29 @@ impl Writer {
         id
     }
 
-    /// Writes the full chunks, and returns how many that were.
-    pub fn drain(&self) -> usize {
-        let mut full = 0;
-        self.with_output(|output| {
-            let waiting = lock(&self.pool).full.len();
-            self.write_full(output, OnFailure::KeepForLater).map(|()| full = waiting)
-        });
-        full
+    /// Where this thread says which call it is in. Absent if too many threads have asked.
+    #[inline]
+    pub fn open_call(&'static self) -> Option<&'static OpenCall> {
+        thread::open_call(self)
+    }
+
+    /// Waits until all that has been recorded is in the stream, or cannot be put there.
+    #[cold]
+    pub fn flush(&self) {
+        self.ask(|request| request.wants_all = true);
+    }
+
+    /// Has the writing thread run [`crate::sweep_spools`], which needs descriptors.
+    pub fn sweep_spools(&self) {
+        lock(&self.pool).request.wants_sweep = true;
     }
 
     /// Writes everything and ends the stream. Later records are written one by one.
     pub fn finish(&self) {
-        self.with_output(|output| {
-            if self.finished.swap(true, SeqCst) {
-                return Ok(());
-            }
-            // After a failure the spool stays, for `salvage`.
-            self.write_full(output, OnFailure::KeepForLater)?;
-            let partly_filled = lock(&self.pool).in_use();
-            partly_filled.into_iter().try_for_each(|chunk| output.write_chunk(chunk))?;
-            let end = frame::encode(&Event::End { time_ns: now_ns() }).unwrap_or_default();
-            output.write_frame(Origin::direct(thread::tid()), &end)?;
-            self.spool.as_ref().map_or(Ok(()), |spool| fs::remove_file(&spool.path))
-        });
+        if self.is_ours() && !self.finished.swap(true, SeqCst) {
+            self.spool.header().end_ns.store(now_ns(), Relaxed);
+            self.flush();
+        }
     }
 
     #[cold]
@@ -137,68 +200,30 @@ impl Writer {
             }
         }
         // The record is larger than a chunk, or other threads hold them all.
-        let written = self.with_output(|output| {
-            let record = frame::encode(event).ok_or(io::ErrorKind::InvalidData)?;
-            self.write_full(output, OnFailure::KeepForLater)?;
-            output.write_frame(Origin::direct(thread::tid()), &record)
-        });
-        if !written {
-            self.lost().fetch_add(1, Relaxed);
+        match frame::encode(event) {
+            Some(record) => self.ask(|request| request.records.push((thread::tid(), record))),
+            None => _ = self.spool.header().lost.fetch_add(1, Relaxed),
         }
     }
 
     fn take_chunk(&'static self) -> Option<Chunk<'static>> {
-        let take = || lock(&self.pool).take(self.spool.as_ref(), thread::tid());
+        let take = || lock(&self.pool).take(&self.spool, thread::tid());
         take().or_else(|| {
-            self.with_output(|output| self.write_full(output, OnFailure::DropOldest));
+            self.ask(|request| request.needs_chunk = true);
             take()
         })
     }
 
-    /// Writes this thread's records at once.
-    #[cold]
-    pub fn write_through(&self) {
-        self.with_output(|output| {
-            self.write_full(output, OnFailure::KeepForLater)?;
-            thread::chunk_of(self).map_or(Ok(()), |chunk| output.write_chunk(chunk))
-        });
-    }
-
-    fn write_full(&self, output: &mut Output, on_failure: OnFailure) -> io::Result<()> {
-        // Counted first, so that busy threads cannot keep one drain going for ever.
-        let waiting = lock(&self.pool).full.len();
-        for _ in 0..waiting {
-            let Some(chunk) = lock(&self.pool).full.front().copied() else { break };
-            let written = output.write_chunk(chunk);
-            if written.is_ok() || on_failure == OnFailure::DropOldest {
-                self.lost().fetch_add(output.forget(chunk), Relaxed);
-                let mut pool = lock(&self.pool);
-                pool.full.pop_front();
-                pool.release(chunk);
-            }
-            written?;
+    /// Adds to the request for the writing thread's next pass, and waits for that.
+    fn ask(&self, add: impl FnOnce(&mut Request)) {
+        if self.is_ours() {
+            let mut pool = lock(&self.pool);
+            add(&mut pool.request);
+            pool.request.is_awaited = true;
+            let pass = pool.passes_begun + 1;
+            self.asked.notify_one();
+            drop(self.answered.wait_while(pool, |pool| pool.passes_done < pass));
         }
-        let lost = self.lost().load(Relaxed);
-        if lost > 0 {
-            output.write_frame(Origin::direct(thread::tid()), &frame::lost_record(lost))?;
-            self.lost().fetch_sub(lost, Relaxed);
-        }
-        Ok(())
-    }
-
-    /// Whether `write` ran and succeeded.
-    fn with_output(&self, write: impl FnOnce(&mut Output) -> io::Result<()>) -> bool {
-        if !self.is_ours() {
-            return false;
-        }
-        let mut output = lock(&self.output);
-        let result = write(&mut output);
-        output.close();
-        result.is_ok()
-    }
-
-    fn lost(&self) -> &AtomicU64 {
-        self.spool.as_ref().map_or(&self.lost_without_spool, Spool::lost)
     }
 
     /// False in a forked child, where the locks may be held by threads that no longer exist.

@@ -1,47 +1,57 @@
-//! Appends frames to the stream file.
+//! Appends frames to the stream file. Only the writing thread has one.
 
-use std::fs::{File, OpenOptions};
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::Path;
 
 use crate::frame::{self, Origin};
-use crate::spool::{Chunk, check_size_limit};
+use crate::private_file::{PrivateFile, check_size_limit};
+use crate::spool::Chunk;
+
+/// What is kept free below `ulimit -f`, for [`Output::write_footer`].
+const FOOTER_BYTES: u64 = 256;
 
 pub struct Output {
-    path: PathBuf,
+    file: PrivateFile,
     length: u64,
-    /// Open only within one drain, as the program may close or reuse any descriptor.
-    file: Option<File>,
+    has_footer: bool,
     /// By chunk index: how many of its bytes the stream has.
     written: Vec<u32>,
     buffer: Vec<u8>,
 }
 
 impl Output {
-    pub fn create(path: PathBuf, header: &[u8]) -> io::Result<Self> {
-        check_size_limit(header.len() as u64)?;
-        File::create_new(&path)?
-            .write_all_at(header, 0)
-            .inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+    pub fn create(path: &Path, header: &[u8]) -> io::Result<Self> {
         let length = header.len() as u64;
-        Ok(Self { path, length, file: None, written: Vec::new(), buffer: Vec::new() })
+        check_size_limit(length + FOOTER_BYTES)?;
+        let file = PrivateFile::create(path, 0o666)?;
+        file.write_all_at(header, 0).inspect_err(|_| drop(std::fs::remove_file(path)))?;
+        Ok(Self { file, length, has_footer: false, written: Vec::new(), buffer: Vec::new() })
     }
 
     /// Writes the whole frame or nothing.
     pub fn write_frame(&mut self, origin: Origin, records: &[u8]) -> io::Result<()> {
+        self.length = self.write_at_end(origin, records, FOOTER_BYTES)?;
+        Ok(())
+    }
+
+    /// Puts a few records at the end of a stream that can take no more. The next frame or footer
+    /// replaces them.
+    pub fn write_footer(&mut self, records: &[u8]) {
+        self.has_footer |= self.write_at_end(Origin::direct(0), records, 0).is_ok();
+    }
+
+    /// Returns where the frame ends.
+    fn write_at_end(&mut self, origin: Origin, records: &[u8], spare: u64) -> io::Result<u64> {
+        let end = self.length + (frame::HEADER_BYTES + records.len()) as u64;
+        check_size_limit(end + spare)?;
         self.buffer.clear();
         frame::push_frame(&mut self.buffer, origin, records);
-        let length = self.length + self.buffer.len() as u64;
-        check_size_limit(length)?;
-        let file = match &self.file {
-            Some(file) => file,
-            None => self.file.insert(OpenOptions::new().write(true).open(&self.path)?),
-        };
-        file.write_all_at(&self.buffer, self.length)
-            .inspect_err(|_| drop(file.set_len(self.length)))?;
-        self.length = length;
-        Ok(())
+        let written = self.file.write_all_at(&self.buffer, self.length);
+        if std::mem::take(&mut self.has_footer) || written.is_err() {
+            let _ =
+                rustix::fs::ftruncate(&self.file, if written.is_ok() { end } else { self.length });
+        }
+        written.map(|()| end)
     }
 
     /// Writes what the stream lacks of the chunk.
@@ -54,14 +64,14 @@ impl Output {
         Ok(())
     }
 
-    /// Forgets a chunk that is about to be reused, and counts its unwritten records.
-    pub fn forget(&mut self, chunk: Chunk) -> u64 {
-        let written = std::mem::take(self.written(chunk));
-        frame::records(chunk.records_from(written).1).count() as u64
+    /// Counts the records of the chunk that the stream lacks.
+    pub fn unwritten(&mut self, chunk: Chunk) -> u64 {
+        frame::records(chunk.records_from(*self.written(chunk)).1).count() as u64
     }
 
-    pub fn close(&mut self) {
-        self.file = None;
+    /// Forgets a chunk that is about to be reused.
+    pub fn forget(&mut self, chunk: Chunk) {
+        *self.written(chunk) = 0;
     }
 
     fn written(&mut self, chunk: Chunk) -> &mut u32 {

@@ -47,7 +47,7 @@ fn four_frames(directory: &Path) -> (Stream, Vec<u8>, Vec<usize>) {
     for frame in 0..4 {
         let record = move || (0..3).for_each(|index| writer.record(&numbered(frame * 3 + index)));
         std::thread::spawn(record).join().unwrap();
-        writer.drain();
+        writer.flush();
         ends.push(length());
     }
     let bytes = fs::read(&stream.path).unwrap();

@@ -45,7 +45,7 @@ fn spool_of(stream: &Stream) -> PathBuf {
 fn record_some_and_drain_some(directory: &Path) {
     let writer = writer(directory);
     (0..10_000).for_each(|number| writer.record(&numbered(number)));
-    writer.drain();
+    writer.flush();
     (10_000..20_000).for_each(|number| writer.record(&numbered(number)));
 }
 
@@ -78,7 +78,7 @@ fn a_kill_in_the_middle_of_writing_neither_repeats_nor_skips_a_record() {
         let writer = writer(directory);
         std::thread::spawn(|| {
             loop {
-                writer.drain();
+                writer.flush();
             }
         });
         for number in 0..u64::MAX {
@@ -166,7 +166,7 @@ fn a_program_that_reuses_every_descriptor_keeps_its_file_and_its_recording() {
     let directory = finished_child(|directory| {
         let writer = writer(directory);
         (0..5000).for_each(|number| writer.record(&numbered(number)));
-        writer.drain();
+        writer.flush();
         let own =
             std::os::fd::IntoRawFd::into_raw_fd(fs::File::create(directory.join("own")).unwrap());
         for descriptor in 3..64 {

@@ -10,7 +10,7 @@ fn threads_lose_nothing_and_keep_their_order_while_another_drains() {
     let record = || (0..30_000).for_each(|number| writer.record(&numbered(number)));
     let threads: Vec<_> = (0..4).map(|_| std::thread::spawn(record)).collect();
     while !threads.iter().all(|thread| thread.is_finished()) {
-        writer.drain();
+        writer.flush();
         std::thread::yield_now();
     }
     writer.finish();
@@ -52,7 +52,7 @@ fn more_threads_than_chunks_lose_nothing() {
     let threads: Vec<_> = (0..THREADS).map(spawn).collect();
     threads.into_iter().for_each(|thread| thread.join().unwrap());
     // Exited threads have handed their chunks back, so a plain drain gets everything.
-    writer.drain();
+    writer.flush();
     let (mut numbers, _) = numbers(&only_stream(directory.path()));
     writer.finish();
     numbers.sort();

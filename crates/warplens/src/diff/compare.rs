@@ -7,18 +7,22 @@ use serde::Serialize;
 use warplens_analysis::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
 
 use super::figure::Figure;
-use super::subjects::{BYTES, Figures, GPU_TIME, HOST_TIME, Kind, LAUNCHES, Subjects, WALL_TIME};
+use super::subjects::{
+    BYTES, Figures, GPU_TIME, HOST_TIME, INSTRUCTIONS, Kind, LAUNCHES, SERIAL_INSTRUCTIONS,
+    Subjects, WALL_TIME,
+};
 
 const TIMES: [&str; 3] = [WALL_TIME, GPU_TIME, HOST_TIME];
 
 /// The metrics of which more is worse, with their weights in the findings' model of a kernel's time.
-const COSTS: [(&str, f64); 8] = [
+const COSTS: [(&str, f64); 9] = [
     ("global_load_sectors", PER_SECTOR),
     ("global_store_sectors", PER_SECTOR),
     ("global_atomic_sectors", PER_SECTOR),
     ("shared_load_wavefronts", PER_WAVEFRONT),
     ("shared_store_wavefronts", PER_WAVEFRONT),
-    ("warp_instructions", PER_INSTRUCTION),
+    (INSTRUCTIONS, PER_INSTRUCTION),
+    (SERIAL_INSTRUCTIONS, 0.0),
     ("divergent_branches", 0.0),
     ("barriers", 0.0),
 ];
@@ -77,6 +81,11 @@ pub fn rows(old: &Subjects, new: &Subjects, limit: Option<f64>) -> Vec<Row> {
             Kind::Variable => true,
             _ => gained_overall(&subject),
         };
+        // Counts that fell only because less runs at once are no gain.
+        if !is_a_trade && has(&subject, SERIAL_INSTRUCTIONS, Verdict::Worse) {
+            let fell = |row: &&mut Row| row.verdict == Verdict::Better && !is_time(&row.measure);
+            subject.iter_mut().filter(fell).for_each(|row| row.verdict = Verdict::Changed);
+        }
         for row in subject.iter_mut().filter(|row| row.verdict == Verdict::Worse) {
             let is_above = |limit| row.percent.is_none_or(|percent| percent > limit);
             row.fails = limit.is_some_and(is_above) && (is_time(&row.measure) || !is_a_trade);
@@ -116,6 +125,10 @@ fn subject_rows(kind: Kind, name: &str, old: Option<&Figures>, new: Option<&Figu
         }
     };
     let mut rows: Vec<_> = measures.into_iter().map(row).collect();
+    // It says nothing of its own unless the number of warps that run at once has changed.
+    if slowdown(&rows).is_none() {
+        rows.retain(|row| row.measure != SERIAL_INSTRUCTIONS);
+    }
     // With no time and no counts, launches are all that tells of a kernel's cost.
     if kind != Kind::Range && !rows.iter().any(|row| is_cost(&row.measure) && row.noise.is_some()) {
         for row in
@@ -149,13 +162,28 @@ fn has(rows: &[Row], measure: &str, verdict: Verdict) -> bool {
     rows.iter().any(|row| row.measure == measure && row.verdict == verdict)
 }
 
-/// Whether a count that rose was paid for, as when shared memory saves global loads. Time decides
-/// if it changed, and otherwise the weighted counts.
+/// By what factor fewer warps run at once. Absent if that has not changed beyond noise.
+fn slowdown(rows: &[Row]) -> Option<f64> {
+    let find = |measure| rows.iter().find(|row| row.measure == measure);
+    let (serial, all) = (find(SERIAL_INSTRUCTIONS)?, find(INSTRUCTIONS)?);
+    let expected = serial.old? as f64 * (1.0 + all.percent? / 100.0);
+    let noise = serial.noise? as f64 * (expected / serial.old? as f64).max(1.0);
+    ((serial.new? as f64 - expected).abs() > noise)
+        .then(|| serial.new.unwrap_or(0) as f64 / expected)
+}
+
+/// Whether a count that rose was paid for, as when shared memory saves global loads, or more threads
+/// share the work. Time decides if it changed, and otherwise the weighted counts.
 fn gained_overall(rows: &[Row]) -> bool {
+    let slowdown = slowdown(rows).unwrap_or(1.0);
     let added_cycles = |row: &Row| {
         let (_, weight) = COSTS.iter().find(|(name, _)| *name == row.measure)?;
-        matches!(row.verdict, Verdict::Better | Verdict::Worse)
-            .then_some(weight * (row.new? as f64 - row.old? as f64))
+        let new = match row.verdict {
+            Verdict::Better | Verdict::Worse => row.new?,
+            Verdict::Same | Verdict::Noise => row.old?,
+            _ => return None,
+        };
+        Some(weight * (new as f64 * slowdown - row.old? as f64))
     };
     let is_cheaper = rows.iter().filter_map(added_cycles).sum::<f64>() < 0.0;
     has(rows, GPU_TIME, Verdict::Better) || is_cheaper && !has(rows, GPU_TIME, Verdict::Worse)

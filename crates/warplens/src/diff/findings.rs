@@ -3,10 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use warplens_analysis::{Finding, Summary};
-
-/// Kinds that only a run with device times can have.
-const FROM_TIMES: [&str; 3] = ["gpu_idle", "launch_bound", "small_grid"];
+use warplens_analysis::{Check, Finding, KernelSummary, Summary};
 
 #[derive(Default, Serialize)]
 pub struct Findings {
@@ -57,7 +54,8 @@ fn pair_off<'a, Key: Ord>(
 }
 
 impl Findings {
-    pub fn compare(old: &Summary, new: &Summary) -> Self {
+    /// A recording that is not whole may have stopped short of any finding.
+    pub fn compare([old, new]: [&Summary; 2], [is_old_whole, is_new_whole]: [bool; 2]) -> Self {
         let (before, after) = (distinct(old), distinct(new));
         let exactly = |finding| (topic(finding), line(finding));
         let (before, (after, unmoved)) =
@@ -67,12 +65,13 @@ impl Findings {
 
         let remaining = unmoved.into_iter().chain(moved).cloned().collect();
         let mut findings = Self { remaining, ..Self::default() };
-        for (list, only, own, other) in
-            [(&mut findings.fixed, only_old, old, new), (&mut findings.new, only_new, new, old)]
-        {
+        for (list, only, own, other, is_whole) in [
+            (&mut findings.fixed, only_old, old, new, is_new_whole),
+            (&mut findings.new, only_new, new, old, is_old_whole),
+        ] {
             for finding in only {
-                if could_show(finding, own, other) { &mut *list } else { &mut findings.unchecked }
-                    .push(finding.clone());
+                let is_checked = is_whole && could_show(finding, own, other);
+                if is_checked { &mut *list } else { &mut findings.unchecked }.push(finding.clone());
             }
         }
         findings
@@ -81,18 +80,24 @@ impl Findings {
 
 /// Whether the `other` recording measured what the finding rests on.
 fn could_show(finding: &Finding, own: &Summary, other: &Summary) -> bool {
-    if other.processes == 0 {
+    let is_skipped = other.checks.iter().any(|it| it.kind == finding.kind && it.skipped.is_some());
+    if is_skipped || own.launches > 0 && other.launches == 0 {
         return false;
     }
-    if FROM_TIMES.contains(&finding.kind) {
-        return other.time.gpu_busy_ns.is_some();
+    if finding.kernel.is_none() {
+        return true;
     }
-    let metrics = |summary: &Summary| {
-        let mut kernels =
-            summary.kernels.iter().filter(|k| k.short_name == finding.short_kernel).peekable();
-        kernels.peek()?;
-        let all = kernels.flat_map(|kernel| kernel.metrics.iter().flatten());
-        Some(all.map(|(metric, _)| metric.clone()).collect::<BTreeSet<_>>())
+    let is_measured = |kernel: &KernelSummary| match Check::metrics(finding.kind) {
+        [] => kernel.time.is_some(),
+        needed => {
+            kernel.metrics.as_ref().is_some_and(|all| needed.iter().all(|&it| all.contains_key(it)))
+        }
     };
-    metrics(own).zip(metrics(other)).is_none_or(|(own, other)| own.is_subset(&other))
+    let named = |name: &str| name == finding.short_kernel;
+    if other.kernels.iter().any(|kernel| named(&kernel.short_name)) {
+        return other.kernels.iter().filter(|kernel| named(&kernel.short_name)).any(is_measured);
+    }
+    // The kernel is gone, but any kernel that has come instead may be it under a new name.
+    let known: BTreeSet<_> = own.kernels.iter().map(|kernel| &kernel.short_name).collect();
+    other.kernels.iter().filter(|kernel| !known.contains(&kernel.short_name)).all(is_measured)
 }

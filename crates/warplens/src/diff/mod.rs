@@ -1,6 +1,7 @@
 //! `warplens diff`: `subjects` reads each recording's figures, and `compare` judges them.
 
 mod compare;
+mod coverage;
 mod figure;
 mod findings;
 mod render;
@@ -15,10 +16,14 @@ use serde::Serialize;
 use warplens_analysis::Summary;
 use warplens_record::Exit;
 
-use self::compare::Row;
+use self::compare::{Row, Verdict};
 use self::findings::Findings;
 use self::subjects::Subjects;
 use crate::terminal;
+
+/// The exit statuses. Mistakes in the arguments have the second too.
+const REGRESSION: u8 = 1;
+pub const TROUBLE: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +31,8 @@ pub struct Arguments {
     old: PathBuf,
     /// The recording to judge
     new: PathBuf,
-    /// Exit with status 1 if a time or a count rose by more than this, and beyond noise
+    /// Exit with status 1 if a time or a count rose by more than this, and beyond noise; with 2 if
+    /// the recordings cannot be compared
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_above: Option<f64>,
     /// Print JSON, with every figure
@@ -61,15 +67,23 @@ struct Diff {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (old, new) = (Side::read(&arguments.old)?, Side::read(&arguments.new)?);
-    let rows = compare::rows(&old.subjects, &new.subjects, arguments.fail_above);
-    let faults = [old.faults("OLD", &new), new.faults("NEW", &old)].concat();
+    let mut rows = compare::rows(&old.subjects, &new.subjects, arguments.fail_above);
+    let gaps = coverage::gaps(&rows, new.summary.emulated);
+    let [old_faults, new_faults] = [old.faults("OLD", &new), new.faults("NEW", &old)];
+    let are_whole = [&old_faults, &new_faults].map(Vec::is_empty);
+    let faults = [old_faults, new_faults, gaps.faults].concat();
+    // A run that did less, or recorded less, has gained nothing by it.
+    let is_short = !are_whole[1] || new.summary.launches == 0 && old.summary.launches > 0;
+    for row in rows.iter_mut().filter(|row| is_short && row.verdict == Verdict::Better) {
+        row.verdict = Verdict::Changed;
+    }
     let passed =
         arguments.fail_above.map(|_| faults.is_empty() && !rows.iter().any(|row| row.fails));
     let diff = Diff {
         fail_above: arguments.fail_above,
         passed,
-        findings: Findings::compare(&old.summary, &new.summary),
-        notes: notes(&old.summary, &new.summary),
+        findings: Findings::compare([&old.summary, &new.summary], are_whole),
+        notes: [notes(&old.summary, &new.summary), gaps.notes].concat(),
         rows,
         faults,
     };
@@ -78,7 +92,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     } else {
         terminal::print(&render::diff(&diff, &arguments.old, &arguments.new))?;
     }
-    Ok(ExitCode::from(u8::from(passed == Some(false))))
+    Ok(ExitCode::from(match passed {
+        Some(false) if diff.faults.is_empty() => REGRESSION,
+        Some(false) => TROUBLE,
+        _ => 0,
+    }))
 }
 
 impl Side {
@@ -94,12 +112,19 @@ impl Side {
         let ending = match self.summary.exit {
             _ if self.summary.processes == 0 => Some("Nothing was recorded.".into()),
             Some(Exit::Code(0)) => None,
-            exit if exit == other.summary.exit => None,
+            exit @ Some(Exit::Code(_)) if exit == other.summary.exit => None,
             Some(Exit::Code(code)) => Some(format!("The program exited with status {code}.")),
             Some(Exit::Signal(signal)) => Some(format!("Signal {signal} killed the program.")),
             None => Some("The program was not seen to end.".into()),
         };
-        ending.iter().chain(&self.data_loss).map(|fault| format!("{label}: {fault}")).collect()
+        // A program may try a launch on purpose, and is then refused alike in both runs.
+        let Summary { refused_launches: refused, launches, .. } = self.summary;
+        let refusals = (refused > other.summary.refused_launches || refused > 0 && launches == 0)
+            .then(|| {
+                format!("The driver refused {refused} of the calls that load or launch kernels.")
+            });
+        let faults = ending.iter().chain(&refusals).chain(&self.data_loss);
+        faults.map(|fault| format!("{label}: {fault}")).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use warplens_analysis::Finding;
 use super::Diff;
 use super::compare::{Row, Verdict, is_cost, is_time};
 use super::findings::Findings;
-use super::subjects::{BYTES, GPU_TIME, HOST_TIME, Kind, LAUNCHES, WALL_TIME};
+use super::subjects::{BYTES, GPU_TIME, HOST_TIME, INSTRUCTIONS, Kind, LAUNCHES, WALL_TIME};
 use crate::table::{self, Align};
 use crate::terminal::{BOLD, plain};
 use crate::units::{about, bytes, count, duration, or_unknown};
@@ -20,7 +20,9 @@ const MAX_FINDINGS: usize = 8;
 
 pub fn diff(diff: &Diff, old: &Path, new: &Path) -> String {
     let [old, new] = [old, new].map(|path| plain(&path.to_string_lossy()));
-    let remarks = diff.notes.iter().chain(&diff.faults).map(|line| plain(line));
+    let remarks = diff.notes.iter().chain(&diff.faults).flat_map(|line| {
+        textwrap::wrap(&plain(line), WIDTH).into_iter().map(String::from).collect::<Vec<_>>()
+    });
     let sections = [
         vec![format!("{BOLD}{old} → {new}{BOLD:#}")],
         findings(&diff.findings),
@@ -75,6 +77,10 @@ fn elide(text: &str, width: usize) -> String {
     head.iter().chain(&['…']).chain(tail).collect()
 }
 
+pub fn elide_name(name: &str) -> String {
+    elide(name, NAME_WIDTH)
+}
+
 fn more(hidden: usize) -> Option<String> {
     (hidden > 0).then(|| format!("{hidden} more in `diff --json`"))
 }
@@ -116,8 +122,8 @@ fn worth_showing<'a>(rows: &[&'a Row]) -> Vec<&'a Row> {
         is_alike && !row.fails && !is_time(&row.measure) && row.measure != LAUNCHES
     };
     let is_shown = |row: &&&Row| {
-        let is_headline = is_time(&row.measure)
-            || [BYTES, LAUNCHES, "warp_instructions"].contains(&&*row.measure);
+        let is_headline =
+            is_time(&row.measure) || [BYTES, LAUNCHES, INSTRUCTIONS].contains(&&*row.measure);
         match row.kind {
             Kind::Total if is_headline => row.old.max(row.new) > Some(0),
             Kind::Total => is_change(row) && (is_cost(&row.measure) || row.measure == "count"),
@@ -179,8 +185,8 @@ fn conclusion(diff: &Diff) -> String {
     let number = |verdict| diff.rows.iter().filter(|row| row.verdict == verdict).count();
     let failures = diff.rows.iter().filter(|row| row.fails).count();
     let gate = diff.fail_above.map(|limit| match failures {
-        0 if diff.faults.is_empty() => format!(" Passed: no regression above {limit}%."),
-        0 => " Failed: a recording is incomplete; record it again.".into(),
+        _ if !diff.faults.is_empty() => " Failed: the recordings cannot be compared.".into(),
+        0 => format!(" Passed: no regression above {limit}%."),
         _ => format!(" Failed: {} above {limit}%.", count(failures, "regression", "regressions")),
     });
     let [better, worse, noise] = [Verdict::Better, Verdict::Worse, Verdict::Noise].map(number);

@@ -14,6 +14,10 @@ pub const HOST_TIME: &str = "host_ns";
 pub const GPU_TIME: &str = "gpu_ns";
 pub const BYTES: &str = "bytes";
 pub const LAUNCHES: &str = "launches";
+pub const INSTRUCTIONS: &str = "warp_instructions";
+/// [`INSTRUCTIONS`] over the warps that run side by side. Fewer threads may do the same work with
+/// fewer instructions, and yet take far longer.
+pub const SERIAL_INSTRUCTIONS: &str = "serial_instructions";
 
 /// Calls whose time says more about the driver's state than about the program.
 const START_UP: [&str; 5] =
@@ -108,6 +112,11 @@ fn add_kernels(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
             // Divergence follows the data, so a sample of blocks catches it least well.
             let erratic = if estimated && metric == "divergent_branches" { value / 10 } else { 0 };
             add(metric, Figure::count(value, estimated).loosened(erratic));
+            if let Some(warps) = kernel.parallel_warps.filter(|_| metric == INSTRUCTIONS) {
+                // It is rounded, so it may be off by one.
+                let serial = Figure::count((value as f64 / warps).round() as u64, estimated);
+                add(SERIAL_INSTRUCTIONS, serial.loosened(1));
+            }
         }
     }
     Ok(())

@@ -1,12 +1,14 @@
 //! The headline, and where the time went.
 
-use warplens_analysis::Summary;
+use warplens_analysis::{Summary, Unfinished};
 
 use super::{WIDTH, text};
 use crate::terminal::BOLD;
 use crate::units::{about, bytes, count, duration, percent};
 
 const MAX_CALLS: usize = 4;
+const MAX_UNFINISHED: usize = 3;
+const NAME_WIDTH: usize = 28;
 const EMULATED: &str =
     "  The device was emulated on the CPU: there are no times, and all is ranked by counts.";
 
@@ -25,7 +27,9 @@ pub fn headline(summary: &Summary) -> String {
         let times = summary.time.gpu_busy_ns.zip(whole_ns);
         parts.extend(times.map(|(busy, wall)| {
             let share = percent(busy.min(wall) as f64 / wall as f64);
-            format!("GPU busy {}", about(summary.estimated_launches > 0, share))
+            // Work that never finished has no time.
+            let least = if summary.unfinished.is_empty() { "" } else { "at least " };
+            format!("GPU busy {least}{}", about(summary.estimated_launches > 0, share))
         }));
         parts.push(count(summary.launches, "launch", "launches"));
         parts.push(format!("{} copied", bytes(summary.copied_bytes)));
@@ -39,7 +43,7 @@ pub fn headline(summary: &Summary) -> String {
 /// The GPU and the host work at the same time, so each has its own line.
 pub fn section(summary: &Summary) -> Vec<String> {
     if summary.emulated {
-        return vec![headline(summary), EMULATED.into()];
+        return [vec![headline(summary)], unfinished(summary), vec![EMULATED.into()]].concat();
     }
     let time = &summary.time;
     let device = [
@@ -62,7 +66,33 @@ pub fn section(summary: &Summary) -> Vec<String> {
         format!("{} ×{} {}", text::clip(&call.name, 32), call.count, duration(call.total_ns))
     });
     let rows = [row("on the GPU", device), row("meanwhile, host", host), row("top calls", calls)];
-    std::iter::once(headline(summary)).chain(rows.into_iter().flatten()).collect()
+    [vec![headline(summary)], unfinished(summary), rows.into_iter().flatten().collect()].concat()
+}
+
+/// A hang matters more than anything else in the report.
+fn unfinished(summary: &Summary) -> Vec<String> {
+    let line = |stuck: &Unfinished| {
+        let process =
+            if summary.processes > 1 { format!("[{}] ", stuck.process) } else { String::new() };
+        let time = duration(stuck.duration_ns);
+        let work = match &stuck.kernel {
+            Some(kernel) => {
+                format!("first unfinished kernel: {}", text::shorten(kernel, NAME_WIDTH))
+            }
+            None if stuck.is_in_graph => "a graph had not finished".into(),
+            None => "no kernel is known to be unfinished".into(),
+        };
+        let state = match &stuck.call {
+            Some(call) => format!("in {} for the last {time}", text::clip(call, NAME_WIDTH)),
+            None => format!("on the GPU for the last {time}"),
+        };
+        format!("  {BOLD}{process}Stuck {state}; {work}{BOLD:#}")
+    };
+    let mut lines: Vec<_> = summary.unfinished.iter().take(MAX_UNFINISHED).map(line).collect();
+    if let others @ 1.. = summary.unfinished.len() - lines.len() {
+        lines.push(format!("  and {} too", count(others, "other process", "other processes")));
+    }
+    lines
 }
 
 /// As many of the items as fit on a line.

@@ -32,7 +32,7 @@ pub fn kernel(summary: &Summary, process: u32, name: &str, width: usize) -> Stri
 }
 
 /// Drops template arguments, then namespaces, until the name fits.
-fn shorten(name: &str, width: usize) -> String {
+pub fn shorten(name: &str, width: usize) -> String {
     if display_width(name) <= width {
         return clip(name, width);
     }

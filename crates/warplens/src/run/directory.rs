@@ -1,16 +1,17 @@
 //! Chooses and empties the directory of a new recording, or finds the one that a job has begun.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail};
-use warplens_record::{Manifest, is_rank_file, is_recording_file};
+use warplens_record::{Manifest, hold, is_rank_file, is_recording_file, is_still_recording};
 
 use super::rank::Rank;
 use crate::agent;
 
-/// Held by the rank that begins a recording. A directory, as not every cluster has file locks.
+/// Held by the command that begins a recording. A directory, as not every cluster has file locks.
 const LOCK: &str = "warplens.lock";
 /// After this long, its holder is taken to have been killed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
@@ -19,6 +20,16 @@ pub struct Directory {
     /// As the user would write it.
     pub path: PathBuf,
     created: bool,
+    /// Tells other commands that this one is still recording.
+    _hold: Option<File>,
+}
+
+enum Entry {
+    Entered,
+    /// Another run's recording is there.
+    Taken,
+    /// And that run is still going on.
+    InUse,
 }
 
 /// What a run asks of a directory.
@@ -38,12 +49,19 @@ impl Directory {
             None if request.force => &first_choice,
             None => return Self::numbered(first_choice, &name, request),
         };
-        let directory = Self { path: path.into(), created: !path.exists() };
+        let mut directory = Self { path: path.into(), created: !path.exists(), _hold: None };
         let entered = fs::create_dir_all(path).and_then(|()| directory.enter(request));
-        if !entered.with_context(|| unwritable(path))? {
-            bail!("{} already holds a recording; add --force to replace it", path.display());
+        match entered.with_context(|| unwritable(path))? {
+            Entry::Entered => Ok(directory),
+            Entry::Taken => {
+                bail!("{} already holds a recording; add --force to replace it", path.display())
+            }
+            Entry::InUse => bail!(
+                "another run is still recording in {}; wait for it, or choose another directory with \
+                 -o. If both are ranks of one job, give each its RANK, WORLD_SIZE and MASTER_ADDR",
+                path.display()
+            ),
         }
-        Ok(directory)
     }
 
     fn numbered(mut path: PathBuf, name: &str, request: &Request) -> Result<Self> {
@@ -55,10 +73,10 @@ impl Directory {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => false,
                 result => result.map(|()| true).with_context(|| unwritable(&path))?,
             };
-            let directory = Self { path, created };
+            let mut directory = Self { path, created, _hold: None };
             if created || request.rank.is_some() {
                 match directory.enter(request) {
-                    Ok(true) => return Ok(directory),
+                    Ok(Entry::Entered) => return Ok(directory),
                     Err(error) if created => {
                         return Err(error).context(unwritable(&directory.path));
                     }
@@ -70,16 +88,15 @@ impl Directory {
         }
     }
 
-    /// False if another run's recording is there.
-    fn enter(&self, request: &Request) -> io::Result<bool> {
-        let Some(rank) = request.rank else { return self.begin(request) };
-        let join =
-            || Manifest::peek(&self.path).map(|found| rank.join(&self.path, &found)).transpose();
+    fn enter(&mut self, request: &Request) -> io::Result<Entry> {
         let (lock, start) = (self.path.join(LOCK), Instant::now());
         loop {
-            match join()? {
-                Some(has_joined) if has_joined || !request.force => return Ok(has_joined),
-                _ => {}
+            if self.join(request, Manifest::peek(&self.path).as_ref())? {
+                return Ok(Entry::Entered);
+            }
+            // The files of an earlier job are refused without the lock, which every rank would want.
+            if !request.force && Manifest::peek(&self.path).is_some_and(|it| it.exit.is_some()) {
+                return Ok(Entry::Taken);
             }
             match fs::create_dir(&lock) {
                 Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
@@ -89,26 +106,44 @@ impl Directory {
                 _ => break,
             }
         }
-        let enter = || {
-            Ok(join()? == Some(true)
-                || self.begin(request)? && rank.join(&self.path, request.manifest)?)
-        };
-        let entered = enter();
+        let entry = self.begin(request);
         let _ = fs::remove_dir(lock);
-        entered
+        entry
     }
 
-    fn begin(&self, request: &Request) -> io::Result<bool> {
+    /// True if this command is a rank of the job that the manifest is of, and now has its place.
+    fn join(&mut self, request: &Request, manifest: Option<&Manifest>) -> io::Result<bool> {
+        let Some((rank, manifest)) = request.rank.zip(manifest) else { return Ok(false) };
+        let has_joined = rank.join(&self.path, manifest)?;
+        self._hold = has_joined.then(|| hold(&self.path, Some(rank.number()))).flatten();
+        Ok(has_joined)
+    }
+
+    /// Comes with the lock held.
+    fn begin(&mut self, request: &Request) -> io::Result<Entry> {
+        if self.join(request, Manifest::peek(&self.path).as_ref())? {
+            return Ok(Entry::Entered);
+        }
+        if is_still_recording(&self.path) {
+            return Ok(Entry::InUse);
+        }
         if !request.force && !self.recording_files()?.is_empty() {
-            return Ok(false);
+            return Ok(Entry::Taken);
         }
         self.clear()?;
-        request.manifest.write(&self.path).map(|()| true)
+        request.manifest.write(&self.path)?;
+        if request.rank.is_none() {
+            self._hold = hold(&self.path, None);
+        } else if !self.join(request, Some(request.manifest))? {
+            return Ok(Entry::InUse);
+        }
+        Ok(Entry::Entered)
     }
 
     /// Leaves no trace of a run that never began.
     pub fn abandon(self) {
         if self.clear().is_ok() && self.created {
+            let _ = fs::remove_dir_all(self.path.join(agent::SHARED_DIRECTORY));
             let _ = fs::remove_dir(&self.path);
         }
     }
@@ -120,9 +155,6 @@ impl Directory {
         let mut files = self.recording_files()?;
         // Without its manifest, no rank takes a half-removed recording for its own.
         files.sort_by_key(|path| is_rank_file(path));
-        if !files.is_empty() {
-            agent::remove_temporary_copies(&self.path);
-        }
         files.into_iter().try_for_each(fs::remove_file)
     }
 

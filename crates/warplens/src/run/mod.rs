@@ -1,28 +1,36 @@
 //! `warplens run`.
 
 mod child;
+mod completion;
 mod diagnosis;
 mod directory;
+mod inbox;
+mod inherited;
 mod openacc;
 mod python;
 mod rank;
+mod twin_cache;
 
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant, SystemTime};
-use std::{fs, io};
 
 use anyhow::{Context, Result};
-use warplens_record::{Capture, Exit, FORMAT_VERSION, Manifest, ProbeSource, Recording, Settings};
+use warplens_record::{
+    Capture, Exit, FORMAT_VERSION, Manifest, ProbeSource, Settings, host_name, masked_command,
+};
 
 use self::child::Signals;
+use self::completion::Completion;
 use self::directory::{Directory, Request};
+use self::inbox::Inbox;
 use self::rank::Rank;
 use crate::agent::Agent;
 use crate::emulator::Emulator;
-use crate::machine::{self, cupti};
-use crate::{probes, report, terminal};
+use crate::machine::cupti;
+use crate::{probes, terminal};
 
 #[derive(clap::Args, Default)]
 pub struct Arguments {
@@ -101,11 +109,17 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let directory = Directory::prepare(arguments.output.as_deref(), program, &request)?;
     if rank.is_none()
         && rank::may_start_other_hosts(program)
-        && let Some(shared) = Agent::unpack_within(&directory.path)
+        && let Some(shared) = agent.share_within(&directory.path)
     {
         (emulator, agent) = (unpack_emulator(&shared)?, shared);
     }
-    let mut command = command(&arguments, probes, &directory.path)?;
+    let (twins, inbox) = (twin_cache::directory(arguments.emulate), Inbox::open());
+    let settings = Settings {
+        cache: twins.clone(),
+        inbox: inbox.as_ref().map(|inbox| inbox.path.clone()),
+        ..settings(&arguments, probes, &directory.path)?
+    };
+    let mut command = command(&arguments, &settings)?;
     agent.preload(&mut command);
     openacc::install(&mut command, &agent.path, &arguments.acc_tool);
     if !arguments.no_probes {
@@ -129,47 +143,34 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     manifest.wall_ns = Some(start.elapsed().as_nanos() as u64);
     manifest.exit = Some(exit);
-    drop(agent);
 
-    // From here on, whatever goes wrong, the exit status is the program's.
-    let (directory, quiet) = (&directory.path, arguments.quiet);
-    let check = |result: io::Result<()>| {
-        if let Err(error) = result {
-            terminal::warn(format!(
-                "cannot complete the recording in {}: {error}",
-                directory.display()
-            ));
-        }
+    let completion = Completion {
+        directory: &directory.path,
+        executable: &executable,
+        manifest,
+        rank,
+        inbox: inbox.as_ref(),
+        twins,
+        is_quiet: arguments.quiet,
     };
-    if let Some(mut rank) = rank {
-        // Signals stay held: a launcher sends one to every rank when any fails.
-        check(rank.end(directory, &manifest));
-        if rank.is_first() {
-            rank.gather(directory, &mut manifest, &signals);
-            check(complete(manifest, directory, &executable));
-            print_report(directory, quiet);
-            rank.has_reported(directory);
-        } else {
-            rank.leave(directory, quiet);
-        }
-    } else {
-        check(complete(manifest, directory, &executable));
-        drop(signals);
-        print_report(directory, quiet);
+    let problem = match signals.run_apart(|| completion.run(&signals)) {
+        Ok(Exit::Code(0)) => None,
+        Ok(Exit::Code(_)) => Some("a fault in warplens".into()),
+        Ok(Exit::Signal(libc::SIGABRT | libc::SIGKILL)) => Some("probably a lack of memory".into()),
+        Ok(Exit::Signal(signal)) => Some(format!("signal {signal}")),
+        Err(error) => Some(error.to_string()),
+    };
+    if let Some(problem) = problem {
+        let directory = directory.path.display();
+        terminal::warn(format!(
+            "the report was cut short ({problem}); run `warplens report {directory}`"
+        ));
     }
+    drop(inbox);
     Ok(match exit {
         Exit::Code(code) => ExitCode::from(code as u8),
         Exit::Signal(signal) => child::die_by(signal),
     })
-}
-
-fn print_report(directory: &Path, quiet: bool) {
-    // Even for no report: opening saves the source text, which may change or move.
-    match crate::recording::open(directory) {
-        _ if quiet => {}
-        Ok(profile) => terminal::eprint(&report::render(&profile.summary(), directory)),
-        Err(error) => terminal::warn(error.to_string()),
-    }
 }
 
 fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
@@ -179,7 +180,7 @@ fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
     };
     Manifest {
         version: FORMAT_VERSION,
-        command: arguments.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        command: masked_command(&arguments.command),
         exact: arguments.exact,
         emulated: arguments.emulate,
         probes: probes.iter().map(name).collect(),
@@ -191,44 +192,32 @@ fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
     }
 }
 
-fn command(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) -> Result<Command> {
-    // A GPU cannot load what the emulator has linked.
-    let twins = if arguments.emulate { "emulated-twins" } else { "twins" };
-    let twins = machine::cache_directory().map(|cache| cache.join(twins));
-    let settings = Settings {
+fn settings(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) -> Result<Settings> {
+    Ok(Settings {
         directory: std::path::absolute(directory)?,
         exact: arguments.exact,
         time_all: arguments.time_all || arguments.exact,
         probes,
         kernels: arguments.kernels.clone(),
         cupti: if arguments.emulate { Vec::new() } else { cupti::candidates() },
-        cache: twins.filter(|twins| twins.to_str().is_some() && fs::create_dir_all(twins).is_ok()),
+        cache: None,
+        inbox: None,
+        host: Some(host_name()),
         capture: match (&arguments.capture_range, &arguments.capture) {
             (Some(name), _) => Capture::Range(name.clone()),
             (None, Some(_)) => Capture::Api,
             (None, None) => Capture::All,
         },
-    };
-    let settings = serde_json::to_string(&settings).context(
+    })
+}
+
+fn command(arguments: &Arguments, settings: &Settings) -> Result<Command> {
+    let settings = serde_json::to_string(settings).context(
         "the paths of the recording and of probes must be UTF-8; choose another with -o",
     )?;
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).env(Settings::VARIABLE, settings);
     Ok(command)
-}
-
-/// Saves what killed processes left, and how the run ended.
-fn complete(mut manifest: Manifest, directory: &Path, executable: &Path) -> io::Result<()> {
-    // What cannot be salvaged now is tried again, and reported, by whoever reads the recording.
-    warplens_record::salvage(directory);
-    if let Some(notice) = diagnosis::full_disk(directory) {
-        manifest.notices.push(notice);
-    } else if Recording::open(directory)
-        .is_ok_and(|found| found.streams.is_empty() && found.damage.is_empty())
-    {
-        manifest.notices.push(diagnosis::why_nothing_was_recorded(executable, manifest.emulated));
-    }
-    manifest.write(directory)
 }
 
 /// With a shell's exit statuses.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
-use warplens_record::{Exit, Job, Manifest, Placement, RankRun, host_name};
+use warplens_record::{Exit, Job, Manifest, Placement, RankRun, host_name, is_still_recording};
 
 use super::child::Signals;
 use crate::terminal;
@@ -24,11 +24,9 @@ pub struct Rank {
 
 impl Rank {
     pub fn from_environment(manifest: &Manifest, patience: Duration) -> Option<Self> {
-        // A shell from `srun --pty` is the only task of its step that runs commands.
-        let inner = ["OMPI_COMM_WORLD_RANK", "MPI_LOCALRANKID", "TORCHELASTIC_RUN_ID"];
-        let is_set = |name: &str| env::var_os(name).is_some();
-        let is_shell = is_set("SLURM_PTY_PORT") && !inner.into_iter().any(is_set);
-        let mut placement = Placement::from_environment().filter(|_| !is_shell)?;
+        let is_shell =
+            |placement: &Placement| placement.is_from_slurm && is_in_pty_shell(placement);
+        let mut placement = Placement::from_environment().filter(|it| !is_shell(it))?;
         if !placement.is_job_unique {
             placement.job.extend(hydra_address());
         }
@@ -41,15 +39,35 @@ impl Rank {
         Job { id: self.placement.job.clone(), size: self.placement.size, ranks: Default::default() }
     }
 
+    pub fn number(&self) -> u32 {
+        self.placement.rank
+    }
+
     pub fn is_first(&self) -> bool {
         self.placement.rank == 0
     }
 
     /// False if the recording is another job's. Ids recur, so a rank that is taken shows that too.
     pub fn join(&self, directory: &Path, manifest: &Manifest) -> io::Result<bool> {
-        let is_open = self.placement.is_job_unique || manifest.exit.is_none();
-        let is_ours = is_open && manifest.job == Some(self.job());
+        let is_open = || manifest.exit.is_none() && !self.is_abandoned(directory, manifest);
+        let is_ours =
+            manifest.job == Some(self.job()) && (self.placement.is_job_unique || is_open());
         Ok(is_ours && self.run.claim(directory, self.placement.rank)?)
+    }
+
+    /// Whether the recording is of an earlier attempt, whose rank 0 never completed it.
+    fn is_abandoned(&self, directory: &Path, manifest: &Manifest) -> bool {
+        let is_long_ago = |unix_ns| {
+            Duration::from_nanos(self.run.start_unix_ns.saturating_sub(unix_ns)) > LATEST_START
+        };
+        // That a rank was killed can be seen only on its own host.
+        let is_over = |run: RankRun| {
+            (run.exit.is_some() || run.host == self.run.host)
+                && is_long_ago(run.start_unix_ns.saturating_add(run.wall_ns.unwrap_or(0)))
+        };
+        is_long_ago(manifest.start_unix_ns)
+            && (0..self.placement.size).filter_map(|it| RankRun::read(directory, it)).all(is_over)
+            && !is_still_recording(directory)
     }
 
     /// Tells the others how this rank ended, once its streams are whole.
@@ -114,7 +132,8 @@ impl Rank {
         } else {
             let is_lowest =
                 || (0..self.placement.rank).all(|it| RankRun::read(directory, it).is_none());
-            self.started.elapsed() >= LATEST_START && is_lowest()
+            // Without a launcher's id, the variables may be a container's, and no other rank come.
+            (self.started.elapsed() >= LATEST_START || !self.placement.is_job_unique) && is_lowest()
         };
         if is_report_doubtful && !quiet {
             terminal::warn(format!(
@@ -133,6 +152,16 @@ pub fn may_start_other_hosts(program: &Path) -> bool {
         .iter()
         .any(|it| name.starts_with(it))
         || ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].iter().any(|it| env::var_os(it).is_some())
+}
+
+/// A shell from `srun --pty` is the only task of its step that runs commands. The tasks of an `srun`
+/// that is typed there, or under `salloc`, inherit its variables. But they have no terminal, and
+/// nothing has made them a job of their own, as an interactive shell does with each command.
+fn is_in_pty_shell(placement: &Placement) -> bool {
+    env::var_os("SLURM_PTY_PORT").is_some()
+        && placement.rank == 0
+        && fs::File::open("/dev/tty").is_ok()
+        && rustix::process::getsid(None) != Ok(rustix::process::getpgrp())
 }
 
 fn has_failed(run: &RankRun) -> bool {

@@ -137,7 +137,7 @@ fn a_time_with_probes_is_not_set_against_one_without() {
     let bare = timed("k", &[300]);
     assert_eq!(verdict(&json(&bare, &exact), "k", "gpu_ns"), "unknown");
     assert_has(&diff(&bare, &exact, &[]).stdout, "not measured alike");
-    assert!(passes(&bare, &exact, "5"));
+    assert_eq!(diff(&bare, &exact, &["--fail-above", "5"]).code, Some(2));
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn an_incomplete_recording_never_passes() {
     let sandbox = Sandbox::new();
     sandbox.warplens(&["run", "-o", "empty", "true"]);
     let empty = sandbox.warplens(&["diff", "empty", "empty", "--fail-above", "5"]);
-    assert_eq!(empty.code, Some(1));
+    assert_eq!(empty.code, Some(2));
     assert_has(&empty.stdout, "NEW: Nothing was recorded.");
 }
 

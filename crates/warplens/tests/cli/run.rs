@@ -80,7 +80,7 @@ fn the_agent_joins_the_users_preloads_from_a_path_that_the_loader_can_read() {
         let (preload, asan) = run.stdout.split_once('\n').unwrap();
         assert_eq!(asan, "halt_on_error=0:verify_asan_link_order=0\n");
         let agent = std::path::Path::new(preload.strip_prefix("libm.so.6:").unwrap());
-        assert_eq!((agent.starts_with(sandbox.path(cache)), agent.exists()), (kept, kept));
+        assert_eq!((agent.starts_with(sandbox.path(cache)), agent.exists()), (kept, true));
     }
 }
 

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
-use warplens_probe::twin::{Program, bind_variables, limit_registers, rounding};
+use warplens_probe::twin::{
+    Program, apply_cache_choices, bind_variables, limit_registers, rounding,
+};
 use warplens_probe::{DEFAULT_PROBES, Options, Probe, STOCK, weave};
 use warplens_ptx::extract::{self, cubin::machine_code};
 use warplens_ptx::{Architecture, Function, Linkage, Module, Space, parse};
@@ -198,4 +200,26 @@ fn triton() {
 #[test]
 fn curand() {
     check(&cuda_home().join("lib/libcurand.so.10"), 200);
+}
+
+#[test]
+fn options_about_caches_give_the_same_machine_code_once_written_into_the_ptx() {
+    let directory = TempDir::new().unwrap();
+    let path = directory.path().join("accesses.fatbin");
+    for options in ["-dlcm=cg", "-dlcm=cv,-dscm=wt", "-flcm=cs,-dlcm=ca", "-flcm=cg,-fscm=cg"] {
+        let flags = ["-fatbin", "-O3", &format!("-Xptxas={options}")];
+        nvcc(&program("accesses.cu"), &path, &flags);
+        let image = std::fs::read(&path).unwrap();
+        let entries = extract::fatbin::entries(&image, 0).unwrap();
+        let cubin = entries.iter().find(|it| it.kind == extract::fatbin::Kind::Cubin).unwrap();
+        let (cubin, ptx) =
+            (cubin.contents().unwrap(), extract::matching(&image, 90, 90).unwrap().remove(0));
+        let mut twin = module(&ptx.text);
+        assert!(machine_code(&assemble(&twin.to_string(), false)) != machine_code(&cubin));
+        apply_cache_choices(&mut twin, ptx.options.loads, ptx.options.stores);
+        assert!(
+            machine_code(&assemble(&twin.to_string(), false)) == machine_code(&cubin),
+            "{options}"
+        );
+    }
 }

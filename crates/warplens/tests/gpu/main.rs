@@ -5,6 +5,7 @@ mod annotations;
 mod counts;
 mod emulated;
 mod graphs;
+mod hazards;
 mod identity;
 mod openacc;
 mod probes;

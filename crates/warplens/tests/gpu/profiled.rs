@@ -10,6 +10,8 @@ pub struct Program {
     pub directory: TempDir,
     pub path: PathBuf,
     pub arguments: Vec<PathBuf>,
+    /// For warplens and the program.
+    pub variables: Vec<(&'static str, PathBuf)>,
 }
 
 pub struct Profiled {
@@ -27,11 +29,12 @@ impl Program {
         let directory = TempDir::new().unwrap();
         let path = directory.path().join("program");
         nvcc(&source(name), &path, flags);
-        Self { directory, path, arguments: Vec::new() }
+        Self { directory, path, arguments: Vec::new(), variables: Vec::new() }
     }
 
     pub fn bare(&self) -> Output {
-        Command::new(&self.path).args(&self.arguments).output().unwrap()
+        let variables = self.variables.iter().cloned();
+        Command::new(&self.path).args(&self.arguments).envs(variables).output().unwrap()
     }
 
     /// With an empty cache.
@@ -40,6 +43,7 @@ impl Program {
         let mut command = Command::new("timeout");
         command.args(["-s", "KILL", "180", env!("CARGO_BIN_EXE_warplens"), "run", "-o"]);
         command.arg(directory.path().join("recording")).env("XDG_CACHE_HOME", directory.path());
+        command.envs(self.variables.iter().cloned());
         let output =
             command.args(flags).arg("--").arg(&self.path).args(&self.arguments).output().unwrap();
         println!("{}", String::from_utf8_lossy(&output.stderr));

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use warplens_testkit::{openacc, repository, succeed};
 
-use crate::{Bench, EMULATED, text};
+use crate::{Bench, text};
 
 #[test]
 fn keeping_heats_grids_resident_shows_the_copies_gone() {
@@ -11,7 +11,7 @@ fn keeping_heats_grids_resident_shows_the_copies_gone() {
     std::fs::write(bench.path("heat.c"), source.replace("N 2048", "N 128")).unwrap();
     for (name, flags) in [("old", &[][..]), ("new", &["-DRESIDENT"])] {
         openacc("gcc", &bench.path("heat.c"), &bench.path("program"), flags);
-        bench.run(EMULATED, &["10"]);
+        bench.run(&["--emulate", "--exact"], &["10"]);
         std::fs::rename(bench.path("recording"), bench.path(name)).unwrap();
     }
 

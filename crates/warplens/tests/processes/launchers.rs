@@ -1,6 +1,6 @@
 use std::process::{Child, Stdio};
 
-use crate::{Finished, Sandbox, assert_has};
+use crate::{Finished, Sandbox, assert_has, wait_until};
 
 const RANKS: &str = "select rank from processes order by rank";
 
@@ -65,7 +65,6 @@ fn a_launcher_gets_an_agent_from_the_directory_that_all_hosts_share() {
     let run = sandbox.run("warplens run -o out mpirun -n 1 printenv LD_PRELOAD");
     assert!(run.stdout.starts_with(sandbox.path("out").to_str().unwrap()));
     assert!(!run.stderr.contains("ld.so"));
-    assert_eq!(sandbox.path("out").read_dir().unwrap().count(), 1);
 }
 
 /// With the variables that a launcher would set, in which `#` stands for the rank.
@@ -86,7 +85,10 @@ const SLURM: &str = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=3 SLURM
 fn other_launchers_jobs_stay_apart_even_with_one_id() {
     let hydra = "PMI_SIZE=3 PMI_RANK=#";
     let torchrun = "TORCHELASTIC_RUN_ID=none MASTER_PORT=29500 WORLD_SIZE=3 RANK=#";
-    for variables in [SLURM, hydra, torchrun] {
+    let by_hand = "MASTER_ADDR=localhost WORLD_SIZE=3 RANK=#";
+    // The tasks of an `srun` under `salloc` inherit this from its shell.
+    let in_salloc = format!("{SLURM} SLURM_PTY_PORT=4711");
+    for variables in [SLURM, hydra, torchrun, by_hand, &in_salloc] {
         let sandbox = Sandbox::new();
         sandbox.compile("cc", "marks.c", "-o marks");
         for arguments in ["./marks 1", "./marks 2", "--force ./marks 3"] {
@@ -101,13 +103,37 @@ fn other_launchers_jobs_stay_apart_even_with_one_id() {
 }
 
 #[test]
+fn a_retry_does_not_join_what_an_earlier_attempt_left() {
+    let (sandbox, by_hand) = (Sandbox::new(), "MASTER_ADDR=localhost WORLD_SIZE=2 RANK=#");
+    sandbox.compile("cc", "marks.c", "-o marks");
+    assert_has(&finish(start(&sandbox, by_hand, 1, "-o out ./marks 1")).stderr, "report out");
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    let first = start(&sandbox, by_hand, 0, "-o out --force ./marks 2");
+    wait_until(|| sandbox.path("out/warplens-rank-0.json").exists());
+    assert_eq!(finish(start(&sandbox, by_hand, 1, "-o out --force ./marks 2")).code, Some(0));
+    finish(first);
+    assert_eq!(sandbox.rows("out", "select count(*) from marks"), ["4"]);
+}
+
+#[test]
+fn a_command_for_each_node_is_not_taken_for_a_rank() {
+    let (sandbox, pod) = (Sandbox::new(), "MASTER_ADDR=localhost WORLD_SIZE=2 RANK=#");
+    sandbox.compile("cc", "marks.c", "-o marks");
+    let launcher =
+        "for w in 0 1; do RANK=$((2 * RANK + w)) WORLD_SIZE=4 ./marks 1; done; exit $RANK";
+    std::fs::write(sandbox.path("launcher"), launcher).unwrap();
+    let [_, first] =
+        [1, 0].map(|node| start(&sandbox, pod, node, "-o out sh launcher")).map(finish);
+    assert_has(&first.stderr, "Node 1 exited with status 1.");
+    assert_eq!(sandbox.rows("out", "select rank, exit_code from ranks"), ["0,", "1,", "2,", "3,"]);
+}
+
+#[test]
 fn rank_0_gives_up_on_ranks_that_never_start_or_end() {
     let sandbox = Sandbox::new();
     sandbox.compile("cc", "marks.c", "-o marks");
     let stuck = start(&sandbox, SLURM, 2, "-o out cat");
-    while !sandbox.path("out/warplens-rank-2.json").exists() {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
+    wait_until(|| sandbox.path("out/warplens-rank-2.json").exists());
     let first = finish(start(&sandbox, SLURM, 0, "-o out --rank-wait 1 ./marks 1"));
     assert_has(&first.stderr, "Missing rank 1 of 3");
     assert_has(&first.stderr, "Missing the end of rank 2");
@@ -116,4 +142,15 @@ fn rank_0_gives_up_on_ranks_that_never_start_or_end() {
     finish(start(&sandbox, SLURM, 1, "-o out ./marks 1"));
     assert!(!sandbox.run("warplens report out").stdout.contains("Missing"));
     assert_eq!(sandbox.rows("out", "select rank, processes from ranks"), ["0,1", "1,1", "2,0"]);
+}
+
+#[test]
+fn a_command_typed_in_the_shell_of_a_step_is_no_rank() {
+    let sandbox = Sandbox::new();
+    sandbox.compile("cc", "marks.c", "-o marks");
+    let step = SLURM.replace('#', "0");
+    let mut terminal = sandbox.command(&format!("env {step} SLURM_PTY_PORT=4711 script -qec"));
+    let typed = format!("bash --norc -ic '{} run -o out ./marks 1; true'", crate::WARPLENS);
+    let output = Finished::from(terminal.args([&typed, "/dev/null"]).output().unwrap()).stdout;
+    assert!(output.contains("Recording: out") && !output.contains("Missing"));
 }

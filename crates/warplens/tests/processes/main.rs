@@ -1,15 +1,20 @@
 //! Jobs of many processes, and runs that end badly: under real `mpirun`, with real signals.
 
 mod children;
+mod gate;
+mod harmless;
 mod launchers;
+mod losses;
 mod mpi_calls;
+mod newer_cuda;
+mod secrets;
 mod slow_rank;
 mod survival;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use warplens_testkit::{cuda_home, repository, succeed};
+use warplens_testkit::{cuda_home, nvcc, repository, succeed};
 
 const WARPLENS: &str = env!("CARGO_BIN_EXE_warplens");
 
@@ -35,6 +40,17 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.compile("mpicc", "steps.c", "-o steps");
         sandbox
+    }
+
+    /// With a CUDA program that the emulator can run, named as its source is.
+    fn with_cuda(name: &str, flags: &[&str]) -> Self {
+        let sandbox = Self::new();
+        sandbox.nvcc(name, name.trim_end_matches(".cu"), flags);
+        sandbox
+    }
+
+    fn nvcc(&self, name: &str, output: &str, flags: &[&str]) {
+        nvcc(&source(name), &self.path(output), &[flags, &["-cudart", "shared"]].concat());
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -94,4 +110,14 @@ impl Finished {
 #[track_caller]
 fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no `{part}` in:\n{text}");
+}
+
+/// Fails after a minute.
+#[track_caller]
+fn wait_until(condition: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !condition() {
+        assert!(start.elapsed().as_secs() < 60);
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
 }

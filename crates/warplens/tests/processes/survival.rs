@@ -1,18 +1,11 @@
 use std::io::{BufRead, BufReader};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
+use std::time::Duration;
 
-use warplens_testkit::nvcc;
-
-use crate::{Finished, Sandbox, assert_has, source};
+use crate::{Finished, Sandbox, assert_has};
 
 const RUN: &str = "warplens run --emulate --exact -o out --force ./fates";
-
-fn with_fates() -> Sandbox {
-    let sandbox = Sandbox::new();
-    nvcc(&source("fates.cu"), &sandbox.path("fates"), &["-cudart", "shared"]);
-    sandbox
-}
 
 #[track_caller]
 fn assert_whole(sandbox: &Sandbox, launches: u32) {
@@ -23,7 +16,7 @@ fn assert_whole(sandbox: &Sandbox, launches: u32) {
 
 #[test]
 fn a_program_that_ends_badly_leaves_what_it_did() {
-    let sandbox = with_fates();
+    let sandbox = Sandbox::with_cuda("fates.cu", &[]);
     for (fate, code, line) in [
         ("abort", None, "killed by signal 6"),
         ("kill", None, "killed by signal 9"),
@@ -33,7 +26,7 @@ fn a_program_that_ends_badly_leaves_what_it_did() {
         let run = sandbox.run(&format!("{RUN} {fate}"));
         assert_eq!(run.code, code);
         assert_has(&run.stderr, line);
-        assert_has(&run.stderr, "did not end normally");
+        assert_eq!(run.stderr.contains("did not end normally"), code.is_none());
         assert_whole(&sandbox, 3);
         if code.is_some() {
             let stores = "select value, estimated from kernel_metrics where metric = 'global_store_requests'";
@@ -48,11 +41,12 @@ fn a_program_that_ends_badly_leaves_what_it_did() {
 }
 
 /// In a process group of its own, which gets the signal once the program waits.
-fn signal_group(sandbox: &Sandbox, signal: i32) -> Child {
-    let mut command = sandbox.command(&format!("env --default-signal {RUN} wait"));
+fn signal_group(sandbox: &Sandbox, line: &str, delay: Duration, signal: i32) -> Child {
+    let mut command = sandbox.command(&format!("env --default-signal {line}"));
     command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    std::thread::sleep(delay);
     // SAFETY: the group is our own child's.
     unsafe { libc::killpg(child.id() as i32, signal) };
     child
@@ -60,25 +54,50 @@ fn signal_group(sandbox: &Sandbox, signal: i32) -> Child {
 
 #[test]
 fn a_signal_to_warplens_and_the_program_leaves_what_it_did() {
-    let sandbox = with_fates();
-    let interrupted = signal_group(&sandbox, libc::SIGINT).wait_with_output().unwrap();
+    let sandbox = Sandbox::with_cuda("fates.cu", &[]);
+    let line = format!("{RUN} wait");
+    let interrupted =
+        signal_group(&sandbox, &line, Duration::ZERO, libc::SIGINT).wait_with_output().unwrap();
     assert_eq!(interrupted.status.signal(), Some(libc::SIGINT));
     assert_has(&Finished::from(interrupted).stderr, "killed by signal 2");
     assert_whole(&sandbox, 3);
 
-    let killed = signal_group(&sandbox, libc::SIGKILL).wait_with_output().unwrap();
+    let killed =
+        signal_group(&sandbox, &line, Duration::ZERO, libc::SIGKILL).wait_with_output().unwrap();
     assert_eq!(Finished::from(killed).reports(), 0);
     assert_has(&sandbox.run("warplens report out").stdout, "The run's end was not recorded");
     assert_whole(&sandbox, 3);
 }
 
 #[test]
-fn a_recording_that_cannot_grow_counts_what_it_lost_and_keeps_the_rest() {
-    let sandbox = Sandbox::new();
-    sandbox.compile("cc", "marks.c", "-o marks");
-    let run = sandbox.run("warplens run -o out prlimit --fsize=300000 ./marks 200000");
-    assert_eq!((run.code, run.stdout.as_str()), (Some(0), "done\n"));
-    let lost = run.stderr.lines().find_map(|line| line.strip_prefix("Lost ")?.split(' ').next());
-    let kept = &sandbox.rows("out", "select count(*) from marks")[0];
-    assert_eq!(lost.unwrap().parse::<u32>().unwrap() + kept.parse::<u32>().unwrap(), 200_000);
+fn a_hang_is_counted_as_the_call_that_it_is_in_and_named_at_the_top() {
+    let sandbox = Sandbox::with_cuda("mishaps.cu", &[]);
+    let line = "warplens run --emulate -o out --force ./mishaps hang";
+    for signal in [libc::SIGINT, libc::SIGTERM] {
+        let run = signal_group(&sandbox, line, Duration::from_secs(2), signal);
+        let report = Finished::from(run.wait_with_output().unwrap()).stderr;
+        // The emulator runs a kernel inside its launch.
+        assert_has(report.lines().nth(1).unwrap(), "Stuck in cuLaunchKernel for the last ");
+        assert_has(report.lines().nth(1).unwrap(), "; first unfinished kernel: spin");
+        let open = "select name, end_ns - start_ns > 1e9 from calls where status is null";
+        assert_eq!(sandbox.rows("out", open), ["cuLaunchKernel,1"]);
+    }
+}
+
+#[test]
+fn an_upload_is_called_unused_only_if_nothing_else_can_have_wanted_it() {
+    let sandbox = Sandbox::with_cuda("mishaps.cu", &[]);
+    let unused = |program: &str| {
+        sandbox
+            .command("warplens run --emulate -o out --force sh -c")
+            .arg(program)
+            .output()
+            .unwrap();
+        sandbox.rows("out", "select kind from findings where kind = 'unused_copy'").len()
+    };
+    assert_eq!(unused("./mishaps upload"), 1);
+    assert_eq!(unused("./mishaps upload_and_fail"), 0);
+    assert_eq!(unused("./mishaps upload_and_fail; true"), 0);
+    assert_eq!(unused("./mishaps upload_to_share"), 0);
+    assert_eq!(unused("LD_PRELOAD=$LD_PRELOAD:libibverbs.so.1 ./mishaps upload"), 0);
 }

@@ -8,6 +8,7 @@ use super::{Result, Stream, driver, output, output_text};
 
 /// `CUjit_option`
 pub const OPTIMIZATION_LEVEL: u32 = 7;
+pub const CACHE_MODE: u32 = 14;
 const ERROR_LOG: u32 = 5;
 const ERROR_LOG_BYTES: u32 = 6;
 
@@ -102,6 +103,7 @@ pub enum Attribute {
     ClusterDepth = 13,
     NonPortableClusterSize = 14,
     ClusterScheduling = 15,
+    SharedMode = 17,
 }
 
 #[derive(Clone, Copy)]

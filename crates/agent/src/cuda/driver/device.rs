@@ -116,6 +116,21 @@ impl Stream {
             .map(ContextHandle)
     }
 
+    /// How many multiprocessors its kernels can use. It fails before CUDA 12.4.
+    pub fn multiprocessors(self) -> Result<u32> {
+        const MULTIPROCESSORS: u32 = 1;
+        /// `CUdevResource`, with room for it to grow.
+        #[repr(C)]
+        #[derive(Default)]
+        struct Resource([u64; 12], u32, [u64; 32]);
+        let context = self.context()?;
+        // SAFETY: writes one such struct.
+        let resource = output(|resource| unsafe {
+            driver!(cuCtxGetDevResource(context.0 => usize, resource => *mut Resource, MULTIPROCESSORS => u32))
+        });
+        Ok(resource?.1)
+    }
+
     /// Runs work on a new stream that waits for no other, and waits for it.
     pub fn apart(work: impl FnOnce(Self) -> Result<()>) -> Result<()> {
         const NON_BLOCKING: u32 = 1;

@@ -11,8 +11,10 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
+use warplens_record::Exit;
 use warplens_record::data::{HostCopy, Purpose};
 
+pub(super) use self::unused_copy::why_use_is_unknown;
 use super::Finding;
 use crate::motion::{Origin, Prices, Sources};
 use crate::source::Location;
@@ -54,14 +56,16 @@ type Advice = [&'static str; 3];
 /// A line, or else an address.
 type Place = (Option<Location>, Option<String>);
 
-pub(super) fn find(trace: &Trace, sources: &Sources) -> Vec<Finding> {
+pub(super) fn find(trace: &Trace, sources: &Sources, exit: Option<Exit>) -> Vec<Finding> {
     if trace.motion.copies.is_empty() && trace.motion.memory.is_empty() {
         return Vec::new();
     }
     let evidence = Evidence { trace, sources, prices: Prices::new(trace) };
     let repeats = repeated_allocation::tally(&evidence);
     let (mut findings, redundant) = redundant_copy::find(&evidence, &repeats);
-    findings.extend(unused_copy::find(&evidence));
+    if why_use_is_unknown(trace, exit).is_none() {
+        findings.extend(unused_copy::find(&evidence));
+    }
     findings.extend(repeated_allocation::find(&evidence, repeats));
     findings.extend(pageable_copy::find(&evidence, &redundant));
     findings
@@ -137,10 +141,7 @@ impl Evidence<'_> {
 
     fn part(&self, copy: &HostCopy, waste: Waste) -> Part {
         let origin = self.sources.origin(self.trace, copy.caller);
-        let slot = match copy.purpose {
-            Purpose::OpenAcc(variable) => Some(variable),
-            _ => None,
-        };
+        let slot = copy.purpose.variable();
         let variable =
             self.sources.variable(self.trace, &origin, slot, copy.direction, Some(copy.host));
         Part { origin, variable, by_openacc: slot.is_some(), waste }

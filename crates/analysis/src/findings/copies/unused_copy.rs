@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use warplens_record::data::{Change, HostCopy};
-use warplens_record::{CallId, Direction};
+use warplens_record::{CallId, Direction, Exit};
 
 use super::{Advice, Evidence, Waste, by_place, is_the_programs, total};
+use crate::annotations::mpi::mpi_calls;
 use crate::findings::Finding;
+use crate::summary::refused_launches;
+use crate::trace::Trace;
 
 const ADVICE: Advice = [
     "No kernel or copy runs before this data is overwritten or freed. Remove this `cudaMemcpy`, or \
@@ -19,7 +22,23 @@ const ADVICE: Advice = [
 ];
 
 /// Any other call that starts so may read any device memory.
-const READERS: [&str; 3] = ["cuLaunch", "cuGraphLaunch", "cuMemcpy"];
+const READERS: [&str; 5] =
+    ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuFabricCpy", "cuMemBatchDecompress"];
+
+/// The evidence is that nothing read an upload. So the recording must show all that could have, in a
+/// run that went as its author meant it to.
+pub fn why_use_is_unknown(trace: &Trace, exit: Option<Exit>) -> Option<&'static str> {
+    let has_failed = trace.has_failed || exit.is_some_and(|exit| exit != Exit::Code(0));
+    if has_failed || trace.end_ns.is_none() || refused_launches(std::slice::from_ref(trace)) > 0 {
+        Some("the run failed")
+    } else if trace.has_unseen_access || mpi_calls(trace).next().is_some() {
+        Some("another process or a network card may read the device's memory")
+    } else {
+        let has_gaps =
+            !trace.lost.is_empty() || trace.launches.iter().any(|it| it.call().is_none());
+        has_gaps.then_some("some calls are missing")
+    }
+}
 
 pub(super) fn find(evidence: &Evidence) -> Vec<Finding> {
     let mut tallies = FxHashMap::<_, (&HostCopy, Waste)>::default();
@@ -37,11 +56,9 @@ pub(super) fn find(evidence: &Evidence) -> Vec<Finding> {
 
 fn unused<'a>(evidence: &Evidence<'a>) -> Vec<&'a HostCopy> {
     let (trace, motion) = (evidence.trace, &evidence.trace.motion);
-    // The evidence is that no call came in between, so every call must be there.
-    let is_complete = trace.lost.is_empty() && trace.launches.iter().all(|it| it.call().is_some());
     let uploads = motion.copies.iter().filter(|copy| copy.direction == Direction::ToDevice);
     let uploads: FxHashMap<CallId, _> = uploads.filter_map(|it| Some((it.call?, it))).collect();
-    if !is_complete || uploads.is_empty() {
+    if uploads.is_empty() {
         return Vec::new();
     }
     let changes: FxHashMap<_, _> = motion.memory.iter().map(|it| (it.call, it)).collect();
@@ -83,7 +100,7 @@ fn unused<'a>(evidence: &Evidence<'a>) -> Vec<&'a HostCopy> {
             }
         }
     }
-    let saw_the_end = trace.end_ns.is_some() && trace.annotations.captured.is_none();
+    let saw_the_end = trace.annotations.captured.is_none();
     unused.extend(unread.into_values().filter(|_| saw_the_end));
     unused
 }

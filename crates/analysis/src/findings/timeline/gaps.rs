@@ -90,17 +90,19 @@ fn timed_work(owner: u32, trace: &Trace) -> impl Iterator<Item = Work> {
     (0..).zip(times).filter_map(move |(index, time)| Some(Work { time: time?, owner, index }))
 }
 
+/// Missing work would look like idleness.
+pub fn has_all_work(trace: &Trace) -> bool {
+    let is_unfinished = |launch: &Launch| launch.stream().is_some() && launch.time().is_none();
+    let mut later = trace.launches.iter().skip_while(|launch| !is_unfinished(launch));
+    trace.lost.is_empty()
+        && trace.launches.first().is_none_or(|first| first.time().is_some())
+        && later.all(|launch| launch.time().is_none())
+}
+
 fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
     let traces: Vec<_> = timelines.iter().map(|timeline| timeline.trace).collect();
-    // Missing work would look like idleness.
-    let is_complete = |trace: &&Trace| {
-        let is_unfinished = |launch: &Launch| launch.stream().is_some() && launch.time().is_none();
-        let mut later = trace.launches.iter().skip_while(|launch| !is_unfinished(launch));
-        trace.lost.is_empty()
-            && trace.launches.first().is_none_or(|first| first.time().is_some())
-            && later.all(|launch| launch.time().is_none())
-    };
-    let Some(first) = work.first().filter(|_| traces.iter().all(is_complete)) else { return };
+    let is_complete = traces.iter().copied().all(has_all_work);
+    let Some(first) = work.first().filter(|_| is_complete) else { return };
     let overhead = Spans::new(traces.iter().flat_map(|trace| trace.overhead.iter().copied()));
     let setup = Spans::new(traces.iter().flat_map(|trace| {
         let names = trace.names.ids_of(|name| SETUP_CALLS.iter().any(|it| name.starts_with(it)));

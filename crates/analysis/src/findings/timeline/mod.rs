@@ -7,6 +7,7 @@ mod small_grid;
 mod starved_task;
 
 use self::gaps::Timeline;
+pub use self::gaps::has_all_work;
 use super::Finding;
 use crate::names::KernelName;
 use crate::trace::{Trace, covered};

@@ -19,10 +19,8 @@ const ADVICE: &str = "A block runs on one multiprocessor, so the others idle. Sp
     more blocks, batch several inputs in one launch, or run launches side by side in streams.";
 
 pub fn is_small(trace: &Trace, launch: &Launch) -> bool {
-    let device = launch.device().and_then(|device| trace.devices.get(&device));
-    device.is_some_and(|it| {
-        trace.setup(launch).shape.blocks() < it.multiprocessors.div_ceil(2).into()
-    })
+    let blocks = trace.setup(launch).shape.blocks();
+    trace.multiprocessors(launch).is_some_and(|available| blocks < available.div_ceil(2).into())
 }
 
 pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
@@ -35,10 +33,11 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
     // By kernel: the total saving, and the launch with the largest.
     let mut kernels = BTreeMap::new();
     for &launch in &timeline.lone_launches {
-        let device = launch.device().and_then(|device| trace.devices.get(&device));
-        let (Some(device), Some(time)) = (device, launch.time()) else { continue };
+        let (Some(available), Some(time)) = (trace.multiprocessors(launch), launch.time()) else {
+            continue;
+        };
         let (name, blocks) = (trace.kernel_name(launch), trace.setup(launch).shape.blocks());
-        let available = u64::from(device.multiprocessors);
+        let available = u64::from(available);
         let duration_ns = durations.of(launch).unwrap_or(time.duration_ns() / WORST_PROBE_SLOWDOWN);
         // NCCL's kernels wait for the network, on few multiprocessors by design.
         if duration_ns < MIN_DURATION_NS || name.short.starts_with("nccl") {

@@ -26,6 +26,7 @@ struct Relocation {
 
 /// Valid while the binary stays loaded, which the loader's lock sees to while it starts one.
 pub struct Binary {
+    path: *const c_char,
     bias: usize,
     segments: &'static [Elf64_Phdr],
 }
@@ -62,11 +63,21 @@ pub fn loads() -> u64 {
 }
 
 pub fn any_is_named(matches: impl Fn(&[u8]) -> bool) -> bool {
-    any(|binary| {
-        // SAFETY: the loader gives every binary a name, which is empty for the program.
-        let path = unsafe { CStr::from_ptr(binary.dlpi_name) }.to_bytes();
-        path.rsplit(|&byte| byte == b'/').next().is_some_and(&matches)
-    })
+    // SAFETY: the loader gives every binary a path.
+    any(|binary| matches(unsafe { file_name(binary.dlpi_name) }))
+}
+
+/// It is empty for the program itself.
+///
+/// # Safety
+/// `path` is a C string that outlives the result.
+unsafe fn file_name<'a>(path: *const c_char) -> &'a [u8] {
+    // SAFETY: see above.
+    unsafe { CStr::from_ptr(path) }
+        .to_bytes()
+        .rsplit(|&byte| byte == b'/')
+        .next()
+        .unwrap_or_default()
 }
 
 pub fn loaded() -> Vec<Binary> {
@@ -74,15 +85,69 @@ pub fn loaded() -> Vec<Binary> {
     any(|binary| {
         // SAFETY: the description has this many program headers.
         let segments = unsafe { slice::from_raw_parts(binary.dlpi_phdr, binary.dlpi_phnum.into()) };
-        binaries.push(Binary { bias: binary.dlpi_addr as usize, segments });
+        binaries.push(Binary { path: binary.dlpi_name, bias: binary.dlpi_addr as usize, segments });
         false
     });
     binaries
 }
 
+/// A library that the program was started with, by its file name. It calls no function, as any of
+/// them may be a wrapper that is not ready yet.
+pub fn started_with(name: &CStr) -> Option<Binary> {
+    /// The starts of the loader's `link_map` and `r_debug`, as `link.h` has them.
+    #[repr(C)]
+    struct Link {
+        bias: usize,
+        path: *const c_char,
+        dynamic: usize,
+        next: *const Link,
+    }
+    #[repr(C)]
+    struct Debug {
+        version: c_int,
+        first: *const Link,
+    }
+    unsafe extern "C" {
+        static _r_debug: Debug;
+    }
+    // SAFETY: the libraries that a program starts with head the list and are never unloaded. The C
+    // library's ELF header is at its bias.
+    unsafe {
+        let mut links = std::iter::successors(_r_debug.first.as_ref(), |link| link.next.as_ref());
+        let link = links.find(|link| {
+            let path =
+                (0..).map(|index| link.path.add(index)).take_while(|at| at.read_volatile() != 0);
+            let slash = path.filter(|at| at.read() as u8 == b'/').last();
+            spells(slash.map_or(link.path, |slash| slash.add(1)), name)
+        })?;
+        let header = &*(link.bias as *const libc::Elf64_Ehdr);
+        let segments = (link.bias + header.e_phoff as usize) as *const Elf64_Phdr;
+        Some(Binary {
+            path: link.path,
+            bias: link.bias,
+            segments: slice::from_raw_parts(segments, header.e_phnum.into()),
+        })
+    }
+}
+
+/// Compares without `strcmp`. The reads are volatile so that the compiler does not call it either.
+///
+/// # Safety
+/// `text` is a C string.
+unsafe fn spells(text: *const c_char, name: &CStr) -> bool {
+    let mut bytes = name.to_bytes_with_nul().iter().enumerate();
+    // SAFETY: the comparison stops at the first NUL of either.
+    bytes.all(|(index, &byte)| unsafe { text.add(index).read_volatile() } as u8 == byte)
+}
+
 impl Binary {
+    pub fn file_name(&self) -> &[u8] {
+        // SAFETY: the loader keeps the path for as long as the binary.
+        unsafe { file_name(self.path) }
+    }
+
     /// The slots of the functions that `select` knows by name.
-    pub fn imports<T>(&self, select: fn(&CStr) -> Option<T>) -> Vec<(T, Slot<'_>)> {
+    pub fn imports<T>(&self, select: fn(&'static CStr) -> Option<T>) -> Vec<(T, Slot<'_>)> {
         let Some((symbols, names)) = self.symbol_table() else { return Vec::new() };
         let mut slots = Vec::new();
         for (table, size) in [(DT_RELA, DT_RELASZ), (DT_JMPREL, DT_PLTRELSZ)] {
@@ -105,13 +170,23 @@ impl Binary {
     }
 
     pub fn exports(&self) -> impl Iterator<Item = (&CStr, usize)> {
+        // SAFETY: a symbol's name is a C string.
+        self.definitions().map(|(name, address)| (unsafe { CStr::from_ptr(name) }, address))
+    }
+
+    /// The address of one export. It calls no function, like [`started_with`].
+    pub fn export(&self, name: &CStr) -> Option<usize> {
+        // SAFETY: a symbol's name is a C string.
+        self.definitions().find(|&(own, _)| unsafe { spells(own, name) }).map(|found| found.1)
+    }
+
+    fn definitions(&self) -> impl Iterator<Item = (*const c_char, usize)> {
         let table = self.symbol_table().zip(self.symbol_count());
         table.into_iter().flat_map(move |((symbols, names), count)| {
             // SAFETY: the table has this many symbols.
             let symbols = unsafe { slice::from_raw_parts(symbols, count) };
             symbols.iter().filter(|symbol| symbol.st_shndx != 0).map(move |symbol| {
-                // SAFETY: a symbol's name is a C string in the table of names.
-                let name = unsafe { CStr::from_ptr(names.add(symbol.st_name as usize)) };
+                let name = names.wrapping_add(symbol.st_name as usize);
                 (name, self.bias.wrapping_add(symbol.st_value as usize))
             })
         })

@@ -1,0 +1,39 @@
+//! Has ThreadSanitizer ignore the agent.
+//!
+//! It intercepts our calls of `memcpy` and its like, but cannot see our locks, so it would report
+//! races that are none. The heap's lock it does see, which would hide the program's real races.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::OnceLock;
+
+use crate::interpose::Library;
+
+type Annotation = unsafe extern "C" fn(file: *const c_char, line: c_int);
+
+const BEGINS: [&CStr; 3] =
+    [c"AnnotateIgnoreReadsBegin", c"AnnotateIgnoreWritesBegin", c"AnnotateIgnoreSyncBegin"];
+const ENDS: [&CStr; 3] =
+    [c"AnnotateIgnoreReadsEnd", c"AnnotateIgnoreWritesEnd", c"AnnotateIgnoreSyncEnd"];
+
+/// What ends the ignoring, then what begins it. Empty in a program without the sanitizer.
+static ANNOTATIONS: OnceLock<[[usize; 3]; 2]> = OnceLock::new();
+
+pub fn find() {
+    let find_all = |names: [&CStr; 3]| {
+        let [a, b, c] = names.map(|name| Library::DEFAULT.symbol(name));
+        Some([a?, b?, c?])
+    };
+    if Library::DEFAULT.symbol(c"__tsan_init").is_some()
+        && let Some(both) = find_all(ENDS).zip(find_all(BEGINS))
+    {
+        let _ = ANNOTATIONS.set(both.into());
+    }
+}
+
+#[inline(always)]
+pub fn ignore(is_on: bool) {
+    for &function in ANNOTATIONS.get().into_iter().flat_map(|both| &both[usize::from(is_on)]) {
+        // SAFETY: that is the signature of each of these functions.
+        unsafe { std::mem::transmute::<usize, Annotation>(function)(c"warplens".as_ptr(), 0) };
+    }
+}

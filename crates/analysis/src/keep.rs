@@ -1,0 +1,52 @@
+//! Saves a recording's source lines without analysing it, in memory that does not grow with the run.
+
+use std::path::Path;
+
+use rustc_hash::FxHashSet;
+use warplens_record::data::DataEvent;
+use warplens_record::{Event, OpenError, Recording};
+
+use crate::code::save_files;
+use crate::motion::Sources;
+use crate::source::locate;
+use crate::trace::Trace;
+
+/// A static variable is known by its address, so this many buffers are told apart.
+const MAX_BUFFERS: usize = 1 << 16;
+
+/// The binaries and sources of a run may change before its recording is first read. Returns a line
+/// if they could not be saved.
+pub fn keep_sources(directory: &Path) -> Result<Option<String>, OpenError> {
+    let Recording { streams, .. } = Recording::open(directory)?;
+    let (mut traces, mut counted) = (Vec::new(), Vec::new());
+    for (number, stream) in (1..).zip(&streams) {
+        // One event of each place in the program is enough to look that place up.
+        let (mut constructs, mut moves, mut copies, mut allocations): (
+            FxHashSet<_>,
+            FxHashSet<_>,
+            FxHashSet<_>,
+            FxHashSet<_>,
+        ) = Default::default();
+        let is_wanted = |event: &Event| match event {
+            Event::Name { .. } | Event::Sites(_) | Event::Data(DataEvent::Caller(..)) => true,
+            Event::Data(DataEvent::Construct(it)) => constructs.insert(it.caller),
+            Event::Data(DataEvent::Move(it)) => {
+                moves.insert((it.caller, it.variable, it.direction))
+            }
+            Event::Data(DataEvent::Copy(it)) => {
+                let host = (copies.len() < MAX_BUFFERS).then_some(it.host);
+                copies.insert((it.caller, it.purpose, it.direction, host))
+            }
+            Event::Data(DataEvent::Memory(it)) => allocations.insert(it.change.caller()),
+            _ => false,
+        };
+        let (trace, samples) = Trace::read_only(number, stream, &mut Vec::new(), is_wanted);
+        let sites = samples.sites.values().flat_map(|list| &list.sites);
+        counted.extend(sites.filter_map(|site| Some(locate(&site.frames, &trace.names)?.file)));
+        traces.push(trace);
+    }
+    let mut sources = Sources::open(directory);
+    traces.iter().for_each(|trace| sources.look_up_buffers(trace));
+    save_files(&mut sources, &traces, Vec::new(), counted, None);
+    Ok(sources.failure)
+}

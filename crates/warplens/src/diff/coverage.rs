@@ -1,0 +1,88 @@
+//! Whether the two recordings measured enough alike for the gate to mean anything.
+
+use std::collections::BTreeMap;
+
+use super::compare::{Row, Verdict, is_cost, is_time};
+use super::subjects::Kind;
+
+const MAX_NAMED: usize = 3;
+const FIX: &str = "record both with the same options, and see what their reports say is missing";
+
+/// What the recordings have of one kernel.
+#[derive(Default)]
+struct Coverage {
+    is_new: bool,
+    is_gone: bool,
+    /// For its counts, then its time: whether the old recording has that, and the new one.
+    has: [[bool; 2]; 2],
+    is_compared: bool,
+}
+
+pub struct Gaps {
+    /// Each keeps the gate from passing.
+    pub faults: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+pub fn gaps(rows: &[Row], is_new_emulated: bool) -> Gaps {
+    let mut kernels = BTreeMap::<&str, Coverage>::new();
+    for row in rows.iter().filter(|row| row.kind == Kind::Kernel) {
+        let kernel = kernels.entry(&row.name).or_default();
+        (kernel.is_new, kernel.is_gone) =
+            (row.verdict == Verdict::New, row.verdict == Verdict::Gone);
+        if is_cost(&row.measure) {
+            let has = &mut kernel.has[usize::from(is_time(&row.measure))];
+            *has = [has[0] || row.old.is_some(), has[1] || row.new.is_some()];
+            kernel.is_compared |= row.noise.is_some();
+        }
+    }
+    let in_both = |kernel: &Coverage| !kernel.is_new && !kernel.is_gone;
+    let named = |test: &dyn Fn(&Coverage) -> bool| {
+        list(&kernels.iter().filter(|(_, it)| test(it)).map(|(&name, _)| name).collect::<Vec<_>>())
+    };
+    let lost_counts = |row: &&Row| {
+        let is_count = is_cost(&row.measure) && !is_time(&row.measure);
+        row.kind == Kind::Kernel && is_count && row.verdict == Verdict::Unknown && row.new.is_none()
+    };
+    let mut lost_counts: Vec<_> = rows.iter().filter(lost_counts).map(|row| &*row.name).collect();
+    lost_counts.dedup();
+    let lost_times = named(&|it| in_both(it) && it.has[1] == [true, false] && !is_new_emulated);
+    let is_total_compared = rows.iter().any(|row| {
+        let is_of_kernels = (row.kind, &*row.name) == (Kind::Total, "kernels");
+        is_of_kernels && is_cost(&row.measure) && row.noise.is_some()
+    });
+    let is_measured = |it: &Coverage| it.has.as_flattened().contains(&true);
+
+    let fault = if !kernels.is_empty() && kernels.values().all(|kernel| kernel.is_gone) {
+        Some("NEW: No kernel ran".into())
+    } else if let Some(names) = list(&lost_counts) {
+        Some(format!("NEW lacks counts that OLD has, of {names}"))
+    } else if let Some(names) = lost_times {
+        Some(format!("NEW lacks times that OLD has, of {names}"))
+    } else if let Some(names) = named(&|it| in_both(it) && is_measured(it) && !it.is_compared) {
+        Some(format!("Neither times nor counts can be compared of {names}"))
+    } else if !rows.iter().any(|row| row.noise.is_some() && row.old.max(row.new) > Some(0)) {
+        Some("Neither recording has a figure to compare".into())
+    } else if kernels.values().all(|kernel| kernel.is_new) || is_total_compared {
+        None
+    } else if let Some(names) = named(&|it| it.is_new && !is_measured(it)) {
+        Some(format!("NEW has neither times nor counts of {names}, which OLD does not have"))
+    } else {
+        let is_any_compared = kernels.values().any(|kernel| kernel.is_compared);
+        (!is_any_compared).then(|| "No kernel's times or counts can be compared".into())
+    };
+    let unmeasured = named(&|it| in_both(it) && !is_measured(it)).filter(|_| fault.is_none());
+    Gaps {
+        faults: Vec::from_iter(fault.map(|fault| format!("{fault}: {FIX}."))),
+        notes: Vec::from_iter(
+            unmeasured.map(|names| format!("Judged by launches alone: {names}.")),
+        ),
+    }
+}
+
+fn list(names: &[&str]) -> Option<String> {
+    let shown = names.iter().take(MAX_NAMED).map(|name| super::render::elide_name(name));
+    let others =
+        names.len().checked_sub(MAX_NAMED + 1).map(|more| format!(" and {} more", more + 1));
+    (!names.is_empty()).then(|| shown.collect::<Vec<_>>().join(", ") + &others.unwrap_or_default())
+}

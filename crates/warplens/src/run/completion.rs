@@ -1,0 +1,87 @@
+//! All that follows the program's end: completing the recording, and the report.
+//!
+//! It runs in a process of its own, so that neither a lack of memory nor a signal nor a fault of
+//! ours can change the exit status.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use warplens_record::{Manifest, Recording};
+
+use super::child::Signals;
+use super::inbox::Inbox;
+use super::rank::Rank;
+use super::{diagnosis, twin_cache};
+use crate::{report, terminal};
+
+pub struct Completion<'a> {
+    pub directory: &'a Path,
+    pub executable: &'a Path,
+    pub manifest: Manifest,
+    pub rank: Option<Rank>,
+    pub inbox: Option<&'a Inbox>,
+    pub twins: Option<PathBuf>,
+    pub is_quiet: bool,
+}
+
+impl Completion<'_> {
+    pub fn run(mut self, signals: &Signals) {
+        let directory = self.directory;
+        let notice = self.inbox.and_then(|inbox| inbox.deliver(directory));
+        self.manifest.notices.extend(notice);
+        if let Some(mut rank) = self.rank.take() {
+            // Signals stay held: a launcher sends one to every rank when any fails.
+            self.check(rank.end(directory, &self.manifest));
+            if rank.is_first() {
+                rank.gather(directory, &mut self.manifest, signals);
+                self.complete();
+                self.report();
+                rank.has_reported(directory);
+            } else {
+                rank.leave(directory, self.is_quiet);
+            }
+        } else {
+            self.complete();
+            signals.release();
+            self.report();
+        }
+        self.twins.as_deref().inspect(|twins| twin_cache::trim(twins));
+        warplens_record::sweep_spools();
+    }
+
+    /// Saves what killed processes left, and how the run ended.
+    fn complete(&mut self) {
+        let (directory, manifest) = (self.directory, &mut self.manifest);
+        // What cannot be salvaged now is tried again, and reported, by whoever reads the recording.
+        warplens_record::salvage(directory);
+        let is_empty = |found: Recording| found.streams.is_empty() && found.damage.is_empty();
+        if let Some(notice) = diagnosis::full_disk(directory) {
+            manifest.notices.push(notice);
+        } else if Recording::open(directory).is_ok_and(is_empty) {
+            let notice = diagnosis::why_nothing_was_recorded(self.executable, manifest.emulated);
+            manifest.notices.push(notice);
+        }
+        self.check(self.manifest.write(directory));
+    }
+
+    /// Either way the source lines are saved, as the program may change or move.
+    fn report(&self) {
+        let directory = self.directory;
+        if self.is_quiet {
+            let failure = warplens_analysis::keep_sources(directory).ok().flatten();
+            failure.into_iter().for_each(terminal::warn);
+            return;
+        }
+        match crate::recording::open(directory) {
+            Ok(profile) => terminal::eprint(&report::render(&profile.summary(), directory)),
+            Err(error) => terminal::warn(error.to_string()),
+        }
+    }
+
+    fn check(&self, result: io::Result<()>) {
+        if let Err(error) = result {
+            let directory = self.directory.display();
+            terminal::warn(format!("cannot complete the recording in {directory}: {error}"));
+        }
+    }
+}
