@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
-import { inSight, open, shows, withPage } from "./chromium.js";
+import { frame, inSight, open, shows, withPage } from "./chromium.js";
 
 await withPage(async (page) => {
   await open(page, "Timeline");
   await shows(page, ".notice", "Summarised", "400,001", "--format perfetto");
   const whole = await inSight(page);
   await page.reload();
+  // No lane is in sight before the first drawing.
+  await frame(page);
   await page.keyboard.press("ArrowRight");
   await shows(page, ".details", "Kernel · Stream 7");
   await page.getByRole("searchbox").fill("checkpoint");
