@@ -81,3 +81,11 @@ fn another_process_s_memory_opens_and_uploads_are_then_not_judged() {
     assert!(!run.stderr.contains("does not know"));
     assert_has(&run.stderr, "Not checked, as another process");
 }
+
+#[test]
+fn every_block_is_counted_where_blocks_take_over_each_other_s_work() {
+    let sandbox = with_newer_driver();
+    assert_eq!(sandbox.run("warplens run -q -o out ./newer stealing").code, Some(0));
+    let estimated = "select distinct estimated from kernel_metrics where kernel = 'stealing'";
+    assert_eq!(sandbox.rows("out", estimated), ["0"]);
+}

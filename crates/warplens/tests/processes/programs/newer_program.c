@@ -14,6 +14,12 @@ double cuLaunchSomehow(double, long, long, long, long, long, long, long);
 
 static const char PTX[] = ".version 8.0\n.target sm_90\n.address_size 64\n" KERNEL("before") KERNEL("after");
 
+// Only newer devices have the instruction, so it is never reached.
+static const char STEALING[] =
+    ".version 8.0\n.target sm_90\n.address_size 64\n.entry stealing() { .reg .pred %p; .reg .b32 %r;"
+    "mov.u32 %r, %tid.x; setp.gt.u32 %p, %r, 0;"
+    "@%p clusterlaunchcontrol.try_cancel.async.mbarrier::complete_tx::bytes.b128 [%r], [%r]; ret; }";
+
 static void nothing(void* unused) { (void)unused; }
 
 int main(int count, char** arguments) {
@@ -46,6 +52,12 @@ int main(int count, char** arguments) {
     CUdeviceptr address;
     cuIpcOpenMemHandle(&address, (CUipcMemHandle){.reserved[CU_IPC_HANDLE_SIZE - 1] = 41}, 1);
     cuMemcpyHtoD(total, &address, 4);
+  }
+  if (IS("stealing")) {
+    CUfunction stealing;
+    cuModuleLoadData(&module, STEALING);
+    cuModuleGetFunction(&stealing, module, "stealing");
+    cuLaunchKernel(stealing, 8192, 1, 1, 1, 1, 1, 0, stream, NULL, NULL);
   }
   if (IS("host_function")) cuLaunchHostFunc_v2(stream, nothing, NULL, 0);
   if (IS("recapture")) cuStreamBeginRecaptureToGraph(stream, CU_STREAM_CAPTURE_MODE_GLOBAL, 0, 0, 0);
