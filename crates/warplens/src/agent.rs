@@ -33,8 +33,7 @@ pub struct Agent {
 impl Agent {
     pub fn unpack() -> Result<Self> {
         let name = format!("warplens-{}", user::id());
-        let temporary =
-            [env::temp_dir(), "/tmp".into(), "/dev/shm".into()].map(|it| it.join(&name));
+        let temporary = machine::temporary_directories().map(|it| it.join(&name));
         let system = (user::id() == 0).then(|| SYSTEM_CACHE.into());
         let places = (machine::cache_directory().map(|cache| (cache, false)).into_iter())
             .chain(system.into_iter().chain(temporary).map(|place| (place, true)));

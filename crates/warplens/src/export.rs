@@ -1,8 +1,7 @@
 //! `warplens export`.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -65,10 +64,5 @@ fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> 
     if path.symlink_metadata().is_ok_and(|present| !present.is_file()) {
         return write_to(&File::create(path)?);
     }
-    let draft = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(std::path::absolute(path)?.with_file_name(""))?;
-    write_to(draft.as_file())?;
-    draft.persist(path)?;
-    Ok(())
+    warplens_analysis::replace_file(path, |draft| write_to(draft.as_file()))
 }

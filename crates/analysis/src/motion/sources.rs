@@ -1,10 +1,8 @@
 //! The lines and names behind a recording's addresses, and the text of those lines. They are kept
 //! in the recording once known, as the program is likely to be edited and rebuilt.
 
-use std::fs::Permissions;
 use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -123,7 +121,7 @@ impl Sources {
         let known = self.known();
         let kept = Kept { catalog: &known.catalog, texts: &self.texts };
         let is_new = has_new_text || kept.catalog.has_grown();
-        let error = is_new.then(|| replace(&self.path, &kept).err()).flatten();
+        let error = is_new.then(|| save(&self.path, &kept).err()).flatten();
         drop(known);
         let is_read_only =
             |it: &io::Error| matches!(it.kind(), PermissionDenied | ReadOnlyFilesystem);
@@ -188,16 +186,10 @@ impl Sources {
     }
 }
 
-/// In one step, so that a failure, or another reader at the same moment, leaves a whole file.
-fn replace(path: &Path, kept: &Kept) -> io::Result<()> {
+fn save(path: &Path, kept: &Kept) -> io::Result<()> {
     let json = serde_json::to_vec(kept)?;
     check_size_limit(json.len() as u64)?;
-    let mut draft = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(std::path::absolute(path)?.with_file_name(""))?;
-    draft.write_all(&json)?;
-    draft.persist(path)?;
-    Ok(())
+    crate::replace_file(path, |draft| draft.write_all(&json))
 }
 
 fn from_stack(

@@ -5,9 +5,7 @@ mod openacc;
 mod probes;
 mod views;
 
-use std::fs::Permissions;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -78,17 +76,12 @@ impl Profile {
         if path.metadata().is_ok_and(|present| !present.is_file()) {
             return Err(io::Error::other("a SQLite database must be a regular file"));
         }
-        let draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(path.with_file_name(""))?;
-        let write = || {
-            let mut database = Connection::open(draft.path())?;
+        let write = |draft: &Path| {
+            let mut database = Connection::open(draft)?;
             database.execute_batch("PRAGMA journal_mode = OFF")?;
             self.fill(&mut database, |_| true)
         };
-        write().map_err(io::Error::other)?;
-        draft.persist(path)?;
-        Ok(())
+        crate::replace_file(&path, |draft| write(draft.path()).map_err(io::Error::other))
     }
 
     /// Creates a table for every view, and gives the wanted ones their rows.

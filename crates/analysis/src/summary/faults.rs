@@ -1,4 +1,4 @@
-//! Launches that the driver refused, and faults on the GPU, after which a context does nothing more.
+//! A fault on the GPU, after which its context does nothing more.
 
 use std::collections::BTreeSet;
 
@@ -20,14 +20,4 @@ fn first(trace: &Trace) -> Option<String> {
     let last = last.map(|launch| list([trace.kernel_name(launch).short.as_str()].into()));
     let place = last.map(|kernel| format!(", in {kernel} or before")).unwrap_or_default();
     Some(format!("The GPU faulted with {fault}{place}: unfinished work has no times or counts."))
-}
-
-/// How many launches, and loads of their code, the driver refused.
-pub fn refused_launches(traces: &[Trace]) -> usize {
-    let refused = |trace: &Trace| {
-        let starts = ["cuLaunch", "cuGraphLaunch", "cuModuleLoad", "cuLibraryLoad"];
-        let names = trace.names.ids_of(|name| starts.iter().any(|start| name.starts_with(start)));
-        trace.calls.iter().filter(|call| call.has_failed() && names.contains(&call.name)).count()
-    };
-    traces.iter().map(refused).sum()
 }

@@ -15,7 +15,7 @@ const MAX_NAME_CHARS: usize = 32;
 pub fn lines(profile: &Profile) -> Vec<String> {
     let mut lines = notices(profile);
     lines.extend(super::faults::lines(&profile.traces));
-    if let refused @ 1.. = super::faults::refused_launches(&profile.traces) {
+    if let refused @ 1.. = profile.traces.iter().map(|it| it.refused_launches).sum::<usize>() {
         lines.push(format!(
             "The driver refused {refused} of the calls that load or launch kernels: see `status` in the `calls` view."
         ));

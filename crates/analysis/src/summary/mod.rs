@@ -20,7 +20,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use warplens_record::{Exit, TransferKind};
 
-pub(crate) use self::faults::refused_launches;
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
 pub use self::openacc::{MotionSummary, OpenAcc};
@@ -85,7 +84,7 @@ impl Profile {
             devices: devices.map(|device| device.name.clone()).collect(),
             launches: self.traces.iter().map(|trace| trace.launches.len()).sum(),
             estimated_launches: self.traces.iter().map(Trace::estimated_launches).sum(),
-            refused_launches: faults::refused_launches(&self.traces),
+            refused_launches: self.traces.iter().map(|trace| trace.refused_launches).sum(),
             copies: copies().count(),
             copied_bytes: copies().map(|copy| copy.work.1).fold(0, u64::saturating_add),
             memsets: transfers().count() - copies().count(),

@@ -31,7 +31,6 @@ pub struct Loose {
     pub transfers: Vec<Transfer>,
     pub skipped: Vec<(KernelId, String)>,
     pub ptx: Vec<(KernelId, String)>,
-    pub are_launches_in_order: bool,
     pub switches: Vec<(CallId, bool)>,
     /// The latest record of each call that was seen before it had returned.
     pub unfinished: FxHashMap<CallId, (Call, Option<KernelId>)>,
@@ -67,7 +66,8 @@ impl Collector {
             has_unseen_access: false,
             unfinished: Vec::new(),
             partitions: Default::default(),
-            is_timed: false,
+            refused_launches: 0,
+            are_launches_in_order: false,
             names: Default::default(),
             devices: Default::default(),
             calls: Vec::new(),
@@ -134,7 +134,7 @@ impl Collector {
                 _ = samples.readings.insert(readings.call, readings.into())
             }
             Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
-            Event::LaunchesInOrder => (loose.are_launches_in_order, trace.is_timed) = (true, true),
+            Event::LaunchesInOrder => trace.are_launches_in_order = true,
             Event::Timing { after, is_on } => loose.switches.push((after, is_on)),
             Event::Ptx { kernel, text } => loose.ptx.push((kernel, text)),
             Event::Overhead { start_ns, end_ns } => {

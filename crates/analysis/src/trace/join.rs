@@ -15,6 +15,7 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     trace.calls.retain(|call| call.id != CallId::AGENT);
     trace.calls.sort_unstable_by_key(|call| call.id);
     add_unfinished_calls(trace, &mut loose);
+    trace.refused_launches = count_refused_launches(trace);
 
     let mut correlations = std::mem::take(&mut loose.correlations);
     correlations.sort_unstable();
@@ -23,7 +24,7 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     drop(correlations);
     loose.launches.sort_by_key(|&(call, _)| call);
     let switches = Switches::new(&loose.switches);
-    if loose.are_launches_in_order {
+    if trace.are_launches_in_order {
         super::order::find_calls(trace, &mut loose, &switches);
     }
     sort_by_call(&mut trace.launches);
@@ -68,6 +69,12 @@ fn add_unfinished_calls(trace: &mut Trace, loose: &mut Loose) {
     if !trace.unfinished.is_empty() {
         trace.calls.sort_by_key(|call| call.id);
     }
+}
+
+fn count_refused_launches(trace: &Trace) -> usize {
+    let starts = ["cuLaunch", "cuGraphLaunch", "cuModuleLoad", "cuLibraryLoad"];
+    let names = trace.names.ids_of(|name| starts.iter().any(|start| name.starts_with(start)));
+    trace.calls.iter().filter(|call| call.has_failed() && names.contains(&call.name)).count()
 }
 
 fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, CallId)]) {

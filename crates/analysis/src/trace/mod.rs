@@ -85,8 +85,10 @@ pub struct Trace {
     pub unfinished: Vec<(CallId, Option<KernelName>)>,
     /// For the calls whose kernels had only a part of their device, its multiprocessors; 0 if unknown.
     pub partitions: FxHashMap<CallId, u32>,
-    /// CUPTI was asked for device times.
-    is_timed: bool,
+    /// Launches, and loads of their code, that the driver refused.
+    pub refused_launches: usize,
+    /// Untagged kernels can be paired with their calls by order. It also shows that CUPTI started.
+    are_launches_in_order: bool,
     pub names: Names,
     pub devices: FxHashMap<u32, Device>,
     /// In order of id.
@@ -171,7 +173,7 @@ impl Trace {
     /// Whether work that finished would have a time.
     pub fn is_timed_throughout(&self) -> bool {
         let has_gap = |notice: &String| notice.starts_with("No GPU time");
-        (self.is_timed || self.device_spans().next().is_some())
+        (self.are_launches_in_order || self.device_spans().next().is_some())
             && self.lost.is_empty()
             && !self.notices.iter().any(has_gap)
     }

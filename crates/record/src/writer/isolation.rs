@@ -27,7 +27,7 @@ const MAX_DESCRIPTORS: u64 = 1 << 20;
 /// `work` is told whether the thread has its own table, which starts empty. It takes no signals.
 pub fn spawn(work: impl FnOnce(io::Result<()>) + Send + 'static) -> io::Result<()> {
     let isolate = move || {
-        if close_all(libc::CLOSE_RANGE_UNSHARE) {
+        if take_empty_table() {
             return work(Ok(()));
         }
         // SAFETY: changes only which table this thread uses.
@@ -68,9 +68,9 @@ fn start_thread(work: Work) -> io::Result<()> {
 }
 
 /// False before Linux 5.9.
-fn close_all(flags: c_uint) -> bool {
-    // SAFETY: callers have a table of their own, or ask for one with the flags.
-    unsafe { libc::syscall(libc::SYS_close_range, 0, c_uint::MAX, flags) == 0 }
+fn take_empty_table() -> bool {
+    // SAFETY: with this flag, only the descriptors of a new table are closed.
+    unsafe { libc::syscall(libc::SYS_close_range, 0, c_uint::MAX, libc::CLOSE_RANGE_UNSHARE) == 0 }
 }
 
 /// Closes this thread's copies of the program's descriptors, which would keep its pipes open.

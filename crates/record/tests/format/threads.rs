@@ -51,7 +51,6 @@ fn more_threads_than_chunks_lose_nothing() {
     };
     let threads: Vec<_> = (0..THREADS).map(spawn).collect();
     threads.into_iter().for_each(|thread| thread.join().unwrap());
-    // Exited threads have handed their chunks back, so a plain drain gets everything.
     writer.flush();
     let (mut numbers, _) = numbers(&only_stream(directory.path()));
     writer.finish();

@@ -13,8 +13,10 @@ const FIX: &str = "record both with the same options, and see what their reports
 struct Coverage {
     is_new: bool,
     is_gone: bool,
-    /// For its counts, then its time: whether the old recording has that, and the new one.
-    has: [[bool; 2]; 2],
+    /// Either recording has its time or its counts.
+    is_measured: bool,
+    old_has_time: bool,
+    new_has_time: bool,
     is_compared: bool,
 }
 
@@ -31,8 +33,9 @@ pub fn gaps(rows: &[Row], is_new_emulated: bool) -> Gaps {
         (kernel.is_new, kernel.is_gone) =
             (row.verdict == Verdict::New, row.verdict == Verdict::Gone);
         if is_cost(&row.measure) {
-            let has = &mut kernel.has[usize::from(is_time(&row.measure))];
-            *has = [has[0] || row.old.is_some(), has[1] || row.new.is_some()];
+            kernel.is_measured |= row.old.or(row.new).is_some();
+            kernel.old_has_time |= is_time(&row.measure) && row.old.is_some();
+            kernel.new_has_time |= is_time(&row.measure) && row.new.is_some();
             kernel.is_compared |= row.noise.is_some();
         }
     }
@@ -46,12 +49,12 @@ pub fn gaps(rows: &[Row], is_new_emulated: bool) -> Gaps {
     };
     let mut lost_counts: Vec<_> = rows.iter().filter(lost_counts).map(|row| &*row.name).collect();
     lost_counts.dedup();
-    let lost_times = named(&|it| in_both(it) && it.has[1] == [true, false] && !is_new_emulated);
+    let lost_times =
+        named(&|it| in_both(it) && it.old_has_time && !it.new_has_time && !is_new_emulated);
     let is_total_compared = rows.iter().any(|row| {
         let is_of_kernels = (row.kind, &*row.name) == (Kind::Total, "kernels");
         is_of_kernels && is_cost(&row.measure) && row.noise.is_some()
     });
-    let is_measured = |it: &Coverage| it.has.as_flattened().contains(&true);
 
     let fault = if !kernels.is_empty() && kernels.values().all(|kernel| kernel.is_gone) {
         Some("NEW: No kernel ran".into())
@@ -59,19 +62,19 @@ pub fn gaps(rows: &[Row], is_new_emulated: bool) -> Gaps {
         Some(format!("NEW lacks counts that OLD has, of {names}"))
     } else if let Some(names) = lost_times {
         Some(format!("NEW lacks times that OLD has, of {names}"))
-    } else if let Some(names) = named(&|it| in_both(it) && is_measured(it) && !it.is_compared) {
+    } else if let Some(names) = named(&|it| in_both(it) && it.is_measured && !it.is_compared) {
         Some(format!("Neither times nor counts can be compared of {names}"))
     } else if !rows.iter().any(|row| row.noise.is_some() && row.old.max(row.new) > Some(0)) {
         Some("Neither recording has a figure to compare".into())
     } else if kernels.values().all(|kernel| kernel.is_new) || is_total_compared {
         None
-    } else if let Some(names) = named(&|it| it.is_new && !is_measured(it)) {
+    } else if let Some(names) = named(&|it| it.is_new && !it.is_measured) {
         Some(format!("NEW has neither times nor counts of {names}, which OLD does not have"))
     } else {
         let is_any_compared = kernels.values().any(|kernel| kernel.is_compared);
         (!is_any_compared).then(|| "No kernel's times or counts can be compared".into())
     };
-    let unmeasured = named(&|it| in_both(it) && !is_measured(it)).filter(|_| fault.is_none());
+    let unmeasured = named(&|it| in_both(it) && !it.is_measured).filter(|_| fault.is_none());
     Gaps {
         faults: Vec::from_iter(fault.map(|fault| format!("{fault}: {FIX}."))),
         notes: Vec::from_iter(

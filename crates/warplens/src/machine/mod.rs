@@ -26,3 +26,8 @@ pub fn cache_directory() -> Option<PathBuf> {
     let cache = chosen.into_iter().chain(usual).find(|path| path.is_absolute())?;
     Some(cache.join("warplens"))
 }
+
+/// Best first.
+pub fn temporary_directories() -> [PathBuf; 3] {
+    [env::temp_dir(), "/tmp".into(), "/dev/shm".into()]
+}

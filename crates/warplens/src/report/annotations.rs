@@ -2,7 +2,7 @@
 
 use warplens_analysis::{RangeSummary, Summary, TaskSummary};
 
-use super::{WIDTH, text};
+use super::text;
 use crate::table::{self, Align};
 use crate::units::{about, count, duration, or_unknown, percent};
 
@@ -63,9 +63,7 @@ pub fn oddities(summary: &Summary) -> Vec<String> {
     if counts.is_empty() {
         return Vec::new();
     }
-    let sentence = format!("NVTX oddities: {}.", counts.join(", "));
-    let indented = textwrap::Options::new(WIDTH).subsequent_indent("  ");
-    textwrap::wrap(&sentence, indented).into_iter().map(String::from).collect()
+    text::wrap(&format!("NVTX oddities: {}.", counts.join(", ")))
 }
 
 /// The first rows under a header, or nothing if there are none.

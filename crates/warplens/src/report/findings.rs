@@ -14,11 +14,7 @@ const MAX_LOCATIONS: usize = 3;
 pub fn section(summary: &Summary) -> Vec<String> {
     let (findings, echoes): (Vec<_>, Vec<_>) = distinct(&summary.findings).into_iter().unzip();
     if findings.is_empty() {
-        let indented = textwrap::Options::new(WIDTH).subsequent_indent("  ");
-        let wrapped = |line: String| {
-            Vec::from_iter(textwrap::wrap(&line, &indented).into_iter().map(String::from))
-        };
-        return summary.all_clear().into_iter().flat_map(wrapped).collect();
+        return summary.all_clear().iter().flat_map(|line| text::wrap(line)).collect();
     }
     let mut lines = Vec::new();
     for (index, finding) in findings.iter().take(MAX_FINDINGS).enumerate() {

@@ -37,7 +37,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
 
 fn cells(summary: &Summary, row: &MotionSummary) -> Vec<String> {
     let address = || text::clip(row.address.as_deref().unwrap_or(UNKNOWN), NAME_WIDTH);
-    let process = if summary.processes > 1 { format!("[{}] ", row.process) } else { String::new() };
+    let process = text::process_prefix(summary, row.process);
     let how = if row.implicit { "implicit" } else { "explicit" };
     vec![
         process + &row.location.as_ref().map_or_else(address, text::place),

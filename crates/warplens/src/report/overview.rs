@@ -72,8 +72,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
 /// A hang matters more than anything else in the report.
 fn unfinished(summary: &Summary) -> Vec<String> {
     let line = |stuck: &Unfinished| {
-        let process =
-            if summary.processes > 1 { format!("[{}] ", stuck.process) } else { String::new() };
+        let process = text::process_prefix(summary, stuck.process);
         let time = duration(stuck.duration_ns);
         let work = match &stuck.kernel {
             Some(kernel) => {

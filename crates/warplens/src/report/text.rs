@@ -25,9 +25,20 @@ pub fn clip(text: &str, width: usize) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
+/// Lines after the first are indented.
+pub fn wrap(sentence: &str) -> Vec<String> {
+    let indented = textwrap::Options::new(super::WIDTH).subsequent_indent("  ");
+    textwrap::wrap(sentence, indented).into_iter().map(String::from).collect()
+}
+
+/// What goes before anything of one process; nothing unless there are several.
+pub fn process_prefix(summary: &Summary, process: u32) -> String {
+    if summary.processes > 1 { format!("[{process}] ") } else { String::new() }
+}
+
 /// With the process in front, if there are several.
 pub fn kernel(summary: &Summary, process: u32, name: &str, width: usize) -> String {
-    let prefix = if summary.processes > 1 { format!("[{process}] ") } else { String::new() };
+    let prefix = process_prefix(summary, process);
     format!("{prefix}{}", shorten(name, width.saturating_sub(prefix.len())))
 }
 

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use tempfile::{Builder, TempDir};
 use warplens_record::{has_running_process, is_stream};
 
-use crate::machine::user;
+use crate::machine::{self, user};
 
 const SECRET_LETTERS: usize = 24;
 
@@ -24,7 +24,7 @@ pub struct Inbox {
 impl Inbox {
     /// Absent unless the program can change its user.
     pub fn open() -> Option<Self> {
-        let places = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
+        let places = machine::temporary_directories();
         let mut public =
             places.iter().filter(|it| user::may_change() && user::can_anyone_reach(it));
         public.find_map(|place| Self::open_in(place).ok()).filter(|it| it.path.to_str().is_some())

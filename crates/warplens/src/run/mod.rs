@@ -113,12 +113,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     {
         (emulator, agent) = (unpack_emulator(&shared)?, shared);
     }
-    let (twins, inbox) = (twin_cache::directory(arguments.emulate), Inbox::open());
-    let settings = Settings {
-        cache: twins.clone(),
-        inbox: inbox.as_ref().map(|inbox| inbox.path.clone()),
-        ..settings(&arguments, probes, &directory.path)?
-    };
+    let inbox = Inbox::open();
+    let settings = settings(&arguments, probes, &directory.path, inbox.as_ref())?;
     let mut command = command(&arguments, &settings)?;
     agent.preload(&mut command);
     openacc::install(&mut command, &agent.path, &arguments.acc_tool);
@@ -150,7 +146,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         manifest,
         rank,
         inbox: inbox.as_ref(),
-        twins,
+        twins: settings.cache,
         is_quiet: arguments.quiet,
     };
     let problem = match signals.run_apart(|| completion.run(&signals)) {
@@ -192,7 +188,12 @@ fn manifest(arguments: &Arguments, probes: &[ProbeSource]) -> Manifest {
     }
 }
 
-fn settings(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) -> Result<Settings> {
+fn settings(
+    arguments: &Arguments,
+    probes: Vec<ProbeSource>,
+    directory: &Path,
+    inbox: Option<&Inbox>,
+) -> Result<Settings> {
     Ok(Settings {
         directory: std::path::absolute(directory)?,
         exact: arguments.exact,
@@ -200,8 +201,8 @@ fn settings(arguments: &Arguments, probes: Vec<ProbeSource>, directory: &Path) -
         probes,
         kernels: arguments.kernels.clone(),
         cupti: if arguments.emulate { Vec::new() } else { cupti::candidates() },
-        cache: None,
-        inbox: None,
+        cache: twin_cache::directory(arguments.emulate),
+        inbox: inbox.map(|inbox| inbox.path.clone()),
         host: Some(host_name()),
         capture: match (&arguments.capture_range, &arguments.capture) {
             (Some(name), _) => Capture::Range(name.clone()),

@@ -18,7 +18,7 @@ fn offloaded(name: &str, flags: &[&str]) -> Program {
     let directory = TempDir::new().unwrap();
     let path = directory.path().join("program");
     openacc("gcc", &source(name), &path, flags);
-    Program { directory, path, arguments: Vec::new(), variables: Vec::new() }
+    Program::new(directory, path, Vec::new())
 }
 
 fn text(bytes: &[u8]) -> &str {

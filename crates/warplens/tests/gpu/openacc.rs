@@ -11,7 +11,7 @@ fn build(compiler: &str, source: &Path, flags: &[&str]) -> Program {
     let directory = TempDir::new().unwrap();
     let path = directory.path().join("program");
     openacc(compiler, source, &path, flags);
-    Program { directory, path, arguments: Vec::new(), variables: Vec::new() }
+    Program::new(directory, path, Vec::new())
 }
 
 /// Of its steps, as it prints them.

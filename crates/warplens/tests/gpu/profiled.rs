@@ -25,11 +25,15 @@ pub fn source(name: &str) -> PathBuf {
 }
 
 impl Program {
+    pub fn new(directory: TempDir, path: PathBuf, arguments: Vec<PathBuf>) -> Self {
+        Self { directory, path, arguments, variables: Vec::new() }
+    }
+
     pub fn build(name: &str, flags: &[&str]) -> Self {
         let directory = TempDir::new().unwrap();
         let path = directory.path().join("program");
         nvcc(&source(name), &path, flags);
-        Self { directory, path, arguments: Vec::new(), variables: Vec::new() }
+        Self::new(directory, path, Vec::new())
     }
 
     pub fn bare(&self) -> Output {

@@ -6,12 +6,7 @@ use crate::profiled::{Profiled, Program, line_of, source};
 
 fn python(script: &str, arguments: &[&str]) -> Program {
     let arguments = [source(script)].into_iter().chain(arguments.iter().map(Into::into)).collect();
-    Program {
-        directory: TempDir::new().unwrap(),
-        path: "python3".into(),
-        arguments,
-        variables: Vec::new(),
-    }
+    Program::new(TempDir::new().unwrap(), "python3".into(), arguments)
 }
 
 /// The result is the same, and every launch has its call and its time.

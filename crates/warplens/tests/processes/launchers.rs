@@ -65,6 +65,8 @@ fn a_launcher_gets_an_agent_from_the_directory_that_all_hosts_share() {
     let run = sandbox.run("warplens run -o out mpirun -n 1 printenv LD_PRELOAD");
     assert!(run.stdout.starts_with(sandbox.path("out").to_str().unwrap()));
     assert!(!run.stderr.contains("ld.so"));
+    // The manifest, and the agent's directory.
+    assert_eq!(sandbox.path("out").read_dir().unwrap().count(), 2);
 }
 
 /// With the variables that a launcher would set, in which `#` stands for the rank.

@@ -9,7 +9,6 @@ use warplens_record::{CallId, Direction, Exit};
 use super::{Advice, Evidence, Waste, by_place, is_the_programs, total};
 use crate::annotations::mpi::mpi_calls;
 use crate::findings::Finding;
-use crate::summary::refused_launches;
 use crate::trace::Trace;
 
 const ADVICE: Advice = [
@@ -29,7 +28,7 @@ const READERS: [&str; 5] =
 /// run that went as its author meant it to.
 pub fn why_use_is_unknown(trace: &Trace, exit: Option<Exit>) -> Option<&'static str> {
     let has_failed = trace.has_failed || exit.is_some_and(|exit| exit != Exit::Code(0));
-    if has_failed || trace.end_ns.is_none() || refused_launches(std::slice::from_ref(trace)) > 0 {
+    if has_failed || trace.end_ns.is_none() || trace.refused_launches > 0 {
         Some("the run failed")
     } else if trace.has_unseen_access || mpi_calls(trace).next().is_some() {
         Some("another process or a network card may read the device's memory")

@@ -26,17 +26,12 @@ fn build(compiler: &str, name: &str, flags: &[&str]) -> Program {
     let mut command = Command::new(compiler);
     command.arg("-O2").args(flags).arg(source(name)).arg("-o").arg(&path);
     succeed(command.args(["-ldl", "-pthread"]));
-    Program { directory, path, arguments: Vec::new(), variables: Vec::new() }
+    Program::new(directory, path, Vec::new())
 }
 
 fn existing(path: impl Into<std::path::PathBuf>, arguments: &[&str]) -> Program {
     let arguments = arguments.iter().map(Into::into).collect();
-    Program {
-        directory: TempDir::new().unwrap(),
-        path: path.into(),
-        arguments,
-        variables: Vec::new(),
-    }
+    Program::new(TempDir::new().unwrap(), path.into(), arguments)
 }
 
 fn report(run: &Profiled) -> String {
