@@ -20,8 +20,7 @@ pub mod timeline;
 mod trace;
 
 pub use cost::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
-pub use findings::Finding;
-pub use findings::checks::Check;
+pub use findings::{Check, Finding, Subject};
 pub use keep::keep_sources;
 pub use kernel::Timing;
 pub use motion::SourceText;

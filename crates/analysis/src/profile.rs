@@ -5,7 +5,7 @@ use std::path::Path;
 use warplens_record::{Damage, Manifest, OpenError, Recording};
 
 use crate::code;
-use crate::findings::{self, Finding};
+use crate::findings::{self, Check, Evidence, Finding};
 use crate::kernel::{self, Kernel};
 use crate::motion::Sources;
 use crate::trace::Trace;
@@ -16,6 +16,7 @@ pub struct Profile {
     /// A kernel appears once for each process that launched it.
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) findings: Vec<Finding>,
+    pub(crate) checks: Vec<Check>,
     pub(crate) sources: Sources,
     pub(crate) damage: Vec<Damage>,
     /// A line for each process whose last events are still in its spool.
@@ -35,8 +36,10 @@ impl Profile {
             traces.push(trace);
         }
         let sources = Sources::open(directory);
-        let findings = findings::find(&kernels, &traces, &sources, manifest.as_ref());
-        let mut profile = Self { manifest, traces, kernels, findings, sources, damage, unsalvaged };
+        let (findings, checks) =
+            findings::run_rules(&Evidence::new(&traces, &kernels, &sources, manifest.as_ref()));
+        let mut profile =
+            Self { manifest, traces, kernels, findings, checks, sources, damage, unsalvaged };
         code::keep_sources(&mut profile);
         Ok(profile)
     }

@@ -312,8 +312,8 @@ fn findings(profile: &Profile, insert: Insert) -> Result<()> {
         insert(params![
             position,
             finding.kind,
-            finding.kernel,
-            finding.variable,
+            finding.subject.kernel(),
+            finding.subject.variable(),
             file,
             line,
             finding.saving_ns.map(Unsigned),

@@ -30,7 +30,7 @@ pub use self::tasks::TaskSummary;
 pub use self::time::{CallTotal, Time};
 pub use self::unfinished::Unfinished;
 use crate::trace::Trace;
-use crate::{Check, Finding, Profile, findings};
+use crate::{Check, Finding, Profile};
 
 #[derive(Debug, Serialize)]
 pub struct Summary {
@@ -91,7 +91,7 @@ impl Profile {
             time: Time::new(self),
             unfinished: unfinished::of_processes(&self.traces),
             findings: self.findings.clone(),
-            checks: findings::checks::of(self),
+            checks: self.checks.clone(),
             kernels: kernels::ranked(&self.kernels),
             lines: lines::worst(&self.kernels),
             openacc: openacc::totals(self),

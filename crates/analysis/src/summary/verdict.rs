@@ -7,7 +7,7 @@ impl Summary {
     pub fn all_clear(&self) -> Vec<String> {
         let subjects = |reason: Option<&str>| {
             let checks = self.checks.iter().filter(|check| check.skipped == reason);
-            checks.map(|check| check.subject).collect::<Vec<_>>().join(", ")
+            checks.map(|check| check.topic).collect::<Vec<_>>().join(", ")
         };
         let mut reasons = Vec::new();
         for reason in self.checks.iter().filter_map(|check| check.skipped) {

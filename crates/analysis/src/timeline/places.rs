@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use warplens_record::MPI_DOMAIN;
 
 use super::{Kind, Label, Row, Slice, Timeline};
-use crate::Finding;
+use crate::{Finding, Subject};
 
 pub struct Place {
     /// Of the slices that the finding is about. The first is the best example.
@@ -56,7 +56,8 @@ impl Timeline {
                     Reverse(label.total_ns),
                 )
             });
-            let pause = (finding.kind == "gpu_idle").then(|| self.pause(finding.process)).flatten();
+            let pause =
+                (finding.subject == Subject::Device).then(|| self.pause(finding.process)).flatten();
             (pause.is_some() || !labels.is_empty()).then_some(Place { labels, pause })
         };
         findings.iter().copied().map(place).collect()
@@ -89,17 +90,18 @@ fn keys(finding: &Finding) -> impl Iterator<Item = (Option<u32>, Topic<'_>)> {
 }
 
 fn topics(finding: &Finding) -> Vec<Topic<'_>> {
-    if let Some(kernel) = &finding.kernel {
-        return vec![Topic::Kernel(kernel)];
+    match &finding.subject {
+        Subject::Kernel { name, .. } => vec![Topic::Kernel(name)],
+        Subject::Rank(_) => vec![Topic::Mpi],
+        Subject::Line | Subject::Variable(_) | Subject::Task(_) | Subject::Device => {
+            let locations = finding.location.iter().chain(&finding.other_locations);
+            let mut topics: Vec<_> = locations.map(|at| Topic::Line(&at.file, at.line)).collect();
+            topics.extend(finding.address.as_deref().map(Topic::Address));
+            topics
+                .extend(finding.subject.variable().filter(|_| topics.is_empty()).map(Topic::Name));
+            topics
+        }
     }
-    if finding.kind == "slow_rank" {
-        return vec![Topic::Mpi];
-    }
-    let locations = finding.location.iter().chain(&finding.other_locations);
-    let mut topics: Vec<_> = locations.map(|at| Topic::Line(&at.file, at.line)).collect();
-    topics.extend(finding.address.as_deref().map(Topic::Address));
-    topics.extend(finding.variable.as_deref().filter(|_| topics.is_empty()).map(Topic::Name));
-    topics
 }
 
 fn topic(label: &Label) -> Option<Topic<'_>> {

@@ -83,7 +83,7 @@ pub fn of_kernels<'a>(
     findings: &[&Finding],
     left_out: &mut Vec<String>,
 ) -> BTreeMap<usize, Code<'a>> {
-    let named = findings.iter().filter_map(|it| Some((it.process, it.kernel.as_deref()?)));
+    let named = findings.iter().filter_map(|it| Some((it.process, it.subject.kernel()?)));
     let named: BTreeSet<_> = named.collect();
     let mut keys: Vec<_> = kernels.iter().map(|it| (it.process, &*it.name)).enumerate().collect();
     keys.sort_by_key(|(_, key)| !named.contains(key));

@@ -44,9 +44,10 @@ impl<'a> Report<'a> {
         let (mut summary, mut left_out) = (profile.summary(), Vec::new());
         let all_clear = summary.all_clear();
 
-        let found = take(&mut summary.findings)
-            .into_iter()
-            .map(|finding| Found { short_kernel: finding.short_kernel.clone(), finding });
+        let found = take(&mut summary.findings).into_iter().map(|finding| Found {
+            short_kernel: finding.subject.short_kernel().unwrap_or_default().into(),
+            finding,
+        });
         let mut findings: Vec<_> = found.collect();
         budget::FINDINGS.cut(&mut findings, "findings", &mut left_out);
         let mut kernels = take(&mut summary.kernels);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use warplens_analysis::{Check, Finding, KernelSummary, Summary};
+use warplens_analysis::{Finding, KernelSummary, Subject, Summary};
 
 #[derive(Default, Serialize)]
 pub struct Findings {
@@ -15,19 +15,28 @@ pub struct Findings {
 }
 
 /// What a finding is about. Its line is left out, as an edit moves lines.
-type Topic<'a> = (&'a str, &'a str, Option<&'a str>, Option<&'a str>);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Topic<'a> {
+    /// The findings inside a kernel have fixed titles, which tell a load from a store.
+    Kernel {
+        kind: &'a str,
+        short_name: &'a str,
+        title: Option<&'a str>,
+    },
+    Host {
+        kind: &'a str,
+        subject: &'a Subject,
+        file: Option<&'a str>,
+    },
+}
 
 fn topic(finding: &Finding) -> Topic<'_> {
+    let Finding { kind, subject, title, .. } = finding;
     let file = finding.location.as_ref().and_then(|location| location.file.rsplit('/').next());
-    // A kernel's findings have fixed titles, which tell a load from a store.
-    let what =
-        if finding.kernel.is_some() && file.is_some() { &finding.title } else { finding.kind };
-    (
-        what,
-        &finding.short_kernel,
-        finding.variable.as_deref(),
-        file.filter(|_| finding.kernel.is_none()),
-    )
+    match subject.short_kernel() {
+        Some(short_name) => Topic::Kernel { kind, short_name, title: file.map(|_| &**title) },
+        None => Topic::Host { kind, subject, file },
+    }
 }
 
 fn line(finding: &Finding) -> Option<u32> {
@@ -84,16 +93,14 @@ fn could_show(finding: &Finding, own: &Summary, other: &Summary) -> bool {
     if is_skipped || own.launches > 0 && other.launches == 0 {
         return false;
     }
-    if finding.kernel.is_none() {
-        return true;
-    }
-    let is_measured = |kernel: &KernelSummary| match Check::metrics(finding.kind) {
+    let Some(short_name) = finding.subject.short_kernel() else { return true };
+    let is_measured = |kernel: &KernelSummary| match finding.metrics {
         [] => kernel.time.is_some(),
         needed => {
             kernel.metrics.as_ref().is_some_and(|all| needed.iter().all(|&it| all.contains_key(it)))
         }
     };
-    let named = |name: &str| name == finding.short_kernel;
+    let named = |name: &str| name == short_name;
     if other.kernels.iter().any(|kernel| named(&kernel.short_name)) {
         return other.kernels.iter().filter(|kernel| named(&kernel.short_name)).any(is_measured);
     }

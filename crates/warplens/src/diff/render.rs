@@ -39,7 +39,7 @@ pub fn diff(diff: &Diff, old: &Path, new: &Path) -> String {
 
 fn findings(findings: &Findings) -> Vec<String> {
     let describe = |finding: &Finding| {
-        let kernel = finding.kernel.as_ref().map(|_| elide(&finding.short_kernel, NAME_WIDTH));
+        let kernel = finding.subject.short_kernel().map(|name| elide(name, NAME_WIDTH));
         let kernel = kernel.map(|name| format!(" in {name}")).unwrap_or_default();
         let place = finding
             .location

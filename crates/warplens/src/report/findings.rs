@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warplens_analysis::{Finding, Summary};
+use warplens_analysis::{Finding, Subject, Summary};
 
 use super::{WIDTH, text};
 use crate::terminal::{BOLD, plain};
@@ -37,14 +37,8 @@ pub fn section(summary: &Summary) -> Vec<String> {
     }
     if let Some(rest) = findings.get(MAX_FINDINGS..).filter(|rest| !rest.is_empty()) {
         let name = |finding: &&Finding| {
-            if finding.kernel.is_none() {
-                return finding.kind.into();
-            }
-            format!(
-                "{} in {}",
-                finding.kind,
-                text::kernel(summary, finding.process, &finding.short_kernel, 24)
-            )
+            let Some(kernel) = finding.subject.short_kernel() else { return finding.kind.into() };
+            format!("{} in {}", finding.kind, text::kernel(summary, finding.process, kernel, 24))
         };
         let names: Vec<_> = rest.iter().take(MAX_FINDINGS).map(name).collect();
         lines.push(text::clip(&format!("{} more: {}", rest.len(), names.join(", ")), WIDTH));
@@ -57,10 +51,9 @@ pub fn section(summary: &Summary) -> Vec<String> {
 fn distinct(findings: &[Finding]) -> Vec<(&Finding, usize)> {
     let (mut shown, mut indices) = (Vec::<(&Finding, BTreeSet<u32>)>::new(), BTreeMap::new());
     for finding in findings {
-        let Finding { kind, kernel, variable, location, address, title, .. } = finding;
-        let index = *indices
-            .entry((kind, kernel, variable, location, address, title))
-            .or_insert(shown.len());
+        let Finding { kind, subject, location, address, title, .. } = finding;
+        let index =
+            *indices.entry((kind, subject, location, address, title)).or_insert(shown.len());
         match shown.get_mut(index).filter(|(first, _)| first.process != finding.process) {
             Some((_, others)) => _ = others.insert(finding.process),
             None => shown.push((finding, BTreeSet::new())),
@@ -72,16 +65,17 @@ fn distinct(findings: &[Finding]) -> Vec<(&Finding, usize)> {
 fn heading(summary: &Summary, finding: &Finding) -> String {
     let saving = finding.saving_ns.map(|ns| format!("; saves ~{}", duration(ns)));
     let end = about(finding.estimated, plain(&finding.evidence)) + &saving.unwrap_or_default();
-    // A process's number beside a rank's would only confuse.
-    if finding.kind == "slow_rank" {
-        return format!("{}: {end}", finding.title);
+    let Finding { title, process, .. } = finding;
+    let room = |taken: usize| WIDTH.saturating_sub(taken + end.chars().count()).max(16);
+    match &finding.subject {
+        // A process's number beside a rank's would only confuse.
+        Subject::Rank(_) => format!("{title}: {end}"),
+        Subject::Kernel { short_name, .. } => {
+            let width = room("1.  in : ".len() + title.len());
+            format!("{title} in {}: {end}", text::kernel(summary, *process, short_name, width))
+        }
+        Subject::Line | Subject::Variable(_) | Subject::Task(_) | Subject::Device => {
+            format!("{}: {end}", text::kernel(summary, *process, title, room("1. : ".len())))
+        }
     }
-    if finding.kernel.is_none() {
-        let width = WIDTH.saturating_sub("1. : ".len() + end.chars().count()).max(16);
-        return format!("{}: {end}", text::kernel(summary, finding.process, &finding.title, width));
-    }
-    let taken = "1.  in : ".len() + finding.title.len() + end.chars().count();
-    let width = WIDTH.saturating_sub(taken).max(16);
-    let kernel = text::kernel(summary, finding.process, &finding.short_kernel, width);
-    format!("{} in {kernel}: {end}", finding.title)
 }

@@ -1,23 +1,25 @@
-//! Findings about copies and allocations. A rule tallies waste by caller; callers become lines, and
-//! lines become findings, here.
+//! What the rules about copies and allocations share. A rule tallies waste by caller. Here, callers
+//! become source lines, and lines become findings.
 
-mod pageable_copy;
-mod redundant_copy;
-mod repeated_allocation;
-mod unused_copy;
-mod verdict;
+mod redundancy;
+mod repeats;
+pub mod verdict;
+mod waste;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
-use std::sync::Arc;
 
-use warplens_record::Exit;
 use warplens_record::data::{HostCopy, Purpose};
+use warplens_record::{Direction, TransferKind};
 
-pub(super) use self::unused_copy::why_use_is_unknown;
-use super::Finding;
-use crate::motion::{Origin, Prices, Sources};
-use crate::source::Location;
+use self::redundancy::Redundancy;
+pub use self::repeats::Repeat;
+use self::repeats::Repeats;
+use self::waste::CallSite;
+pub use self::waste::{Part, Waste, by_call_site, total};
+use super::rule::{Answer, Rule};
+use super::{Evidence, Finding, Subject};
+use crate::motion::{Prices, Sources};
 use crate::trace::Trace;
 
 /// Less waste than this is not worth a reader's time, unless it takes a share of the run.
@@ -27,100 +29,38 @@ const MIN_SHARE: f64 = 0.01;
 const MIN_OPENACC_BYTES: u64 = 4096;
 const MAX_NAMED: usize = 3;
 
-struct Evidence<'a> {
-    trace: &'a Trace,
-    sources: &'a Sources,
-    prices: Prices<'a>,
-}
-
-/// Fractions come from extrapolation.
-#[derive(Clone, Copy, Default)]
-struct Waste {
-    count: f64,
-    bytes: f64,
-    ns: Option<f64>,
-    estimated: bool,
-}
-
-/// Waste at one caller.
-struct Part {
-    origin: Arc<Origin>,
-    variable: Option<String>,
-    by_openacc: bool,
-    waste: Waste,
+/// One process's copies and allocations, with the passes over them that several rules need.
+pub struct Copies<'a> {
+    pub trace: &'a Trace,
+    pub sources: &'a Sources,
+    pub prices: Prices<'a>,
+    repeats: OnceCell<Repeats>,
+    redundancy: OnceCell<Redundancy>,
 }
 
 /// The fix for a CUDA program, for OpenACC in C or C++, and for OpenACC in Fortran.
-type Advice = [&'static str; 3];
+pub type Advice = [&'static str; 3];
 
-/// A line, or else an address.
-type Place = (Option<Location>, Option<String>);
-
-pub(super) fn find(trace: &Trace, sources: &Sources, exit: Option<Exit>) -> Vec<Finding> {
-    if trace.motion.copies.is_empty() && trace.motion.memory.is_empty() {
-        return Vec::new();
+/// Answers for a rule about copies between the host and a device by running `find` on each process.
+pub fn check_each(
+    evidence: &Evidence,
+    not_checked: Option<&'static str>,
+    find: impl Fn(&Copies) -> Vec<Finding>,
+) -> Answer {
+    let is_with_host =
+        |kind| matches!(kind, TransferKind::Copy(Direction::ToDevice | Direction::ToHost));
+    if evidence.any_process(|trace| !trace.motion.copies.is_empty()) {
+        Answer::new(evidence.copies().iter().flat_map(find).collect(), not_checked)
+    } else if evidence.any_process(|trace| trace.transfers.iter().any(|it| is_with_host(it.work.0)))
+    {
+        Answer::NotChecked("the copies are made by graphs, in batches or in rows")
+    } else {
+        Answer::NotApplicable
     }
-    let evidence = Evidence { trace, sources, prices: Prices::new(trace) };
-    let repeats = repeated_allocation::tally(&evidence);
-    let (mut findings, redundant) = redundant_copy::find(&evidence, &repeats);
-    if why_use_is_unknown(trace, exit).is_none() {
-        findings.extend(unused_copy::find(&evidence));
-    }
-    findings.extend(repeated_allocation::find(&evidence, repeats));
-    findings.extend(pageable_copy::find(&evidence, &redundant));
-    findings
-}
-
-impl Waste {
-    fn one(bytes: u64, ns: Option<u64>) -> Self {
-        Self { count: 1.0, bytes: bytes as f64, ns: ns.map(|ns| ns as f64), estimated: false }
-    }
-
-    fn times(self, factor: f64) -> Self {
-        let ns = self.ns.map(|ns| ns * factor);
-        Self { count: self.count * factor, bytes: self.bytes * factor, ns, ..self }
-    }
-
-    /// Such as "12 copies, 1.5 MiB".
-    fn spelt(&self, one: &str, many: &str) -> String {
-        const UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
-        let unit = ((self.bytes.max(1.0).log2() / 10.0) as usize).min(UNITS.len() - 1);
-        let size = super::ratio(self.bytes, 1024f64.powi(unit as i32));
-        let count = self.count.round();
-        format!("{count} {}, {size} {}", if count == 1.0 { one } else { many }, UNITS[unit])
-    }
-}
-
-impl AddAssign for Waste {
-    fn add_assign(&mut self, other: Self) {
-        self.count += other.count;
-        self.bytes += other.bytes;
-        self.ns = self.ns.into_iter().chain(other.ns).reduce(|a, b| a + b);
-        self.estimated |= other.estimated;
-    }
-}
-
-impl Part {
-    fn place(&self) -> Place {
-        let Origin { location, address, .. } = &*self.origin;
-        (location.clone(), address.clone().filter(|_| location.is_none()))
-    }
-}
-
-fn total(parts: &[Part]) -> Waste {
-    let mut total = Waste::default();
-    parts.iter().for_each(|part| total += part.waste);
-    total
-}
-
-fn by_place(parts: impl IntoIterator<Item = Part>) -> impl Iterator<Item = Vec<Part>> {
-    let mut places = BTreeMap::<Place, Vec<Part>>::new();
-    parts.into_iter().for_each(|part| places.entry(part.place()).or_default().push(part));
-    places.into_values()
 }
 
 /// Whether the program could avoid the copy.
-fn is_the_programs(copy: &HostCopy) -> bool {
+pub fn is_the_programs(copy: &HostCopy) -> bool {
     match copy.purpose {
         Purpose::Cuda => true,
         Purpose::OpenAcc(_) => copy.bytes >= MIN_OPENACC_BYTES,
@@ -128,18 +68,39 @@ fn is_the_programs(copy: &HostCopy) -> bool {
     }
 }
 
-impl Evidence<'_> {
-    fn waste(&self, copy: &HostCopy) -> Waste {
+impl<'a> Copies<'a> {
+    /// Gives nothing for a process that neither copied nor allocated.
+    pub fn of(trace: &'a Trace, sources: &'a Sources) -> Option<Self> {
+        let is_empty = trace.motion.copies.is_empty() && trace.motion.memory.is_empty();
+        let (repeats, redundancy) = Default::default();
+        (!is_empty).then(|| Self {
+            trace,
+            sources,
+            prices: Prices::new(trace),
+            repeats,
+            redundancy,
+        })
+    }
+
+    pub fn repeats(&self) -> &Repeats {
+        self.repeats.get_or_init(|| repeats::tally(self))
+    }
+
+    pub fn redundancy(&self) -> &Redundancy {
+        self.redundancy.get_or_init(|| redundancy::find(self))
+    }
+
+    pub fn waste(&self, copy: &HostCopy) -> Waste {
         Waste::one(copy.bytes, self.prices.of(copy.call, copy.bytes))
     }
 
-    fn matters(&self, waste: Waste) -> bool {
+    pub fn matters(&self, waste: Waste) -> bool {
         let last_ns = self.trace.calls.last().map_or(0, |call| call.time.end_ns);
         let run_ns = last_ns.saturating_sub(self.trace.process.start_ns) as f64;
         waste.bytes >= MIN_BYTES || waste.ns.is_some_and(|ns| ns >= MIN_SHARE * run_ns)
     }
 
-    fn part(&self, copy: &HostCopy, waste: Waste) -> Part {
+    pub fn part(&self, copy: &HostCopy, waste: Waste) -> Part {
         let origin = self.sources.origin(self.trace, copy.caller);
         let slot = copy.purpose.variable();
         let variable =
@@ -147,10 +108,9 @@ impl Evidence<'_> {
         Part { origin, variable, by_openacc: slot.is_some(), waste }
     }
 
-    /// The first part gives the finding's line.
-    fn finding(
+    /// Makes one finding of several parts. The first part gives the finding's line.
+    pub fn finding<R: Rule>(
         &self,
-        kind: &'static str,
         [title, evidence]: [String; 2],
         advice: Advice,
         parts: &[Part],
@@ -166,29 +126,23 @@ impl Evidence<'_> {
         names.sort_by(|a, b| b.1.total_cmp(&a.1));
         let names: Vec<_> = names.into_iter().map(|(name, _)| name).collect();
 
-        let (location, address) = first.place();
-        let mut others: Vec<_> = parts.iter().filter_map(|part| part.place().0).collect();
+        let (location, address) = first.call_site();
+        let mut others: Vec<_> = parts.iter().filter_map(|part| part.call_site().0).collect();
         others.retain(|other| Some(other) != location.as_ref());
         others.sort();
         others.dedup();
+        let subject = names.first().map_or(Subject::Line, |&name| Subject::Variable(name.into()));
+        let dialect = if first.by_openacc { 1 + usize::from(first.origin.is_fortran()) } else { 0 };
+        let title = title + &listed(&names);
         Finding {
-            kind,
-            process: self.trace.number,
-            kernel: None,
-            short_kernel: String::new(),
-            variable: names.first().map(|&name| name.into()),
             location,
             other_locations: others,
             address,
-            title: title + &listed(&names),
-            evidence,
-            advice: advice
-                [if first.by_openacc { 1 + usize::from(first.origin.is_fortran()) } else { 0 }]
-            .into(),
             saving_ns: waste.ns.map(|ns| ns as u64),
             estimated: waste.estimated,
-            // Ranks findings without times: a byte on the bus takes about as long as a cycle does.
+            // A byte on the bus takes about as long as a cycle does.
             wasted_cycles: waste.bytes,
+            ..Finding::new::<R>(self.trace.number, subject, title, evidence, advice[dialect])
         }
     }
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::launch_bound::BriefGaps;
-use super::small_grid;
+use super::brief_gaps::BriefGaps;
 use crate::trace::{Call, Launch, Span, Spans, Trace, Transfer, untimed_total};
 
 /// The longest pause that one launch after another explains, from Python too.
@@ -164,6 +163,12 @@ fn add_untimed_gaps(timelines: &mut [Timeline], timed: &Spans) {
     }
 }
 
+/// Whether a launch has blocks for less than half of its device's multiprocessors.
+fn has_small_grid(trace: &Trace, launch: &Launch) -> bool {
+    let blocks = trace.setup(launch).shape.blocks();
+    trace.multiprocessors(launch).is_some_and(|available| blocks < available.div_ceil(2).into())
+}
+
 fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: &[Work]) {
     // By process and device: how far its launches reach, and the last one if it began alone.
     let mut devices = FxHashMap::<_, (u64, Option<&'a Launch>)>::default();
@@ -173,7 +178,7 @@ fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: &[Work]) {
         let (reached_ns, last) = devices.entry((next.owner, launch.device())).or_default();
         let is_clear = *reached_ns <= next.time.start_ns;
         timeline.lone_launches.extend(last.filter(|_| is_clear));
-        *last = (is_clear && small_grid::is_small(timeline.trace, launch)).then_some(launch);
+        *last = (is_clear && has_small_grid(timeline.trace, launch)).then_some(launch);
         *reached_ns = next.time.end_ns.max(*reached_ns);
     }
     for ((owner, _), (_, last)) in devices {

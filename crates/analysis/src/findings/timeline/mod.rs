@@ -1,89 +1,67 @@
-//! Findings about when things ran, not about what is inside kernels.
+//! What the rules about when things ran share: the gaps in the GPU's work, and the least saving
+//! that is worth reporting.
 
+mod brief_gaps;
 mod gaps;
-mod gpu_idle;
-mod launch_bound;
-mod small_grid;
-mod starved_task;
 
-use self::gaps::Timeline;
-pub use self::gaps::has_all_work;
-use super::Finding;
+pub use self::gaps::{Gap, Timeline, timelines};
+use super::rule::Answer;
+use super::{Evidence, Finding, Subject};
 use crate::names::KernelName;
 use crate::trace::{Trace, covered};
 
-type Rule = for<'a> fn(&Timeline<'a>) -> Vec<Delay<'a>>;
+/// A saving below either of these is not worth a change to the program.
+const MIN_SAVING_NS: u64 = 10_000_000;
+const MIN_SHARE_OF_RUN: f64 = 0.05;
 
-const RULES: &[(&str, Rule)] = &[
-    ("gpu_idle", gpu_idle::find),
-    ("launch_bound", launch_bound::find),
-    ("small_grid", small_grid::find),
-    ("starved_task", starved_task::find),
-];
-
-/// Less than either of these is not worth a change to the program.
-pub const MIN_SAVING_NS: u64 = 10_000_000;
-pub const MIN_SHARE_OF_RUN: f64 = 0.05;
-
-const MAX_NAME_CHARS: usize = 20;
-
-/// What a rule reports about one process.
-#[derive(Default)]
-struct Delay<'a> {
-    kernel: Option<&'a KernelName>,
-    task: Option<String>,
-    title: String,
-    evidence: String,
-    advice: String,
-    saving_ns: u64,
-    /// Its evidence starts with a figure that rests on a storm's estimates.
-    estimated: bool,
+/// The least saving that is reported for a run of this length.
+pub fn least_saving_ns(run_ns: u64) -> u64 {
+    MIN_SAVING_NS.max((run_ns as f64 * MIN_SHARE_OF_RUN) as u64)
 }
 
-pub(super) fn find(traces: &[Trace], wall_ns: Option<u64>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for timeline in gaps::timelines(traces) {
-        let trace = timeline.trace;
-        let overhead_ns = covered(trace.overhead.clone());
-        let whole_ns = wall_ns.filter(|_| trace.annotations.captured.is_none());
-        let run_ns =
-            whole_ns.unwrap_or_else(|| covered(trace.recorded())).saturating_sub(overhead_ns);
-        let least_ns = MIN_SAVING_NS.max((run_ns as f64 * MIN_SHARE_OF_RUN) as u64);
-        for (kind, rule) in RULES {
-            let delays = rule(&timeline).into_iter().filter(|delay| delay.saving_ns >= least_ns);
-            findings.extend(delays.map(|delay| Finding {
-                kind,
-                process: trace.number,
-                kernel: delay.kernel.map(|name| name.demangled.clone()),
-                short_kernel: delay.kernel.map(|name| name.short.clone()).unwrap_or_default(),
-                variable: delay.task,
-                location: None,
-                other_locations: Vec::new(),
-                address: None,
-                title: delay.title,
-                evidence: delay.evidence,
-                advice: delay.advice,
-                saving_ns: Some(delay.saving_ns),
-                estimated: delay.estimated,
-                wasted_cycles: 0.0,
-            }));
-        }
+/// Keeps those of a process's findings that save enough of its run.
+pub fn significant(
+    evidence: &Evidence,
+    trace: &Trace,
+    findings: impl IntoIterator<Item = Finding>,
+) -> impl Iterator<Item = Finding> {
+    let overhead_ns = covered(trace.overhead.clone());
+    let whole_ns = evidence.wall_ns.filter(|_| trace.annotations.captured.is_none());
+    let run_ns = whole_ns.unwrap_or_else(|| covered(trace.recorded())).saturating_sub(overhead_ns);
+    findings.into_iter().filter(move |finding| finding.saving_ns >= Some(least_saving_ns(run_ns)))
+}
+
+/// Answers for a rule by running `find` on each process's timeline.
+pub fn check_each<Found: IntoIterator<Item = Finding>>(
+    evidence: &Evidence,
+    not_checked: Option<&'static str>,
+    find: impl Fn(&Timeline) -> Found,
+) -> Answer {
+    let timelines = evidence.timelines().iter();
+    let findings: Vec<_> =
+        timelines.flat_map(|it| significant(evidence, it.trace, find(it))).collect();
+    if findings.is_empty() && evidence.kernels.is_empty() {
+        return Answer::NotApplicable;
     }
-    findings
+    Answer::new(findings, not_checked)
 }
 
-/// One of the program's names, short enough for a heading.
-pub fn quoted(name: &str) -> String {
-    match name.char_indices().nth(MAX_NAME_CHARS) {
-        Some((end, _)) => format!("`{}…`", &name[..end]),
-        None => format!("`{name}`"),
-    }
+/// Why the durations of the GPU's work are not known, if they are not.
+pub fn why_untimed(evidence: &Evidence) -> Option<&'static str> {
+    let has_times = evidence.any_process(|trace| trace.device_spans().next().is_some());
+    (!has_times).then_some("there are no GPU times")
 }
 
-pub fn percent(part_ns: u64, whole_ns: u64) -> String {
-    format!("{:.0}%", 100.0 * part_ns as f64 / whole_ns.max(1) as f64)
+/// Why the gaps between the GPU's work are not known, if they are not.
+pub fn why_gaps_are_unknown(evidence: &Evidence) -> Option<&'static str> {
+    let lacks_work = || evidence.any_process(|trace| !gaps::has_all_work(trace));
+    why_untimed(evidence).or_else(|| lacks_work().then_some("some GPU work has no times"))
 }
 
-fn total(times_ns: impl IntoIterator<Item = u64>) -> u64 {
+pub fn kernel_subject(name: &KernelName) -> Subject {
+    Subject::Kernel { name: name.demangled.clone(), short_name: name.short.clone() }
+}
+
+pub fn total(times_ns: impl IntoIterator<Item = u64>) -> u64 {
     times_ns.into_iter().fold(0, u64::saturating_add)
 }

@@ -1,10 +1,13 @@
 //! The stage of a pipeline that holds the others up.
 
-use super::gaps::Timeline;
-use super::{Delay, percent, quoted};
 use crate::annotations::tasks::{State, Task};
+use crate::findings::rule::{Answer, Rule};
+use crate::findings::text::{percent, quoted};
+use crate::findings::timeline::significant;
+use crate::findings::{Evidence, Finding, Subject};
+use crate::trace::Trace;
 
-/// Of the time from the stage's first item to its last.
+/// The least busy share of the time from the stage's first item to its last.
 const MIN_BUSY_SHARE: f64 = 0.7;
 /// If another stage has more than this share of its load, the pipeline is as good as balanced.
 const MAX_RIVAL_SHARE: f64 = 0.75;
@@ -14,11 +17,24 @@ fn load_ns(task: &Task) -> u64 {
     task.time_ns(State::Executing) / task.threads
 }
 
-pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
-    bottleneck(&timeline.trace.tasks).into_iter().collect()
+pub struct StarvedTask;
+
+impl Rule for StarvedTask {
+    const KIND: &str = "starved_task";
+    const TOPIC: &str = "the balance of tasks";
+    const METRICS: &[&str] = &[];
+
+    fn check(evidence: &Evidence) -> Answer {
+        if !evidence.any_process(|trace| !trace.tasks.is_empty()) {
+            return Answer::NotApplicable;
+        }
+        let found = |trace| significant(evidence, trace, bottleneck(trace));
+        Answer::new(evidence.traces.iter().flat_map(found).collect(), None)
+    }
 }
 
-fn bottleneck(tasks: &[Task]) -> Option<Delay<'static>> {
+fn bottleneck(trace: &Trace) -> Option<Finding> {
+    let tasks = &trace.tasks;
     let slow = tasks.iter().max_by_key(|task| load_ns(task))?;
     let (work, load) = (slow.work?, load_ns(slow));
     // A stage before the slow one may be done by the time that one starts, but not before it exists.
@@ -45,18 +61,17 @@ fn bottleneck(tasks: &[Task]) -> Option<Delay<'static>> {
     };
     let queue = slow.longest_queue().filter(|&size| size > 1);
     let queue = queue.map(|size| format!(", with up to {size} items queued")).unwrap_or_default();
-    Some(Delay {
-        task: Some(slow.name.clone()),
-        title: format!("Task {} holds up its pipeline", quoted(&slow.name)),
-        evidence: effect,
-        advice: format!(
-            "`{}` is busy {} of the time{queue}. Give it more threads than its {}, make it faster, \
-             or move part of its work to another stage.",
-            slow.name,
-            percent(load, work.duration_ns()),
-            slow.threads
-        ),
-        saving_ns: load - rival_ns,
-        ..Delay::default()
+    let title = format!("Task {} holds up its pipeline", quoted(&slow.name));
+    let advice = format!(
+        "`{}` is busy {} of the time{queue}. Give it more threads than its {}, make it faster, or \
+         move part of its work to another stage.",
+        slow.name,
+        percent(load, work.duration_ns()),
+        slow.threads
+    );
+    let subject = Subject::Task(slow.name.clone());
+    Some(Finding {
+        saving_ns: Some(load - rival_ns),
+        ..Finding::new::<StarvedTask>(trace.number, subject, title, effect, advice)
     })
 }

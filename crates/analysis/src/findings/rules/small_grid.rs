@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use warplens_record::{NameId, Shape};
 
-use super::Delay;
-use super::gaps::Timeline;
+use crate::findings::rule::{Answer, Rule};
+use crate::findings::timeline::{self, Timeline, kernel_subject};
+use crate::findings::{Evidence, Finding};
 use crate::kernel::TrueDurations;
-use crate::trace::{Launch, Setup, Trace};
+use crate::trace::{Setup, Trace};
 
 /// A shorter kernel is mostly the cost of starting it, which more blocks do not lower.
 const MIN_DURATION_NS: u64 = 20_000;
@@ -18,12 +19,19 @@ const WORST_PROBE_SLOWDOWN: u64 = 10;
 const ADVICE: &str = "A block runs on one multiprocessor, so the others idle. Split the work into \
     more blocks, batch several inputs in one launch, or run launches side by side in streams.";
 
-pub fn is_small(trace: &Trace, launch: &Launch) -> bool {
-    let blocks = trace.setup(launch).shape.blocks();
-    trace.multiprocessors(launch).is_some_and(|available| blocks < available.div_ceil(2).into())
+pub struct SmallGrid;
+
+impl Rule for SmallGrid {
+    const KIND: &str = "small_grid";
+    const TOPIC: &str = "grid sizes";
+    const METRICS: &[&str] = &[];
+
+    fn check(evidence: &Evidence) -> Answer {
+        timeline::check_each(evidence, timeline::why_untimed(evidence), find)
+    }
 }
 
-pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
+fn find(timeline: &Timeline) -> Vec<Finding> {
     if timeline.lone_launches.is_empty() {
         return Vec::new();
     }
@@ -50,15 +58,15 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
         *total_ns = total_ns.saturating_add((saving_ns as f64 * weight) as u64);
         *worst = (saving_ns, blocks, available).max(*worst);
     }
-    let delay = |(saving_ns, (_, blocks, available), name)| Delay {
-        kernel: Some(name),
-        title: "Small grid".into(),
-        evidence: format!("blocks for {blocks} of {available} multiprocessors"),
-        advice: ADVICE.into(),
-        saving_ns,
-        ..Delay::default()
+    let finding = |(saving_ns, (_, blocks, available), name)| {
+        let subject = kernel_subject(name);
+        let evidence = format!("blocks for {blocks} of {available} multiprocessors");
+        Finding {
+            saving_ns: Some(saving_ns),
+            ..Finding::new::<SmallGrid>(trace.number, subject, "Small grid", evidence, ADVICE)
+        }
     };
-    kernels.into_values().map(delay).collect()
+    kernels.into_values().map(finding).collect()
 }
 
 type Kind = (Option<NameId>, Shape);

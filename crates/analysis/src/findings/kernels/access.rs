@@ -1,6 +1,7 @@
 //! Finds memory accesses that take more transactions than they need.
 
-use super::{Problem, ratio};
+use super::Problem;
+use crate::findings::text::ratio;
 use crate::kernel::{Metrics, Tally};
 
 /// The counts of one load or store, or the sum of several.
@@ -11,19 +12,20 @@ pub struct Access {
     pub ideal: f64,
 }
 
-pub struct AccessRule {
-    /// With `unit`, spells the metrics: `global` and `sectors` give `global_load_sectors`.
+/// Says which accesses of one memory space are bad, and what to tell the user about them.
+pub struct AccessPattern {
+    /// The space and the unit spell a metric: `global` and `sectors` give `global_load_sectors`.
     pub space: &'static str,
     pub unit: &'static str,
     pub cycles_per_unit: f64,
     pub is_bad: fn(&Access) -> bool,
-    /// For "load" or "store".
+    /// Gives the title for the operation "load" or "store".
     pub title: fn(&str) -> String,
     pub advice: &'static str,
 }
 
-impl AccessRule {
-    /// One problem for each line's bad loads, and one for its bad stores.
+impl AccessPattern {
+    /// Finds one problem for each line's bad loads, and one for its bad stores.
     pub fn find(&self, metrics: &Metrics) -> Vec<Problem> {
         let mut problems = Vec::new();
         for (location, tally) in &metrics.lines {

@@ -7,21 +7,23 @@ use std::collections::BTreeMap;
 
 use warplens_record::MPI_DOMAIN;
 
-use super::Finding;
-use super::timeline::{MIN_SAVING_NS, MIN_SHARE_OF_RUN, percent, quoted};
 use crate::annotations::mpi;
+use crate::findings::rule::{Answer, Rule};
+use crate::findings::text::{percent, quoted};
+use crate::findings::timeline::least_saving_ns;
+use crate::findings::{Evidence, Finding, Subject};
 use crate::trace::{Span, Trace, covered};
 
-/// Of the slowest rank's lead over the median one: what makes another rank as slow.
+/// A rank counts as slow too if it has this share of the slowest one's lead over the median.
 const AS_SLOW_SHARE: f64 = 0.75;
 
 struct Load<'a> {
     rank: u32,
     trace: &'a Trace,
-    /// From the end of `MPI_Init` to the start of `MPI_Finalize`, while capture was on.
+    /// The time from the end of `MPI_Init` to the start of `MPI_Finalize`, while capture was on.
     run_ns: u64,
     busy_ns: u64,
-    /// In MPI, with `MPI_Finalize` and without `MPI_Init`.
+    /// The time in MPI, with `MPI_Finalize` and without `MPI_Init`.
     waiting_ns: u64,
 }
 
@@ -49,7 +51,25 @@ impl<'a> Load<'a> {
     }
 }
 
-pub(super) fn find(traces: &[Trace]) -> Option<Finding> {
+pub struct SlowRank;
+
+impl Rule for SlowRank {
+    const KIND: &str = "slow_rank";
+    const TOPIC: &str = "the balance of ranks";
+    const METRICS: &[&str] = &[];
+
+    fn check(evidence: &Evidence) -> Answer {
+        if evidence.traces.iter().filter(|trace| trace.process.rank.is_some()).count() < 2 {
+            return Answer::NotApplicable;
+        }
+        if !evidence.any_process(|trace| mpi::mpi_calls(trace).next().is_some()) {
+            return Answer::NotChecked("no MPI call was recorded");
+        }
+        Answer::new(Vec::from_iter(find(evidence.traces)), None)
+    }
+}
+
+fn find(traces: &[Trace]) -> Option<Finding> {
     let ranks = mpi::by_rank(traces);
     let last_ns = (ranks.len() > 1).then(|| mpi::last_event_ns(traces))?;
     let longest = |(rank, traces): (u32, Vec<_>)| {
@@ -65,8 +85,7 @@ pub(super) fn find(traces: &[Trace]) -> Option<Finding> {
 
     let waiting_ns = mean(others, |load| load.waiting_ns);
     let saving_ns = (slowest.busy_ns - mean(&loads, |load| load.busy_ns)).min(waiting_ns);
-    let least_ns = MIN_SAVING_NS.max((slowest.run_ns as f64 * MIN_SHARE_OF_RUN) as u64);
-    if saving_ns.min(lead_ns) < least_ns {
+    if saving_ns.min(lead_ns) < least_saving_ns(slowest.run_ns) {
         return None;
     }
     let mut numbers: Vec<_> = slow.iter().map(|load| load.rank).collect();
@@ -77,21 +96,19 @@ pub(super) fn find(traces: &[Trace]) -> Option<Finding> {
         || "NVTX ranges would show where".into(),
         |range| format!("most of the difference is in range {}", quoted(range)),
     );
+    let title = format!("The others wait for {name}");
+    let evidence = format!("{} of their time is in MPI", percent(waiting_ns, whole_ns));
+    let advice = format!(
+        "Outside MPI, rank {} is busy for {} of the run and the median one for {}; {place}. Spread \
+         its work over the others, or check its host and GPU.",
+        slowest.rank,
+        percent(slowest.busy_ns, slowest.run_ns),
+        percent(median.busy_ns, slowest.run_ns),
+    );
+    let (process, subject) = (slowest.trace.number, Subject::Rank(name));
     Some(Finding {
-        kind: "slow_rank",
-        process: slowest.trace.number,
-        title: format!("The others wait for {name}"),
-        evidence: format!("{} of their time is in MPI", percent(waiting_ns, whole_ns)),
-        advice: format!(
-            "Outside MPI, rank {} is busy for {} of the run and the median one for {}; {place}. \
-             Spread its work over the others, or check its host and GPU.",
-            slowest.rank,
-            percent(slowest.busy_ns, slowest.run_ns),
-            percent(median.busy_ns, slowest.run_ns),
-        ),
-        variable: Some(name),
         saving_ns: Some(saving_ns),
-        ..Finding::default()
+        ..Finding::new::<SlowRank>(process, subject, title, evidence, advice)
     })
 }
 

@@ -1,4 +1,4 @@
-//! The same bytes again, or a round trip with no change on the host in between.
+//! Adds up the verdicts on a process's copies into the waste that one change would remove.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,22 +6,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use warplens_record::Direction;
 use warplens_record::data::{CallerId, CopyId, HostCopy, Purpose};
 
-use super::repeated_allocation::Repeats;
 use super::verdict::{Buffer, Verdict, judge};
-use super::{Advice, Evidence, Part, Place, Waste, total};
-use crate::findings::Finding;
+use super::{CallSite, Copies, Part, Waste};
 
-const ADVICE: Advice = [
-    "These copies carry bytes that the other side has or had. Keep the data on the device: call \
-     `cudaMemcpy` once, outside the loop, and copy back only what the host reads. To reset a buffer \
-     that kernels overwrite, copy from a spare one on the device.",
-    "The host does not change the data between these copies. Keep it on the device: put \
-     `#pragma acc data copy(...)` around the loop that reaches these lines, and use \
-     `#pragma acc update self(...)` only where the host reads it.",
-    "The host does not change the data between these copies. Keep it on the device: put \
-     `!$acc data copy(...)` and `!$acc end data` around the loop that reaches these lines, and use \
-     `!$acc update self(...)` only where the host reads it.",
-];
+pub struct Redundancy {
+    /// The redundant copies, in groups that have the same fix. Uploads come first in each.
+    pub groups: Vec<Vec<Part>>,
+    /// The buffers most of whose copies are in a group.
+    pub mostly_redundant: FxHashSet<Buffer>,
+}
 
 /// One buffer's copies in one direction from one caller. Its hashed ones speak for the rest.
 struct Series<'a> {
@@ -61,7 +54,7 @@ impl Series<'_> {
     }
 }
 
-fn series<'a>(evidence: &Evidence, history: &[(&'a HostCopy, Verdict)]) -> Vec<Series<'a>> {
+fn series<'a>(process: &Copies, history: &[(&'a HostCopy, Verdict)]) -> Vec<Series<'a>> {
     let mut all = BTreeMap::new();
     for &(copy, verdict) in history {
         let key = (copy.direction == Direction::ToHost, copy.caller);
@@ -75,8 +68,8 @@ fn series<'a>(evidence: &Evidence, history: &[(&'a HostCopy, Verdict)]) -> Vec<S
         });
         series.last = copy.id;
         match verdict {
-            Verdict::Redundant => series.redundant += evidence.waste(copy),
-            Verdict::Unknown => series.unknown += evidence.waste(copy),
+            Verdict::Redundant => series.redundant += process.waste(copy),
+            Verdict::Unknown => series.unknown += process.waste(copy),
             Verdict::Changed => series.changed += 1.0,
             Verdict::Needed => series.needed += 1.0,
             Verdict::Exempt => {}
@@ -85,17 +78,17 @@ fn series<'a>(evidence: &Evidence, history: &[(&'a HostCopy, Verdict)]) -> Vec<S
     all.into_values().collect()
 }
 
-/// Also gives the buffers most of whose copies are in a finding.
-pub(super) fn find(evidence: &Evidence, repeats: &Repeats) -> (Vec<Finding>, FxHashSet<Buffer>) {
+pub fn find(process: &Copies) -> Redundancy {
+    let repeats = process.repeats();
     let mut copied = FxHashMap::<Option<CallerId>, f64>::default();
-    for copy in &evidence.trace.motion.copies {
+    for copy in &process.trace.motion.copies {
         *copied.entry(copy.caller).or_default() += copy.bytes as f64;
     }
     let mut mostly_redundant = FxHashSet::default();
     // Variables that are copied on the same lines have the same fix.
-    let mut by_places = BTreeMap::<BTreeSet<Place>, Vec<(bool, Part)>>::new();
-    for (buffer, history) in judge(&evidence.trace.motion) {
-        let all = series(evidence, &history);
+    let mut by_sites = BTreeMap::<BTreeSet<CallSite>, Vec<(bool, Part)>>::new();
+    for (buffer, history) in judge(&process.trace.motion) {
+        let all = series(process, &history);
         let mut parts = Vec::new();
         for series in &all {
             // A data region would lose what the host writes in the same loop.
@@ -114,25 +107,22 @@ pub(super) fn find(evidence: &Evidence, repeats: &Repeats) -> (Vec<Finding>, FxH
         }
         let mut sum = Waste::default();
         parts.iter().for_each(|&(_, waste)| sum += waste);
-        if sum.count == 0.0 || !evidence.matters(sum) {
+        if sum.count == 0.0 || !process.matters(sum) {
             continue;
         }
         if 2.0 * sum.count >= history.len() as f64 {
             mostly_redundant.insert(buffer);
         }
-        let part = |(series, waste): (&Series, _)| {
-            (series.is_upload(), evidence.part(series.first, waste))
-        };
+        let part =
+            |(series, waste): (&Series, _)| (series.is_upload(), process.part(series.first, waste));
         let parts: Vec<_> = parts.into_iter().map(part).collect();
-        let places = parts.iter().map(|(_, part)| part.place()).collect();
-        by_places.entry(places).or_default().extend(parts);
+        let sites = parts.iter().map(|(_, part)| part.call_site()).collect();
+        by_sites.entry(sites).or_default().extend(parts);
     }
 
-    let finding = |mut parts: Vec<(bool, Part)>| {
-        parts.sort_by_key(|(is_upload, part)| (!is_upload, part.place()));
-        let parts: Vec<_> = parts.into_iter().map(|(_, part)| part).collect();
-        let text = ["Redundant copies".into(), total(&parts).spelt("copy", "copies")];
-        evidence.finding("redundant_copy", text, ADVICE, &parts)
+    let group = |mut parts: Vec<(bool, Part)>| {
+        parts.sort_by_key(|(is_upload, part)| (!is_upload, part.call_site()));
+        parts.into_iter().map(|(_, part)| part).collect()
     };
-    (by_places.into_values().map(finding).collect(), mostly_redundant)
+    Redundancy { groups: by_sites.into_values().map(group).collect(), mostly_redundant }
 }

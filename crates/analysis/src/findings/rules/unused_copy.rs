@@ -6,9 +6,10 @@ use rustc_hash::FxHashMap;
 use warplens_record::data::{Change, HostCopy};
 use warplens_record::{CallId, Direction, Exit};
 
-use super::{Advice, Evidence, Waste, by_place, is_the_programs, total};
 use crate::annotations::mpi::mpi_calls;
-use crate::findings::Finding;
+use crate::findings::copies::{self, Advice, Copies, Waste, by_call_site, is_the_programs, total};
+use crate::findings::rule::{Answer, Rule};
+use crate::findings::{Evidence, Finding};
 use crate::trace::Trace;
 
 const ADVICE: Advice = [
@@ -24,9 +25,29 @@ const ADVICE: Advice = [
 const READERS: [&str; 5] =
     ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuFabricCpy", "cuMemBatchDecompress"];
 
+pub struct UnusedCopy;
+
+impl Rule for UnusedCopy {
+    const KIND: &str = "unused_copy";
+    const TOPIC: &str = "unused uploads";
+    const METRICS: &[&str] = &[];
+
+    fn check(evidence: &Evidence) -> Answer {
+        let why_unknown = |trace| why_use_is_unknown(trace, evidence.exit);
+        let mut copying = evidence.traces.iter().filter(|trace| !trace.motion.copies.is_empty());
+        copies::check_each(evidence, copying.find_map(why_unknown), |process| {
+            if why_use_is_unknown(process.trace, evidence.exit).is_none() {
+                find(process)
+            } else {
+                Vec::new()
+            }
+        })
+    }
+}
+
 /// The evidence is that nothing read an upload. So the recording must show all that could have, in a
 /// run that went as its author meant it to.
-pub fn why_use_is_unknown(trace: &Trace, exit: Option<Exit>) -> Option<&'static str> {
+fn why_use_is_unknown(trace: &Trace, exit: Option<Exit>) -> Option<&'static str> {
     let has_failed = trace.has_failed || exit.is_some_and(|exit| exit != Exit::Code(0));
     if has_failed || trace.end_ns.is_none() || trace.refused_launches > 0 {
         Some("the run failed")
@@ -39,22 +60,22 @@ pub fn why_use_is_unknown(trace: &Trace, exit: Option<Exit>) -> Option<&'static 
     }
 }
 
-pub(super) fn find(evidence: &Evidence) -> Vec<Finding> {
+fn find(process: &Copies) -> Vec<Finding> {
     let mut tallies = FxHashMap::<_, (&HostCopy, Waste)>::default();
-    for copy in unused(evidence) {
+    for copy in unused(process) {
         let tally = tallies.entry((copy.caller, copy.purpose)).or_insert((copy, Waste::default()));
-        tally.1 += evidence.waste(copy);
+        tally.1 += process.waste(copy);
     }
-    let tallies = tallies.into_values().filter(|&(_, waste)| evidence.matters(waste));
+    let tallies = tallies.into_values().filter(|&(_, waste)| process.matters(waste));
     let finding = |parts: Vec<_>| {
         let text = ["Unused upload".into(), total(&parts).spelt("copy", "copies")];
-        evidence.finding("unused_copy", text, ADVICE, &parts)
+        process.finding::<UnusedCopy>(text, ADVICE, &parts)
     };
-    by_place(tallies.map(|(copy, waste)| evidence.part(copy, waste))).map(finding).collect()
+    by_call_site(tallies.map(|(copy, waste)| process.part(copy, waste))).map(finding).collect()
 }
 
-fn unused<'a>(evidence: &Evidence<'a>) -> Vec<&'a HostCopy> {
-    let (trace, motion) = (evidence.trace, &evidence.trace.motion);
+fn unused<'a>(process: &Copies<'a>) -> Vec<&'a HostCopy> {
+    let (trace, motion) = (process.trace, &process.trace.motion);
     let uploads = motion.copies.iter().filter(|copy| copy.direction == Direction::ToDevice);
     let uploads: FxHashMap<CallId, _> = uploads.filter_map(|it| Some((it.call?, it))).collect();
     if uploads.is_empty() {
@@ -77,7 +98,7 @@ fn unused<'a>(evidence: &Evidence<'a>) -> Vec<&'a HostCopy> {
         }
         if let Some(&copy) = uploads.get(&call.id) {
             discard(&mut unread, copy.device, copy.bytes);
-            if is_the_programs(copy) && !evidence.prices.overlaps_a_kernel(call.id) {
+            if is_the_programs(copy) && !process.prices.overlaps_a_kernel(call.id) {
                 unread.insert(copy.device, copy);
             }
         } else if let Some(change) = changes.get(&call.id) {

@@ -1,15 +1,28 @@
 //! Warps whose lanes keep parting ways, so that many of them idle.
 
-use super::{Problem, ratio};
 use crate::cost;
+use crate::findings::Evidence;
+use crate::findings::kernels::{self, Problem};
+use crate::findings::rule::{Answer, Rule};
+use crate::findings::text::ratio;
 use crate::kernel::{Kernel, Metrics};
 
 const MIN_IDLE_LANES: f64 = 0.2;
 /// A boundary check or an early exit splits a warp once.
 const MIN_SPLITS_PER_WARP: f64 = 2.0;
 
-pub(super) fn find(kernel: &Kernel, metrics: &Metrics) -> Vec<Problem> {
-    worst_branch(kernel, metrics).into_iter().collect()
+pub struct Divergence;
+
+impl Rule for Divergence {
+    const KIND: &str = "divergence";
+    const TOPIC: &str = "divergence";
+    const METRICS: &[&str] = &["divergent_branches", "thread_instructions"];
+
+    fn check(evidence: &Evidence) -> Answer {
+        kernels::check_each::<Self>(evidence, |kernel, metrics| {
+            Vec::from_iter(worst_branch(kernel, metrics))
+        })
+    }
 }
 
 fn worst_branch(kernel: &Kernel, metrics: &Metrics) -> Option<Problem> {

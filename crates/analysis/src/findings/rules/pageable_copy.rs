@@ -1,11 +1,12 @@
 //! Large copies of pageable memory, which the driver must pass through a buffer of its own.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use warplens_record::data::HostCopy;
 
-use super::verdict::{Buffer, buffer};
-use super::{Advice, Evidence, Waste, by_place, is_the_programs, total};
-use crate::findings::Finding;
+use crate::findings::copies::verdict::buffer;
+use crate::findings::copies::{self, Advice, Copies, Waste, by_call_site, is_the_programs, total};
+use crate::findings::rule::{Answer, Rule};
+use crate::findings::{Evidence, Finding};
 
 const ADVICE: Advice = [
     "The driver stages pageable memory, which is slow and cannot overlap with kernels. Allocate the \
@@ -20,25 +21,39 @@ const ADVICE: Advice = [
 const MIN_COPY_BYTES: u64 = 64 << 10;
 const MIN_TOTAL_BYTES: f64 = (4 << 20) as f64;
 const MIN_SAVING_NS: f64 = 1e6;
-/// About what it takes to save that much.
+/// Without times, it takes about this many bytes to save `MIN_SAVING_NS`.
 const MIN_UNTIMED_BYTES: f64 = (16 << 20) as f64;
 /// Pinned copies of this size show the bus's speed.
 const MIN_MEASURED_BYTES: u64 = 4 << 20;
-/// Of PCIe 4.0 with 16 lanes, for a program that makes none.
+/// The speed of PCIe 4.0 with 16 lanes is assumed for a program that makes no such pinned copy.
 const ASSUMED_BYTES_PER_NS: f64 = 25.0;
 
-pub(super) fn find(evidence: &Evidence, redundant: &FxHashSet<Buffer>) -> Vec<Finding> {
-    let copies = || evidence.trace.motion.copies.iter();
+pub struct PageableCopy;
+
+impl Rule for PageableCopy {
+    const KIND: &str = "pageable_copy";
+    const TOPIC: &str = "pageable copies";
+    const METRICS: &[&str] = &[];
+
+    fn check(evidence: &Evidence) -> Answer {
+        copies::check_each(evidence, None, find)
+    }
+}
+
+fn find(process: &Copies) -> Vec<Finding> {
+    // Copies that should not be made at all need no pinning.
+    let redundant = &process.redundancy().mostly_redundant;
+    let copies = || process.trace.motion.copies.iter();
     let pinned = copies().filter(|copy| !copy.is_pageable && copy.bytes >= MIN_MEASURED_BYTES);
     let speeds = pinned.filter_map(|copy| {
-        Some(copy.bytes as f64 / evidence.prices.on_device(copy.call?).filter(|&ns| ns > 0)? as f64)
+        Some(copy.bytes as f64 / process.prices.on_device(copy.call?).filter(|&ns| ns > 0)? as f64)
     });
     let bytes_per_ns = speeds.reduce(f64::max).unwrap_or(ASSUMED_BYTES_PER_NS);
 
     let mut tallies = FxHashMap::<_, (&HostCopy, Waste)>::default();
     for copy in copies().filter(|copy| copy.is_pageable && copy.bytes >= MIN_COPY_BYTES) {
         if is_the_programs(copy) && !redundant.contains(&buffer(copy)) {
-            let mut waste = evidence.waste(copy);
+            let mut waste = process.waste(copy);
             waste.ns = waste.ns.map(|ns| (ns - waste.bytes / bytes_per_ns).max(0.0));
             tallies.entry((copy.caller, copy.purpose)).or_insert((copy, Waste::default())).1 +=
                 waste;
@@ -50,7 +65,7 @@ pub(super) fn find(evidence: &Evidence, redundant: &FxHashSet<Buffer>) -> Vec<Fi
     });
     let finding = |parts: Vec<_>| {
         let text = ["Pageable copies".into(), total(&parts).spelt("copy", "copies")];
-        evidence.finding("pageable_copy", text, ADVICE, &parts)
+        process.finding::<PageableCopy>(text, ADVICE, &parts)
     };
-    by_place(tallies.map(|(copy, waste)| evidence.part(copy, waste))).map(finding).collect()
+    by_call_site(tallies.map(|(copy, waste)| process.part(copy, waste))).map(finding).collect()
 }

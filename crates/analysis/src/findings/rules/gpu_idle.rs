@@ -5,13 +5,15 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use warplens_record::{MPI_DOMAIN, NameId};
 
-use super::gaps::{Gap, Timeline};
-use super::{Delay, percent, quoted, total};
 use crate::annotations::Innermost;
+use crate::findings::rule::{Answer, Rule};
+use crate::findings::text::{percent, quoted};
+use crate::findings::timeline::{self, Gap, Timeline, total};
+use crate::findings::{Evidence, Finding, Subject};
 use crate::trace::{Span, Spans, Trace, clipped};
 
 const MIN_IDLE_NS: u64 = 50_000_000;
-/// Of the time from the GPU's first work to its last.
+/// The least idle share of the time from the GPU's first work to its last.
 const MIN_IDLE_SHARE: f64 = 0.3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,17 +24,29 @@ enum Cause {
     OwnCode,
 }
 
-pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
+pub struct GpuIdle;
+
+impl Rule for GpuIdle {
+    const KIND: &str = "gpu_idle";
+    const TOPIC: &str = "idle time";
+    const METRICS: &[&str] = &[];
+
+    fn check(evidence: &Evidence) -> Answer {
+        timeline::check_each(evidence, timeline::why_gaps_are_unknown(evidence), find)
+    }
+}
+
+fn find(timeline: &Timeline) -> Option<Finding> {
     let pauses = &timeline.pauses;
     let idle_ns = total(pauses.iter().map(|gap| gap.idle_ns));
     let whole_ns = total([idle_ns, timeline.brief.idle_ns, timeline.busy_ns]);
     if idle_ns < MIN_IDLE_NS || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
-        return Vec::new();
+        return None;
     }
     let trace = timeline.trace;
     let mut causes: Vec<_> = causes(trace, pauses).into_iter().collect();
     causes.sort_by_key(|&(_, time_ns)| Reverse(time_ns));
-    let Some(&(first, first_ns)) = causes.first() else { return Vec::new() };
+    let &(first, first_ns) = causes.first()?;
     let name = |cause| match cause {
         Cause::Call(name) => format!("`{}`", trace.names.text(name)),
         Cause::Range(label) => {
@@ -55,21 +69,15 @@ pub(super) fn find<'a>(timeline: &Timeline<'a>) -> Vec<Delay<'a>> {
         Cause::Range(_) => "Queue the GPU's next work before that, or move it to another thread.",
         Cause::OwnCode => "Queue the GPU's next work before that code; NVTX ranges would name it.",
     };
-    vec![Delay {
-        title: "Idle GPU".into(),
-        evidence: format!(
-            "{} of the time, while the host is mostly in {}",
-            percent(idle_ns, whole_ns),
-            name(first)
-        ),
-        advice: format!(
-            "Of the pauses the host spent {}. {fix}",
-            shares.collect::<Vec<_>>().join(", ")
-        ),
-        saving_ns: idle_ns,
+    let share = percent(idle_ns, whole_ns);
+    let evidence = format!("{share} of the time, while the host is mostly in {}", name(first));
+    let shares = shares.collect::<Vec<_>>().join(", ");
+    let advice = format!("Of the pauses the host spent {shares}. {fix}");
+    Some(Finding {
+        saving_ns: Some(idle_ns),
         estimated: !trace.untimed.is_empty(),
-        ..Delay::default()
-    }]
+        ..Finding::new::<GpuIdle>(trace.number, Subject::Device, "Idle GPU", evidence, advice)
+    })
 }
 
 /// What the thread that ended each pause did during it: driver calls first, then ranges.

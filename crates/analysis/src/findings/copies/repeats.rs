@@ -1,0 +1,51 @@
+//! Tallies, for each caller, the allocations that a block it had freed could have served.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use warplens_record::data::{CallerId, Change};
+
+use super::{Copies, MIN_OPENACC_BYTES, Waste};
+
+#[derive(Default)]
+pub struct Repeat {
+    pub by_openacc: bool,
+    pub waste: Waste,
+    /// The size and the cost of freeing, of each block that was freed and not yet allocated again.
+    spare: BTreeMap<u64, Vec<Option<u64>>>,
+}
+
+pub type Repeats = BTreeMap<Option<CallerId>, Repeat>;
+
+pub fn tally(process: &Copies) -> Repeats {
+    let mut repeats = Repeats::new();
+    let (mut live, mut last_caller) = (FxHashMap::default(), FxHashMap::default());
+    for change in &process.trace.motion.memory {
+        match change.change {
+            Change::Allocated { bytes, by_openacc: true, .. } if bytes < MIN_OPENACC_BYTES => {}
+            Change::Allocated { bytes, caller, by_openacc } => {
+                // One that was not unwound probably comes from where the last of its size did.
+                let caller = caller.or_else(|| *last_caller.get(&bytes)?);
+                last_caller.insert(bytes, caller);
+                live.insert(change.address, (caller, bytes));
+                let repeat = repeats.entry(caller).or_default();
+                repeat.by_openacc = by_openacc;
+                if let Some((&size, frees)) = repeat.spare.range_mut(bytes..).next() {
+                    let (free_ns, is_last) = (frees.pop().flatten(), frees.is_empty());
+                    let ns = process.prices.of(Some(change.call), bytes);
+                    repeat.waste += Waste::one(bytes, ns.map(|ns| ns + free_ns.unwrap_or(0)));
+                    if is_last {
+                        repeat.spare.remove(&size);
+                    }
+                }
+            }
+            Change::Freed => {
+                let Some((caller, bytes)) = live.remove(&change.address) else { continue };
+                let frees = repeats.entry(caller).or_default().spare.entry(bytes).or_default();
+                frees.push(process.prices.of(Some(change.call), bytes));
+            }
+            Change::Filled { .. } => {}
+        }
+    }
+    repeats
+}

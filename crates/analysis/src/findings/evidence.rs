@@ -1,0 +1,58 @@
+//! What rules read: the recording, and the results of the passes that several of them need.
+
+use std::cell::OnceCell;
+
+use warplens_record::{Exit, Manifest};
+
+use super::copies::Copies;
+use super::timeline::{self, Timeline};
+use crate::kernel::Kernel;
+use crate::motion::Sources;
+use crate::trace::Trace;
+
+/// A shared pass runs when the first rule asks for its result, and never again.
+pub struct Evidence<'a> {
+    pub traces: &'a [Trace],
+    pub kernels: &'a [Kernel],
+    /// The length of the whole run. It is absent, like `exit`, if the run was not seen to end.
+    pub wall_ns: Option<u64>,
+    pub exit: Option<Exit>,
+    sources: &'a Sources,
+    timelines: OnceCell<Vec<Timeline<'a>>>,
+    copies: OnceCell<Vec<Copies<'a>>>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(
+        traces: &'a [Trace],
+        kernels: &'a [Kernel],
+        sources: &'a Sources,
+        manifest: Option<&Manifest>,
+    ) -> Self {
+        Self {
+            traces,
+            kernels,
+            wall_ns: manifest.and_then(|manifest| manifest.wall_ns),
+            exit: manifest.and_then(|manifest| manifest.exit),
+            sources,
+            timelines: OnceCell::new(),
+            copies: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn any_process(&self, has: impl Fn(&Trace) -> bool) -> bool {
+        self.traces.iter().any(has)
+    }
+
+    /// The gaps in the GPU's work, for each process.
+    pub(super) fn timelines(&self) -> &[Timeline<'a>] {
+        self.timelines.get_or_init(|| timeline::timelines(self.traces))
+    }
+
+    /// The copies and allocations of each process that made any.
+    pub(super) fn copies(&self) -> &[Copies<'a>] {
+        self.copies.get_or_init(|| {
+            self.traces.iter().filter_map(|trace| Copies::of(trace, self.sources)).collect()
+        })
+    }
+}

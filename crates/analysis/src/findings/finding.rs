@@ -1,0 +1,112 @@
+//! A finding, and what it is about.
+
+use serde::{Serialize, Serializer};
+
+use super::rule::Rule;
+use crate::source::Location;
+
+/// What a finding is about. It decides how the finding is headed in the report, matched by `diff`
+/// and shown on the timeline.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// A kernel, or the line in it that the finding's `location` gives.
+    Kernel { name: String, short_name: String },
+    /// The line of host code that the finding's `location`, or else its `address`, gives.
+    Line,
+    /// A variable that host code copies or allocates at the finding's `location`.
+    Variable(String),
+    /// A stage of a pipeline, by name.
+    Task(String),
+    /// One or more ranks, such as "rank 2". The finding concerns the whole job.
+    Rank(String),
+    /// The GPU that the finding's process uses.
+    Device,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub kind: &'static str,
+    pub process: u32,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub location: Option<Location>,
+    pub other_locations: Vec<Location>,
+    /// The address of a call that has no location, such as `app+0x11d3`.
+    pub address: Option<String>,
+    /// A heading, such as "Uncoalesced load".
+    pub title: String,
+    /// What was measured, such as "32 sectors per request, 4 would do".
+    pub evidence: String,
+    pub advice: String,
+    /// The saving is always an estimate. It is absent if there are no times to base it on.
+    pub saving_ns: Option<u64>,
+    /// Whether the counts behind `evidence` were extrapolated.
+    pub estimated: bool,
+    /// The kernel's metrics that the finding rests on; none if it rests on times or calls.
+    #[serde(skip)]
+    pub metrics: &'static [&'static str],
+    /// This ranks the findings that have no saving.
+    #[serde(skip)]
+    pub(super) wasted_cycles: f64,
+}
+
+impl Finding {
+    /// A finding of the rule `R` with no location and no saving yet.
+    pub(super) fn new<R: Rule>(
+        process: u32,
+        subject: Subject,
+        title: impl Into<String>,
+        evidence: String,
+        advice: impl Into<String>,
+    ) -> Self {
+        Self {
+            kind: R::KIND,
+            process,
+            subject,
+            location: None,
+            other_locations: Vec::new(),
+            address: None,
+            title: title.into(),
+            evidence,
+            advice: advice.into(),
+            saving_ns: None,
+            estimated: false,
+            metrics: R::METRICS,
+            wasted_cycles: 0.0,
+        }
+    }
+}
+
+impl Subject {
+    /// The kernel's full name, which is the field and the column `kernel`.
+    pub fn kernel(&self) -> Option<&str> {
+        if let Self::Kernel { name, .. } = self { Some(name) } else { None }
+    }
+
+    /// The kernel's name without its parameters.
+    pub fn short_kernel(&self) -> Option<&str> {
+        if let Self::Kernel { short_name, .. } = self { Some(short_name) } else { None }
+    }
+
+    /// The name of the variable, task or rank, which is the field and the column `variable`.
+    pub fn variable(&self) -> Option<&str> {
+        match self {
+            Self::Variable(name) | Self::Task(name) | Self::Rank(name) => Some(name),
+            Self::Kernel { .. } | Self::Line | Self::Device => None,
+        }
+    }
+}
+
+/// A subject as the fields of a finding in JSON.
+#[derive(Serialize)]
+struct SubjectFields<'a> {
+    kernel: Option<&'a str>,
+    /// The variable, task or rank that the finding is about.
+    variable: Option<&'a str>,
+}
+
+impl Serialize for Subject {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        SubjectFields { kernel: self.kernel(), variable: self.variable() }.serialize(serializer)
+    }
+}

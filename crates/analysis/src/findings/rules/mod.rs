@@ -1,0 +1,46 @@
+//! The rules, one to a file.
+
+use super::rule::ListedRule;
+
+/// Declares each rule's module and puts the rule in [`ALL`].
+macro_rules! rules {
+    ($($module:ident::$rule:ident,)*) => {
+        $(mod $module;)*
+
+        pub const ALL: &[ListedRule] = &[$(ListedRule::of::<$module::$rule>()),*];
+    };
+}
+
+// The report names what it checked in this order.
+rules! {
+    uncoalesced::Uncoalesced,
+    bank_conflict::BankConflict,
+    divergence::Divergence,
+    gpu_idle::GpuIdle,
+    launch_bound::LaunchBound,
+    small_grid::SmallGrid,
+    redundant_copy::RedundantCopy,
+    unused_copy::UnusedCopy,
+    pageable_copy::PageableCopy,
+    repeated_allocation::RepeatedAllocation,
+    starved_task::StarvedTask,
+    slow_rank::SlowRank,
+}
+
+const _: () = assert!(
+    ALL.len() == include!(concat!(env!("OUT_DIR"), "/rule_files.rs")),
+    "a file in this folder is not listed: add its rule to `rules!`"
+);
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::ALL;
+
+    #[test]
+    fn no_two_rules_share_a_kind() {
+        let kinds: BTreeSet<_> = ALL.iter().map(|rule| rule.kind).collect();
+        assert_eq!(kinds.len(), ALL.len());
+    }
+}

@@ -1,0 +1,59 @@
+//! A line that allocates again what it has had and freed.
+
+use rustc_hash::FxHashMap;
+use warplens_record::data::CallerId;
+
+use crate::findings::copies::{Advice, Copies, Part, Repeat, by_call_site, total};
+use crate::findings::rule::{Answer, Rule};
+use crate::findings::{Evidence, Finding};
+
+const ADVICE: Advice = [
+    "Allocating is slow, and freeing waits for the device. Allocate once, outside the loop, and \
+     reuse the buffer, or take it from a pool with `cudaMallocAsync`.",
+    "This construct allocates and frees its data each time. Put `#pragma acc data create(...)` or \
+     `copy(...)` around the loop that reaches it.",
+    "This construct allocates and frees its data each time. Put `!$acc data create(...)` or \
+     `copy(...)`, and `!$acc end data`, around the loop that reaches it.",
+];
+
+const MIN_REPEATS: f64 = 2.0;
+
+pub struct RepeatedAllocation;
+
+impl Rule for RepeatedAllocation {
+    const KIND: &str = "repeated_allocation";
+    const TOPIC: &str = "repeated allocations";
+    const METRICS: &[&str] = &[];
+
+    fn check(evidence: &Evidence) -> Answer {
+        if !evidence.any_process(|trace| !trace.motion.memory.is_empty()) {
+            return Answer::NotApplicable;
+        }
+        Answer::new(evidence.copies().iter().flat_map(find).collect(), None)
+    }
+}
+
+fn find(process: &Copies) -> Vec<Finding> {
+    let (trace, sources) = (process.trace, process.sources);
+    let mut largest = FxHashMap::default();
+    for (_, moved) in &trace.motion.moves {
+        let known = largest.entry(moved.caller).or_insert(moved);
+        *known = if moved.bytes > known.bytes { moved } else { known };
+    }
+    let part = |(&caller, repeat): (&Option<CallerId>, &Repeat)| {
+        let origin = sources.origin(trace, caller);
+        let variable = match repeat.by_openacc {
+            true => caller.and_then(|caller| sources.moved(trace, largest.get(&caller)?).1),
+            false => origin.allocated(),
+        };
+        Part { origin, variable, by_openacc: repeat.by_openacc, waste: repeat.waste }
+    };
+    let is_repeated = |(_, repeat): &(_, &Repeat)| {
+        repeat.waste.count >= MIN_REPEATS && process.matters(repeat.waste)
+    };
+    let finding = |parts: Vec<_>| {
+        let text = ["Repeated allocation".into(), total(&parts).spelt("time", "times")];
+        process.finding::<RepeatedAllocation>(text, ADVICE, &parts)
+    };
+    by_call_site(process.repeats().iter().filter(is_repeated).map(part)).map(finding).collect()
+}
