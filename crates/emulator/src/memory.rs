@@ -95,7 +95,7 @@ impl Drop for Region {
     }
 }
 
-/// The regions of one device, by address.
+/// The regions that kernels can reach, by address.
 #[derive(Debug, Default)]
 pub struct Memory {
     regions: RwLock<BTreeMap<u64, Arc<Region>>>,
@@ -133,9 +133,5 @@ impl Memory {
         let regions = self.regions.read();
         let (_, region) = regions.range(..=address).next_back()?;
         region.holds(address, 1).then(|| region.clone())
-    }
-
-    pub(crate) fn used_bytes(&self) -> u64 {
-        self.regions.read().values().map(|region| region.bytes).sum()
     }
 }

@@ -12,6 +12,14 @@ use twox_hash::XxHash3_128;
 use crate::agent::{self, Agent};
 use crate::embedded::EMULATOR;
 
+/// The emulator accepts at most this many devices.
+const MAX_DEVICES: u8 = 64;
+
+pub fn device_count(text: &str) -> Result<u8, String> {
+    let count = text.parse().ok().filter(|count| (1..=MAX_DEVICES).contains(count));
+    count.ok_or_else(|| format!("give a number from 1 to {MAX_DEVICES}"))
+}
+
 pub struct Emulator {
     directory: PathBuf,
 }
@@ -29,7 +37,8 @@ impl Emulator {
     }
 
     /// After the agent, whose wrappers must come first. Preloading wins over a program's `RPATH`.
-    pub fn install(&self, command: &mut Command) {
+    pub fn install(&self, command: &mut Command, devices: Option<u8>) {
+        command.envs(devices.map(|count| ("WARPLENS_EMULATED_DEVICES", count.to_string())));
         let preloaded = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
         let preloaded = preloaded.and_then(|(_, list)| list).map(OsString::from);
         let libraries = EMULATOR.map(|(name, _)| self.directory.join(name).into());

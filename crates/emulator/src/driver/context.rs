@@ -1,16 +1,14 @@
-//! Contexts. They are names only: all share the device's memory and modules.
+//! Contexts. They are names only: those of one device share its memory and modules.
 
 use std::cell::RefCell;
 
 use parking_lot::Mutex;
 
-use super::state::{Handle, new_handle, state};
-use super::{Error, Status, check_device};
+use super::state::{Handle, device_of, new_handle, primary_context, state};
+use super::{Error, Ordinal, Status, check_device};
 use crate::foreign::{In, Out, export, guard};
 
-const PRIMARY: Handle = 0x1000;
-
-/// The contexts that exist; the primary one is there once for each time it was retained.
+/// The contexts that exist. A primary one is there once for each time it was retained.
 static LIVING: Mutex<Vec<Handle>> = Mutex::new(Vec::new());
 /// By `CUlimit`: the stack, the `printf` buffer, the heap and four more. None is enforced.
 static LIMITS: Mutex<[usize; 7]> = Mutex::new([1024, 1 << 20, 8 << 20, 2, 2048, 64, 0]);
@@ -19,20 +17,36 @@ thread_local! {
     static STACK: RefCell<Vec<Handle>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Exit handlers make calls after the thread's own stack is gone; they get the primary context.
+/// Exit handlers make calls after the thread's stack is gone; they get device 0's primary context.
 fn with_stack<T>(action: impl Fn(&mut Vec<Handle>) -> T) -> T {
     STACK
         .try_with(|stack| action(&mut stack.borrow_mut()))
-        .unwrap_or_else(|_| action(&mut vec![PRIMARY]))
+        .unwrap_or_else(|_| action(&mut vec![primary_context(0)]))
 }
 
 pub(super) fn current() -> Result<Handle, Error> {
     with_stack(|stack| stack.last().copied()).ok_or(Error::INVALID_CONTEXT)
 }
 
-fn create(context: Out<Handle>, device: i32) -> Status {
+/// The device of the calling thread's context, or device 0 if it has none.
+pub fn current_device() -> Ordinal {
+    current().map_or(0, device_of)
+}
+
+pub(super) fn check_context(context: Handle) -> Status {
+    Error::INVALID_CONTEXT.unless(LIVING.lock().contains(&context))
+}
+
+/// Names the current device and a peer's. Access is only noted: every device can reach all memory.
+fn peers(peer: Handle) -> Result<(Ordinal, Ordinal), Error> {
+    check_context(peer)?;
+    let (device, peer) = (device_of(current()?), device_of(peer));
+    Error::INVALID_DEVICE.unless(device != peer).map(|()| (device, peer))
+}
+
+fn create(context: Out<Handle>, device: Ordinal) -> Status {
     check_device(device)?;
-    let handle = new_handle();
+    let handle = new_handle(device);
     context.set(handle)?;
     LIVING.lock().push(handle);
     with_stack(|stack| stack.push(handle));
@@ -44,22 +58,25 @@ fn destroy(context: Handle) -> Status {
     let mut living = LIVING.lock();
     let index = living.iter().position(|&known| known == context).ok_or(Error::INVALID_CONTEXT)?;
     living.remove(index);
-    if living.is_empty() {
-        state().reset();
+    let device = device_of(context);
+    if living.iter().all(|&other| device_of(other) != device) {
+        state().reset(device);
     }
     Ok(())
 }
 
 export! { guard;
-    fn cuCtxCreate_v2(context: Out<Handle>, _flags: u32, device: i32) {
+    fn cuCtxCreate_v2(context: Out<Handle>, _flags: u32, device: Ordinal) {
         create(context, device)
     }
 
-    fn cuCtxCreate_v3(context: Out<Handle>, _hints: In<u8>, _count: i32, _flags: u32, device: i32) {
+    fn cuCtxCreate_v3(
+        context: Out<Handle>, _hints: In<u8>, _count: i32, _flags: u32, device: Ordinal,
+    ) {
         create(context, device)
     }
 
-    fn cuCtxCreate_v4(context: Out<Handle>, _parameters: In<u8>, _flags: u32, device: i32) {
+    fn cuCtxCreate_v4(context: Out<Handle>, _parameters: In<u8>, _flags: u32, device: Ordinal) {
         create(context, device)
     }
 
@@ -68,31 +85,31 @@ export! { guard;
         destroy(context)
     }
 
-    fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: i32) {
+    fn cuDevicePrimaryCtxRetain(context: Out<Handle>, device: Ordinal) {
         check_device(device)?;
-        LIVING.lock().push(PRIMARY);
-        context.set(PRIMARY)
+        LIVING.lock().push(primary_context(device));
+        context.set(primary_context(device))
     }
 
-    fn cuDevicePrimaryCtxRelease + "_v2" (device: i32) {
-        check_device(device).and_then(|()| destroy(PRIMARY))
+    fn cuDevicePrimaryCtxRelease + "_v2" (device: Ordinal) {
+        check_device(device).and_then(|()| destroy(primary_context(device)))
     }
 
-    fn cuDevicePrimaryCtxReset_v2(device: i32) {
-        check_device(device).map(|()| state().reset())
+    fn cuDevicePrimaryCtxReset_v2(device: Ordinal) {
+        check_device(device).map(|()| state().reset(device))
     }
 
-    fn cuDevicePrimaryCtxSetFlags + "_v2" (device: i32, _flags: u32) {
+    fn cuDevicePrimaryCtxSetFlags + "_v2" (device: Ordinal, _flags: u32) {
         check_device(device)
     }
 
-    fn cuDevicePrimaryCtxGetState(device: i32, flags: Out<u32>, active: Out<i32>) {
+    fn cuDevicePrimaryCtxGetState(device: Ordinal, flags: Out<u32>, active: Out<i32>) {
         check_device(device)?;
-        flags.set(0).and(active.set(LIVING.lock().contains(&PRIMARY).into()))
+        flags.set(0).and(active.set(LIVING.lock().contains(&primary_context(device)).into()))
     }
 
     fn cuCtxPushCurrent_v2(context: Handle) {
-        Error::INVALID_CONTEXT.unless(LIVING.lock().contains(&context))?;
+        check_context(context)?;
         with_stack(|stack| stack.push(context));
         Ok(())
     }
@@ -114,8 +131,26 @@ export! { guard;
         context.set(current().unwrap_or(0))
     }
 
-    fn cuCtxGetDevice + "_v2" (device: Out<i32>) {
-        current().and_then(|_| device.set(0))
+    fn cuCtxGetDevice(device: Out<Ordinal>) {
+        device.set(device_of(current()?))
+    }
+
+    fn cuCtxGetDevice_v2(device: Out<Ordinal>, context: Handle) {
+        if context == 0 {
+            return device.set(device_of(current()?));
+        }
+        check_context(context).and_then(|()| device.set(device_of(context)))
+    }
+
+    fn cuCtxEnablePeerAccess(peer: Handle, flags: u32) {
+        Error::INVALID_VALUE.unless(flags == 0)?;
+        let peers = peers(peer)?;
+        Error::PEER_ALREADY_ENABLED.unless(state().peer_access.insert(peers))
+    }
+
+    fn cuCtxDisablePeerAccess(peer: Handle) {
+        let peers = peers(peer)?;
+        Error::PEER_NOT_ENABLED.unless(state().peer_access.remove(&peers))
     }
 
     fn cuCtxGetId(context: Handle, id: Out<u64>) {

@@ -1,5 +1,6 @@
 //! Copies and fills.
 
+use super::context::check_context;
 use super::state::{Handle, MEMORY, state};
 use super::stream::submit;
 use super::{Error, Status};
@@ -46,7 +47,8 @@ impl Side {
         let span = (height - 1).saturating_mul(self.pitch).saturating_add(width);
         let fits = match MEMORY.find(base) {
             Some(region) => region.holds(start, span),
-            None => self.memory_type != DEVICE && base != 0 && start.checked_add(span).is_some(),
+            None if self.memory_type == DEVICE || state().address_space.is_reserved(base) => false,
+            None => base != 0 && start.checked_add(span).is_some(),
         };
         Error::INVALID_VALUE.unless(fits && (height == 1 || width <= self.pitch))?;
         Ok((0..height).map(move |row| (start + row * self.pitch) as *mut u8))
@@ -134,6 +136,20 @@ export! { guard;
     }
 
     fn cuMemcpyDtoDAsync_v2 + "_ptsz" (to: u64, from: u64, bytes: u64, stream: Handle) {
+        copy((DEVICE, to), (DEVICE, from), bytes, Some(stream))
+    }
+
+    fn cuMemcpyPeer + "_ptds" (
+        to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: u64,
+    ) {
+        check_context(to_context).and(check_context(from_context))?;
+        copy((DEVICE, to), (DEVICE, from), bytes, None)
+    }
+
+    fn cuMemcpyPeerAsync + "_ptsz" (
+        to: u64, to_context: Handle, from: u64, from_context: Handle, bytes: u64, stream: Handle,
+    ) {
+        check_context(to_context).and(check_context(from_context))?;
         copy((DEVICE, to), (DEVICE, from), bytes, Some(stream))
     }
 

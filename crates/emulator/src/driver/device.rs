@@ -1,11 +1,11 @@
-//! What the device says of itself: the limits of compute capability 9.0.
+//! What a device says of itself: the limits of compute capability 9.0.
 
-use super::{Error, Status};
+use super::Error;
+use super::inventory::{Device, Ordinal, check_device, device_at, visible_devices};
 use crate::execute::{BLOCKS_PER_MULTIPROCESSOR, MULTIPROCESSORS, WARPS_PER_MULTIPROCESSOR};
 use crate::foreign::{Out, export, guard};
 
 pub const NAME: &str = "warplens emulator";
-pub const UUID: [u8; 16] = *b"warplens emulate";
 pub const VERSION: i32 = 13000;
 pub const ARCHITECTURE: u32 = 90;
 pub const MAX_THREADS: u32 = 1024;
@@ -16,18 +16,8 @@ pub const MAX_SHARED_BYTES: u32 = 227 << 10;
 pub const RESERVED_SHARED_BYTES: u32 = crate::address::FIRST_SHARED_OFFSET as u32;
 const LAST_ATTRIBUTE: usize = 160;
 
-pub fn check_device(device: i32) -> Status {
-    Error::INVALID_DEVICE.unless(device == 0)
-}
-
-/// The host's memory.
-pub fn total_memory() -> u64 {
-    // SAFETY: `sysconf` only reads the system's configuration.
-    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 }
-}
-
 /// By `CUdevice_attribute`. Features and limits that are not listed are zero.
-pub fn attribute(number: usize) -> Option<u32> {
+pub fn attribute(number: usize, device: Device) -> Option<u32> {
     Some(match number {
         1 => MAX_THREADS,
         2..=4 => MAX_BLOCK[number - 2],
@@ -40,8 +30,9 @@ pub fn attribute(number: usize) -> Option<u32> {
         13 | 36 => 1_000_000,  // clocks, in kHz: `%clock` counts nanoseconds
         14 | 30 => 512,        // texture and surface alignment
         16 => MULTIPROCESSORS,
-        37 => 64,      // memory bus width
-        38 => 1 << 20, // L2 cache
+        33 => device.index.into(), // PCI bus
+        37 => 64,                  // memory bus width
+        38 => 1 << 20,             // L2 cache
         39 => WARPS_PER_MULTIPROCESSOR * 32,
         75 => ARCHITECTURE / 10,
         76 => ARCHITECTURE % 10,
@@ -49,8 +40,8 @@ pub fn attribute(number: usize) -> Option<u32> {
         97 => MAX_SHARED_BYTES,
         106 => BLOCKS_PER_MULTIPROCESSOR,
         111 => RESERVED_SHARED_BYTES,
-        // Mapped, unified, managed and registered memory, cooperative launches, and memory pools.
-        19 | 41 | 83 | 89 | 91 | 99 | 95 | 115 => 1,
+        // Mapped, unified, managed, registered and virtual memory, cooperative launches, and pools.
+        19 | 41 | 83 | 89 | 91 | 99 | 95 | 102 | 115 => 1,
         _ if (1..=LAST_ATTRIBUTE).contains(&number) => 0,
         _ => return None,
     })
@@ -58,7 +49,8 @@ pub fn attribute(number: usize) -> Option<u32> {
 
 export! { guard;
     fn cuInit(flags: u32) {
-        Error::INVALID_VALUE.unless(flags == 0)
+        Error::INVALID_VALUE.unless(flags == 0)?;
+        visible_devices().map(drop)
     }
 
     fn cuDriverGetVersion(version: Out<i32>) {
@@ -66,7 +58,7 @@ export! { guard;
     }
 
     fn cuDeviceGetCount(count: Out<i32>) {
-        count.set(1)
+        count.set(visible_devices()?.len() as i32)
     }
 
     fn cuDeviceGet(device: Out<i32>, ordinal: i32) {
@@ -74,39 +66,36 @@ export! { guard;
         device.set(ordinal)
     }
 
-    fn cuDeviceGetName(name: Out<u8>, capacity: i32, device: i32) {
+    fn cuDeviceGetName(name: Out<u8>, capacity: i32, device: Ordinal) {
         check_device(device)?;
         name.set_text(NAME, capacity.max(0) as usize)
     }
 
-    fn cuDeviceGetUuid + "_v2" (uuid: Out<[u8; 16]>, device: i32) {
-        check_device(device)?;
-        uuid.set(UUID)
+    fn cuDeviceGetUuid + "_v2" (uuid: Out<[u8; 16]>, device: Ordinal) {
+        uuid.set(device_at(device)?.uuid())
     }
 
-    fn cuDeviceGetPCIBusId(name: Out<u8>, capacity: i32, device: i32) {
-        check_device(device)?;
-        name.set_text("0000:00:00.0", capacity.max(0) as usize)
+    fn cuDeviceGetPCIBusId(name: Out<u8>, capacity: i32, device: Ordinal) {
+        let bus = device_at(device)?.index;
+        name.set_text(&format!("0000:{bus:02x}:00.0"), capacity.max(0) as usize)
     }
 
-    fn cuDeviceTotalMem_v2(bytes: Out<u64>, device: i32) {
-        check_device(device)?;
-        bytes.set(total_memory())
+    fn cuDeviceTotalMem_v2(bytes: Out<u64>, device: Ordinal) {
+        bytes.set(device_at(device)?.memory_bytes)
     }
 
-    fn cuDeviceGetAttribute(value: Out<u32>, number: u32, device: i32) {
-        check_device(device)?;
-        value.set(attribute(number as usize).ok_or(Error::INVALID_VALUE)?)
+    fn cuDeviceGetAttribute(value: Out<u32>, number: u32, device: Ordinal) {
+        value.set(attribute(number as usize, device_at(device)?).ok_or(Error::INVALID_VALUE)?)
     }
 
-    fn cuDeviceComputeCapability(major: Out<u32>, minor: Out<u32>, device: i32) {
+    fn cuDeviceComputeCapability(major: Out<u32>, minor: Out<u32>, device: Ordinal) {
         check_device(device)?;
         major.set(ARCHITECTURE / 10).and(minor.set(ARCHITECTURE % 10))
     }
 
-    fn cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32) {
+    fn cuDeviceCanAccessPeer(can: Out<i32>, device: Ordinal, peer: Ordinal) {
         check_device(device).and(check_device(peer))?;
-        can.set(0)
+        can.set((device != peer).into())
     }
 
     fn cuProfilerStart() {

@@ -42,6 +42,8 @@ errors! {
         c"invalid copy direction for memcpy";
     98 INVALID_FUNCTION c"CUDA_ERROR_NOT_FOUND" c"cudaErrorInvalidDeviceFunction"
         c"invalid device function";
+    100 NO_DEVICE c"CUDA_ERROR_NO_DEVICE" c"cudaErrorNoDevice"
+        c"no CUDA-capable device is detected";
     101 INVALID_DEVICE c"CUDA_ERROR_INVALID_DEVICE" c"cudaErrorInvalidDevice"
         c"invalid device ordinal";
     200 INVALID_IMAGE c"CUDA_ERROR_INVALID_IMAGE" c"cudaErrorInvalidKernelImage"
@@ -62,6 +64,10 @@ errors! {
         c"an illegal memory access was encountered";
     702 LAUNCH_TIMEOUT c"CUDA_ERROR_LAUNCH_TIMEOUT" c"cudaErrorLaunchTimeout"
         c"the launch timed out and was terminated";
+    704 PEER_ALREADY_ENABLED c"CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED"
+        c"cudaErrorPeerAccessAlreadyEnabled" c"peer access is already enabled";
+    705 PEER_NOT_ENABLED c"CUDA_ERROR_PEER_ACCESS_NOT_ENABLED" c"cudaErrorPeerAccessNotEnabled"
+        c"peer access has not been enabled";
     710 ASSERT c"CUDA_ERROR_ASSERT" c"cudaErrorAssert" c"device-side assert triggered";
     712 ALREADY_REGISTERED c"CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED"
         c"cudaErrorHostMemoryAlreadyRegistered" c"the memory range is already mapped";

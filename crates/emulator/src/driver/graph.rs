@@ -1,7 +1,7 @@
 //! Graphs made by stream capture: the captured work, replayed in the order it was submitted.
 
 use super::launch::{Arguments, Configuration, Kernel};
-use super::state::{Handle, State, state};
+use super::state::{Handle, State, device_of, state};
 use super::stream::{Work, submit};
 use super::{Error, Status};
 use crate::foreign::{In, Out, export, guard};
@@ -59,7 +59,7 @@ impl Description {
 
 impl State {
     pub fn add_node(&mut self, graph: Handle, node: Node, original: Option<Handle>) -> Status {
-        let handle = self.nodes.add(node);
+        let handle = self.nodes.add_on(device_of(graph), node);
         self.graphs.get(graph).map(|graph| graph.push((handle, original)))
     }
 

@@ -3,7 +3,7 @@
 use super::{Error, Status};
 use crate::foreign::{Export, In, Out, complain, export, guard};
 
-const TABLES: [&[Export]; 11] = [
+const TABLES: [&[Export]; 14] = [
     super::context::EXPORTS,
     super::copy::EXPORTS,
     super::device::EXPORTS,
@@ -12,8 +12,11 @@ const TABLES: [&[Export]; 11] = [
     super::launch::EXPORTS,
     super::memory::EXPORTS,
     super::module::EXPORTS,
+    super::pointer::EXPORTS,
+    super::pool::EXPORTS,
     super::stream::EXPORTS,
     super::unsupported::EXPORTS,
+    super::virtual_memory::EXPORTS,
     EXPORTS,
 ];
 

@@ -1,7 +1,8 @@
-//! The CUDA driver API. There is one device, and all work is done before its call returns.
+//! The CUDA driver API. All work is done before its call returns.
 
 #![allow(non_snake_case)]
 
+mod address_space;
 mod context;
 mod copy;
 mod device;
@@ -9,20 +10,30 @@ mod error;
 mod function;
 mod graph;
 mod image;
+mod inventory;
 mod launch;
+mod location;
 mod lookup;
 mod memory;
 mod module;
+mod pages;
+pub mod pointer;
+mod pool;
 mod state;
 mod stream;
 mod unsupported;
+mod usage;
+mod virtual_memory;
 
 pub use self::{
     context::*, copy::*, device::*, function::*, graph::*, launch::*, memory::*, module::*,
-    stream::*,
+    pool::*, stream::*,
 };
 pub use error::{Error, Status};
 pub use image::Wrapper;
+pub use inventory::{Device, Ordinal, check_device, device_at};
+pub use location::AccessDescriptor;
+pub use pointer::cuPointerGetAttribute;
 pub use state::Handle;
 pub use unsupported::cuIpcGetMemHandle;
 pub(crate) use unsupported::unsupported;

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::function::Function;
 use super::image::{self, UNIT_SEPARATOR};
-use super::state::{Handle, MEMORY, state};
+use super::state::{Handle, MEMORY, device_of, state};
 use super::{Error, Status};
 use crate::Module;
 use crate::foreign::{In, Out, export, guard};
@@ -19,6 +19,12 @@ const ERROR_LOG_BYTES: u32 = 6;
 pub struct Loaded {
     module: Module,
     functions: FxHashMap<String, Handle>,
+}
+
+impl Loaded {
+    pub fn has_variable_at(&self, start: u64) -> bool {
+        self.module.has_variable_at(start)
+    }
 }
 
 pub struct Link {
@@ -52,7 +58,10 @@ fn find_function(handle: Out<Handle>, module: Handle, name: In<u8>) -> Status {
     let loaded = state.modules.get(module)?;
     if !loaded.functions.contains_key(&name) {
         let program = loaded.module.kernel(&name).ok_or(Error::NOT_FOUND)?;
-        loaded.functions.insert(name.clone(), state.functions.add(Function::new(program, module)));
+        loaded.functions.insert(
+            name.clone(),
+            state.functions.add_on(device_of(module), Function::new(program, module)),
+        );
     }
     handle.set(loaded.functions[&name])
 }

@@ -1,26 +1,48 @@
 //! All that the driver remembers. Handles are keys into its tables, never pointers.
+//!
+//! A handle is a serial number with the ordinal of its device in the low bits. So the device of a
+//! context, a stream or a module is known without a look-up, and a reset can tell what is its own.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::{Mutex, MutexGuard};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::address_space::{AddressSpace, PhysicalMemory};
+use super::context::current_device;
 use super::function::Function;
 use super::graph::{Executable, Graph, Node};
+use super::inventory::Ordinal;
 use super::memory::Allocation;
 use super::module::{Link, Loaded};
+use super::pool::Pool;
 use super::stream::{Event, Stream};
 use super::{Error, Status};
 use crate::Memory;
 
 pub type Handle = usize;
 
+const DEVICE_SHIFT: u32 = 4;
+const SERIAL_SHIFT: u32 = 12;
+/// The serial numbers of what every device has from the start. Zero would clash with the small
+/// numbers that name the default streams.
+const PRIMARY_CONTEXT: usize = 1;
+const DEFAULT_POOL: usize = 2;
+const FIRST_FREE_SERIAL: usize = 16;
+
 pub static MEMORY: LazyLock<Arc<Memory>> = LazyLock::new(Arc::default);
 
 #[derive(Default)]
 pub struct State {
     pub allocations: FxHashMap<u64, Allocation>,
+    pub pools: Table<Pool>,
+    /// The pools that replace their devices' default ones.
+    pub current_pools: FxHashMap<Ordinal, Handle>,
+    pub physical_memory: Table<Arc<PhysicalMemory>>,
+    pub address_space: AddressSpace,
+    /// Each device that has enabled access to a peer, and that peer.
+    pub peer_access: FxHashSet<(Ordinal, Ordinal)>,
     pub modules: Table<Loaded>,
     pub functions: Table<Function>,
     pub links: Table<Link>,
@@ -29,9 +51,9 @@ pub struct State {
     pub graphs: Table<Graph>,
     pub nodes: Table<Node>,
     pub executables: Table<Executable>,
-    /// Of a kernel. As on a GPU, it fails all later work until the device is reset.
+    /// A kernel's fault fails all later work, on every device, until a device is reset.
     pub fault: Option<Error>,
-    /// By kernels; it is written out when the host next waits for the device.
+    /// What kernels have printed. It is written out when the host next waits for the device.
     pub printed: Vec<u8>,
 }
 
@@ -51,18 +73,49 @@ impl State {
         self.health()
     }
 
-    pub fn reset(&mut self) {
+    /// Destroys what a device's contexts hold. Pools and virtual memory belong to no context.
+    pub fn reset(&mut self, device: Ordinal) {
         _ = self.synchronize();
-        for start in std::mem::take(self).allocations.into_keys() {
-            MEMORY.release(start);
-        }
+        self.fault = None;
+        self.allocations.retain(|&start, allocation| {
+            let is_kept = allocation.charge.device != device || allocation.pool.is_some();
+            if !is_kept {
+                MEMORY.release(start);
+            }
+            is_kept
+        });
+        self.peer_access.retain(|&(from, to)| from != device && to != device);
+        self.modules.remove_all_on(device);
+        self.functions.remove_all_on(device);
+        self.links.remove_all_on(device);
+        self.streams.remove_all_on(device);
+        self.events.remove_all_on(device);
+        self.graphs.remove_all_on(device);
+        self.nodes.remove_all_on(device);
+        self.executables.remove_all_on(device);
     }
 }
 
-/// Never the same twice, and clear of the small numbers that name the default streams.
-pub fn new_handle() -> Handle {
-    static NEXT: AtomicUsize = AtomicUsize::new(0x10000);
-    NEXT.fetch_add(16, Ordering::Relaxed)
+fn handle(serial: usize, device: Ordinal) -> Handle {
+    serial << SERIAL_SHIFT | usize::from(device as u8) << DEVICE_SHIFT
+}
+
+/// Makes a handle that was never used before.
+pub fn new_handle(device: Ordinal) -> Handle {
+    static NEXT: AtomicUsize = AtomicUsize::new(FIRST_FREE_SERIAL);
+    handle(NEXT.fetch_add(1, Ordering::Relaxed), device)
+}
+
+pub fn primary_context(device: Ordinal) -> Handle {
+    handle(PRIMARY_CONTEXT, device)
+}
+
+pub fn default_pool(device: Ordinal) -> Handle {
+    handle(DEFAULT_POOL, device)
+}
+
+pub fn device_of(handle: Handle) -> Ordinal {
+    ((handle >> DEVICE_SHIFT) as u8).into()
 }
 
 pub struct Table<T>(pub FxHashMap<Handle, T>);
@@ -74,14 +127,23 @@ impl<T> Default for Table<T> {
 }
 
 impl<T> Table<T> {
+    /// Adds something that belongs to the calling thread's current device.
     pub fn add(&mut self, value: T) -> Handle {
-        let handle = new_handle();
+        self.add_on(current_device(), value)
+    }
+
+    pub fn add_on(&mut self, device: Ordinal, value: T) -> Handle {
+        let handle = new_handle(device);
         self.0.insert(handle, value);
         handle
     }
 
     pub fn get(&mut self, handle: Handle) -> Result<&mut T, Error> {
         self.0.get_mut(&handle).ok_or(Error::INVALID_HANDLE)
+    }
+
+    fn remove_all_on(&mut self, device: Ordinal) {
+        self.0.retain(|&handle, _| device_of(handle) != device);
     }
 
     pub fn remove(&mut self, handle: Handle) -> Result<T, Error> {

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::context;
 use super::graph::Node;
-use super::state::{Handle, State, state};
+use super::state::{Handle, State, device_of, state};
 use super::{Error, Status};
 use crate::foreign::{Out, export, guard};
 
@@ -18,6 +19,8 @@ pub type Callback = Option<extern "C" fn(stream: Handle, status: i32, data: usiz
 #[derive(Default)]
 pub struct Stream {
     flags: u32,
+    /// A default stream has no context of its own, and follows the current one.
+    context: Option<Handle>,
     /// The graph that its work goes into instead of running.
     pub capture: Option<Handle>,
 }
@@ -35,6 +38,10 @@ impl State {
             self.streams.0.entry(handle).or_default();
         }
         self.streams.get(handle)
+    }
+
+    pub fn context_of_stream(&mut self, stream: Handle) -> Result<Handle, Error> {
+        self.stream(stream)?.context.map_or_else(context::current, Ok)
     }
 
     pub fn capture(&mut self, stream: Handle) -> Result<Option<Handle>, Error> {
@@ -62,6 +69,14 @@ pub(super) fn submit_node(stream: Handle, node: Node) -> Status {
     node.run()
 }
 
+fn create(stream: Out<Handle>, flags: u32) -> Status {
+    stream.set(state().streams.add(Stream {
+        flags,
+        context: context::current().ok(),
+        capture: None,
+    }))
+}
+
 fn record(event: Handle, stream: Handle) -> Status {
     let mut state = state();
     *state.events.get(event)? =
@@ -83,11 +98,11 @@ fn wait_for_event(event: Handle) -> Status {
 
 export! { guard;
     fn cuStreamCreate(stream: Out<Handle>, flags: u32) {
-        stream.set(state().streams.add(Stream { flags, capture: None }))
+        create(stream, flags)
     }
 
     fn cuStreamCreateWithPriority(stream: Out<Handle>, flags: u32, _priority: i32) {
-        stream.set(state().streams.add(Stream { flags, capture: None }))
+        create(stream, flags)
     }
 
     fn cuStreamDestroy_v2(stream: Handle) {
@@ -116,11 +131,11 @@ export! { guard;
     }
 
     fn cuStreamGetDevice + "_ptsz" (stream: Handle, device: Out<i32>) {
-        state().stream(stream).and_then(|_| device.set(0))
+        device.set(device_of(state().context_of_stream(stream)?))
     }
 
-    fn cuStreamGetCtx + "_ptsz" (_stream: Handle, context: Out<Handle>) {
-        context.set(super::context::current()?)
+    fn cuStreamGetCtx + "_ptsz" (stream: Handle, context: Out<Handle>) {
+        context.set(state().context_of_stream(stream)?)
     }
 
     fn cuStreamWaitEvent + "_ptsz" (stream: Handle, event: Handle, _flags: u32) {

@@ -13,9 +13,8 @@ pub(crate) use unsupported;
 unsupported! { crate::foreign::guard;
     cuArrayCreate_v2 cuArray3DCreate_v2 cuArrayDestroy cuTexObjectCreate cuTexObjectDestroy
     cuSurfObjectCreate cuSurfObjectDestroy cuTensorMapEncodeTiled cuMemcpy3D_v2 cuMemcpy3DAsync_v2
-    cuMemcpyPeer cuMemcpyPeerAsync cuCtxEnablePeerAccess cuIpcGetMemHandle cuIpcOpenMemHandle_v2
-    cuMemAddressReserve cuMemCreate cuMemMap cuMemSetAccess cuMemGetAllocationGranularity
-    cuMemPoolCreate cuMemAllocFromPoolAsync cuDeviceGetDefaultMemPool cuGraphCreate
+    cuIpcGetMemHandle cuIpcOpenMemHandle_v2 cuMemExportToShareableHandle
+    cuMemImportFromShareableHandle cuGraphCreate
     cuGraphAddKernelNode_v2 cuGraphAddMemcpyNode cuGraphAddMemsetNode
     cuStreamWaitValue32_v2 cuStreamWriteValue32_v2 cuLinkCreate cuLinkAddData
 }

@@ -65,6 +65,10 @@ impl Module {
         self.variables.get(&self.symbols.find_anywhere(name)?)
     }
 
+    pub(crate) fn has_variable_at(&self, start: u64) -> bool {
+        self.variables.values().any(|region| region.start() == start)
+    }
+
     /// Of a function, or of a variable in global or constant memory.
     pub(crate) fn address(&self, definition: Definition) -> Option<u64> {
         let Some(variable) = self.symbols.variable(definition) else {

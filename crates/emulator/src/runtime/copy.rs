@@ -1,8 +1,8 @@
 //! Copies, which the runtime tells apart by an argument and the driver by name.
 
 use super::registry::{self, HostAddress};
-use super::{call, driver};
-use crate::driver::{DEVICE, Error, HOST, Handle, Rectangle, Side, Status, UNIFIED};
+use super::{call, driver, primary_context};
+use crate::driver::{DEVICE, Error, HOST, Handle, Ordinal, Rectangle, Side, Status, UNIFIED};
 use crate::foreign::{In, Out, export};
 
 /// From a `cudaMemcpyKind` to the memory types of the source and the destination.
@@ -54,6 +54,18 @@ export! { call;
 
     fn cudaMemcpyAsync + "_ptsz" (to: u64, from: u64, bytes: u64, kind: u32, stream: Handle) {
         copy(to, from, bytes, kind, Some(stream))
+    }
+
+    fn cudaMemcpyPeer(to: u64, to_device: Ordinal, from: u64, from_device: Ordinal, bytes: u64) {
+        let contexts = (primary_context(to_device)?, primary_context(from_device)?);
+        driver!(cuMemcpyPeer(to, contexts.0, from, contexts.1, bytes))
+    }
+
+    fn cudaMemcpyPeerAsync(
+        to: u64, to_device: Ordinal, from: u64, from_device: Ordinal, bytes: u64, stream: Handle,
+    ) {
+        let contexts = (primary_context(to_device)?, primary_context(from_device)?);
+        driver!(cuMemcpyPeerAsync(to, contexts.0, from, contexts.1, bytes, stream))
     }
 
     fn cudaMemcpy2D + "_ptds" (

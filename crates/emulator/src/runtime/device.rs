@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::{LAST_ERROR, call, driver, fetch, properties, registry};
-use crate::driver::{Error, HOST, check_device, pointer};
+use super::{LAST_ERROR, call, driver, fetch, primary_context, registry};
+use crate::driver::{Error, HOST, Ordinal, current_device, pointer};
 use crate::foreign::{Out, export};
 
 const UNRECOGNIZED: &CStr = c"unrecognized error code";
@@ -42,29 +42,21 @@ pub extern "C" fn cudaGetErrorString(code: i32) -> *const c_char {
 }
 
 export! { call;
-    fn cudaSetDevice(device: i32) {
-        check_device(device)
-    }
-
-    fn cudaInitDevice(device: i32, _device_flags: u32, _flags: u32) {
-        check_device(device)
-    }
-
     fn cudaSetDeviceFlags(flags: u32) {
-        driver!(cuDevicePrimaryCtxSetFlags(0, flags))
+        driver!(cuDevicePrimaryCtxSetFlags(current_device(), flags))
     }
 
     fn cudaDeviceReset() {
-        registry::forget_modules();
-        driver!(cuDevicePrimaryCtxReset_v2(0))
+        registry::forget_modules(current_device());
+        driver!(cuDevicePrimaryCtxReset_v2(current_device()))
     }
 
-    fn cudaGetDeviceProperties(to: Out<u8>, device: i32) {
-        check_device(device).and_then(|()| to.set_all(&properties::of_version(13)))
+    fn cudaDeviceEnablePeerAccess(peer: Ordinal, flags: u32) {
+        driver!(cuCtxEnablePeerAccess(primary_context(peer)?, flags))
     }
 
-    fn cudaGetDeviceProperties_v2(to: Out<u8>, device: i32) {
-        check_device(device).and_then(|()| to.set_all(&properties::of_version(12)))
+    fn cudaDeviceDisablePeerAccess(peer: Ordinal) {
+        driver!(cuCtxDisablePeerAccess(primary_context(peer)?))
     }
 
     fn cudaPointerGetAttributes(to: Out<PointerAttributes>, address: u64) {
@@ -79,7 +71,7 @@ export! { call;
         let is_on_host = [UNREGISTERED, HOST, MANAGED].contains(&memory_type);
         to.set(PointerAttributes {
             memory_type,
-            device: if is_known { 0 } else { -2 },
+            device: if is_known { get(pointer::DEVICE_ORDINAL)? as i32 } else { -2 },
             device_pointer: if is_known { address } else { 0 },
             host_pointer: if is_on_host { address } else { 0 },
         })

@@ -1,7 +1,7 @@
 //! The calls that differ from the driver's in name only, and those that are not supported.
 
 use super::{call, driver};
-use crate::driver::{Callback, Handle, HostFunction};
+use crate::driver::{AccessDescriptor, Callback, Handle, HostFunction, Ordinal, PoolProperties};
 use crate::foreign::{In, Out, export};
 
 /// What stands after a semicolon is passed on in addition.
@@ -19,14 +19,7 @@ macro_rules! forward {
 }
 
 forward! {
-    cudaDriverGetVersion => cuDriverGetVersion(version: Out<i32>);
-    cudaRuntimeGetVersion => cuDriverGetVersion(version: Out<i32>);
-    cudaGetDeviceCount => cuDeviceGetCount(count: Out<i32>);
-    cudaGetDevice => cuCtxGetDevice(device: Out<i32>);
     cudaGetDeviceFlags => cuCtxGetFlags(flags: Out<u32>);
-    cudaDeviceGetAttribute => cuDeviceGetAttribute(value: Out<u32>, number: u32, device: i32);
-    cudaDeviceGetPCIBusId => cuDeviceGetPCIBusId(name: Out<u8>, capacity: i32, device: i32);
-    cudaDeviceCanAccessPeer => cuDeviceCanAccessPeer(can: Out<i32>, device: i32, peer: i32);
     cudaDeviceSynchronize => cuCtxSynchronize();
     cudaThreadSynchronize => cuCtxSynchronize();
     cudaDeviceGetLimit => cuCtxGetLimit(value: Out<usize>, limit: u32);
@@ -58,6 +51,19 @@ forward! {
         cuMemsetD2D8_v2(to: u64, pitch: u64, value: u8, width: u64, rows: u64);
     cudaMemset2DAsync + "_ptsz" =>
         cuMemsetD2D8Async(to: u64, pitch: u64, value: u8, width: u64, rows: u64, stream: Handle);
+
+    cudaMallocFromPoolAsync + "_ptsz" =>
+        cuMemAllocFromPoolAsync(address: Out<u64>, bytes: u64, pool: Handle, stream: Handle);
+    cudaDeviceGetDefaultMemPool => cuDeviceGetDefaultMemPool(pool: Out<Handle>, device: Ordinal);
+    cudaDeviceGetMemPool => cuDeviceGetMemPool(pool: Out<Handle>, device: Ordinal);
+    cudaDeviceSetMemPool => cuDeviceSetMemPool(device: Ordinal, pool: Handle);
+    cudaMemPoolCreate => cuMemPoolCreate(pool: Out<Handle>, properties: In<PoolProperties>);
+    cudaMemPoolDestroy => cuMemPoolDestroy(pool: Handle);
+    cudaMemPoolTrimTo => cuMemPoolTrimTo(pool: Handle, bytes: u64);
+    cudaMemPoolGetAttribute => cuMemPoolGetAttribute(pool: Handle, number: u32, value: Out<u64>);
+    cudaMemPoolSetAttribute => cuMemPoolSetAttribute(pool: Handle, number: u32, value: In<u64>);
+    cudaMemPoolSetAccess =>
+        cuMemPoolSetAccess(pool: Handle, descriptors: In<AccessDescriptor>, count: usize);
 
     cudaStreamCreate => cuStreamCreate(stream: Out<Handle>; 0);
     cudaStreamCreateWithFlags => cuStreamCreate(stream: Out<Handle>, flags: u32);
@@ -105,9 +111,7 @@ mod unsupported {
         cudaMallocArray cudaMalloc3DArray cudaFreeArray cudaMemcpyToArray cudaMemcpy2DToArray
         cudaCreateTextureObject cudaDestroyTextureObject cudaCreateSurfaceObject
         cudaDestroySurfaceObject cudaMalloc3D cudaMemcpy3D cudaMemcpy3DAsync cudaMemset3D
-        cudaMemcpyPeer cudaMemcpyPeerAsync cudaDeviceEnablePeerAccess
-        cudaIpcOpenMemHandle cudaMemPoolCreate cudaMallocFromPoolAsync cudaDeviceGetDefaultMemPool
-        cudaMemPoolSetAttribute cudaGraphCreate cudaGraphAddKernelNode cudaGraphAddMemcpyNode
+        cudaIpcOpenMemHandle cudaGraphCreate cudaGraphAddKernelNode cudaGraphAddMemcpyNode
         cudaGraphAddMemsetNode cudaStreamSetAttribute
     }
 }

@@ -9,11 +9,15 @@ mod forwarded;
 mod launch;
 mod properties;
 mod registry;
+mod selection;
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::driver::{Error, Handle, Status};
+use parking_lot::Mutex;
+
+use crate::driver::{Error, Handle, Ordinal, Status, check_device};
 use crate::foreign::{Out, guard};
 
 /// Calls the first definition of a driver function in the process: a wrapper's, or else ours.
@@ -52,9 +56,14 @@ thread_local! {
     static LAST_ERROR: Cell<i32> = const { Cell::new(0) };
 }
 
-/// Runs a call with a context current, and keeps its error for `cudaGetLastError`.
+/// Runs a call with a context current, which is device 0's unless the thread has chosen another.
 fn call(name: &str, body: &mut dyn FnMut() -> Status) -> i32 {
-    let code = guard(name, &mut || enter_context().and_then(|()| body()));
+    call_without_context(name, &mut || enter_context().and_then(|()| body()))
+}
+
+/// Runs a call, and keeps its error for `cudaGetLastError`.
+fn call_without_context(name: &str, body: &mut dyn FnMut() -> Status) -> i32 {
+    let code = guard(name, body);
     if code != 0 {
         LAST_ERROR.set(code);
     }
@@ -62,14 +71,28 @@ fn call(name: &str, body: &mut dyn FnMut() -> Status) -> i32 {
 }
 
 fn enter_context() -> Status {
-    static PRIMARY: LazyLock<Result<Handle, Error>> = LazyLock::new(|| {
-        driver!(cuInit(0))?;
-        fetch(|context| driver!(cuDevicePrimaryCtxRetain(context, 0)))
-    });
     match fetch(|context| driver!(cuCtxGetCurrent(context)))? {
-        0 => driver!(cuCtxSetCurrent((*PRIMARY)?)),
+        0 => driver!(cuCtxSetCurrent(primary_context(0)?)),
         _ => Ok(()),
     }
+}
+
+fn initialize() -> Status {
+    static INITIALIZED: LazyLock<Status> = LazyLock::new(|| driver!(cuInit(0)));
+    *INITIALIZED
+}
+
+/// The runtime retains a device's primary context when it first needs it, and never releases it.
+fn primary_context(device: Ordinal) -> Result<Handle, Error> {
+    static RETAINED: Mutex<BTreeMap<Ordinal, Handle>> = Mutex::new(BTreeMap::new());
+    initialize().and_then(|()| check_device(device))?;
+    let mut retained = RETAINED.lock();
+    if let Some(&context) = retained.get(&device) {
+        return Ok(context);
+    }
+    let context = fetch(|context| driver!(cuDevicePrimaryCtxRetain(context, device)))?;
+    retained.insert(device, context);
+    Ok(context)
 }
 
 /// The value that a driver call puts out.

@@ -2,7 +2,7 @@
 
 use Field::{Int, Removed, Size, Zeros};
 
-use crate::driver::{NAME, UUID, attribute, total_memory};
+use crate::driver::{Device, NAME, attribute};
 
 /// All but `Zeros` hold the device attribute of that number.
 enum Field {
@@ -28,13 +28,13 @@ const FIELDS: &[Field] = &[
 const NAME_BYTES: usize = 256;
 const MEMORY_OFFSET: usize = 288;
 
-pub fn of_version(major: u32) -> Vec<u8> {
+pub fn of_version(major: u32, device: Device) -> Vec<u8> {
     let mut bytes = NAME.as_bytes().to_vec();
     bytes.resize(NAME_BYTES, 0);
-    bytes.extend(UUID);
+    bytes.extend(device.uuid());
     bytes.resize(MEMORY_OFFSET, 0);
-    bytes.extend(total_memory().to_ne_bytes());
-    let value = |number| attribute(number).unwrap_or(0);
+    bytes.extend(device.memory_bytes.to_ne_bytes());
+    let value = |number| attribute(number, device).unwrap_or(0);
     for field in FIELDS {
         match *field {
             Removed(_) if major >= 13 => {}

@@ -1,12 +1,12 @@
 //! What nvcc's start-up code registers: each fatbin, and the host addresses that stand for its
-//! kernels and variables. A fatbin is loaded when one of them is first used.
+//! kernels and variables. A fatbin is loaded on a device when one of them is first used there.
 
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
 use super::{call, driver, fetch};
-use crate::driver::{Error, Handle, Status, Wrapper};
+use crate::driver::{Error, Handle, Ordinal, Status, Wrapper, current_device};
 use crate::foreign::{In, Out, export, guard};
 
 pub type HostAddress = usize;
@@ -16,7 +16,7 @@ const FATBIN_INPUT: u32 = 2;
 
 struct Fatbin {
     wrapper: In<Wrapper>,
-    module: Option<Result<Handle, Error>>,
+    modules: BTreeMap<Ordinal, Result<Handle, Error>>,
     /// Where the host keeps the address of each `__managed__` variable, and its name.
     managed: Vec<(Out<u64>, In<u8>)>,
 }
@@ -32,8 +32,16 @@ static REGISTRY: Mutex<Registry> =
     Mutex::new(Registry { fatbins: BTreeMap::new(), symbols: BTreeMap::new() });
 
 impl Fatbin {
+    /// The module on the current device. A `__managed__` variable exists only once, so all devices
+    /// share the module of a fatbin that has any.
     fn module(&mut self) -> Result<Handle, Error> {
-        *self.module.insert(self.module.unwrap_or_else(|| self.load()))
+        let shared = self.modules.values().next().filter(|_| !self.managed.is_empty());
+        if let Some(&module) = shared.or(self.modules.get(&current_device())) {
+            return module;
+        }
+        let module = self.load();
+        self.modules.insert(current_device(), module);
+        module
     }
 
     fn load(&self) -> Result<Handle, Error> {
@@ -96,8 +104,8 @@ pub fn variable(symbol: HostAddress) -> Result<(u64, u64), Error> {
     locate(module, name)
 }
 
-pub fn forget_modules() {
-    REGISTRY.lock().fatbins.values_mut().for_each(|fatbin| fatbin.module = None);
+pub fn forget_modules(device: Ordinal) {
+    REGISTRY.lock().fatbins.values_mut().for_each(|fatbin| _ = fatbin.modules.remove(&device));
 }
 
 fn register(fatbin: usize, symbol: HostAddress, name: In<u8>) -> Status {
@@ -107,10 +115,10 @@ fn register(fatbin: usize, symbol: HostAddress, name: In<u8>) -> Status {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn __cudaRegisterFatBinary(wrapper: In<Wrapper>) -> usize {
-    REGISTRY
-        .lock()
-        .fatbins
-        .insert(wrapper.address(), Fatbin { wrapper, module: None, managed: Vec::new() });
+    REGISTRY.lock().fatbins.insert(
+        wrapper.address(),
+        Fatbin { wrapper, modules: BTreeMap::new(), managed: Vec::new() },
+    );
     wrapper.address()
 }
 

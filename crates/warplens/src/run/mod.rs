@@ -28,7 +28,7 @@ use self::directory::{Directory, Request};
 use self::inbox::Inbox;
 use self::rank::Rank;
 use crate::agent::Agent;
-use crate::emulator::Emulator;
+use crate::emulator::{self, Emulator};
 use crate::machine::cupti;
 use crate::{probes, terminal};
 
@@ -58,6 +58,13 @@ pub struct Arguments {
     /// Run kernels on the CPU: counts without a GPU, and no times
     #[arg(long)]
     emulate: bool,
+    /// How many GPUs to emulate [default: $WARPLENS_EMULATED_DEVICES, or 1]
+    #[arg(long, value_name = "N", requires = "emulate", value_parser = emulator::device_count)]
+    emulated_devices: Option<u8>,
+    /// The demo falls back on the emulator when `CUDA_VISIBLE_DEVICES` hides every GPU, so that
+    /// variable must not hide the emulated device too.
+    #[arg(skip)]
+    sees_all_devices: bool,
     /// An OpenACC tool that gets the events with what GCC leaves out; may be repeated
     #[arg(long, value_name = "LIB")]
     acc_tool: Vec<PathBuf>,
@@ -82,7 +89,15 @@ impl Arguments {
     /// Probes all of a program, and replaces the recording at `output`.
     pub fn exact(program: OsString, output: PathBuf, emulate: bool) -> Self {
         let (output, command) = (Some(output), vec![program]);
-        Self { output, force: true, exact: true, emulate, command, ..Self::default() }
+        Self {
+            output,
+            force: true,
+            exact: true,
+            emulate,
+            sees_all_devices: true,
+            command,
+            ..Self::default()
+        }
     }
 }
 
@@ -122,7 +137,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         python::keep_ptx(&mut command);
     }
     if let Some(emulator) = emulator {
-        emulator.install(&mut command);
+        emulator.install(&mut command, arguments.emulated_devices);
+        if arguments.sees_all_devices {
+            command.env_remove("CUDA_VISIBLE_DEVICES");
+        }
     }
 
     let signals = Signals::hold();

@@ -84,6 +84,38 @@ fn the_runtime_api() {
     }
 }
 
+/// The emulator stands in for `-lcuda`, which a machine without a GPU lacks.
+const LINK_DRIVER: [&str; 2] = ["-Xlinker", env!("WARPLENS_EMULATOR")];
+
+#[test]
+fn pools_and_virtual_memory() {
+    let run = passes_its_checks("allocators.cu", &LINK_DRIVER, "ok\n");
+    assert_eq!(run.metrics("count(int*)", ["global_store_requests"]), [4]);
+}
+
+#[test]
+fn several_devices_are_kept_apart_and_can_be_hidden() {
+    let mut program = build("emulated/devices.cu", &LINK_DRIVER);
+    assert_eq!(text(&program.profile(&EXACT).output.stdout), "cudaSuccess, 1: 0\n");
+
+    let four = [&EXACT[..], &["--emulated-devices", "4"]].concat();
+    let run = program.profile(&four);
+    assert_eq!(text(&run.output.stdout), "cudaSuccess, 4: 0 1 2 3\n");
+    assert_eq!(run.metrics("add(int*, int)", ["global_store_requests"]), [3]);
+    assert_eq!(run.rows("select bytes from copies where direction = 'peer'"), ["128"]);
+
+    for (visible, output) in [
+        ("3,1,7,0", "cudaSuccess, 2: 3 1\n"),
+        ("GPU-02", "cudaSuccess, 1: 2\n"),
+        ("", "cudaErrorNoDevice, 0:\n"),
+    ] {
+        program.variables = vec![("CUDA_VISIBLE_DEVICES", visible.into())];
+        let run = program.profile(&four);
+        assert_eq!(text(&run.output.stdout), output);
+        assert_eq!(text(&run.output.stderr).contains("hides every emulated"), visible.is_empty());
+    }
+}
+
 #[test]
 fn threads_that_work_together() {
     for flags in [&[][..], &["-G"]] {
