@@ -3,6 +3,9 @@
 
 use crate::Frame;
 
+/// DWARF's number for `x0`, which holds a function's first argument.
+pub const FIRST_ARGUMENT_REGISTER: u16 = 0;
+
 pub const REGISTERS: usize = 8;
 pub const RETURN_ADDRESS: usize = 1;
 

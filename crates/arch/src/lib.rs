@@ -10,7 +10,7 @@ mod host;
 #[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
 compile_error!("warplens runs on x86-64 and 64-bit Arm");
 
-pub use host::{prepare_to_write, thread_pointer, ticks};
+pub use host::{FIRST_ARGUMENT_REGISTER, prepare_to_write, thread_pointer, ticks};
 
 /// Exports `$symbol`, and hands each call of it to `$route`, an `extern "C" fn(Frame) -> Outcome`.
 #[macro_export]

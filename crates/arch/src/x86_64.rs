@@ -2,6 +2,9 @@
 
 use crate::Frame;
 
+/// DWARF's number for `rdi`, which holds a function's first argument.
+pub const FIRST_ARGUMENT_REGISTER: u16 = 5;
+
 pub const REGISTERS: usize = 6;
 pub const RETURN_ADDRESS: usize = REGISTERS;
 

@@ -1,22 +1,28 @@
 //! What a binary's debug information says about a call, and about a compute construct's body.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use gimli::{AttributeValue, Operation, Reader as _, UnitOffset, UnitRef};
+use warplens_arch::FIRST_ARGUMENT_REGISTER;
 
 use crate::Language;
+use crate::elf::{Elf, Reader};
 use crate::headers::is_system_header;
 use crate::names::readable;
+use crate::split_dwarf::SplitUnits;
 
-type Reader = gimli::EndianArcSlice<gimli::LittleEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Reader>;
 
 const LIBRARY_PARTS: [&str; 5] =
     ["/bin/../", "/include/cuda_", "/include/thrust/", "/include/cccl/", "/include/c++/"];
-/// Qualifiers and references between a parameter and its struct.
+/// The most qualifiers and references that may lie between a parameter and its struct.
 const MAX_TYPE_DEPTH: usize = 8;
 
-pub struct Dwarf(addr2line::Context<Reader>);
+pub struct Dwarf {
+    context: addr2line::Context<Reader>,
+    split_units: SplitUnits,
+}
 
 pub struct Line {
     pub file: String,
@@ -25,18 +31,16 @@ pub struct Line {
 }
 
 impl Dwarf {
-    pub fn load<'a>(section: impl Fn(&str) -> Option<&'a [u8]>) -> Option<Self> {
-        section(".debug_info")?;
-        let sections = gimli::Dwarf::load(|id| {
-            let bytes = section(id.name()).unwrap_or_default();
-            Ok::<_, ()>(Reader::new(bytes.into(), gimli::LittleEndian))
-        });
-        addr2line::Context::from_dwarf(sections.ok()?).ok().map(Self)
+    /// Reads the DWARF in `file`, which is the binary at `path` or its separate debug file.
+    pub fn load(file: &Elf, path: &Path) -> Option<Self> {
+        let sections = file.has_dwarf().then(|| file.dwarf(|id| Some(id.name())))?;
+        let context = addr2line::Context::from_dwarf(sections).ok()?;
+        Some(Self { context, split_units: SplitUnits::of(path) })
     }
 
     /// The innermost inlined frame that is in no system header.
     pub fn line(&self, offset: u64) -> Option<Line> {
-        let mut frames = self.0.find_frames(offset).skip_all_loads().ok()?;
+        let mut frames = self.split_units.complete(self.context.find_frames(offset)).ok()?;
         std::iter::from_fn(|| frames.next().ok()?).find_map(|frame| {
             let location = frame.location?;
             let file = location.file.filter(|file| !is_system_header(file, &LIBRARY_PARTS))?;
@@ -50,8 +54,8 @@ impl Dwarf {
 
     /// An outlined function takes one struct, with a word for each slot of its directive.
     pub fn slot_names(&self, outlined: u64) -> Option<BTreeMap<usize, String>> {
-        let unit = self.0.find_dwarf_and_unit(outlined).skip_all_loads()?;
-        let mut frames = self.0.find_frames(outlined).skip_all_loads().ok()?;
+        let unit = self.split_units.complete(self.context.find_dwarf_and_unit(outlined))?;
+        let mut frames = self.split_units.complete(self.context.find_frames(outlined)).ok()?;
         let function = std::iter::from_fn(|| frames.next().ok()?).last()?.dw_die_offset?;
         let (mut names, mut arguments) = (BTreeMap::new(), None);
         for_each_child(unit, function, |child| match child.tag() {
@@ -117,7 +121,9 @@ fn slot_read_by(unit: UnitRef<Reader>, variable: &Entry, function: u64) -> Optio
     let mut operations = expression.operations(unit.encoding());
     let mut next = || operations.next().ok().flatten();
     let mut offset = match next()? {
-        Operation::RegisterOffset { register: gimli::X86_64::RDI, offset, .. } => {
+        Operation::RegisterOffset { register, offset, .. }
+            if register.0 == FIRST_ARGUMENT_REGISTER =>
+        {
             u64::try_from(offset).ok()?
         }
         _ => return None,

@@ -6,11 +6,14 @@
 mod binary;
 mod catalog;
 mod clauses;
+mod debug_file;
 mod dwarf;
+mod elf;
 mod headers;
 pub mod live;
 mod names;
 mod slots;
+mod split_dwarf;
 mod statement;
 
 pub use catalog::{Address, Catalog, Language, Place};
