@@ -5,8 +5,8 @@
 double table[100];
 
 __attribute__((noipa)) void GOACC_parallel_keyed(int flags, void (*body)(void*), size_t count,
-                                                 void** addresses, size_t* sizes,
-                                                 unsigned short* kinds, ...) {
+                                                 void** addresses, size_t* sizes, unsigned short* kinds,
+                                                 ...) {
   printf("%zu %zu %zu", (size_t)__builtin_return_address(0), (size_t)body, (size_t)&table[7]);
   for (size_t slot = 0; slot < count; slot++) printf(" %d", kinds[slot]);
 }
