@@ -20,8 +20,10 @@ const LIBRARY_PARTS: [&str; 5] = [
 
 /// Compared by file and line alone.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS), ts(rename = "SourceLine"))]
 pub struct Location {
     #[serde(serialize_with = "as_text")]
+    #[cfg_attr(feature = "typescript", ts(as = "String"))]
     pub file: Arc<str>,
     pub line: u32,
     /// The line as saved with the recording, trimmed. Findings and kernels' lines have it.

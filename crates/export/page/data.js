@@ -5,6 +5,13 @@ export function embedded(id) {
   return JSON.parse(document.getElementById(id)?.textContent ?? "null");
 }
 
+/**
+ * Lists a map of the report. A look-up may find nothing, but each key that is there has a value.
+ * @template Value
+ * @param {Record<string, Value | undefined>} map
+ */
+export const entriesOf = (map) => /** @type {[string, Value][]} */ (Object.entries(map));
+
 /** @type {ReportData} */
 export const report = embedded("report-data");
 export const summary = report.summary;
@@ -28,14 +35,14 @@ export function linesOf(path) {
   return lines;
 }
 
-/** @param {Finding} finding */
+/** @param {Found} finding */
 export function kernelOf(finding) {
   const { process, kernel } = finding;
   const index = report.kernels.findIndex((it) => it.process === process && it.name === kernel);
   return index < 0 ? undefined : index;
 }
 
-/** @param {Finding} finding */
+/** @param {Found} finding */
 export function locationsOf(finding) {
   return finding.location ? [finding.location, ...finding.other_locations] : [];
 }

@@ -105,7 +105,7 @@ export function outline(name, width = 56) {
 
 /**
  * Sectors or wavefronts for each request, over loads and stores.
- * @param {Metrics | null} metrics
+ * @param {KernelSummary["metrics"]} metrics
  * @param {"global" | "shared"} space
  */
 export function perRequest(metrics, space) {

@@ -2,7 +2,7 @@
 
 /** @typedef {[hue: number, saturation: number]} Tint */
 
-/** @type {Record<string, { title: string, tint: Tint }>} */
+/** @type {Record<Kind, { title: string, tint: Tint }>} */
 export const KINDS = {
   kernel: { title: "Kernel", tint: [218, 80] },
   untimed: { title: "Untimed launches", tint: [245, 55] },
@@ -35,7 +35,7 @@ export function shade([hue, saturation], lightness = "var(--slice)", vividness =
   return `hsl(${hue} calc(${saturation}% * ${vividness}) calc(${lightness} + ${lift}%))`;
 }
 
-/** @param {string} kind */
+/** @param {Kind} kind */
 export const kindColor = (kind) => shade(KINDS[kind].tint);
 
 /** @type {Map<string, number>} */
@@ -45,7 +45,7 @@ const GOLDEN_RATIO = 0.618034;
 /**
  * Kernels differ within the blues, and a range keeps the hue that the program gave it. Each new
  * name gets a hue far from those before it.
- * @param {Label} label
+ * @param {DrawnLabel} label
  * @returns {Tint}
  */
 export function tintOf({ kind, name, color }) {

@@ -1,148 +1,142 @@
-// The data that src/html writes into the page.
+// Generated from the Rust types that src/html serialises, by
+// WARPLENS_UPDATE_TYPES=1 cargo test -p warplens-export --lib
 
-interface SourceLine {
-  file: string;
-  line: number;
-}
+type Balance = { blocks: Array<number>; cycles: Array<number> };
 
-/** Something large, or why the page lacks it. */
-type Part<T> = T | "not_recorded" | "too_large";
+type CallTotal = { name: string; count: number; total_ns: number };
 
-interface ReportData {
-  version: string;
-  summary: Summary;
-  process_names: Record<number, string>;
-  findings: Finding[];
-  all_clear: string[];
-  /** For each finding, whether the timeline shows it. */
-  has_place: boolean[];
-  kernels: Kernel[];
-  motion: Motion[];
-  code: Record<number, Code | undefined>;
-  files: SourceFile[];
-  left_out: string[];
-}
+type Check = { kind: string; skipped: string | null };
 
-interface Summary {
-  command: string[];
-  emulated: boolean;
-  processes: number;
-  devices: string[];
-  launches: number;
-  estimated_launches: number;
-  copies: number;
-  copied_bytes: number;
-  memsets: number;
-  time: {
-    wall_ns: number | null;
-    captured_ns: number | null;
-    gpu_busy_ns: number | null;
-    kernels_ns: number | null;
-    copies_ns: number | null;
-    memsets_ns: number | null;
-    driver_ns: number | null;
-    overhead_ns: number | null;
-    other_host_ns: number | null;
-    calls: CallTotal[];
-  };
-  unfinished: Unfinished[];
-  ranges: RangeTotal[];
-  tasks: Task[];
-  oddities: Record<string, number>;
-  missing: string[];
-}
+type Code = { lines: Array<Line>; balance: Balance | null; ptx: Part<Listing> };
 
-interface Unfinished {
-  process: number;
-  call: string | null;
-  duration_ns: number;
-  kernel: string | null;
-  is_in_graph: boolean;
-}
-
-interface CallTotal {
+type DrawnLabel = {
+  kind: Kind;
   name: string;
+  subject?: string;
+  kernel?: number;
+  color?: number;
+  location?: SourceLine;
+  address?: string;
+  facts?: Array<[string, string]>;
+  probed?: boolean;
   count: number;
   total_ns: number;
-}
+};
 
-interface Finding {
+type DrawnPlace = {
+  labels: Array<number>;
+  example: [number, number] | null;
+  pause: [number, number] | null;
+};
+
+type Finding = {
   kind: string;
   process: number;
-  kernel: string | null;
-  short_kernel: string;
   location: SourceLine | null;
-  other_locations: SourceLine[];
+  other_locations: Array<SourceLine>;
   address: string | null;
   title: string;
   evidence: string;
   advice: string;
   saving_ns: number | null;
   estimated: boolean;
-}
+  kernel: string | null;
+  variable: string | null;
+};
 
-interface Kernel {
+type Found = {
+  short_kernel: string;
+  kind: string;
+  process: number;
+  location: SourceLine | null;
+  other_locations: Array<SourceLine>;
+  address: string | null;
+  title: string;
+  evidence: string;
+  advice: string;
+  saving_ns: number | null;
+  estimated: boolean;
+  kernel: string | null;
+  variable: string | null;
+};
+
+type HostCost = { count: number; total_ns: number };
+
+type KernelSummary = {
   process: number;
   name: string;
   short_name: string;
   launches: number;
   probed_launches: number;
-  time: {
-    timed_launches: number;
-    estimated_launches: number;
-    total_ns: number;
-    typical_ns: number;
-    estimated: boolean;
-    includes_probes: boolean;
-  } | null;
+  time: Timing | null;
   shapes: number;
-  grid: number[];
-  block: number[];
+  grid: Array<number>;
+  block: Array<number>;
   registers: number | null;
   shared_bytes: number | null;
   local_bytes: number | null;
   occupancy: number | null;
   requested_gb_per_s: number | null;
-  metrics: Metrics | null;
+  metrics: { [key in string]?: number } | null;
   metrics_estimated: boolean | null;
-  uncounted: string[];
-  probes: ProbeFigures[];
-}
+  uncounted: Array<string>;
+  probes: Array<ProbeSummary>;
+};
 
-type Metrics = Record<string, number | undefined>;
+type Kind =
+  | "kernel"
+  | "untimed"
+  | "to_device"
+  | "to_host"
+  | "on_device"
+  | "memset"
+  | "call"
+  | "overhead"
+  | "range"
+  | "mark"
+  | "acc_data"
+  | "acc_compute"
+  | "acc_implicit_wait"
+  | "acc_wait"
+  | "initializing"
+  | "executing"
+  | "waiting"
+  | "mem_wait"
+  | "shutdown";
 
-interface ProbeFigures {
-  name: string;
-  sampled: boolean;
-  kind: string;
-  value?: number | null;
-  total?: number;
-  count?: number;
-  buckets?: Record<string, number>;
-  location?: SourceLine | null;
-}
+type LaneData = {
+  gap: Array<number>;
+  length: Array<number>;
+  label: Array<number>;
+  link: Array<number>;
+  value: Array<string>;
+  count: Array<number>;
+  alike: Array<number>;
+  busy: Array<number>;
+};
 
-interface Code {
-  lines: LineCost[];
-  balance: { blocks: number[]; cycles: number[] } | null;
-  ptx: Part<{ locations: SourceLine[]; lines: [string, number | null][] }>;
-}
-
-interface LineCost {
+type Line = {
   location: SourceLine;
   share: number;
   wasted: number;
   active_lanes: number | null;
-  metrics: Metrics;
-}
+  metrics: { [key in string]?: number };
+};
 
-interface SourceFile {
-  path: string;
-  source: Part<{ text: string; is_newer: boolean }>;
-  host: Record<number, { count: number; total_ns: number }>;
-}
+type LineSummary = {
+  process: number;
+  kernel: string;
+  location: SourceLine;
+  wasted_ns: number | null;
+  sectors_per_request: number | null;
+  wavefronts_per_request: number | null;
+  active_lanes: number | null;
+  estimated: boolean;
+};
 
-interface Motion {
+type Listing = { locations: Array<SourceLine>; lines: Array<[string, number | null]> };
+
+type MotionSummary = {
   process: number;
   location: SourceLine | null;
   address: string | null;
@@ -152,9 +146,37 @@ interface Motion {
   copies: number;
   to_device_bytes: number;
   to_host_bytes: number;
-}
+};
 
-interface RangeTotal {
+type OpenAcc = { constructs: number; data_motion: Array<MotionSummary> };
+
+type Part<T> = "not_recorded" | "too_large" | T;
+
+type ProbeSummary = { name: string; sampled: boolean } & (
+  | { kind: "ratio"; value: number | null }
+  | { kind: "sum"; total: number; most: number; location: SourceLine | null }
+  | {
+      kind: "spread";
+      scope: string;
+      total: number;
+      keys: number;
+      largest_key: number;
+      largest: number;
+    }
+  | { kind: "minimum"; value: number; location: SourceLine | null }
+  | { kind: "maximum"; value: number; location: SourceLine | null }
+  | { kind: "histogram"; buckets: { [key in number]?: number } }
+  | {
+      kind: "records";
+      count: number;
+      location: SourceLine | null;
+      block: number | null;
+      thread: number | null;
+    }
+  | { kind: "memory"; words: number; total: number }
+);
+
+type RangeSummary = {
   domain: string | null;
   name: string | null;
   count: number;
@@ -164,66 +186,130 @@ interface RangeTotal {
   estimated: boolean;
   includes_probes: boolean;
   is_task_state: boolean;
-}
+};
 
-interface Task {
+type RankSummary = {
+  rank: number | null;
+  host: string;
+  processes: Array<number>;
+  wall_ns: number | null;
+  mpi_ns: number | null;
+  gpu_busy_ns: number | null;
+  launches: number;
+  estimated_launches: number;
+  copied_bytes: number;
+  exit: unknown;
+};
+
+type ReportData = {
+  version: string;
+  summary: Summary;
+  process_names: { [key in number]?: string };
+  findings: Array<Found>;
+  all_clear: Array<string>;
+  has_place: Array<boolean>;
+  kernels: Array<KernelSummary>;
+  motion: Array<MotionSummary>;
+  code: { [key in number]?: Code };
+  files: Array<SourceFile>;
+  left_out: Array<string>;
+};
+
+type RowData = {
+  process: number;
+  name: string;
+  note: string;
+  bands: Array<[string, Array<LaneData>]>;
+  queue: Array<[number, number]>;
+};
+
+type SourceFile = { path: string; source: Part<SourceText>; host: { [key in number]?: HostCost } };
+
+type SourceLine = { file: string; line: number };
+
+type SourceText = { text: string; is_newer: boolean };
+
+type Summary = {
+  command: Array<string>;
+  exit: unknown;
+  emulated: boolean;
+  processes: number;
+  ranks: Array<RankSummary>;
+  devices: Array<string>;
+  launches: number;
+  estimated_launches: number;
+  refused_launches: number;
+  copies: number;
+  copied_bytes: number;
+  memsets: number;
+  time: Time;
+  unfinished: Array<Unfinished>;
+  findings: Array<Finding>;
+  checks: Array<Check>;
+  kernels: Array<KernelSummary>;
+  lines: Array<LineSummary>;
+  openacc: OpenAcc | null;
+  ranges: Array<RangeSummary>;
+  marks: number;
+  tasks: Array<TaskSummary>;
+  oddities: { [key in string]?: number };
+  missing: Array<string>;
+};
+
+type TaskSummary = {
   process: number;
   name: string;
   threads: number;
   items: number;
+  thread_ns: number;
   initializing: number;
   executing: number;
   waiting: number;
   waiting_for_memory: number;
   shutting_down: number;
   longest_queue: number | null;
-  queue: (number | null)[];
-}
+  queue: Array<number | null>;
+};
 
-interface TimelineData {
+type Time = {
+  wall_ns: number | null;
+  captured_ns: number | null;
+  gpu_busy_ns: number | null;
+  kernels_ns: number | null;
+  copies_ns: number | null;
+  memsets_ns: number | null;
+  driver_ns: number | null;
+  overhead_ns: number | null;
+  other_host_ns: number | null;
+  calls: Array<CallTotal>;
+};
+
+type TimelineData = {
   duration_ns: number;
   slices: number;
   undrawn: number;
   untimed: number;
-  exact: Stretch | null;
-  rows: RowData[];
-  labels: Label[];
-  places: ({ labels: number[]; example: [number, number] | null; pause: Stretch | null } | null)[];
-}
+  exact: [number, number] | null;
+  rows: Array<RowData>;
+  labels: Array<DrawnLabel>;
+  places: Array<DrawnPlace | null>;
+};
 
-/** A start and an end, in nanoseconds. */
-type Stretch = [number, number];
-
-interface RowData {
-  process: number;
-  name: string;
-  note: string;
-  bands: [string, LaneData[]][];
-  queue: [number, number][];
-}
-
-interface LaneData {
-  gap: number[];
-  length: number[];
-  label: number[];
-  link: number[];
-  value: string[];
-  count: number[];
-  alike: number[];
-  busy: number[];
-}
-
-interface Label {
-  kind: string;
-  name: string;
-  subject?: string;
-  /** An index into the report's kernels. */
-  kernel?: number;
-  color?: number;
-  location?: SourceLine;
-  address?: string;
-  facts?: [string, string][];
-  probed?: true;
-  count: number;
+type Timing = {
+  timed_launches: number;
+  estimated_launches: number;
+  estimated_ns: number;
   total_ns: number;
-}
+  typical_ns: number;
+  measured_ns: number;
+  estimated: boolean;
+  includes_probes: boolean;
+};
+
+type Unfinished = {
+  process: number;
+  call: string | null;
+  duration_ns: number;
+  kernel: string | null;
+  is_in_graph: boolean;
+};

@@ -10,6 +10,7 @@ const MAX_MULTIPROCESSORS: u64 = 4096;
 
 /// Of the probed blocks, by multiprocessor; idle ones included.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Balance {
     pub blocks: Vec<u64>,
     /// The sum of the blocks' lives.

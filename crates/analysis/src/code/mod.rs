@@ -22,6 +22,7 @@ pub struct KernelCode<'a> {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct LineCost<'a> {
     #[serde(skip)]
     pub location: &'a Location,

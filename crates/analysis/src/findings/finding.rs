@@ -24,6 +24,7 @@ pub enum Subject {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Finding {
     pub kind: &'static str,
     pub process: u32,
@@ -99,6 +100,7 @@ impl Subject {
 
 /// A subject as the fields of a finding in JSON.
 #[derive(Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 struct SubjectFields<'a> {
     kernel: Option<&'a str>,
     /// The variable, task or rank that the finding is about.
@@ -108,5 +110,24 @@ struct SubjectFields<'a> {
 impl Serialize for Subject {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         SubjectFields { kernel: self.kernel(), variable: self.variable() }.serialize(serializer)
+    }
+}
+
+/// A subject has the page type of its fields. A derived `ts(as)` could not be flattened.
+#[cfg(feature = "typescript")]
+impl ts_rs::TS for Subject {
+    type WithoutGenerics = Self;
+    type OptionInnerType = Self;
+
+    fn name(config: &ts_rs::Config) -> String {
+        SubjectFields::inline(config)
+    }
+
+    fn inline(config: &ts_rs::Config) -> String {
+        SubjectFields::inline(config)
+    }
+
+    fn inline_flattened(config: &ts_rs::Config) -> String {
+        SubjectFields::inline_flattened(config)
     }
 }

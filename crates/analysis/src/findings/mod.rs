@@ -24,6 +24,7 @@ use self::rule::Answer;
 
 /// Whether one rule could check a recording. A lack of findings means nothing without it.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Check {
     pub kind: &'static str,
     /// What the rule looks at, in a few words.

@@ -8,6 +8,7 @@ use super::launches::{Entry, runs};
 use crate::trace::{Launch, Setup, Trace};
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Timing {
     /// Launches that have device times.
     pub timed_launches: u64,

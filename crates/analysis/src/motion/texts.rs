@@ -12,6 +12,7 @@ const MAX_FILE_BYTES: u64 = 2 << 20;
 const MAX_TOTAL_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct SourceText {
     pub text: String,
     /// The file had changed since the run began, so its lines may have moved.

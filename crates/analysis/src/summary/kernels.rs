@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::kernel::{Kernel, Timing};
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct KernelSummary {
     pub process: u32,
     pub name: String,

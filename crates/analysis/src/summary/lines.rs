@@ -9,6 +9,7 @@ use crate::source::Location;
 const MAX_LINES: usize = 20;
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct LineSummary {
     pub process: u32,
     pub kernel: String,

@@ -33,8 +33,10 @@ use crate::trace::Trace;
 use crate::{Check, Finding, Profile};
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Summary {
     pub command: Vec<String>,
+    #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
     pub exit: Option<Exit>,
     /// If so, there are no device times, and `time` is the host's, emulation included.
     pub emulated: bool,

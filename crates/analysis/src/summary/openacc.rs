@@ -9,6 +9,7 @@ use warplens_record::Direction;
 use crate::{Location, Profile};
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct OpenAcc {
     /// Those that the program spells out.
     pub constructs: usize,
@@ -18,6 +19,7 @@ pub struct OpenAcc {
 
 /// What one line moves of one variable.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct MotionSummary {
     pub process: u32,
     pub location: Option<Location>,

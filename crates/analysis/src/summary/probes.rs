@@ -20,6 +20,7 @@ const STOCK_NAMES: [&str; 5] =
     ["branches", "divergent_branches", "warp_instructions", "thread_instructions", "barriers"];
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct ProbeSummary {
     pub name: String,
     /// Whether the figures were extrapolated, or cover only the probed blocks.
@@ -29,6 +30,7 @@ pub struct ProbeSummary {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Figures {
     Ratio {

@@ -12,6 +12,7 @@ use crate::trace::{Span, Trace};
 
 /// Over all processes and threads. Time within two ranges of one name on one thread counts once.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct RangeSummary {
     pub domain: Option<String>,
     pub name: Option<String>,

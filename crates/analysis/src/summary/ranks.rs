@@ -14,6 +14,7 @@ const MAX_JOB_SIZE: u32 = 1 << 24;
 
 /// A rank with its children, or one process that has no rank.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct RankSummary {
     pub rank: Option<u32>,
     pub host: String,
@@ -27,6 +28,7 @@ pub struct RankSummary {
     /// If there are any, `gpu_busy_ns` is an estimate.
     pub estimated_launches: usize,
     pub copied_bytes: u64,
+    #[cfg_attr(feature = "typescript", ts(type = "unknown"))]
     pub exit: Option<Exit>,
 }
 

@@ -8,6 +8,7 @@ use crate::trace::{Span, Trace};
 const QUEUE_STEPS: usize = 16;
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct TaskSummary {
     pub process: u32,
     pub name: String,

@@ -12,6 +12,7 @@ use crate::trace::{Span, Trace, covered, covered_by, untimed_total};
 
 /// Device figures are means over the devices used; host figures are the busiest host's.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Time {
     /// Of the program; from its first event to its last if the command did not see it end.
     pub wall_ns: Option<u64>,
@@ -32,6 +33,7 @@ pub struct Time {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct CallTotal {
     pub name: String,
     pub count: u64,

@@ -10,6 +10,7 @@ const MIN_CALL_NS: u64 = 500_000_000;
 const MIN_KERNEL_NS: u64 = 2_000_000_000;
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Unfinished {
     pub process: u32,
     /// The longest driver call that never returned. Absent if the host polled, or did other work.

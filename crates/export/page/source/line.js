@@ -43,7 +43,8 @@ export function lineDetails({ file, heat, kernel }, line) {
   const [cost, host] = [heat.get(line)?.cost, file.host[line]];
   if (cost && kernel !== undefined)
     return [title, factList(costFacts(cost, report.kernels[kernel]))];
-  if (!heat.has(line)) return [title, h("p", "muted", "Nothing was counted on this line.")];
+  if (!heat.has(line) || !host)
+    return [title, h("p", "muted", "Nothing was counted on this line.")];
   const facts = factList([
     ["reached", counted(host.count, "time")],
     ["host time, with what warplens took", duration(host.total_ns)],
@@ -53,8 +54,8 @@ export function lineDetails({ file, heat, kernel }, line) {
 }
 
 /**
- * @param {LineCost} cost
- * @param {Kernel} kernel
+ * @param {Line} cost
+ * @param {KernelSummary} kernel
  * @returns {[string, string | false][]}
  */
 function costFacts({ share, wasted, active_lanes: lanes, metrics }, kernel) {

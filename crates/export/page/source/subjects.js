@@ -1,6 +1,6 @@
 // What the source view can show: a probed kernel, or a file of host code.
 
-import { fileNumber, kernelOf, locationsOf, processTag, report } from "../data.js";
+import { entriesOf, fileNumber, kernelOf, locationsOf, processTag, report } from "../data.js";
 import { h } from "../dom.js";
 import { about, baseName, duration, largest, outline, percent } from "../format.js";
 import { addressOf, numberIn } from "../route.js";
@@ -10,7 +10,7 @@ import { addressOf, numberIn } from "../route.js";
  * @property {number} share Of the hottest line's.
  * @property {number} wasted The same.
  * @property {string} text
- * @property {LineCost} [cost]
+ * @property {Line} [cost]
  */
 
 /**
@@ -73,7 +73,7 @@ function kernelHeat({ lines }, path) {
  * @returns {Map<number, Heat>}
  */
 function hostHeat(file) {
-  const lines = Object.entries(file?.host ?? {});
+  const lines = entriesOf(file?.host ?? {});
   const most = largest(lines.map(([, cost]) => cost.total_ns)) || 1;
   return new Map(
     lines.map(([line, { total_ns: ns }]) => [

@@ -31,7 +31,7 @@ export function rowNames({ rows, height }) {
 export function timelineLegend({ labels }) {
   const present = new Set(labels.map((label) => label.kind));
   // Ranges and marks have the program's own colours.
-  const kinds = Object.keys(KINDS).filter(
+  const kinds = /** @type {Kind[]} */ (Object.keys(KINDS)).filter(
     (kind) => present.has(kind) && !["range", "mark"].includes(kind),
   );
   return h(

@@ -90,7 +90,7 @@ export function selectionDetails(scene) {
 
 /**
  * @param {import("./model.js").Item} item
- * @param {Label} label
+ * @param {DrawnLabel} label
  * @returns {[string, string][]}
  */
 function blockFacts({ lane, index }, label) {
@@ -102,7 +102,7 @@ function blockFacts({ lane, index }, label) {
 
 /**
  * @param {import("./model.js").Item} item
- * @param {Label} label
+ * @param {DrawnLabel} label
  * @param {import("./model.js").Item | undefined} partner
  * @returns {[string, string | false | undefined][]}
  */

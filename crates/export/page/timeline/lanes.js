@@ -33,7 +33,7 @@ export function drawRows(pen, scene) {
  */
 export const snapped = (x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
 
-/** @param {Label} label */
+/** @param {DrawnLabel} label */
 export function caption({ kind, name, subject, probed, kernel }) {
   if (kind === "kernel") return outline(name, 120) + (probed ? " (probed)" : "");
   if (subject && kernel !== undefined) return `${outline(subject)} · ${name}`;

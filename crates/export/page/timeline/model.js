@@ -8,8 +8,10 @@ export const QUEUE_HEIGHT = 36;
 export const PROCESS_HEIGHT = 26;
 const ROW_PADDING = 6;
 const MIN_ROW_HEIGHT = 46;
+/** @type {Kind[]} */
 const DEVICE_KINDS = ["kernel", "untimed", "to_device", "to_host", "on_device", "memset"];
 
+/** @typedef {[start: number, end: number]} Stretch Both ends are in nanoseconds. */
 /** @typedef {{ lane: Lane, index: number }} Item A slice, or a block of short ones. */
 
 /**
@@ -43,7 +45,7 @@ export class Lane {
    * @param {LaneData} data
    * @param {RowData} row
    * @param {number} top
-   * @param {Label[]} labels
+   * @param {DrawnLabel[]} labels
    */
   constructor(data, row, top, labels) {
     this.data = data;

@@ -75,7 +75,7 @@ function drawLinks(pen, scene, item) {
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {import("./scene.js").Scene} scene
- * @param {Stretch} stretch
+ * @param {import("./model.js").Stretch} stretch
  */
 function drawMeasure(pen, scene, [start, end]) {
   const [left, right] = [nearX(scene, start), nearX(scene, end)];

@@ -24,7 +24,7 @@ export class Scene extends EventTarget {
   hovered = null;
   /** @type {boolean[] | null} By label; the others are dimmed. */
   highlight = null;
-  /** @type {Stretch | null} */
+  /** @type {import("./model.js").Stretch | null} */
   measured = null;
   colors = themeColors();
   /** @type {string[]} */
@@ -124,7 +124,7 @@ export class Scene extends EventTarget {
 
   /**
    * Zooms to a stretch, with this many times its length on either side.
-   * @param {Stretch} stretch
+   * @param {import("./model.js").Stretch} stretch
    * @param {number} margin
    */
   frame([start, end], margin) {

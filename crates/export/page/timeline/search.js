@@ -58,7 +58,7 @@ export class Search {
   find(text) {
     this.box.value = text;
     const wanted = text.trim().toLowerCase();
-    /** @param {Label} label */
+    /** @param {DrawnLabel} label */
     const names = ({ name, subject, location, kernel = -1 }) => [
       name,
       subject,
@@ -73,7 +73,7 @@ export class Search {
     this.highlight(wanted ? (label) => names(label).some(matches) : null);
   }
 
-  /** @param {((label: Label, index: number) => boolean) | null} isMatch */
+  /** @param {((label: DrawnLabel, index: number) => boolean) | null} isMatch */
   highlight(isMatch) {
     const scene = this.#scene;
     const { labels } = scene.model.data;

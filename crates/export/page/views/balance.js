@@ -6,7 +6,7 @@ import { counted, integer, largest, total } from "../format.js";
 
 /**
  * @param {Code["balance"]} balance
- * @param {Kernel} kernel
+ * @param {KernelSummary} kernel
  */
 export function balanceChart(balance, kernel) {
   if (!balance) {

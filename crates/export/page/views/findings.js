@@ -1,6 +1,15 @@
 // What to change, largest saving first, and what the recording lacks.
 
-import { kernelOf, linesOf, locationsOf, processTag, report, runNs, summary } from "../data.js";
+import {
+  entriesOf,
+  kernelOf,
+  linesOf,
+  locationsOf,
+  processTag,
+  report,
+  runNs,
+  summary,
+} from "../data.js";
 import { absent, bar, fill, h, prose, section } from "../dom.js";
 import { about, counted, duration, integer, outline, percent, placeName } from "../format.js";
 import { addressOf, linkButton, sourceAddress } from "../route.js";
@@ -13,7 +22,7 @@ const WHAT_IS_RECORDED = "warplens records CUDA calls, OpenACC constructs and NV
 
 /** @param {HTMLElement} main */
 export function findingsView(main) {
-  const oddities = Object.entries(summary.oddities);
+  const oddities = entriesOf(summary.oddities);
   const misuse = oddities.map(([what, count]) => `NVTX: ${what}, ${counted(count, "time")}.`);
   const notes = [...summary.missing, ...misuse, ...report.left_out];
   if (summary.processes === 0) {
@@ -53,18 +62,18 @@ function noFindings() {
 
 /**
  * Such as "Uncoalesced load in `rows`".
- * @param {Finding} finding
+ * @param {Found} finding
  */
 export function findingTitle({ title, kernel, short_kernel }) {
   const name = kernel !== null && h("code", { title: kernel }, outline(short_kernel));
   return [...prose(title), name && " in ", name];
 }
 
-/** @param {Finding} finding */
+/** @param {Found} finding */
 export const evidenceOf = (finding) => prose(about(finding.estimated, finding.evidence));
 
 /**
- * @param {Finding} finding
+ * @param {Found} finding
  * @param {number} index
  */
 function findingCard(finding, index) {
@@ -97,7 +106,7 @@ function findingCard(finding, index) {
   return h("li", "card finding", rank, h("div", {}, body), saving(finding));
 }
 
-/** @param {Finding} finding */
+/** @param {Found} finding */
 function saving({ saving_ns: ns }) {
   if (ns === null) return null;
   const share = runNs ? Math.min(1, ns / runNs) : null;

@@ -1,15 +1,15 @@
 // The table of kernels, and all that is known of one.
 
-import { processTag, report } from "../data.js";
+import { entriesOf, processTag, report } from "../data.js";
 import { absent, bar, factList, fill, gauge, h } from "../dom.js";
 import { about, bytes, counted, duration, extent, integer, known, largest } from "../format.js";
-import { outline, perRequest, percent, tally, threeDigits } from "../format.js";
+import { UNKNOWN, outline, perRequest, percent, tally, threeDigits } from "../format.js";
 import { kindColor } from "../palette.js";
 import { addressOf, linkButton, numberIn, sourceLink } from "../route.js";
 import { processColumn, table } from "../table.js";
 import { balanceChart } from "./balance.js";
 
-/** @typedef {Kernel & { index: number }} KernelRow */
+/** @typedef {KernelSummary & { index: number }} KernelRow */
 
 /**
  * @param {HTMLElement} main
@@ -52,18 +52,18 @@ export function kernelsView(main, query) {
   list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
-/** @param {Kernel} kernel */
+/** @param {KernelSummary} kernel */
 const lacksTimes = ({ time, launches }) =>
   time !== null && time.timed_launches + time.estimated_launches < launches;
 
-/** @returns {import("../table.js").Column<Kernel>[]} */
+/** @returns {import("../table.js").Column<KernelSummary>[]} */
 function kernelColumns() {
   const longest = largest(report.kernels.map((kernel) => kernel.time?.total_ns ?? 0));
-  /** @type {(value: number, kernel: Kernel) => string} */
+  /** @type {(value: number, kernel: KernelSummary) => string} */
   const ratio = (value, kernel) => about(kernel.metrics_estimated, value.toFixed(1));
   /** @param {number[]} sides */
   const volume = (sides) => sides[0] * sides[1] * sides[2];
-  /** @type {(ns: number, kernel: Kernel) => Node} */
+  /** @type {(ns: number, kernel: KernelSummary) => Node} */
   const totalTime = (ns, kernel) => {
     const { time } = kernel;
     const total = about(time?.estimated ?? false, duration(ns));
@@ -152,16 +152,38 @@ function kernelDetails(kernel) {
 }
 
 /**
- * @param {ProbeFigures} probe
+ * @param {ProbeSummary} probe
  * @param {number} kernel
  */
-function probeFigures({ kind, sampled, value, total, count, buckets, location }, kernel) {
-  const spread = Object.entries(buckets ?? {}).map(([bits, times]) => {
-    const least = Math.floor(2 ** (Number(bits) - 1));
-    return `${integer(least)}–${integer(Math.max(0, 2 * least - 1))}: ${integer(times)}`;
-  });
-  const number = kind === "ratio" ? known(value, threeDigits) : known(total ?? value, integer);
-  const text = count === undefined ? spread.join(", ") || number : counted(count, "record");
-  const where = location && kind !== "sum" && [" at ", sourceLink(location, kernel)];
-  return h("span", {}, about(sampled, text), where);
+function probeFigures(probe, kernel) {
+  const location = probe.kind !== "sum" && "location" in probe && probe.location;
+  const where = location && [" at ", sourceLink(location, kernel)];
+  return h("span", {}, about(probe.sampled, probeText(probe)), where);
+}
+
+/**
+ * @param {ProbeSummary} probe
+ * @returns {string}
+ */
+function probeText(probe) {
+  switch (probe.kind) {
+    case "ratio":
+      return known(probe.value, threeDigits);
+    case "minimum":
+    case "maximum":
+      return integer(probe.value);
+    case "sum":
+    case "spread":
+    case "memory":
+      return integer(probe.total);
+    case "records":
+      return counted(probe.count, "record");
+    case "histogram": {
+      const buckets = entriesOf(probe.buckets).map(([bits, times]) => {
+        const least = Math.floor(2 ** (Number(bits) - 1));
+        return `${integer(least)}–${integer(Math.max(0, 2 * least - 1))}: ${integer(times)}`;
+      });
+      return buckets.join(", ") || UNKNOWN;
+    }
+  }
 }

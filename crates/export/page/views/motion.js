@@ -10,7 +10,7 @@ import { processColumn, table } from "../table.js";
 
 const UNNAMED = "(unnamed)";
 
-/** @param {Motion} row */
+/** @param {MotionSummary} row */
 const movedBytes = (row) => row.to_device_bytes + row.to_host_bytes;
 
 /** @param {HTMLElement} main */
@@ -20,7 +20,7 @@ export function motionView(main) {
     fill(main, absent("No data motion", why));
     return;
   }
-  /** @type {import("../table.js").Column<Motion>[]} */
+  /** @type {import("../table.js").Column<MotionSummary>[]} */
   const where = [
     {
       title: "Line",
@@ -37,7 +37,7 @@ export function motionView(main) {
     { title: "How", isText: true, value: (row) => (row.implicit ? "implicit" : "explicit") },
   ];
   const variables = byVariable(report.motion);
-  const directions = ["to_device", "to_host"].map((kind) =>
+  const directions = /** @type {Kind[]} */ (["to_device", "to_host"]).map((kind) =>
     swatch(kindColor(kind), KINDS[kind].title),
   );
   const predicted = "OpenACC ran on the host, so its figures are what a GPU would have copied.";
@@ -49,14 +49,14 @@ export function motionView(main) {
   fill(main, h("div", "sheet wide", content));
 }
 
-/** @param {Motion} row */
+/** @param {MotionSummary} row */
 function movingLine({ location }) {
   return location ? (linesOf(location.file)[location.line - 1]?.trim() ?? "") : "";
 }
 
-/** @param {Motion[]} rows */
+/** @param {MotionSummary[]} rows */
 function byVariable(rows) {
-  /** @type {Map<string, Motion>} */
+  /** @type {Map<string, MotionSummary>} */
   const totals = new Map();
   for (const row of rows) {
     const key = `${row.process} ${row.variable ?? UNNAMED}`;
@@ -70,13 +70,13 @@ function byVariable(rows) {
 }
 
 /**
- * @param {Motion[]} rows
- * @param {import("../table.js").Column<Motion>[]} extra
- * @returns {import("../table.js").Column<Motion>[]}
+ * @param {MotionSummary[]} rows
+ * @param {import("../table.js").Column<MotionSummary>[]} extra
+ * @returns {import("../table.js").Column<MotionSummary>[]}
  */
 function motionColumns(rows, extra) {
   const most = largest(rows.map(movedBytes));
-  /** @type {(size: number, row: Motion) => Node} */
+  /** @type {(size: number, row: MotionSummary) => Node} */
   const both = (size, row) => {
     const up = { share: row.to_device_bytes / most, color: kindColor("to_device") };
     const down = { share: row.to_host_bytes / most, color: kindColor("to_host") };

@@ -61,7 +61,7 @@ function figure(name, value, note = false) {
 
 /**
  * @param {string} name
- * @param {[string, number | null, string, boolean?][]} parts Each with its time, the kind that
+ * @param {[string, number | null, Kind, boolean?][]} parts Each with its time, the kind that
  *   colours it, and whether it is an estimate.
  */
 function timeBar(name, parts) {

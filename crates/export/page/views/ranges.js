@@ -26,7 +26,7 @@ const searchLink = (name) =>
 
 /**
  * @param {number[]} times
- * @param {string} kind
+ * @param {Kind} kind
  * @returns {(ns: number) => Node}
  */
 function timeGauge(times, kind) {
@@ -34,13 +34,13 @@ function timeGauge(times, kind) {
   return (ns) => gauge(duration(ns), bar([{ share: ns / most, color }]));
 }
 
-/** @param {RangeTotal[]} ranges */
+/** @param {RangeSummary[]} ranges */
 function rangeTable(ranges) {
   const spell = timeGauge(
     ranges.map((range) => range.host_ns ?? 0),
     "range",
   );
-  /** @type {import("../table.js").Column<RangeTotal>[]} */
+  /** @type {import("../table.js").Column<RangeSummary>[]} */
   const columns = [
     {
       title: "Range",

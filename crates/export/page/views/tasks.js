@@ -7,7 +7,7 @@ import { KINDS, kindColor } from "../palette.js";
 import { addressOf } from "../route.js";
 import { processColumn, table } from "../table.js";
 
-/** @type {[string, (task: Task) => number][]} */
+/** @type {[Kind, (task: TaskSummary) => number][]} */
 const TASK_STATES = [
   ["executing", (task) => task.executing],
   ["waiting", (task) => task.waiting],
@@ -24,9 +24,9 @@ export function tasksView(main) {
     fill(main, absent("No tasks", how));
     return;
   }
-  /** @param {Task} task */
+  /** @param {TaskSummary} task */
   const link = ({ name }) => h("a", { href: addressOf("timeline", { search: name }) }, name);
-  /** @type {import("../table.js").Column<Task>[]} */
+  /** @type {import("../table.js").Column<TaskSummary>[]} */
   const columns = [
     { title: "Task", isText: true, value: (task) => task.name, cell: link },
     ...processColumn(),
@@ -43,7 +43,7 @@ export function tasksView(main) {
   fill(main, h("div", "sheet wide tasks", content));
 }
 
-/** @param {Task} task */
+/** @param {TaskSummary} task */
 function stateBar(task) {
   const segments = TASK_STATES.map(([kind, share]) => ({
     share: share(task),
@@ -55,7 +55,7 @@ function stateBar(task) {
 
 /**
  * @param {number} longest
- * @param {Task} task
+ * @param {TaskSummary} task
  */
 function queueChart(longest, task) {
   const steps = task.queue.map((size) => {

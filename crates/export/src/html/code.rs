@@ -11,6 +11,7 @@ use warplens_analysis::{Finding, KernelSummary, Location, MotionSummary, Profile
 use super::budget::{self, Budget};
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Code<'a> {
     lines: Vec<Line<'a>>,
     balance: Option<Balance>,
@@ -18,6 +19,7 @@ pub struct Code<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Line<'a> {
     location: &'a Location,
     #[serde(flatten)]
@@ -26,6 +28,7 @@ struct Line<'a> {
 
 /// Something large, or why the page lacks it.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 enum Part<T> {
     NotRecorded,
@@ -35,6 +38,7 @@ enum Part<T> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Listing {
     locations: Vec<Location>,
     /// Each with an index into `locations`.
@@ -42,6 +46,7 @@ struct Listing {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "SourceFile"))]
 pub struct File<'a> {
     path: String,
     source: Part<&'a SourceText>,
@@ -51,6 +56,7 @@ pub struct File<'a> {
 
 /// Of a line's OpenACC constructs, or without any, of its copies and allocations.
 #[derive(Clone, Copy, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct HostCost {
     count: u64,
     total_ns: u64,

@@ -8,6 +8,7 @@ use warplens_analysis::timeline::{Slice, Timeline, Value};
 
 /// An item is a slice or a block. A column that would say nothing is empty.
 #[derive(Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "LaneData"))]
 pub struct Lane {
     /// From the end of the item before.
     gap: Vec<u64>,

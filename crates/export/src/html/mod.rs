@@ -7,6 +7,8 @@ mod detail;
 mod lane;
 mod report;
 mod timeline;
+#[cfg(test)]
+mod typescript;
 
 use std::io::{self, Write};
 

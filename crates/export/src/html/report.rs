@@ -12,6 +12,7 @@ use super::budget;
 use super::code::{self, Code, File};
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ReportData"))]
 pub struct Report<'a> {
     version: &'static str,
     /// Less the lists that follow.
@@ -22,6 +23,7 @@ pub struct Report<'a> {
     all_clear: Vec<String>,
     /// For each finding. The page learns only whether there is one, until it opens the timeline.
     #[serde(rename = "has_place", serialize_with = "presence")]
+    #[cfg_attr(test, ts(rename = "has_place", as = "Vec<bool>"))]
     pub places: Vec<Option<Place>>,
     pub kernels: Vec<KernelSummary>,
     motion: Vec<MotionSummary>,
@@ -33,6 +35,7 @@ pub struct Report<'a> {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 struct Found {
     #[serde(flatten)]
     finding: Finding,

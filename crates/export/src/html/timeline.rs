@@ -25,7 +25,8 @@ struct Band<'a> {
 }
 
 #[derive(Serialize)]
-struct Drawing<'a> {
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "TimelineData"))]
+pub(super) struct Drawing<'a> {
     duration_ns: u64,
     /// How many the recording has, and how many of those are too deep or too far down to be drawn.
     slices: u64,
@@ -33,12 +34,15 @@ struct Drawing<'a> {
     untimed: usize,
     exact: Option<(u64, u64)>,
     rows: Vec<DrawnRow<'a>>,
+    #[cfg_attr(test, ts(as = "Vec<super::typescript::DrawnLabel>"))]
     labels: Vec<Value>,
     /// For each finding.
+    #[cfg_attr(test, ts(as = "Vec<Option<super::typescript::DrawnPlace>>"))]
     places: Vec<Option<Value>>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(rename = "RowData"))]
 struct DrawnRow<'a> {
     process: u32,
     name: String,
