@@ -8,8 +8,8 @@ use std::{env, fs};
 const LIBRARIES: &[(&str, &str)] = &[
     ("warplens-accnvtx", "WARPLENS_ACCNVTX"),
     ("warplens-accprof", "WARPLENS_ACCPROF"),
-    ("warplens-agent", "WARPLENS_AGENT"),
     ("warplens-emulator", "WARPLENS_EMULATOR"),
+    ("warplens-preload", "WARPLENS_AGENT"),
 ];
 const RUNTIMES: [&str; 2] = ["libcudart.so.12", "libcudart.so.13"];
 

@@ -34,7 +34,7 @@ impl Clock {
         Self { latest: NEVER, calibrated: NEVER, rate: 0, max_age_ticks: 0, last_ns: 0 }
     }
 
-    /// Never goes back.
+    /// The time, which never goes back.
     #[inline(always)]
     pub fn now_ns(&mut self) -> u64 {
         let now = ticks();
@@ -44,7 +44,7 @@ impl Clock {
         })
     }
 
-    /// The same, unless that takes a true reading.
+    /// The time, if it can be extrapolated without asking the system.
     #[inline(always)]
     pub fn try_now_ns(&mut self) -> Option<u64> {
         self.extrapolate(ticks())
@@ -76,5 +76,21 @@ impl Clock {
             }
         }
         ns
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_never_goes_back_and_stays_near_the_systems() {
+        let (mut clock, mut last_ns, start_ns) = (Clock::new(), 0, now_ns());
+        while last_ns < start_ns + 5 * CALIBRATION_NS {
+            let (before_ns, time_ns, after_ns) = (now_ns(), clock.now_ns(), now_ns());
+            assert!(time_ns >= last_ns);
+            assert!((before_ns - MAX_AGE_NS..after_ns + MAX_AGE_NS).contains(&time_ns));
+            last_ns = time_ns;
+        }
     }
 }

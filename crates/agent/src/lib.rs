@@ -1,11 +1,30 @@
-//! The library that `warplens run` preloads into a program.
+//! The agent: what `warplens run` loads into a program. The `warplens-preload` crate makes a shared
+//! library of it.
 //!
 //! It records raw facts and nothing else. It prints nothing, links to no NVIDIA library, lets no
-//! panic cross into C, and does nothing until the program makes a call that it wraps.
+//! panic cross into C, and records nothing until the program makes a call that it hooks.
+//!
+//! The modules form layers, and each uses only those above it in this table. A source uses no other
+//! source. `tests/layers.rs` checks both.
+//!
+//! | Module | Its job |
+//! | --- | --- |
+//! | `clock`, `slot` | A quick clock, and the hash for small tables |
+//! | `guest` | Makes it safe to run on the program's threads; the debug log |
+//! | `interpose` | Hooks the functions of any library |
+//! | `session` | The life cycle of sources, and the sink that they write to |
+//! | `driver` | The agent's own calls to the CUDA driver |
+//! | `stacks` | Numbers and records call stacks |
+//! | `cuda` | Decodes and records the driver's calls, and shows them to observers |
+//! | `cupti`, `lynx`, `motion`, `mpi`, `nvtx`, `openacc`, `twin` | The sources |
+//! | `sources` | The lists of sources and of hooked libraries |
+//! | `entry` | What the shared library's exports do |
 
 mod clock;
 mod cuda;
 mod cupti;
+mod driver;
+pub mod entry;
 mod guest;
 mod interpose;
 mod lynx;
@@ -13,19 +32,10 @@ mod motion;
 mod mpi;
 mod nvtx;
 mod openacc;
-mod process;
 mod session;
 mod slot;
-mod sudden_exit;
+mod sources;
+mod stacks;
 mod twin;
-mod window;
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = {
-    extern "C" fn on_load() {
-        guest::prepare();
-        sudden_exit::prepare();
-    }
-    on_load
-};
+pub use guest::Allocator;

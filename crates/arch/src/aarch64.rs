@@ -1,5 +1,5 @@
 //! A frame is the frame pointer, the return address, the argument registers, and the caller's stack
-//! arguments.
+//! arguments. The vector registers and `x8` lie below it.
 
 use crate::Frame;
 
@@ -8,7 +8,9 @@ pub const FIRST_ARGUMENT_REGISTER: u16 = 0;
 
 pub const REGISTERS: usize = 8;
 pub const RETURN_ADDRESS: usize = 1;
+pub const STUB_BYTES: usize = 8;
 
+#[inline(always)]
 pub fn argument(index: usize) -> usize {
     2 + index
 }
@@ -22,9 +24,12 @@ pub fn ticks() -> u64 {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! trampoline {
-    ($route:path) => {
+    ($route:path, $stubs:expr) => {
         std::arch::naked_asm!(
             ".cfi_startproc",
+            // Each stub puts its own address in `x17`.
+            ".rept {stubs}", "adr x17, .", "b 3f", ".endr",
+            "3:",
             "sub sp, sp, #224",
             ".cfi_def_cfa_offset 224",
             "stp x29, x30, [sp, #144]",
@@ -35,6 +40,7 @@ macro_rules! trampoline {
             // Where a large result goes.
             "str x8, [sp, #128]",
             "mov x0, x29",
+            "mov x1, x17",
             "bl {route}",
             "ldp x29, x30, [sp, #144]",
             "cbnz x1, 2f",
@@ -48,13 +54,14 @@ macro_rules! trampoline {
             "br x16",
             ".cfi_endproc",
             route = sym $route,
+            stubs = const $stubs,
         )
     };
 }
 
-/// Calls `target` with the frame's registers and this many of its stack words, all integers.
+/// Calls `target` with the frame's registers and this many of its stack words.
 #[unsafe(naked)]
-pub unsafe extern "C" fn replay(frame: Frame, target: usize, words: usize) -> usize {
+pub unsafe extern "C-unwind" fn replay(frame: Frame, target: usize, words: usize) -> usize {
     std::arch::naked_asm!(
         ".cfi_startproc",
         "stp x29, x30, [sp, #-16]!",
@@ -80,6 +87,10 @@ pub unsafe extern "C" fn replay(frame: Frame, target: usize, words: usize) -> us
         "ldp x2, x3, [x9, #32]",
         "ldp x4, x5, [x9, #48]",
         "ldp x6, x7, [x9, #64]",
+        ".irp n,0,1,2,3,4,5,6,7",
+        "ldur q\\n, [x9, #16 * \\n - 144]",
+        ".endr",
+        "ldur x8, [x9, #-16]",
         "blr x16",
         "mov sp, x29",
         "ldp x29, x30, [sp], #16",

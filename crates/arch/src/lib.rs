@@ -10,7 +10,7 @@ mod host;
 #[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
 compile_error!("warplens runs on x86-64 and 64-bit Arm");
 
-pub use host::{FIRST_ARGUMENT_REGISTER, prepare_to_write, thread_pointer, ticks};
+pub use host::{FIRST_ARGUMENT_REGISTER, STUB_BYTES, prepare_to_write, thread_pointer, ticks};
 
 /// Exports `$symbol`, and hands each call of it to `$route`, an `extern "C" fn(Frame) -> Outcome`.
 #[macro_export]
@@ -21,7 +21,21 @@ macro_rules! intercept {
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $symbol() {
-            $crate::trampoline!($route)
+            $crate::trampoline!($route, 0)
+        }
+    };
+}
+
+/// Defines `$name` as `$count` stubs in a row, [`STUB_BYTES`] apart. Each hands its calls to `$route`,
+/// an `extern "C-unwind" fn(Frame, usize) -> Outcome`, whose second argument is the stub's address.
+#[macro_export]
+macro_rules! stubs {
+    ($name:ident, $count:expr, $route:path) => {
+        const _: unsafe extern "C-unwind" fn($crate::Frame, usize) -> $crate::Outcome = $route;
+
+        #[unsafe(naked)]
+        unsafe extern "C-unwind" fn $name() {
+            $crate::trampoline!($route, $count)
         }
     };
 }
@@ -29,7 +43,7 @@ macro_rules! intercept {
 /// An intercepted call. It is valid until its route returns.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct Frame(*const usize);
+pub struct Frame(*mut usize);
 
 impl Frame {
     /// # Safety
@@ -43,15 +57,27 @@ impl Frame {
     ///
     /// # Safety
     /// The route has not returned, and the caller passed that many.
+    #[inline(always)]
     pub unsafe fn word(self, index: usize) -> usize {
         // SAFETY: see above.
         unsafe { self.0.add(host::argument(index)).read() }
     }
 
-    /// Calls `target` with the first `arguments`, all integers or pointers.
+    /// Changes an integer or pointer argument, and returns what it was.
+    ///
+    /// # Safety
+    /// As for [`Self::word`].
+    pub unsafe fn replace_word(self, index: usize, value: usize) -> usize {
+        // SAFETY: see above. A callee may write to its stack arguments.
+        unsafe { self.0.add(host::argument(index)).replace(value) }
+    }
+
+    /// Calls `target` with every argument register, and as much of the caller's stack as holds
+    /// `arguments` words in all. The result is an integer or a pointer.
     ///
     /// # Safety
     /// As for [`Self::word`], and `target` is a function that takes them.
+    #[inline(always)]
     pub unsafe fn replay(self, target: usize, arguments: usize) -> usize {
         // SAFETY: see above.
         unsafe { host::replay(self, target, arguments.saturating_sub(host::REGISTERS)) }
@@ -66,11 +92,13 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    #[inline(always)]
     pub fn result(result: usize) -> Self {
         Self { result, jump_to: 0 }
     }
 
     /// Goes on to a function with every argument, of any type, and the return address as they were.
+    #[inline(always)]
     pub fn jump_to(function: usize) -> Self {
         Self { result: 0, jump_to: function }
     }

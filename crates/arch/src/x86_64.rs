@@ -1,4 +1,5 @@
-//! A frame is the argument registers, the return address, and the caller's stack arguments.
+//! A frame is the argument registers, the return address, and the caller's stack arguments. The
+//! vector registers and `rax` lie below it.
 
 use crate::Frame;
 
@@ -7,7 +8,9 @@ pub const FIRST_ARGUMENT_REGISTER: u16 = 5;
 
 pub const REGISTERS: usize = 6;
 pub const RETURN_ADDRESS: usize = REGISTERS;
+pub const STUB_BYTES: usize = 16;
 
+#[inline(always)]
 pub fn argument(index: usize) -> usize {
     index + usize::from(index >= REGISTERS)
 }
@@ -22,14 +25,18 @@ pub fn ticks() -> u64 {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! trampoline {
-    ($route:path) => {
+    ($route:path, $stubs:expr) => {
         std::arch::naked_asm!(
             ".cfi_startproc",
+            // Each stub puts its own address in `r11`. The jump is spelt out to fix its length.
+            ".rept {stubs}", "endbr64", "lea r11, [rip - 11]", ".byte 0xe9", ".long 3f - . - 4", ".endr",
+            "3:",
             "push r9", "push r8", "push rcx", "push rdx", "push rsi", "push rdi", "push rax",
             "sub rsp, 128",
             ".cfi_adjust_cfa_offset 184",
             ".irp n,0,1,2,3,4,5,6,7", "movaps [rsp + 16 * \\n], xmm\\n", ".endr",
             "lea rdi, [rsp + 136]",
+            "mov rsi, r11",
             "call {route}",
             "test rdx, rdx",
             "jnz 2f",
@@ -44,13 +51,14 @@ macro_rules! trampoline {
             "jmp r11",
             ".cfi_endproc",
             route = sym $route,
+            stubs = const $stubs,
         )
     };
 }
 
-/// Calls `target` with the frame's registers and this many of its stack words, all integers.
+/// Calls `target` with the frame's registers and this many of its stack words.
 #[unsafe(naked)]
-pub unsafe extern "C" fn replay(frame: Frame, target: usize, words: usize) -> usize {
+pub unsafe extern "C-unwind" fn replay(frame: Frame, target: usize, words: usize) -> usize {
     std::arch::naked_asm!(
         ".cfi_startproc",
         "push rbp",
@@ -77,7 +85,10 @@ pub unsafe extern "C" fn replay(frame: Frame, target: usize, words: usize) -> us
         "mov rcx, [r10 + 24]",
         "mov r8, [r10 + 32]",
         "mov r9, [r10 + 40]",
-        "xor eax, eax",
+        ".irp n,0,1,2,3,4,5,6,7",
+        "movaps xmm\\n, [r10 + 16 * \\n - 136]",
+        ".endr",
+        "mov rax, [r10 - 8]",
         "call r11",
         "leave",
         ".cfi_def_cfa rsp, 8",

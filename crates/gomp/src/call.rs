@@ -22,8 +22,6 @@ pub struct Entry {
 struct Target {
     address: usize,
     runtime: Runtime,
-    /// Where its library is loaded.
-    base: usize,
 }
 
 impl Entry {
@@ -51,11 +49,7 @@ impl Entry {
 
     /// What the caller would have been linked to. A plug-in's runtime is in its own scope only.
     fn target(&self, caller: usize) -> Option<Target> {
-        let describe = |address| Target {
-            address,
-            runtime: Runtime::of(address),
-            base: library_at(address).dli_fbase as usize,
-        };
+        let describe = |address| Target { address, runtime: Runtime::of(address) };
         self.next.get().copied().or_else(|| match symbol(libc::RTLD_NEXT, self.symbol) {
             Some(address) => Some(describe(address)).inspect(|&next| _ = self.next.set(next)),
             None => symbol_near(caller, self.symbol).map(describe),
@@ -114,37 +108,13 @@ impl Call {
         self.target.runtime == Runtime::Gcc
     }
 
-    pub fn return_address(&self) -> usize {
-        // SAFETY: the frame lasts as long as the call.
-        unsafe { self.frame.return_address() }
-    }
-
-    /// Tells apart two copies of the runtime in one process.
-    pub fn runtime_base(&self) -> usize {
-        self.target.base
-    }
-
-    /// Another function of the runtime that is called.
-    pub fn runtime_function(&self, name: &CStr) -> Option<usize> {
-        symbol_near(self.target.address, name)
-    }
-
-    /// An argument, whose upper half is arbitrary if it is an `int`.
-    ///
-    /// # Safety
-    /// The caller passed that many.
-    pub unsafe fn word(&self, index: usize) -> usize {
-        // SAFETY: see above.
-        unsafe { self.frame.word(index) }
-    }
-
     /// Absent if the arguments are of a newer GCC's making.
     ///
     /// # Safety
     /// The call is meant for libgomp.
     pub unsafe fn directive(&self) -> Option<Directive> {
         // SAFETY: see above.
-        unsafe { Directive::decode(self.entry.signature, self) }
+        unsafe { Directive::decode(self.entry.signature, self.frame) }
     }
 
     /// Makes the call that was decoded as this directive, once.

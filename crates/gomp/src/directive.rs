@@ -1,8 +1,9 @@
 //! What a call to libgomp asks for.
 
 use warplens_acc::{Construct, SYNCHRONOUS};
+use warplens_arch::Frame;
 
-use crate::{Call, Map, MapKind};
+use crate::{Map, MapKind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -33,8 +34,6 @@ pub enum Signature {
     WaitRoutine(Option<usize>),
     /// A routine on one range, and the positions of its host address, size and queue.
     Routine(Action, MapKind, usize, Option<usize>, Option<usize>),
-    /// Not a directive; its handler reads the arguments.
-    Other,
 }
 
 #[derive(Clone, Debug)]
@@ -49,7 +48,8 @@ pub struct Directive {
     pub is_offloaded: bool,
     /// The host's build of a compute construct's body.
     pub outlined: Option<usize>,
-    pub(crate) arguments: usize,
+    /// How many words of arguments the call has.
+    pub arguments: usize,
 }
 
 const TAG_DIMENSIONS: u32 = 1;
@@ -73,11 +73,13 @@ impl Directive {
         }
     }
 
+    /// Absent if the arguments are of a newer GCC's making.
+    ///
     /// # Safety
-    /// The call has this signature.
-    pub(crate) unsafe fn decode(signature: Signature, call: &Call) -> Option<Self> {
+    /// The frame is of a call that has this signature and has not returned.
+    pub unsafe fn decode(signature: Signature, frame: Frame) -> Option<Self> {
         // SAFETY: only arguments that the signature has are read.
-        let word = |index| unsafe { call.word(index) };
+        let word = |index| unsafe { frame.word(index) };
         let queue = |index| Some(word(index) as i32).filter(|&queue| queue != SYNCHRONOUS as i32);
         let counted = |index| index + 1 + (word(index) as i32).max(0) as usize;
         let with_maps = |first: usize, action, construct, arguments| Self {
@@ -128,7 +130,6 @@ impl Directive {
                 queue: at.and_then(queue),
                 ..Self::new(action, Construct::RUNTIME_API, 4)
             },
-            Signature::Other => return None,
         })
     }
 }

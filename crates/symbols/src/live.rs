@@ -1,10 +1,12 @@
-//! The calling thread's stack, and the binaries that are loaded.
+//! The calling thread's stack, and the objects that are loaded.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+use libc::Elf64_Phdr;
 
 /// Enough to get from the driver, through a runtime and its templates, to the program.
 const MAX_FRAMES: usize = 24;
@@ -32,43 +34,96 @@ pub fn stack() -> Vec<usize> {
     stack
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Loaded {
-    /// As the loader has it: empty for the program itself.
-    name: PathBuf,
+/// The program or a shared library, as the dynamic loader has mapped it.
+#[derive(Clone, Copy)]
+pub struct LoadedObject<'a> {
+    path: *const c_char,
     /// What was added to the file's addresses.
     pub bias: usize,
-    pub range: Range<usize>,
+    segments: &'a [Elf64_Phdr],
+    /// How many objects the process had ever loaded when this one was looked at.
+    pub loads_so_far: u64,
 }
 
-impl Loaded {
-    pub fn path(&self) -> PathBuf {
-        let is_program = self.name.as_os_str().is_empty();
-        let path = if is_program { std::env::current_exe() } else { self.name.canonicalize() };
-        path.unwrap_or_else(|_| self.name.clone())
+/// Visits the loaded objects in order of loading, until `visit` gives an answer. The loader unloads
+/// nothing meanwhile. `visit` must not panic.
+pub fn find_object<T>(mut visit: impl FnMut(LoadedObject) -> Option<T>) -> Option<T> {
+    type Step<'a> = &'a mut dyn FnMut(LoadedObject) -> bool;
+    unsafe extern "C" fn call(info: *mut libc::dl_phdr_info, _: usize, step: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and `step` is the closure given below.
+        unsafe {
+            let info = &*info;
+            let segments = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            let object = LoadedObject::new(info.dlpi_name, info.dlpi_addr as usize, segments);
+            (*step.cast::<Step>())(LoadedObject { loads_so_far: info.dlpi_adds, ..object }).into()
+        }
+    }
+    let mut answer = None;
+    let mut step: Step = &mut |object| {
+        answer = visit(object);
+        answer.is_some()
+    };
+    // SAFETY: the closure outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut step).cast()) };
+    answer
+}
+
+/// Gives `work` all loaded objects in order of loading, under the same terms as [`find_object`].
+pub fn with_objects<T>(work: impl FnOnce(&[LoadedObject]) -> T) -> Option<T> {
+    let mut work = Some(work);
+    find_object(|_| {
+        let mut all = Vec::new();
+        find_object(|object| {
+            // SAFETY: the outer walk holds the loader's lock until `work` has returned.
+            all.push(unsafe { std::mem::transmute::<LoadedObject<'_>, LoadedObject<'_>>(object) });
+            None::<()>
+        });
+        Some(work.take()?(&all))
+    })
+}
+
+impl<'a> LoadedObject<'a> {
+    /// # Safety
+    /// The arguments describe an object that stays loaded for `'a`, and `path` is a C string.
+    pub unsafe fn new(path: *const c_char, bias: usize, segments: &'a [Elf64_Phdr]) -> Self {
+        Self { path, bias, segments, loads_so_far: 0 }
+    }
+
+    /// The path that it was loaded by, which is empty for the program itself.
+    pub fn loader_path(&self) -> &'a Path {
+        // SAFETY: the loader keeps the path for as long as the object.
+        OsStr::from_bytes(unsafe { CStr::from_ptr(self.path) }.to_bytes()).as_ref()
+    }
+
+    /// The last part of [`Self::loader_path`].
+    pub fn file_name(&self) -> &'a [u8] {
+        self.loader_path().file_name().unwrap_or_default().as_bytes()
+    }
+
+    /// The flags and addresses of its segments of one type, such as `PT_LOAD`.
+    pub fn segments(&self, kind: u32) -> impl Iterator<Item = (u32, Range<usize>)> + use<'a> {
+        let bias = self.bias;
+        self.segments.iter().filter(move |segment| segment.p_type == kind).map(move |segment| {
+            let start = bias.wrapping_add(segment.p_vaddr as usize);
+            (segment.p_flags, start..start + segment.p_memsz as usize)
+        })
+    }
+
+    /// The `PF_*` flags of the segment that holds an address, if the address is in this object.
+    pub fn flags_at(&self, address: usize) -> Option<u32> {
+        self.segments(libc::PT_LOAD).find(|(_, range)| range.contains(&address)).map(|it| it.0)
+    }
+
+    pub fn contains(&self, address: usize) -> bool {
+        self.flags_at(address).is_some()
     }
 }
 
-pub fn binaries() -> Vec<Loaded> {
-    unsafe extern "C" fn add(binary: *mut libc::dl_phdr_info, _: usize, all: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, and the vector given below.
-        let (binary, all, name, segments) = unsafe {
-            let binary = &*binary;
-            let segments = std::slice::from_raw_parts(binary.dlpi_phdr, binary.dlpi_phnum.into());
-            (binary, &mut *all.cast::<Vec<Loaded>>(), CStr::from_ptr(binary.dlpi_name), segments)
-        };
-        let loaded = || segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD);
-        let start = loaded().map(|segment| segment.p_vaddr).min().unwrap_or(0) as usize;
-        let end = loaded().map(|segment| segment.p_vaddr + segment.p_memsz).max().unwrap_or(0);
-        let bias = binary.dlpi_addr as usize;
-        let range = bias.wrapping_add(start)..bias.wrapping_add(end as usize);
-        all.push(Loaded { name: OsStr::from_bytes(name.to_bytes()).into(), bias, range });
-        0
-    }
-    let mut all = Vec::new();
-    // SAFETY: `add` only adds to the vector.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut all).cast()) };
-    all
+/// The absolute path of the file that a [`LoadedObject::loader_path`] stands for.
+pub fn resolve_path(loader_path: &Path) -> PathBuf {
+    let is_program = loader_path.as_os_str().is_empty();
+    let path = if is_program { std::env::current_exe() } else { loader_path.canonicalize() };
+    path.unwrap_or_else(|_| loader_path.into())
 }
 
 /// Changes when the file is rebuilt; 0 if it is not there.
@@ -81,12 +136,30 @@ pub fn stamp(path: &Path) -> u64 {
 
 /// The frames of a [`stack`] as a [`Catalog`](crate::Catalog) takes them, each with its binary's bias.
 pub fn locate(stack: &[usize]) -> Vec<(crate::Address, usize)> {
-    let binaries = binaries();
-    let address = |address: &usize| {
-        let binary = binaries.iter().find(|binary| binary.range.contains(address))?;
-        let (path, offset) = (binary.path(), (address - binary.bias) as u64);
+    let locate = |&address: &usize| {
+        let (path, bias) = find_object(|object| {
+            object.contains(address).then(|| (object.loader_path().to_owned(), object.bias))
+        })?;
+        let (path, offset) = (resolve_path(&path), (address - bias) as u64);
         let (stamp, path) = (stamp(&path), path.to_string_lossy().into());
-        Some((crate::Address { path, stamp, offset }, binary.bias))
+        Some((crate::Address { path, stamp, offset }, bias))
     };
-    stack.iter().filter_map(address).collect()
+    stack.iter().filter_map(locate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_program_comes_first_and_holds_its_own_code_read_only() {
+        let code = stack as *const () as usize;
+        let flags = with_objects(|objects| {
+            assert_eq!(objects[0].file_name(), b"");
+            assert!(objects.iter().any(|object| object.file_name() == b"libc.so.6"));
+            objects[0].flags_at(code)
+        });
+        assert_eq!(flags, Some(Some(libc::PF_R | libc::PF_X)));
+        assert_eq!(find_object(|object| object.flags_at(1)), None);
+    }
 }

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::driver::Stream;
-use crate::interpose::Call;
+use super::Call;
+use crate::driver::Stream;
 
 /// The statuses with which `cuStreamEndCapture` ends a capture: success, unjoined and invalidated.
 const ENDED: [u32; 3] = [0, 904, 901];
@@ -13,9 +13,9 @@ const ENDED: [u32; 3] = [0, 904, 901];
 #[derive(Default)]
 pub struct Captures {
     open: AtomicUsize,
-    /// One may be open that the agent did not see begin.
+    /// A capture may be open that the agent did not see begin.
     has_unseen: AtomicBool,
-    /// Holds back a capture's start.
+    /// While it is locked, no capture can start.
     gate: Mutex<()>,
 }
 
@@ -48,7 +48,7 @@ impl Captures {
 }
 
 pub fn begin(call: &Call) {
-    let captures = &call.session.cuda.captures;
+    let captures = &call.cuda.captures;
     {
         let _gate = captures.gate.lock();
         captures.open.fetch_add(1, Ordering::AcqRel);
@@ -61,6 +61,6 @@ pub fn begin(call: &Call) {
 pub fn end(call: &Call) {
     call.forward();
     if call.status().is_some_and(|status| ENDED.contains(&status)) {
-        call.session.cuda.captures.close_one();
+        call.cuda.captures.close_one();
     }
 }

@@ -7,20 +7,30 @@ use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use warplens_record::{Device, Event};
 
-use super::driver::{self, ContextHandle};
 use super::kernel::Kernel;
-use super::record_lost_counters;
-use crate::interpose::Call;
-use crate::session::Session;
-use crate::twin::{Counters, Lull};
+use super::peers::Attachment;
+use super::{Call, Cuda, Request};
+use crate::driver::{self, ContextHandle};
+use crate::guest::OrLog;
 
 pub struct Context {
     pub handle: ContextHandle,
     pub device: Device,
-    /// By the handle that the program launches them with.
-    pub kernels: RwLock<FxHashMap<usize, Arc<Kernel>>>,
-    pub counters: Counters,
-    pub lull: Lull,
+    /// Its kernels, by the handle that the program launches them with.
+    pub(super) kernels: RwLock<FxHashMap<usize, Arc<Kernel>>>,
+    may_block: AtomicBool,
+    pub attachment: Attachment,
+}
+
+impl Context {
+    /// Whether it has been given work that is not known to finish without the host's help.
+    pub fn may_block(&self) -> bool {
+        self.may_block.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn expect_blocking(&self) {
+        self.may_block.store(true, Ordering::Relaxed);
+    }
 }
 
 #[derive(Default)]
@@ -33,28 +43,36 @@ pub struct Contexts {
     has_green: AtomicBool,
 }
 
-impl Contexts {
-    pub fn current(&self, session: &Session) -> Option<Arc<Context>> {
+impl Cuda {
+    /// The calling thread's context. Its device is recorded the first time.
+    pub fn current_context(&self) -> Option<Arc<Context>> {
         let handle = ContextHandle::current()?;
-        if let Some(context) = self.live.read().get(&handle) {
-            return Some(context.clone());
+        if let Some(context) = self.contexts.get(handle) {
+            return Some(context);
         }
-        let device = driver::current_device().ok()?;
-        let mut live = self.live.write();
+        let device = driver::current_device().or_log("describe the current device")?;
+        let mut live = self.contexts.live.write();
         if !live.values().any(|context| context.device == device) {
-            session.record(Event::Device(device.clone()));
+            self.sink.record(Event::Device(device.clone()));
         }
         let new = || Context {
             handle,
             device,
             kernels: Default::default(),
-            counters: Default::default(),
-            lull: Default::default(),
+            may_block: false.into(),
+            attachment: Default::default(),
         };
         Some(live.entry(handle).or_insert_with(|| Arc::new(new())).clone())
     }
+}
 
-    /// Tells the current context from the others; absent if there are none.
+impl Contexts {
+    /// Absent once the context has ended.
+    pub fn get(&self, handle: ContextHandle) -> Option<Arc<Context>> {
+        self.live.read().get(&handle).cloned()
+    }
+
+    /// The current context's handle, unless the program has only one, which takes no driver call.
     #[inline]
     pub fn distinguish(&self) -> Option<ContextHandle> {
         if self.has_only_one.load(Ordering::Relaxed) { None } else { ContextHandle::current() }
@@ -82,7 +100,7 @@ impl Contexts {
 
 pub fn retain_primary(call: &Call) {
     if let Some(handle) = call.forward_for_handle() {
-        let contexts = &call.session.cuda.contexts;
+        let contexts = &call.cuda.contexts;
         let mut primary = contexts.primary.lock();
         primary.insert(call.int(1), ContextHandle(handle));
         let is_alone = primary.len() == 1 && !contexts.has_created.load(Ordering::Relaxed);
@@ -91,63 +109,51 @@ pub fn retain_primary(call: &Call) {
 }
 
 pub fn create(call: &Call) {
-    let contexts = &call.session.cuda.contexts;
+    let contexts = &call.cuda.contexts;
     let _no_retain = contexts.primary.lock();
     contexts.has_created.store(true, Ordering::Relaxed);
     contexts.has_only_one.store(false, Ordering::Relaxed);
 }
 
 pub fn create_green(call: &Call) {
-    call.session.cuda.contexts.has_green.store(true, Ordering::Relaxed);
+    call.cuda.contexts.has_green.store(true, Ordering::Relaxed);
     create(call);
 }
 
 /// Libraries retain and release the primary context freely; only the last release ends it.
 pub fn release_primary(call: &Call) {
-    let handle = call.session.cuda.contexts.primary(call);
-    if tear_down(call) && !driver::primary_context_is_active(call.int(0)) {
-        forget(call.session, handle);
-    }
+    let has_ended = || !driver::primary_context_is_active(call.int(0));
+    end(call, call.cuda.contexts.primary(call), Some(&has_ended));
 }
 
 pub fn reset_primary(call: &Call) {
-    end(call, call.session.cuda.contexts.primary(call));
+    end(call, call.cuda.contexts.primary(call), None);
 }
 
 pub fn destroy(call: &Call) {
-    end(call, Some(ContextHandle(call.word(0))));
+    end(call, Some(ContextHandle(call.word(0))), None);
 }
 
-fn end(call: &Call, handle: Option<ContextHandle>) {
-    let cuda = &call.session.cuda;
-    let context = handle.and_then(|handle| cuda.contexts.live.read().get(&handle).cloned());
-    if let Some(context) = context {
-        context.counters.wait(call.session, cuda.counter_patience());
-    }
-    if tear_down(call) {
-        forget(call.session, handle);
-    }
+/// `has_ended` is for a call that may succeed without ending the context.
+fn end(call: &Call, handle: Option<ContextHandle>, has_ended: Option<&dyn Fn() -> bool>) {
+    let cuda = call.cuda;
+    let context = handle.and_then(|handle| cuda.contexts.get(handle));
+    let request =
+        Request::EndContext { context: context.as_deref(), is_certain: has_ended.is_none() };
+    call.announce_with(request, &|| {
+        if call.forward()
+            && let Some(context) = &context
+            && has_ended.is_none_or(|has_ended| has_ended())
+        {
+            // The driver has freed the context's modules and memory, the agent's too.
+            cuda.contexts.live.write().remove(&context.handle);
+            cuda.outdate_handles();
+            cuda.graphs.forget();
+        }
+    });
 }
 
-fn tear_down(call: &Call) -> bool {
-    let _no_flush = call.session.cuda.teardown.read();
-    call.forward()
-}
-
-/// The driver has freed the context's modules and memory, ours too.
-fn forget(session: &Session, handle: Option<ContextHandle>) {
-    let context = handle.and_then(|handle| session.cuda.contexts.live.write().remove(&handle));
-    if let Some(context) = context {
-        session.cuda.outdate_handles();
-        session.cuda.graphs.forget();
-        context.counters.harvest(session);
-        record_lost_counters(session, &context);
-    }
-}
-
-/// The call queues work that may wait for the host.
+/// For a call that queues work which may wait for the host.
 pub fn may_block(call: &Call) {
-    if let Some(context) = call.session.cuda.contexts.current(call.session) {
-        context.lull.expect_blocking();
-    }
+    call.cuda.current_context().inspect(|context| context.expect_blocking());
 }

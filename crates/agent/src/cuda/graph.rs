@@ -8,12 +8,12 @@ use rustc_hash::FxHashMap;
 use warplens_record::{CallId, Event, now_ns};
 
 use super::context::Context;
-use super::driver::{self, Graph, KernelNode, Marker, Node, Stream, StreamId};
 use super::kernel::Kernel;
 use super::launch::{COOPERATIVE_ATTRIBUTE, Grid, SHARED_MODE_ATTRIBUTE};
-use crate::interpose::Call;
-use crate::twin::Schedule;
-use crate::window::OUTSIDE;
+use super::{Call, Schedule};
+use crate::driver::{self, Graph, KernelNode, Marker, Node, Stream, StreamId};
+use crate::guest::OrLog;
+use crate::session::OUTSIDE;
 
 /// `CUgraphInstantiate_flags`
 const UPLOAD: u64 = 2;
@@ -31,7 +31,7 @@ const CHANGED: NoCopy =
 
 #[derive(Clone, Copy)]
 enum NoCopy {
-    /// For this kind of graph.
+    /// No copy can be kept of this kind of graph.
     Impossible(&'static str),
     /// The last update failed, or came when no probed launch was due.
     Outdated,
@@ -39,9 +39,9 @@ enum NoCopy {
 
 #[derive(Default)]
 pub struct Graphs {
-    /// By the program's executable.
+    /// The copies, by the handle of the program's executable graph.
     known: Mutex<FxHashMap<usize, Arc<Mutex<Tracked>>>>,
-    /// The program has called a function for changing graphs that the agent does not wrap.
+    /// The program has called a function for changing graphs that the agent does not hook.
     has_unknown_setter: AtomicBool,
 }
 
@@ -66,12 +66,13 @@ pub struct Replay<'a> {
     pub may_write_constants: bool,
 }
 
+/// A kernel node of a graph.
 pub struct Member {
     pub node: Node,
     pub described: KernelNode,
     pub kernel: Arc<Kernel>,
     pub grid: Grid,
-    /// What its counts go by, once it has been launched with probes.
+    /// The id that its counts are recorded under, once it has been launched with probes.
     pub probed: Option<CallId>,
 }
 
@@ -93,15 +94,20 @@ impl Graphs {
 
 /// Without device records, a graph's kernels are known only from its nodes.
 fn lists_kernels(call: &Call) -> bool {
-    !call.session.cuda.has_cupti()
+    call.cuda.tracer().is_none()
+}
+
+/// Copies the graph that is the call's second argument.
+fn copy_graph(call: &Call) -> Result<Graph, NoCopy> {
+    Graph::copy_of(call.word(1)).or_log("copy a graph").ok_or(UNCOPYABLE)
 }
 
 fn instantiate(call: &Call, flags: u64) {
-    let cuda = &call.session.cuda;
+    let cuda = call.cuda;
     let Some(executable) = call.forward_for_handle() else { return };
-    if cuda.prober(call.session).is_some() || lists_kernels(call) {
+    if cuda.instrumenter().is_some() || lists_kernels(call) {
         let tracked = Tracked {
-            copy: Graph::copy_of(call.word(1)).map_err(|_| UNCOPYABLE),
+            copy: copy_graph(call),
             has_switches: false,
             flags: flags & !UPLOAD,
             schedule: Schedule::default(),
@@ -126,13 +132,13 @@ pub fn instantiate_with_parameters(call: &Call) {
 }
 
 pub fn destroy(call: &Call) {
-    let tracked = call.session.cuda.graphs.known.lock().remove(&call.word(0));
+    let tracked = call.cuda.graphs.known.lock().remove(&call.word(0));
     drop(tracked);
 }
 
 fn change(call: &Call, follow: impl FnOnce(&mut Tracked, bool)) {
     let succeeded = call.forward();
-    if let Some(tracked) = call.session.cuda.graphs.of(call.word(0)) {
+    if let Some(tracked) = call.cuda.graphs.of(call.word(0)) {
         follow(&mut tracked.lock(), succeeded);
     }
 }
@@ -140,11 +146,10 @@ fn change(call: &Call, follow: impl FnOnce(&mut Tracked, bool)) {
 /// Some programs update before every launch, so only the updates that matter are copied.
 pub fn update(call: &Call) {
     change(call, |tracked, succeeded| {
-        let matters =
-            call.session.settings.exact || lists_kernels(call) || tracked.schedule.is_next();
+        let matters = call.sink.settings.exact || lists_kernels(call) || tracked.schedule.is_next();
         tracked.copy = match () {
             _ if tracked.has_switches => Err(CHANGED),
-            _ if succeeded && matters => Graph::copy_of(call.word(1)).map_err(|_| UNCOPYABLE),
+            _ if succeeded && matters => copy_graph(call),
             _ => Err(NoCopy::Outdated),
         };
     });
@@ -157,7 +162,7 @@ pub fn set_kernel(call: &Call) {
         let followed = copy
             .counterpart(Node(call.word(1)))
             .and_then(|node| unsafe { node.set_kernel(&*(call.word(2) as *const KernelNode)) });
-        if followed.is_err() {
+        if followed.or_log("follow a change of a graph").is_none() {
             tracked.copy = Err(CHANGED);
         }
     });
@@ -172,41 +177,35 @@ pub fn switch(call: &Call) {
 }
 
 pub fn launch(call: &Call) {
-    let (session, cuda) = (call.session, &call.session.cuda);
-    let stream = Stream::of(call, call.word(1));
-    let _timed = cuda.hold_timing();
+    let (cuda, Some(stream)) = (call.cuda, call.stream) else { return };
     call.show_as_open(now_ns());
     if cuda.contexts.has_green() {
         // Its kernels run in the contexts that they were captured in.
-        session.record(Event::Partition { call: call.id, multiprocessors: 0 });
+        call.sink.record(Event::Partition { call: call.id, multiprocessors: 0 });
     }
-    let tracked = cuda.graphs.of(call.word(0)).filter(|_| !cuda.captures.include(stream));
-    if let Some((tracked, context)) = tracked.zip(cuda.contexts.current(session)) {
+    let tracked = cuda.graphs.of(call.word(0)).filter(|_| !call.is_captured);
+    if let Some((tracked, context)) = tracked.zip(cuda.current_context()) {
         tracked.lock().launch(call, &context, stream);
     }
     super::context::may_block(call);
-    // Here, as after the handler the timing is no longer held.
-    if call.status().is_none() {
-        call.forward();
-    }
 }
 
 impl Tracked {
     fn launch(&mut self, call: &Call, context: &Context, stream: Stream) {
-        let (session, cuda) = (call.session, &call.session.cuda);
-        let id = stream.id().ok();
+        let cuda = call.cuda;
+        let id = stream.id().or_log("identify a graph's stream");
         let has_moved =
             std::mem::replace(&mut self.last_stream, id).is_some_and(|last| Some(last) != id);
         if let Some(end) = self.probed_end.take().filter(|_| has_moved) {
-            let _ = end.hold_back(stream);
+            end.hold_back(stream).or_log("order a graph after its probed launch");
         }
         if call.id == OUTSIDE {
             return;
         }
         let can_be_probed = !has_moved && self.copy.is_ok();
-        let prober = cuda.prober(session);
+        let prober = cuda.instrumenter();
         let prober =
-            prober.filter(|_| session.settings.exact || self.schedule.is_due(can_be_probed));
+            prober.filter(|_| call.sink.settings.exact || self.schedule.is_due(can_be_probed));
         let graph = match &self.copy {
             _ if cuda.graphs.has_unknown_setter.load(Ordering::Relaxed) => return,
             _ if self.flags & DEVICE_LAUNCH != 0 => {
@@ -216,7 +215,8 @@ impl Tracked {
             Ok(_) | Err(NoCopy::Outdated) => return,
             Err(NoCopy::Impossible(kind)) => return unprobed(call, kind),
         };
-        let Ok(mut replay) = Replay::new(call, context, stream, graph, self.flags) else { return };
+        let replay = Replay::new(call, context, stream, graph, self.flags);
+        let Some(mut replay) = replay.or_log("list the kernels of a graph") else { return };
         if let Some(prober) = prober.filter(|_| can_be_probed) {
             self.probed_end = prober.replay(context, &mut replay);
         }
@@ -227,8 +227,8 @@ impl Tracked {
 }
 
 fn unprobed(call: &Call, kind: &str) {
-    if call.session.cuda.prober(call.session).is_some() {
-        call.session.notice(format!("Kernels are not probed in {kind}"));
+    if call.cuda.instrumenter().is_some() {
+        call.sink.notice(format!("Kernels are not probed in {kind}"));
     }
 }
 
@@ -248,7 +248,7 @@ impl<'a> Replay<'a> {
                 unprobed(call, "child graphs");
             } else if kind == KERNEL {
                 let described = node.kernel()?;
-                let Some(kernel) = Kernel::of_node(call.session, context, &described) else {
+                let Some(kernel) = Kernel::of_node(call.cuda, context, &described) else {
                     unprobed(call, "graph nodes of another context, or from an unseen module");
                     continue;
                 };
@@ -266,7 +266,7 @@ impl<'a> Replay<'a> {
             if probed.is_some() || lists_kernels(self.call) {
                 let launch =
                     kernel.launch(probed.unwrap_or(self.call.id), grid.shape, probed.is_some());
-                self.call.session.record(Event::Node { replay: self.call.id, launch });
+                self.call.sink.record(Event::Node { replay: self.call.id, launch });
             }
         }
     }

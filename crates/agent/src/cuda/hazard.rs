@@ -1,6 +1,6 @@
 //! Tells from its name what a driver function may do that the agent has to know of.
 //!
-//! This serves only for functions that the agent does not wrap, such as those of a newer CUDA.
+//! This serves only for functions that the agent does not hook, such as those of a newer CUDA.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Hazard {
@@ -14,13 +14,10 @@ pub enum Hazard {
     Copies,
     /// It changes an executable graph, whose copy is then out of date.
     ChangesGraph,
-    /// It opens another process's memory. No wrapper can pass on the structure that it takes.
-    Shares,
 }
 
 /// The first that has a part of the name counts.
-const PARTS: [(Hazard, &[&str]); 5] = [
-    (Hazard::Shares, &["IpcOpenMemHandle"]),
+const PARTS: [(Hazard, &[&str]); 4] = [
     (Hazard::Captures, &["BeginCapture", "BeginRecapture", "EndCapture", "EndRecapture"]),
     (Hazard::Launches, &["Launch", "StreamAddCallback"]),
     (Hazard::Copies, &["Memcpy", "Memset", "Cpy", "Decompress", "WriteValue"]),

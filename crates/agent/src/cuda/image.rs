@@ -9,20 +9,21 @@ use rustc_hash::FxHashMap;
 use warplens_probe::twin::{Program, apply_cache_choices};
 use warplens_ptx::ParseError;
 use warplens_ptx::extract::{self, AssemblerOptions, Format, cubin, fatbin};
+use warplens_symbols::live;
 
-use crate::process::is_in_binary;
+use crate::guest::OrLog;
 
 /// A fatbin without PTX entries is copied only up to this size, for what its cubins may carry.
 const MAX_SPECULATIVE_COPY: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Image {
-    /// Several if they were linked. A borrowed one is in a binary, which outlives its modules.
+    /// There are several parts if they were linked. A borrowed one is in a binary, which outlives its modules.
     parts: Vec<Cow<'static, [u8]>>,
-    /// As the program asked of the driver's compiler.
+    /// The options that the program gave the driver's compiler.
     pub optimisation_level: Option<u32>,
     pub load_cache: Option<&'static str>,
-    /// By virtual and real architecture.
+    /// The parsed PTX, by virtual and real architecture.
     parsed: Mutex<FxHashMap<(u32, u32), Arc<Source>>>,
 }
 
@@ -78,6 +79,12 @@ pub unsafe fn unwrap<'a>(start: *const u8) -> Vec<&'a [u8]> {
     }
 }
 
+/// Whether the bytes are a read-only part of a loaded object, and so stay as they are.
+fn is_in_binary(bytes: &[u8]) -> bool {
+    let flags = live::find_object(|object| object.flags_at(bytes.as_ptr().addr()));
+    flags.is_some_and(|flags| flags & libc::PF_W == 0)
+}
+
 impl Image {
     pub fn add(&mut self, bytes: &[u8]) {
         if is_in_binary(bytes) {
@@ -89,7 +96,7 @@ impl Image {
             Format::Text => true,
             Format::Elf => cubin::may_hold_ptx(bytes),
             Format::Fatbin => {
-                let entries = fatbin::entries(bytes, 0).unwrap_or_default();
+                let entries = fatbin::entries(bytes, 0).or_log("read a fatbin").unwrap_or_default();
                 bytes.len() <= MAX_SPECULATIVE_COPY
                     || entries.iter().any(|entry| entry.kind == fatbin::Kind::Ptx)
             }
@@ -97,7 +104,7 @@ impl Image {
         self.parts.extend(may_hold_ptx.then(|| bytes.to_vec().into()));
     }
 
-    /// Parses on first use.
+    /// The PTX for a virtual architecture on a device, which is parsed on first use.
     pub fn source(&self, virtual_architecture: u32, device: u32) -> Result<Arc<Source>, String> {
         let mut parsed = self.parsed.lock();
         if let Some(source) = parsed.get(&(virtual_architecture, device)) {

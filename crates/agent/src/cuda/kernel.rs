@@ -1,69 +1,90 @@
 //! A kernel of the program, as loaded in one context.
 
 use std::ffi::CString;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
+use warplens_probe::twin::FixedShape;
 use warplens_record::{CallId, Event, KernelId, Launch, Resources, Shape};
 
 use super::context::Context;
-use super::driver::{self, Attribute, Function, KernelNode};
 use super::image::Image;
 use super::load::Container;
-use crate::session::Session;
-use crate::twin::Twins;
+use super::{Cuda, peers::Attachment};
+use crate::driver::{self, Attribute, Function, KernelNode};
+use crate::guest::OrLog;
+use crate::session::Sink;
 
 pub struct Kernel {
     pub id: KernelId,
     pub name: CString,
     pub function: Function,
     pub resources: Option<Resources>,
-    pub twins: Twins,
+    /// Unset until something has read the kernel's PTX.
+    pub code: OnceLock<CodeFacts>,
+    pub attachment: Attachment,
     container: Option<Container>,
-    /// By threads and dynamic shared bytes of a block.
+    /// Resident blocks, by the threads and dynamic shared bytes of a block.
     occupancy: Mutex<FxHashMap<(u64, u32), Option<u32>>>,
     skip_reasons: Mutex<FxHashSet<String>>,
 }
 
+/// What a kernel's PTX says about its launches.
+pub struct CodeFacts {
+    /// It may wait for another kernel, or for the host.
+    pub may_poll: bool,
+    pub fixed_shape: Option<FixedShape>,
+}
+
 impl Kernel {
     /// Absent if the driver does not know the handle either.
-    pub fn find(session: &Session, context: &Context, handle: usize) -> Option<Arc<Self>> {
+    pub fn find(cuda: &Cuda, context: &Context, handle: usize) -> Option<Arc<Self>> {
         if let Some(kernel) = context.kernels.read().get(&handle) {
             return Some(kernel.clone());
         }
-        let (name, is_library_kernel, container) = match session.cuda.modules.entry(handle) {
+        let (name, is_library_kernel, container) = match cuda.modules.entry(handle) {
             Some(entry) => (entry.name, entry.is_library_kernel, entry.container),
             None => [false, true].into_iter().find_map(|is_library_kernel| {
-                Some((driver::entry_name(handle, is_library_kernel).ok()?, is_library_kernel, None))
+                let name = driver::entry_name(handle, is_library_kernel).or_log("name a kernel")?;
+                Some((name, is_library_kernel, None))
             })?,
         };
         let function = if is_library_kernel {
-            Function::of_library_kernel(handle).ok()?
+            Function::of_library_kernel(handle).or_log("load a library's kernel")?
         } else {
             Function(handle)
         };
-        let resources = resources(function).ok();
-        let id = KernelId(session.next_number());
-        let recorded = session.writer.intern(&name.to_string_lossy());
-        session.record(Event::Kernel(warplens_record::Kernel {
+        let resources = resources(function).or_log("read a kernel's resources");
+        let id = KernelId(cuda.sink.next_id());
+        let recorded = cuda.sink.writer.intern(&name.to_string_lossy());
+        cuda.sink.record(Event::Kernel(warplens_record::Kernel {
             id,
             name: recorded,
             device: context.device.ordinal,
             resources,
         }));
-        let (twins, occupancy, skip_reasons) = Default::default();
-        let kernel =
-            Self { id, name, function, resources, twins, container, occupancy, skip_reasons };
+        let (code, attachment, occupancy, skip_reasons) = Default::default();
+        let kernel = Self {
+            id,
+            name,
+            function,
+            resources,
+            code,
+            attachment,
+            container,
+            occupancy,
+            skip_reasons,
+        };
         Some(context.kernels.write().entry(handle).or_insert(Arc::new(kernel)).clone())
     }
 
     /// Absent unless the node is known to run in this context.
-    pub fn of_node(session: &Session, context: &Context, node: &KernelNode) -> Option<Arc<Self>> {
-        let modules = &session.cuda.modules;
+    pub fn of_node(cuda: &Cuda, context: &Context, node: &KernelNode) -> Option<Arc<Self>> {
+        let modules = &cuda.modules;
         if node.function == 0 {
             let is_here = [0, context.handle.0].contains(&node.context);
-            return Self::find(session, context, Some(node.library_kernel).filter(|_| is_here)?);
+            return Self::find(cuda, context, Some(node.library_kernel).filter(|_| is_here)?);
         }
         if let Some(kernel) = context.kernels.read().get(&node.function) {
             return Some(kernel.clone());
@@ -71,23 +92,39 @@ impl Kernel {
         if let Some(entry) = modules.entry(node.function) {
             let is_here = entry.is_library_kernel && [0, context.handle.0].contains(&node.context)
                 || entry.context == Some(context.handle);
-            return Self::find(session, context, Some(node.function).filter(|_| is_here)?);
+            return Self::find(cuda, context, Some(node.function).filter(|_| is_here)?);
         }
         // The driver has turned the library's kernel that it was given into this function.
-        let mut namesakes =
-            modules.library_kernels_named(&driver::entry_name(node.function, false).ok()?);
+        let mut namesakes = modules.library_kernels_named(
+            &driver::entry_name(node.function, false).or_log("name a node's kernel")?,
+        );
         namesakes.retain(|&handle| node.library_kernel == 0 || handle == node.library_kernel);
         let gives_it = |&handle: &usize| {
             Function::of_library_kernel(handle).is_ok_and(|own| own.0 == node.function)
         };
-        let kernel = Self::find(session, context, namesakes.into_iter().find(gives_it)?)?;
+        let kernel = Self::find(cuda, context, namesakes.into_iter().find(gives_it)?)?;
         context.kernels.write().insert(node.function, kernel.clone());
         Some(kernel)
     }
 
-    /// As it is recorded.
+    /// Whether the kernel is known to finish without help from another, or from the host.
+    pub fn is_self_contained(&self) -> bool {
+        self.code.get().is_some_and(|code| !code.may_poll)
+    }
+
+    /// The blocks and threads that a launch starts. Until the kernel's PTX has been read, that is
+    /// taken to be what the launch says.
+    pub fn true_shape(&self, given: Shape) -> Shape {
+        let Some(CodeFacts { fixed_shape: Some(fixed), .. }) = self.code.get() else {
+            return given;
+        };
+        let side = |axis: usize| given.grid[axis].saturating_mul(fixed.blocks_per_cluster[axis]);
+        Shape { grid: [0, 1, 2].map(side), block: fixed.block, ..given }
+    }
+
+    /// The record of one launch.
     pub fn launch(&self, call: CallId, shape: Shape, probed: bool) -> Launch {
-        let shape = self.twins.true_shape(shape);
+        let shape = self.true_shape(shape);
         Launch {
             call,
             kernel: self.id,
@@ -109,16 +146,19 @@ impl Kernel {
     pub fn resident_blocks(&self, shape: &Shape) -> Option<u32> {
         let key = (shape.threads_per_block(), shape.dynamic_shared_bytes);
         *self.occupancy.lock().entry(key).or_insert_with(|| {
-            self.function.resident_blocks(shape).ok().filter(|&blocks| blocks > 0)
+            self.function
+                .resident_blocks(shape)
+                .or_log("compute an occupancy")
+                .filter(|&blocks| blocks > 0)
         })
     }
 
     /// Records, once for each reason, that launches ran unprobed.
-    pub fn skip(&self, session: &Session, reason: &str) {
+    pub fn skip(&self, sink: &Sink, reason: &str) {
         let mut reasons = self.skip_reasons.lock();
         if !reasons.contains(reason) {
             reasons.insert(reason.into());
-            session.record(Event::Skipped { kernel: self.id, reason: reason.into() });
+            sink.record(Event::Skipped { kernel: self.id, reason: reason.into() });
         }
     }
 }

@@ -7,11 +7,12 @@ use std::sync::atomic::Ordering;
 
 use warplens_record::{Event, Shape, now_ns};
 
-use super::driver::{Failure, Function, Stream};
+use super::Call;
 use super::kernel::Kernel;
 use super::repeat::{Key, Repeat};
-use crate::interpose::Call;
-use crate::window::OUTSIDE;
+use crate::driver::{Failure, Function, Stream};
+use crate::guest::OrLog;
+use crate::session::OUTSIDE;
 
 pub const COOPERATIVE_ATTRIBUTE: u32 = 2;
 pub const SHARED_MODE_ATTRIBUTE: u32 = 18;
@@ -20,6 +21,7 @@ const BUFFER_POINTER: usize = 1;
 const BUFFER_SIZE: usize = 2;
 
 thread_local! {
+    /// The thread has recorded an event since its last launch.
     static FOLLOWS_EVENT: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -68,26 +70,32 @@ struct LaunchAttribute {
     value: [u32; 16],
 }
 
-pub fn plain(call: &Call) {
-    spelt_out(call, false, Some(10));
+pub fn plain(call: &Call) -> Option<Launch<'_>> {
+    spelt_out(call, false, Some(10))
 }
 
-pub fn cooperative(call: &Call) {
-    spelt_out(call, true, None);
+pub fn cooperative(call: &Call) -> Option<Launch<'_>> {
+    spelt_out(call, true, None)
 }
 
-fn spelt_out(call: &Call, is_cooperative: bool, extra: Option<usize>) {
+#[inline(always)]
+fn spelt_out(call: &Call, is_cooperative: bool, extra: Option<usize>) -> Option<Launch<'_>> {
     let extent = |first| [first, first + 1, first + 2].map(|index| call.int(index));
     let shape = Shape { grid: extent(1), block: extent(4), dynamic_shared_bytes: call.int(7) };
     let grid = Grid { shape, is_cooperative, shared_mode: 0 };
-    run(call, grid, call.word(8), Positions { function: 0, parameters: 9, extra });
+    Launch::new(call, grid, Positions { function: 0, parameters: 9, extra })
 }
 
-pub fn configured(call: &Call) {
+/// The handle of the stream in `cuLaunchKernelEx`'s configuration.
+pub fn configured_stream(call: &Call) -> Option<usize> {
     // SAFETY: the first argument is a configuration.
-    let Some(configuration) = (unsafe { call.read::<Configuration>(0) }) else { return };
-    let Configuration { grid, block, dynamic_shared_bytes, stream, attributes, attribute_count } =
-        configuration;
+    Some(unsafe { call.read::<Configuration>(0) }?.stream)
+}
+
+pub fn configured(call: &Call) -> Option<Launch<'_>> {
+    // SAFETY: the first argument is a configuration.
+    let Configuration { grid, block, dynamic_shared_bytes, attributes, attribute_count, .. } =
+        unsafe { call.read(0) }?;
     let shape = Shape { grid, block, dynamic_shared_bytes };
     let mut grid = Grid { shape, is_cooperative: false, shared_mode: 0 };
     for index in (0..attribute_count as usize).filter(|_| !attributes.is_null()) {
@@ -99,75 +107,19 @@ pub fn configured(call: &Call) {
             _ => {}
         }
     }
-    run(call, grid, stream, Positions { function: 1, parameters: 2, extra: Some(3) });
+    Launch::new(call, grid, Positions { function: 1, parameters: 2, extra: Some(3) })
 }
 
-/// The legacy calls: their kernels are known from the device's records alone.
-pub fn opaque(call: &Call) {
-    let _timed = call.session.cuda.hold_timing();
+/// Makes a legacy launch, whose kernels cannot be probed.
+pub fn legacy(call: &Call) {
     super::context::may_block(call);
-    if call.forward() && call.id != OUTSIDE && call.session.cuda.prober(call.session).is_some() {
-        call.session
-            .notice(format!("Kernels that `{}` starts are timed but not probed", call.hook.name()));
+    if call.forward() && call.id != OUTSIDE && call.cuda.instrumenter().is_some() {
+        call.sink.notice(format!("Kernels that `{}` starts are timed but not probed", call.name()));
     }
 }
 
-pub fn record_event(_: &Call) {
+pub fn note_event() {
     FOLLOWS_EVENT.set(true);
-}
-
-fn run(call: &Call, grid: Grid, stream: usize, arguments: Positions) {
-    let (session, cuda, shape) = (call.session, &call.session.cuda, grid.shape);
-    let (stream, is_timed) = (Stream::of(call, stream), FOLLOWS_EVENT.take());
-    if cuda.captures.include(stream) {
-        return;
-    }
-    if cuda.contexts.has_green() {
-        let multiprocessors = stream.multiprocessors().unwrap_or(0);
-        session.record(Event::Partition { call: call.id, multiprocessors });
-    }
-    let (generation, function) =
-        (cuda.generation.load(Ordering::Relaxed), call.word(arguments.function));
-    let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
-    if let Some(Repeat { launch, tail, is_routine }) = key.take() {
-        // The analysis takes an untimed stretch to be one device's.
-        let may_go_untimed =
-            is_routine && !session.settings.time_all && !cuda.contexts.are_several();
-        call.kernel.set(Some(launch.kernel));
-        let is_accepted = call.forward_launch(may_go_untimed);
-        if is_accepted && !call.record_by(|own| session.writer.try_record_launch(&tail, own)) {
-            session.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
-        }
-        return;
-    }
-    // Loading the kernel or its probes may wait for the device, as the launch itself may.
-    call.show_as_open(now_ns());
-    let Some(context) = cuda.contexts.current(session) else { return };
-    let Some(kernel) = Kernel::find(session, &context, function) else {
-        return context.lull.expect_blocking();
-    };
-    call.kernel.set(Some(kernel.id));
-    let launch = Launch { call, grid, stream, is_timed, arguments };
-    let prober = cuda.prober(session);
-    let outcome =
-        prober.filter(|_| call.id != OUTSIDE).map(|it| it.launch(&context, &kernel, &launch));
-    let probed = outcome == Some(Ok(true));
-    if !kernel.twins.is_self_contained() {
-        context.lull.expect_blocking();
-    }
-    if probed || call.forward() {
-        // A launch that the driver has refused too needs no reason.
-        if let Some(Err(reason)) = outcome {
-            kernel.skip(session, &reason);
-        }
-        let launch = kernel.launch(call.id, shape, probed);
-        session.record(Event::Launch(launch));
-        if call.id != OUTSIDE {
-            key.remember(launch, || {
-                prober.map_or(u64::MAX, |prober| prober.pass_over(session, &kernel, &shape))
-            });
-        }
-    }
 }
 
 /// A pointer to each parameter's value, given where each lies in a packed buffer. Absent if the
@@ -203,8 +155,72 @@ pub unsafe fn parameters(
     }
 }
 
-impl Launch<'_> {
-    /// See [`parameters`].
+impl<'a> Launch<'a> {
+    #[inline(always)]
+    fn new(call: &'a Call, grid: Grid, arguments: Positions) -> Option<Self> {
+        Some(Self { call, grid, stream: call.stream?, is_timed: FOLLOWS_EVENT.take(), arguments })
+    }
+
+    /// Makes and records the launch, unless it goes into a graph.
+    #[inline]
+    pub(super) fn run(&self) {
+        let Self { call, grid: Grid { shape, .. }, .. } = *self;
+        let (cuda, sink) = (call.cuda, call.sink);
+        if call.is_captured {
+            return;
+        }
+        if cuda.contexts.has_green() {
+            let multiprocessors = self.stream.multiprocessors().or_log("size a green context");
+            let multiprocessors = multiprocessors.unwrap_or(0);
+            sink.record(Event::Partition { call: call.id, multiprocessors });
+        }
+        let (generation, function) =
+            (cuda.generation.load(Ordering::Relaxed), call.word(self.arguments.function));
+        let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
+        let Some(Repeat { launch, tail, repeats }) = key.take() else {
+            return self.run_first(key);
+        };
+        call.kernel.set(Some(launch.kernel));
+        if call.forward_repeat(repeats)
+            && !call.record_by(|own| sink.writer.try_record_launch(&tail, own))
+        {
+            sink.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
+        }
+    }
+
+    /// The slow path: the thread does not remember such a launch, or a probed one may be due.
+    #[inline(never)]
+    fn run_first(&self, key: Key) {
+        let (call, cuda) = (self.call, self.call.cuda);
+        // Loading the kernel or its probes may wait for the device, as the launch itself may.
+        call.show_as_open(now_ns());
+        let Some(context) = cuda.current_context() else { return };
+        let Some(kernel) = Kernel::find(cuda, &context, key.function) else {
+            return context.expect_blocking();
+        };
+        call.kernel.set(Some(kernel.id));
+        let instrumenter = cuda.instrumenter().filter(|_| call.id != OUTSIDE);
+        let outcome = instrumenter.map(|it| it.launch(&context, &kernel, self));
+        if !kernel.is_self_contained() {
+            context.expect_blocking();
+        }
+        // A launch that the driver refuses too needs no reason for going unprobed.
+        if !call.forward() {
+            return;
+        }
+        if let Some(Err(reason)) = &outcome {
+            kernel.skip(call.sink, reason);
+        }
+        let launch = kernel.launch(call.id, key.shape, outcome == Some(Ok(true)));
+        call.sink.record(Event::Launch(launch));
+        if call.id != OUTSIDE {
+            key.remember(launch, || {
+                instrumenter.map_or(u64::MAX, |it| it.pass_over(&kernel, &key.shape))
+            });
+        }
+    }
+
+    /// A pointer to each parameter's value, as [`parameters`] finds them.
     pub fn parameters(&self, layout: &[Range<usize>]) -> Option<Vec<*const c_void>> {
         let extra = self.arguments.extra.map_or(0, |extra| self.call.word(extra));
         // SAFETY: those are the call's arguments of these names.
@@ -220,13 +236,11 @@ impl Launch<'_> {
         function: Function,
         parameters: &[*const c_void],
     ) -> Result<(), Failure> {
-        let mut arguments = self.call.arguments;
-        arguments.0[self.arguments.function] = function.0;
-        arguments.0[self.arguments.parameters] = parameters.as_ptr() as usize;
-        if let Some(extra) = self.arguments.extra {
-            arguments.0[extra] = 0;
-        }
+        let Positions { function: function_at, parameters: parameters_at, extra } = self.arguments;
+        let mut changes =
+            vec![(function_at, function.0), (parameters_at, parameters.as_ptr().addr())];
+        changes.extend(extra.map(|extra| (extra, 0)));
         // SAFETY: the other arguments are the program's own.
-        Failure::check(self.call.hook.name(), unsafe { self.call.substitute(arguments) })
+        Failure::check(self.call.name(), unsafe { self.call.substitute(&changes) })
     }
 }

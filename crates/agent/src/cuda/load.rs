@@ -9,9 +9,10 @@ use rustc_hash::FxHashMap;
 use twox_hash::XxHash3_128;
 use warplens_ptx::extract::Format;
 
-use super::driver::{self, CACHE_MODE, ContextHandle, OPTIMIZATION_LEVEL};
 use super::image::{self, Image};
-use crate::interpose::Call;
+use super::{Call, Request};
+use crate::driver::{self, CACHE_MODE, ContextHandle, OPTIMIZATION_LEVEL};
+use crate::guest::OrLog;
 
 /// `CU_JIT_INPUT_CUBIN`, `_PTX`, `_FATBINARY` and `_OBJECT`.
 const READABLE_INPUTS: std::ops::RangeInclusive<u32> = 0..=3;
@@ -26,7 +27,7 @@ struct Tables {
     /// Functions and kernels.
     entries: FxHashMap<usize, Entry>,
     links: FxHashMap<usize, Image>,
-    /// By the hash of the cubin that a link gave.
+    /// The inputs of finished links, by the hash of the cubin that each gave.
     linked: FxHashMap<u128, Arc<Image>>,
 }
 
@@ -42,7 +43,7 @@ pub struct Entry {
     pub name: CString,
     pub is_library_kernel: bool,
     pub container: Option<Container>,
-    /// The one that a function belongs to; a library's kernel serves all.
+    /// The context that a function belongs to; a library's kernel serves all.
     pub context: Option<ContextHandle>,
 }
 
@@ -64,11 +65,11 @@ impl Modules {
 }
 
 fn tables(call: &Call) -> parking_lot::MutexGuard<'static, Tables> {
-    call.session.cuda.modules.0.lock()
+    call.cuda.modules.0.lock()
 }
 
 fn keeps_images(call: &Call) -> bool {
-    !call.session.settings.probes.is_empty()
+    !call.sink.settings.probes.is_empty()
 }
 
 /// Reads the compiler's options: the arguments that are their number, keys and values.
@@ -88,7 +89,7 @@ fn read_options(call: &Call, [count, keys, values]: [usize; 3], image: &mut Imag
 fn read_file(call: &Call, path: usize) -> Vec<u8> {
     // SAFETY: callers name the argument that is a path.
     let path = unsafe { call.text(path) }.unwrap_or_default();
-    std::fs::read(OsStr::from_bytes(path.to_bytes())).unwrap_or_default()
+    std::fs::read(OsStr::from_bytes(path.to_bytes())).or_log("read a module").unwrap_or_default()
 }
 
 fn load(call: &Call, is_file: bool, options: Option<[usize; 3]>) {
@@ -145,14 +146,12 @@ pub fn unload(call: &Call) {
         });
     }
     let mut kernels = Vec::new();
-    for context in call.session.cuda.contexts.all() {
-        kernels
-            .extend(context.kernels.write().extract_if(|_, kernel| kernel.owner() == Some(owner)));
+    for context in call.cuda.contexts.all() {
+        let mut known = context.kernels.write();
+        kernels.extend(known.extract_if(|_, kernel| kernel.owner() == Some(owner)).map(|it| it.1));
     }
-    call.session.cuda.outdate_handles();
-    if call.forward() {
-        kernels.iter().for_each(|(_, kernel)| kernel.twins.unload());
-    }
+    call.cuda.outdate_handles();
+    call.announce(Request::Unload(&kernels));
 }
 
 pub fn link_create(call: &Call) {
@@ -256,11 +255,12 @@ fn listed_entries(call: &Call, is_library_kernel: bool) {
     if !call.forward() {
         return;
     }
-    let filled = driver::entry_count(call.word(2), is_library_kernel).unwrap_or(0).min(call.int(1));
+    let filled = driver::entry_count(call.word(2), is_library_kernel).or_log("count kernels");
+    let filled = filled.unwrap_or(0).min(call.int(1));
     for index in 0..filled as usize {
         // SAFETY: the driver has filled that many places of the array.
         let handle = unsafe { (call.word(0) as *const usize).add(index).read() };
-        if let Ok(name) = driver::entry_name(handle, is_library_kernel) {
+        if let Some(name) = driver::entry_name(handle, is_library_kernel).or_log("name a kernel") {
             add_entry(call, handle, &name, call.word(2), is_library_kernel);
         }
     }

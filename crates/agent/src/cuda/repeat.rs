@@ -5,12 +5,11 @@ use std::ops::Range;
 
 use warplens_record::{Launch, LaunchTail, Shape};
 
-use super::driver::ContextHandle;
+use crate::driver::ContextHandle;
 
 const SLOTS: usize = 256;
-/// So that two kernels of one loop seldom push each other out.
+/// A key has this many slots to choose from, so that two kernels of one loop seldom push each other out.
 const WAYS: usize = 4;
-const MIN_ROUTINE_REPEATS: u64 = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Key {
@@ -35,8 +34,8 @@ struct Seen {
 pub struct Repeat {
     pub launch: Launch,
     pub tail: LaunchTail,
-    /// It has repeated so often that others like it can stand for it.
-    pub is_routine: bool,
+    /// How often the thread has made it before.
+    pub repeats: u64,
 }
 
 thread_local! {
@@ -44,7 +43,7 @@ thread_local! {
 }
 
 impl Key {
-    /// Where it may be kept.
+    /// The slots of the table in which this key may be kept.
     #[inline(always)]
     fn slots(&self) -> Range<usize> {
         let Shape { grid: [x, y, _], block: [threads, ..], .. } = self.shape;
@@ -66,8 +65,7 @@ impl Key {
             let seen = near.find(|seen| seen.key == *self)?;
             seen.left = seen.left.checked_sub(1)?;
             seen.repeats += 1;
-            let is_routine = seen.repeats >= MIN_ROUTINE_REPEATS;
-            Some(Repeat { launch: seen.launch, tail: seen.tail, is_routine })
+            Some(Repeat { launch: seen.launch, tail: seen.tail, repeats: seen.repeats })
         })
     }
 
@@ -87,5 +85,31 @@ impl Key {
             let (left, repeats) = earlier.map_or((0, 0), |seen| (reserve(), seen.repeats + 1));
             slot.replace(Seen { key: self, launch, tail, left, repeats })
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use warplens_record::{CallId, KernelId};
+
+    use super::*;
+
+    #[test]
+    fn a_launch_takes_the_fast_path_from_its_third_time_until_its_reserve_is_used_up() {
+        let shape = Shape { grid: [4, 1, 1], block: [32, 1, 1], dynamic_shared_bytes: 0 };
+        let key = Key { generation: 1, context: None, function: 0x1000, shape };
+        let launch = Launch {
+            call: CallId(1),
+            kernel: KernelId(9),
+            shape,
+            resident_blocks: None,
+            probed: true,
+        };
+        key.remember(launch, || unreachable!());
+        assert!(key.take().is_none());
+        key.remember(launch, || 2);
+        assert!(Key { generation: 2, ..key }.take().is_none());
+        let taken = [(); 3].map(|()| key.take().map(|it| (it.launch.probed, it.repeats)));
+        assert_eq!(taken, [Some((false, 2)), Some((false, 3)), None]);
     }
 }

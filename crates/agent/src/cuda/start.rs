@@ -2,11 +2,9 @@
 
 use std::sync::Once;
 
-use warplens_record::{Capture, Event};
-
-use super::driver::Failure;
-use crate::cupti::Cupti;
-use crate::interpose::{Call, wrapper_of};
+use super::{Call, Request, unknown};
+use crate::driver::Failure;
+use crate::interpose::stub_for;
 use crate::session::end_before_earlier_handlers;
 
 const ERROR_NO_DEVICE: u32 = 100;
@@ -20,42 +18,25 @@ pub fn get_proc_address(call: &Call) {
     unsafe {
         let Some((name, address)) = call.text(0).zip(call.read(1)) else { return };
         if address != 0 {
-            let wrapper = wrapper_of(name.to_bytes(), address);
+            let stub = stub_for(name.to_bytes(), address);
             *(call.word(1) as *mut usize) =
-                wrapper.unwrap_or_else(|| super::unknown::watch(name, address));
+                stub.unwrap_or_else(|| unknown::watch(call.cuda, name, address));
         }
     }
 }
 
 pub fn initialise(call: &Call) {
     static EXIT_ORDER: Once = Once::new();
-    let session = call.session;
-    if !call.forward() {
-        return session.notice(match call.status() {
-            Some(ERROR_NO_DEVICE) => {
-                "No GPU is visible: check `nvidia-smi` and CUDA_VISIBLE_DEVICES".into()
-            }
-            status => format!(
-                "{}: `warplens doctor` may say why",
-                Failure::new("cuInit", status.unwrap_or(0))
-            ),
-        });
+    call.announce(Request::Initialise);
+    match call.status().unwrap_or(0) {
+        // By now the driver, and any library that an observer has loaded, have their exit handlers.
+        0 => EXIT_ORDER.call_once(end_before_earlier_handlers),
+        ERROR_NO_DEVICE => {
+            call.sink.notice("No GPU is visible: check `nvidia-smi` and CUDA_VISIBLE_DEVICES");
+        }
+        status => {
+            let failure = Failure::new("cuInit", status);
+            call.sink.notice(format!("{failure}: `warplens doctor` may say why"));
+        }
     }
-    session.cuda.cupti.get_or_init(|| {
-        let candidates =
-            Some(&session.settings.cupti).filter(|candidates| !candidates.is_empty())?;
-        session
-            .record_overhead(|| Cupti::start(candidates))
-            .inspect_err(|advice| session.notice(advice))
-            .inspect(|cupti| {
-                // Order tells only if every launch is recorded, and Lynx's totals go by tags.
-                if session.settings.capture == Capture::All && !crate::lynx::is_drop_in() {
-                    session.record(Event::LaunchesInOrder);
-                } else {
-                    cupti.tag_launches();
-                }
-            })
-            .ok()
-    });
-    EXIT_ORDER.call_once(end_before_earlier_handlers);
 }

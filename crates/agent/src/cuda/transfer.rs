@@ -1,14 +1,51 @@
-//! Copies and memsets as the host asks for them. A `SIZE` parameter is the position of the size
-//! argument; the stream of an `Async` call follows that.
+//! Decodes and records copies and memsets. A `SIZE` parameter is the position of the size argument.
 
-use warplens_record::{Direction, Event, Transfer, TransferKind};
+use warplens_record::{Direction, Event, TransferKind};
 
-use super::driver::{self, Stream};
-use crate::interpose::Call;
+use super::Call;
+use crate::driver;
 
 /// `CUmemorytype`
 const HOST: u32 = 1;
 const UNIFIED: u32 = 4;
+
+pub struct Transfer {
+    /// Its kind and bytes. Absent for a batch, whose parts only the device reports.
+    size: Option<(TransferKind, u64)>,
+    pub operands: Operands,
+}
+
+/// The memory that a transfer works on, where that is simple enough to follow.
+pub enum Operands {
+    Host(HostRange),
+    /// Contiguous device memory that a memset fills.
+    Filled {
+        address: usize,
+        bytes: u64,
+    },
+    /// The driver may read the sources at any later time.
+    ReadLate,
+    Other,
+}
+
+/// Contiguous host memory that is copied to or from a device.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HostRange {
+    pub direction: Direction,
+    pub host: usize,
+    pub device: usize,
+    pub bytes: usize,
+    pub is_pageable: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Memory {
+    Pageable,
+    Pinned,
+    /// Managed memory that the driver counts as the host's. Reading it would move it.
+    Managed,
+    Device,
+}
 
 /// One side of a `CUDA_MEMCPY2D` or `CUDA_MEMCPY3D`, which differ in the fields around its core.
 #[repr(C)]
@@ -29,24 +66,42 @@ struct Region<const BEFORE: usize, const AFTER: usize, const DIMENSIONS: usize> 
     extent: [u64; DIMENSIONS],
 }
 
-/// Forwards the call; `describe` runs only if that succeeded and the work is not being captured.
-fn record(call: &Call, stream: usize, describe: impl FnOnce() -> Option<(TransferKind, u64)>) {
-    let (session, cuda) = (call.session, &call.session.cuda);
-    let is_captured = || {
-        call.hook.name().ends_with("Async")
-            && cuda.captures.include(Stream::of(call, call.word(stream)))
-    };
-    if !call.forward() || cuda.captures.any() && is_captured() {
-        return;
+impl Memory {
+    /// Memory that the driver does not know is pageable.
+    fn at(address: usize) -> Self {
+        match driver::memory_type(address) {
+            Err(_) => Self::Pageable,
+            Ok(HOST) if driver::is_managed(address) => Self::Managed,
+            Ok(HOST) => Self::Pinned,
+            Ok(_) => Self::Device,
+        }
     }
-    if let Some((kind, bytes)) = describe().filter(|&(_, bytes)| bytes > 0) {
-        let device = cuda.contexts.current(session).map(|context| context.device.ordinal);
-        session.record(Event::Transfer(Transfer { call: call.id, device, kind, bytes }));
+
+    fn is_readable(self) -> bool {
+        matches!(self, Self::Pageable | Self::Pinned)
     }
 }
 
-fn copy(call: &Call, size: usize, direction: impl FnOnce() -> Direction) {
-    record(call, size + 1, || Some((TransferKind::Copy(direction()), call.word(size) as u64)));
+/// Makes the call, and records the transfer if it will run.
+pub fn run(call: &Call, transfer: &Transfer) {
+    if !call.forward() {
+        return;
+    }
+    match transfer.size {
+        Some((kind, bytes)) if bytes > 0 && !call.is_captured => {
+            let device = call.cuda.current_context().map(|context| context.device.ordinal);
+            let transfer = warplens_record::Transfer { call: call.id, device, kind, bytes };
+            call.sink.record(Event::Transfer(transfer));
+        }
+        None if call.cuda.tracer().is_none() => call.sink.notice(
+            "Batched copies are missing, as only CUPTI reports them: see `warplens doctor`",
+        ),
+        _ => {}
+    }
+}
+
+fn copy(direction: Direction, bytes: usize, operands: Operands) -> Transfer {
+    Transfer { size: Some((TransferKind::Copy(direction), bytes as u64)), operands }
 }
 
 fn direction(from_host: bool, to_host: bool) -> Direction {
@@ -58,75 +113,122 @@ fn direction(from_host: bool, to_host: bool) -> Direction {
     }
 }
 
-/// Memory that the driver does not know is pageable host memory.
-fn is_on_host(address: usize) -> bool {
-    driver::memory_type(address).unwrap_or(HOST) == HOST
-}
-
-pub fn unified(call: &Call) {
-    copy(call, 2, || direction(is_on_host(call.word(1)), is_on_host(call.word(0))));
-}
-
-pub fn with_attributes(call: &Call) {
-    let direction = || direction(is_on_host(call.word(1)), is_on_host(call.word(0)));
-    record(call, 4, || Some((TransferKind::Copy(direction()), call.word(2) as u64)));
-}
-
-pub fn peer(call: &Call) {
-    copy(call, 4, || Direction::Peer);
-}
-
-pub fn to_device<const SIZE: usize>(call: &Call) {
-    copy(call, SIZE, || Direction::ToDevice);
-}
-
-pub fn to_host<const SIZE: usize>(call: &Call) {
-    copy(call, SIZE, || Direction::ToHost);
-}
-
-pub fn on_device<const SIZE: usize>(call: &Call) {
-    copy(call, SIZE, || Direction::OnDevice);
-}
-
-pub fn rectangle(call: &Call) {
-    region::<2, 2, 2>(call);
-}
-
-pub fn cuboid(call: &Call) {
-    region::<4, 4, 3>(call);
-}
-
-fn region<const BEFORE: usize, const AFTER: usize, const DIMENSIONS: usize>(call: &Call) {
-    record(call, 1, || {
-        // SAFETY: the first argument is such a description.
-        let Region::<BEFORE, AFTER, DIMENSIONS> { source, target, extent } =
-            unsafe { call.read(0) }?;
-        let [from_host, to_host] = [source, target].map(|side| {
-            side.memory_type == HOST || side.memory_type == UNIFIED && is_on_host(side.device)
-        });
-        let direction = if call.hook.name().contains("Peer") {
-            Direction::Peer
-        } else {
-            direction(from_host, to_host)
+/// A copy of `bytes` to `target` from `source`, each an address and what it holds.
+fn linear(target: (usize, Memory), source: (usize, Memory), bytes: usize) -> Operands {
+    let (direction, (host, memory), (device, _)) =
+        match (source.1.is_readable(), target.1.is_readable()) {
+            (true, false) => (Direction::ToDevice, source, target),
+            (false, true) => (Direction::ToHost, target, source),
+            _ => return Operands::Other,
         };
-        Some((TransferKind::Copy(direction), extent.into_iter().fold(1, u64::saturating_mul)))
-    });
+    let range =
+        HostRange { direction, host, device, bytes, is_pageable: memory == Memory::Pageable };
+    if host == 0 || bytes == 0 { Operands::Other } else { Operands::Host(range) }
 }
 
-pub fn batch(call: &Call) {
-    if call.forward() && call.session.cuda.cupti().is_none() {
-        call.session.notice(
-            "Batched copies are missing, as only CUPTI reports them: see `warplens doctor`",
-        );
+fn looked_up(call: &Call, position: usize) -> (usize, Memory) {
+    (call.word(position), Memory::at(call.word(position)))
+}
+
+pub fn upload(call: &Call) -> Transfer {
+    let (target, bytes) = ((call.word(0), Memory::Device), call.word(2));
+    copy(Direction::ToDevice, bytes, linear(target, looked_up(call, 1), bytes))
+}
+
+pub fn download(call: &Call) -> Transfer {
+    let (source, bytes) = ((call.word(1), Memory::Device), call.word(2));
+    copy(Direction::ToHost, bytes, linear(looked_up(call, 0), source, bytes))
+}
+
+/// A copy whose direction follows from its addresses.
+pub fn unified(call: &Call) -> Transfer {
+    let (target, source, bytes) = (looked_up(call, 0), looked_up(call, 1), call.word(2));
+    let direction = direction(source.1 != Memory::Device, target.1 != Memory::Device);
+    copy(direction, bytes, linear(target, source, bytes))
+}
+
+pub fn with_attributes(call: &Call) -> Transfer {
+    Transfer { operands: Operands::ReadLate, ..unified(call) }
+}
+
+pub fn peer(call: &Call) -> Transfer {
+    copy(Direction::Peer, call.word(4), Operands::Other)
+}
+
+pub fn to_array(call: &Call) -> Transfer {
+    copy(Direction::ToDevice, call.word(3), Operands::Other)
+}
+
+pub fn from_array(call: &Call) -> Transfer {
+    copy(Direction::ToHost, call.word(3), Operands::Other)
+}
+
+pub fn on_device<const SIZE: usize>(call: &Call) -> Transfer {
+    copy(Direction::OnDevice, call.word(SIZE), Operands::Other)
+}
+
+pub fn rectangle(call: &Call) -> Transfer {
+    region::<2, 2, 2>(call, None)
+}
+
+pub fn cuboid(call: &Call) -> Transfer {
+    region::<4, 4, 3>(call, None)
+}
+
+pub fn peer_cuboid(call: &Call) -> Transfer {
+    region::<4, 4, 3>(call, Some(Direction::Peer))
+}
+
+fn region<const BEFORE: usize, const AFTER: usize, const DIMENSIONS: usize>(
+    call: &Call,
+    known_direction: Option<Direction>,
+) -> Transfer {
+    let is_on_host = |side: Side<BEFORE, AFTER>| {
+        side.memory_type == HOST
+            || side.memory_type == UNIFIED && Memory::at(side.device) != Memory::Device
+    };
+    // SAFETY: the first argument is such a description.
+    let region = unsafe { call.read::<Region<BEFORE, AFTER, DIMENSIONS>>(0) };
+    let size = region.map(|Region { source, target, extent }| {
+        let direction =
+            known_direction.unwrap_or_else(|| direction(is_on_host(source), is_on_host(target)));
+        (TransferKind::Copy(direction), extent.into_iter().fold(1, u64::saturating_mul))
+    });
+    Transfer { size, operands: Operands::Other }
+}
+
+pub fn batch(_: &Call) -> Transfer {
+    Transfer { size: None, operands: Operands::ReadLate }
+}
+
+pub fn fill<const ELEMENT_BYTES: usize>(call: &Call) -> Transfer {
+    let (address, bytes) = (call.word(0), call.word(2).saturating_mul(ELEMENT_BYTES) as u64);
+    let operands = Operands::Filled { address, bytes };
+    Transfer { size: Some((TransferKind::Memset, bytes)), operands }
+}
+
+pub fn fill_rectangle<const ELEMENT_BYTES: usize>(call: &Call) -> Transfer {
+    let bytes = call.word(3).saturating_mul(call.word(4)).saturating_mul(ELEMENT_BYTES);
+    Transfer { size: Some((TransferKind::Memset, bytes as u64)), operands: Operands::Other }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Memory::*;
+    use super::*;
+
+    #[test]
+    fn only_a_copy_with_readable_memory_on_one_side_has_a_host_range() {
+        let range = |target, source, bytes| match linear((1, target), (2, source), bytes) {
+            Operands::Host(it) => Some((it.direction, it.host, it.device, it.is_pageable)),
+            _ => None,
+        };
+        assert_eq!(range(Device, Pageable, 8), Some((Direction::ToDevice, 2, 1, true)));
+        assert_eq!(range(Pinned, Managed, 8), Some((Direction::ToHost, 1, 2, false)));
+        for (target, source, bytes) in
+            [(Device, Managed, 8), (Pinned, Pageable, 8), (Device, Pinned, 0)]
+        {
+            assert_eq!(range(target, source, bytes), None);
+        }
     }
-}
-
-pub fn fill<const ELEMENT_BYTES: usize>(call: &Call) {
-    record(call, 3, || Some((TransferKind::Memset, (call.word(2) * ELEMENT_BYTES) as u64)));
-}
-
-pub fn fill_rectangle<const ELEMENT_BYTES: usize>(call: &Call) {
-    record(call, 5, || {
-        Some((TransferKind::Memset, (call.word(3) * call.word(4) * ELEMENT_BYTES) as u64))
-    });
 }

@@ -13,33 +13,36 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplens_record::{CallId, Event, now_ns};
 
+use super::api::{Api, check};
 use super::lent::Lent;
-use super::steadiness::Steadiness;
-use super::{API, Api, records};
-use crate::guest;
-use crate::interpose::{as_agent, calls_so_far};
+use super::storm::Steadiness;
+use super::{Cupti, records};
+use crate::guest::{self, OrLog, as_agent};
 use crate::session::Session;
 
 const BUFFER_BYTES: usize = 1 << 20;
 const MAX_QUEUED: usize = 8;
-/// More calls than a program can be ahead of its device.
+/// This is more calls than a program can be ahead of its device.
 const MAX_CALLS_AHEAD: u64 = 4096;
 
-static LENT: Mutex<Lent> = Mutex::new(Lent::new());
-/// Each returned buffer's address, and how many of its bytes hold records.
-static QUEUE: Mutex<VecDeque<(usize, usize)>> = Mutex::new(VecDeque::new());
-/// Held while a buffer is read, and while one is freed.
-static READING: Mutex<Option<Reading>> = Mutex::new(None);
-static IS_QUEUEING: AtomicBool = AtomicBool::new(true);
-static ARE_KERNELS_STEADY: AtomicBool = AtomicBool::new(false);
-static HAS_DROPPED: AtomicBool = AtomicBool::new(false);
-/// How many calls had been made when CUPTI last gave a buffer back.
-static CALLS_AT_RETURN: AtomicU64 = AtomicU64::new(0);
+#[derive(Default)]
+pub struct Buffers {
+    lent: Mutex<Lent>,
+    /// Each returned buffer's address, and how many of its bytes hold records.
+    returned: Mutex<VecDeque<(usize, usize)>>,
+    /// Locked while a buffer is read, and while one is freed.
+    reading: Mutex<Reading>,
+    /// The polling thread will not come for later buffers.
+    is_unattended: AtomicBool,
+    has_dropped: AtomicBool,
+    /// How many calls had been made when CUPTI last gave a buffer back.
+    calls_at_return: AtomicU64,
+}
 
 #[derive(Default)]
 struct Reading {
     steadiness: Steadiness,
-    /// By the address of a buffer that CUPTI still had when it was last looked at.
+    /// How far each buffer has been read, by the address of a buffer that CUPTI still had when it was last looked at.
     cursors: FxHashMap<usize, Cursor>,
 }
 
@@ -50,28 +53,32 @@ struct Cursor {
     last_seen: usize,
 }
 
-/// One kernel that never ends has all later buffers of its thread pile up.
-pub fn are_piling_up() -> bool {
-    LENT.lock().is_piling_up()
-        && calls_so_far() > CALLS_AT_RETURN.load(Ordering::Relaxed) + MAX_CALLS_AHEAD
-}
+impl Buffers {
+    /// Whether a kernel that never ends is keeping all later buffers of its thread in CUPTI.
+    pub fn are_piling_up(&self, calls_so_far: u64) -> bool {
+        self.lent.lock().is_piling_up()
+            && calls_so_far > self.calls_at_return.load(Ordering::Relaxed) + MAX_CALLS_AHEAD
+    }
 
-/// By the buffers read so far.
-#[inline]
-pub fn are_kernels_steady() -> bool {
-    ARE_KERNELS_STEADY.load(Ordering::Relaxed)
-}
+    pub fn has_dropped(&self) -> bool {
+        self.has_dropped.load(Ordering::Relaxed)
+    }
 
-pub fn has_dropped() -> bool {
-    HAS_DROPPED.load(Ordering::Relaxed)
+    /// From now on, a returned buffer is read at once.
+    pub fn stop_queueing(&self) {
+        self.is_unattended.store(true, Ordering::Relaxed);
+    }
 }
 
 /// CUPTI calls back on its own thread, inside the program's calls, and inside the agent's.
-fn inside(work: impl FnOnce()) {
-    guest::outside(|| guest::enter(|| as_agent(work)));
+fn inside(work: impl FnOnce(&Cupti)) {
+    if let Some(cupti) = Session::running_source::<Cupti>() {
+        guest::reenter(|| as_agent(|| cupti.sink.contain(|| work(cupti))));
+    }
 }
 
-pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, max_records: *mut usize) {
+/// CUPTI asks for an empty buffer.
+pub unsafe extern "C" fn lend(buffer: *mut *mut u8, bytes: *mut usize, max_records: *mut usize) {
     // SAFETY: CUPTI passes three places to fill, and drops records if the buffer is null. It takes
     // zeros for the end of the records.
     let address = unsafe {
@@ -79,36 +86,40 @@ pub unsafe extern "C" fn give(buffer: *mut *mut u8, bytes: *mut usize, max_recor
         *buffer as usize
     };
     if address != 0 {
-        inside(|| LENT.lock().add(address, warplens_record::tid()));
+        inside(|cupti| cupti.buffers.lent.lock().add(address, warplens_record::tid()));
     }
 }
 
-pub unsafe extern "C" fn take(context: usize, stream: u32, buffer: *mut u8, _: usize, used: usize) {
-    inside(|| {
-        LENT.lock().remove(buffer as usize);
-        let calls_before = CALLS_AT_RETURN.swap(calls_so_far(), Ordering::Relaxed);
-        let Some((session, api)) = Session::running().zip(API.get()) else { return };
+/// CUPTI returns a buffer with `used` bytes of records.
+pub unsafe extern "C" fn take_back(
+    context: usize,
+    stream: u32,
+    buffer: *mut u8,
+    _: usize,
+    used: usize,
+) {
+    inside(|cupti| {
+        let buffers = &cupti.buffers;
+        buffers.lent.lock().remove(buffer as usize);
+        let calls_before =
+            buffers.calls_at_return.swap(cupti.cuda.calls_so_far(), Ordering::Relaxed);
+        let Some(api) = cupti.api() else { return };
         let mut count = 0;
         // SAFETY: writes one integer.
-        if unsafe { (api.dropped)(context, stream, &mut count) } == 0 && count > 0 {
-            HAS_DROPPED.store(true, Ordering::Relaxed);
-            session.contain(|| {
-                let what = warplens_record::DROPPED.into();
-                session.record(Event::Lost { what, count: count as u64 });
-                let after = CallId(calls_before.saturating_sub(MAX_CALLS_AHEAD));
-                session.record(Event::Dropped { after });
-            });
+        check(unsafe { (api.dropped)(context, stream, &mut count) })
+            .or_log("count dropped records");
+        if count > 0 {
+            buffers.has_dropped.store(true, Ordering::Relaxed);
+            cupti.sink.lose(warplens_record::DROPPED, count as u64);
+            let after = CallId(calls_before.saturating_sub(MAX_CALLS_AHEAD));
+            cupti.sink.record(Event::Dropped { after });
         }
-        QUEUE.lock().push_back((buffer as usize, used));
-        if QUEUE.lock().len() > MAX_QUEUED || !IS_QUEUEING.load(Ordering::Relaxed) {
-            read_queued();
+        buffers.returned.lock().push_back((buffer as usize, used));
+        let is_long = buffers.returned.lock().len() > MAX_QUEUED;
+        if is_long || buffers.is_unattended.load(Ordering::Relaxed) {
+            cupti.read_returned(api);
         }
     });
-}
-
-/// Nobody will come for later ones.
-pub fn stop_queueing() {
-    IS_QUEUEING.store(false, Ordering::Relaxed);
 }
 
 /// The records after `last`.
@@ -127,43 +138,42 @@ unsafe fn records_after(
     })
 }
 
-/// Also waits for any that another thread is reading.
-pub fn read_queued() {
-    let Some((session, api)) = Session::running().zip(API.get()) else { return };
-    let mut alone = READING.lock();
-    let Reading { steadiness, cursors } = alone.get_or_insert_default();
-    let next = || QUEUE.lock().pop_front();
-    for (buffer, used) in std::iter::from_fn(next).take(2 * MAX_QUEUED) {
-        let cursor = cursors.remove(&buffer).unwrap_or_default();
-        let mut reader = records::Reader::new(session, steadiness);
-        // SAFETY: the records stay valid until the buffer is freed.
-        session.contain(|| unsafe {
-            records_after(api, (buffer, used), cursor.last_read).for_each(|it| reader.read(it));
-        });
-        ARE_KERNELS_STEADY.store(steadiness.is_steady(), Ordering::Relaxed);
-        // SAFETY: every client of CUPTI gets its buffers from the C allocator.
-        unsafe { libc::free(buffer as *mut _) };
+impl Cupti {
+    /// Reads and frees the buffers that CUPTI has returned. It waits for any that another thread reads.
+    pub(super) fn read_returned(&self, api: &Api) {
+        let Reading { steadiness, cursors } = &mut *self.buffers.reading.lock();
+        let next = || self.buffers.returned.lock().pop_front();
+        for (buffer, used) in std::iter::from_fn(next).take(2 * MAX_QUEUED) {
+            let cursor = cursors.remove(&buffer).unwrap_or_default();
+            let mut reader = records::Reader::new(self, steadiness);
+            // SAFETY: the records stay valid until the buffer is freed.
+            self.sink.contain(|| unsafe {
+                records_after(api, (buffer, used), cursor.last_read).for_each(|it| reader.read(it));
+            });
+            self.storms.note(steadiness);
+            // SAFETY: every client of CUPTI gets its buffers from the C allocator.
+            unsafe { libc::free(buffer as *mut _) };
+        }
     }
-}
 
-/// Reads the finished work in the buffers that CUPTI keeps. CUPTI may be writing the latest record
-/// at this moment, so only those that were there at the previous look are taken.
-pub fn read_lent(session: &Session, api: &Api) {
-    let mut alone = READING.lock();
-    let Reading { steadiness, cursors } = alone.get_or_insert_default();
-    let (lent, now_ns) = (LENT.lock().buffers(), now_ns());
-    for buffer in lent {
-        let cursor = cursors.entry(buffer).or_default();
-        let mut reader = records::Reader::new(session, steadiness);
-        let settled = cursor.last_seen;
-        // SAFETY: a buffer is freed only under the lock that is held here.
-        unsafe {
-            let all = records_after(api, (buffer, BUFFER_BYTES), cursor.last_read);
-            for record in all.take_while(|&record| records::is_complete(record, now_ns)) {
-                cursor.last_seen = record.addr();
-                if record.addr() <= settled {
-                    cursor.last_read = record.addr();
-                    reader.read(record);
+    /// Reads the finished work in the buffers that CUPTI keeps. CUPTI may be writing the latest record
+    /// at this moment, so only those that were there at the previous look are taken.
+    pub(super) fn read_lent(&self, api: &Api) {
+        let Reading { steadiness, cursors } = &mut *self.buffers.reading.lock();
+        let (lent, now_ns) = (self.buffers.lent.lock().buffers(), now_ns());
+        for buffer in lent {
+            let cursor = cursors.entry(buffer).or_default();
+            let mut reader = records::Reader::new(self, steadiness);
+            let settled = cursor.last_seen;
+            // SAFETY: a buffer is freed only under the lock that is held here.
+            unsafe {
+                let all = records_after(api, (buffer, BUFFER_BYTES), cursor.last_read);
+                for record in all.take_while(|&record| records::is_complete(record, now_ns)) {
+                    cursor.last_seen = record.addr();
+                    if record.addr() <= settled {
+                        cursor.last_read = record.addr();
+                        reader.read(record);
+                    }
                 }
             }
         }

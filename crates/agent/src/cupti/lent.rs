@@ -4,13 +4,10 @@
 const MAX_WAITING: usize = 32;
 
 /// Each buffer's address and the thread that it was asked for on, oldest first.
+#[derive(Default)]
 pub struct Lent(Vec<(usize, u32)>);
 
 impl Lent {
-    pub const fn new() -> Self {
-        Self(Vec::new())
-    }
-
     pub fn add(&mut self, buffer: usize, tid: u32) {
         self.0.push((buffer, tid));
     }
@@ -42,7 +39,7 @@ mod tests {
 
     #[test]
     fn many_threads_are_no_pile_but_many_buffers_of_one_are() {
-        let mut lent = Lent::new();
+        let mut lent = Lent::default();
         (0..400).for_each(|buffer| lent.add(buffer, buffer as u32 / 2));
         assert!(!lent.is_piling_up());
         (400..433).for_each(|buffer| lent.add(buffer, 7));

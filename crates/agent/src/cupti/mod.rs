@@ -1,203 +1,252 @@
-//! Device times, from CUPTI's activity records.
+//! The source of device times: CUPTI's activity records.
 
+mod api;
 mod buffers;
+mod claim;
 mod lent;
-mod order;
 mod records;
-mod sharing;
-mod steadiness;
 mod storm;
-mod switch;
 mod tags;
 
-use std::ffi::{CString, c_char};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
-pub use order::Place;
-pub use sharing::is_the_programs;
-pub use storm::Arrival;
-pub use switch::Hold;
-pub use tags::Tag;
-use warplens_record::now_ns;
+use parking_lot::RwLock;
+use warplens_record::{CallId, Capture, Event, now_ns};
 
-use crate::interpose::{Library, Role};
-use crate::session::Session;
+use self::api::{Api, check};
+pub use self::claim::hook_for;
+use crate::cuda::{Arrival, Call, Cuda, Hazard, Observer, Request, Tracer, Tracing};
+use crate::driver::{self, ContextHandle};
+use crate::guest::{self, OrLog, debug};
+use crate::session::{Sink, Source, Sources};
 
-/// What a crash can lose.
+/// A crash can lose the times of this long.
 const FLUSH_INTERVAL_NS: u64 = 250_000_000;
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(10);
 const OUTLASTED: &str = "No GPU time for a kernel that outlasted very many later ones, as waiting \
     for it would fill the memory";
 
-type Requested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
-type Completed = unsafe extern "C" fn(usize, u32, *mut u8, usize, usize);
-
-macro_rules! api {
-    ($($field:ident: $symbol:literal ($($type:ty),*);)*) => {
-        #[derive(Clone, Copy)]
-        struct Api {
-            $($field: unsafe extern "C" fn($($type),*) -> u32,)*
-            /// Absent before CUDA 12.5.
-            enable_call: Option<tags::EnableCall>,
-        }
-
-        impl Api {
-            fn find(library: Library) -> Option<Self> {
-                // SAFETY: the signatures are those of CUPTI's headers.
-                unsafe {
-                    let enable_call = library.symbol(c"cuptiActivityEnableDriverApi");
-                    Some(Self {
-                        $($field: std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> u32>(library.symbol($symbol)?),)*
-                        enable_call: enable_call.map(|it| std::mem::transmute::<usize, tags::EnableCall>(it)),
-                    })
-                }
-            }
-        }
-    };
-}
-
-api! {
-    use_clock: c"cuptiActivityRegisterTimestampCallback" (extern "C" fn() -> u64);
-    use_buffers: c"cuptiActivityRegisterCallbacks" (Requested, Completed);
-    enable: c"cuptiActivityEnable" (u32);
-    disable: c"cuptiActivityDisable" (u32);
-    subscribe: c"cuptiSubscribe" (*mut usize, tags::Callback, usize);
-    unsubscribe: c"cuptiUnsubscribe" (usize);
-    enable_callback: c"cuptiEnableCallback" (u32, usize, u32, u32);
-    call_name: c"cuptiGetCallbackName" (u32, u32, *mut *const c_char);
-    push_tag: c"cuptiActivityPushExternalCorrelationId" (u32, u64);
-    pop_tag: c"cuptiActivityPopExternalCorrelationId" (u32, *mut u64);
-    flush: c"cuptiActivityFlushAll" (u32);
-    next_record: c"cuptiActivityGetNextRecord" (*mut u8, usize, *mut *const u32);
-    stream_number: c"cuptiGetStreamIdEx" (usize, usize, u8, *mut u32);
-    dropped: c"cuptiActivityGetNumDroppedRecords" (usize, u32, *mut usize);
-}
-
-/// For the buffer callbacks, which take no argument of ours.
-static API: OnceLock<Api> = OnceLock::new();
+/// CUPTI's state does not survive a fork, so the child of a process that used it must not.
+static IS_FORK_OF_USER: AtomicBool = AtomicBool::new(false);
 
 pub struct Cupti {
-    api: Api,
-    order: order::Order,
+    sink: &'static Sink,
+    cuda: &'static Cuda,
+    /// Set once the driver has started. Without CUPTI, launches and copies are recorded untimed.
+    api: OnceLock<Option<Api>>,
+    buffers: buffers::Buffers,
+    storms: storm::Storms,
+    tags: tags::Tags,
+    /// Keeps the polling thread out of CUPTI while a context is being torn down.
+    teardown: RwLock<()>,
     last_flush_ns: AtomicU64,
-    /// CUPTI has just brought the records up to date in the buffers that it keeps.
-    has_flushed: AtomicBool,
 }
 
-fn loaded() -> impl Iterator<Item = Library> {
-    [c"libcupti.so.13", c"libcupti.so.12"].into_iter().filter_map(Library::already_loaded)
+impl Source for Cupti {
+    fn start(earlier: &Sources) -> Self {
+        let is_fork = IS_FORK_OF_USER.load(Ordering::Relaxed);
+        Self {
+            sink: earlier.sink,
+            cuda: earlier.layer(),
+            api: if is_fork { None.into() } else { OnceLock::new() },
+            buffers: Default::default(),
+            storms: Default::default(),
+            tags: Default::default(),
+            teardown: Default::default(),
+            last_flush_ns: now_ns().into(),
+        }
+    }
+
+    /// Records the buffers that CUPTI has returned, and the finished work in those that it keeps.
+    fn poll(&self) {
+        let Some(api) = self.api().filter(|_| self.is_tracing()) else { return };
+        let has_flushed = !self.cuda.captures.any()
+            && self.teardown.try_write().is_some_and(|_alone| self.flush_if_due(api));
+        self.read_returned(api);
+        if has_flushed {
+            self.read_lent(api);
+        }
+        // The order of launches tells nothing across a gap.
+        if self.buffers.has_dropped() {
+            self.tag_launches();
+        }
+    }
+
+    fn flush(&'static self) {
+        let Some(api) = self.api().filter(|_| self.is_tracing()) else { return };
+        // A thread of its own does it, so that a stuck CUPTI cannot hold up the program's exit.
+        let (sender, done) = std::sync::mpsc::channel();
+        guest::spawn(move || {
+            self.flush_all(api);
+            _ = sender.send(());
+        });
+        if done.recv_timeout(FLUSH_TIMEOUT).is_err() {
+            self.sink
+                .notice("The last GPU times are missing, as CUPTI did not hand them over at exit");
+        }
+    }
+
+    fn after_fork(&self) {
+        IS_FORK_OF_USER.fetch_or(self.is_tracing(), Ordering::Relaxed);
+    }
+}
+
+impl Observer for Cupti {
+    fn around(&self, call: &Call, request: Request, proceed: &dyn Fn()) {
+        match request {
+            Request::Initialise => {
+                proceed();
+                if call.succeeded() {
+                    self.begin();
+                }
+            }
+            Request::EndContext { .. } => {
+                let _no_flush = self.teardown.read();
+                proceed();
+            }
+            Request::OpaqueLaunch if self.is_tracing() => {
+                let _timed = self.time_every_kernel();
+                proceed();
+            }
+            _ => proceed(),
+        }
+    }
+
+    fn unknown_function(&self, hazard: Hazard) {
+        if matches!(hazard, Hazard::Launches | Hazard::Waits) && self.is_tracing() {
+            self.tag_launches();
+        }
+    }
+}
+
+impl Tracer for Cupti {
+    #[inline]
+    fn is_tracing(&self) -> bool {
+        self.api().is_some() && !claim::is_the_programs()
+    }
+
+    fn tagged(&self, call: CallId, work: &mut dyn FnMut()) {
+        let _tag = self.api().map(|api| tags::Tag::push(api, call));
+        work();
+    }
+
+    fn follow_launch(&self, arrival: Arrival, launch: &mut dyn FnMut(bool)) {
+        match self.take_turn(arrival) {
+            Some(_turn) => launch(false),
+            None => self.tagged(arrival.call, &mut || launch(true)),
+        }
+    }
+
+    fn stream_number(&self, handle: usize) -> Option<u32> {
+        // Only the built-in streams need a context to tell which one is meant.
+        let context = if handle > 2 { 0 } else { ContextHandle::current()?.0 };
+        let mut number = 0;
+        // SAFETY: writes one integer; CUPTI checks the handles.
+        let status = unsafe { (self.api()?.stream_number)(context, handle, 0, &mut number) };
+        check(status).or_log("number a stream").map(|()| number)
+    }
 }
 
 impl Cupti {
-    /// Prefers the copy that the program has loaded. The error ends with the fix.
-    pub fn start(candidates: &[PathBuf]) -> Result<Self, String> {
-        if is_the_programs() {
-            return Err(sharing::NOTICE.into());
-        }
-        let major = crate::cuda::driver::version().map_or(13, |version| version / 1000);
-        let paths =
-            candidates.iter().filter_map(|path| CString::new(path.as_os_str().as_bytes()).ok());
-        let mut cause = "no CUPTI of CUDA 12 or later was found".to_string();
-        for api in
-            loaded().chain(paths.filter_map(|path| Library::open(&path))).filter_map(Api::find)
-        {
-            match api.start() {
-                Ok(()) => {
-                    return Ok(Self {
-                        api: *API.get_or_init(|| api),
-                        order: order::Order::new(),
-                        last_flush_ns: now_ns().into(),
-                        has_flushed: false.into(),
-                    });
-                }
-                Err(status) => cause = format!("CUPTI failed with error {status}"),
+    #[inline]
+    fn api(&self) -> Option<&Api> {
+        self.api.get()?.as_ref()
+    }
+
+    /// Starts CUPTI, the first time that the program has started the driver.
+    fn begin(&self) {
+        let (sink, candidates) = (self.sink, &self.sink.settings.cupti);
+        self.api.get_or_init(|| {
+            if candidates.is_empty() {
+                return None;
             }
+            let started = sink.record_overhead(|| self.start_first_usable());
+            let api = started.inspect_err(|advice| sink.notice(advice)).ok()?;
+            // The order of launches tells only if every one of them is recorded.
+            if sink.settings.capture == Capture::All && !sink.options.tags_every_launch {
+                sink.record(Event::LaunchesInOrder);
+            } else {
+                self.tag_launches_of(&api);
+            }
+            Some(api)
+        });
+    }
+
+    /// The error ends with the fix.
+    fn start_first_usable(&self) -> Result<Api, String> {
+        if claim::is_the_programs() {
+            return Err(claim::NOTICE.into());
         }
-        let package = if major >= 13 { "nvidia-cuda-cupti" } else { "nvidia-cuda-cupti-cu12" };
+        let mut cause = "no CUPTI of CUDA 12 or later was found".to_string();
+        for api in Api::candidates(&self.sink.settings.cupti) {
+            let Err(failure) = self.enable(&api) else { return Ok(api) };
+            cause = failure.to_string();
+            debug!("{cause} as it started");
+        }
+        let is_old = driver::version().is_ok_and(|version| version < 13_000);
+        let package = if is_old { "nvidia-cuda-cupti-cu12" } else { "nvidia-cuda-cupti" };
         Err(format!(
             "No GPU times, as {cause}: `pip install {package}`, or set WARPLENS_CUPTI to its path"
         ))
     }
 
-    pub fn stream_number(&self, handle: usize) -> Option<u32> {
-        // Only the built-in streams need a context to tell which one is meant.
-        let context = if handle > 2 { 0 } else { crate::cuda::driver::ContextHandle::current()?.0 };
-        let mut number = 0;
-        // SAFETY: writes one integer; CUPTI checks the handles.
-        (unsafe { (self.api.stream_number)(context, handle, 0, &mut number) } == 0)
-            .then_some(number)
-    }
-
-    /// Takes the buffers whose work has all finished, and the others only to keep memory bounded.
-    pub fn flush_now_and_then(&self, session: &Session) {
-        let is_forced = buffers::are_piling_up();
-        if is_forced {
-            session.notice(OUTLASTED);
-        }
-        if is_forced || now_ns() - self.last_flush_ns.load(Ordering::Relaxed) > FLUSH_INTERVAL_NS {
-            // SAFETY: takes only a flag.
-            unsafe { (self.api.flush)(is_forced.into()) };
-            self.last_flush_ns.store(now_ns(), Ordering::Relaxed);
-            self.has_flushed.store(true, Ordering::Relaxed);
-        }
-    }
-
-    /// Records the buffers that CUPTI has returned, and the finished work in those that it keeps.
-    pub fn read_queued(&self, session: &Session) {
-        buffers::read_queued();
-        if self.has_flushed.swap(false, Ordering::Relaxed) {
-            buffers::read_lent(session, &self.api);
-        }
-        // The order of launches tells nothing across a gap.
-        if buffers::has_dropped() {
-            self.tag_launches();
-        }
-    }
-
-    /// Leaves CUPTI as it was found.
-    pub fn stop(&self) {
-        std::mem::forget(self.hold_timing());
-        for role in [Role::Device, Role::Launch] {
-            let _ = self.api.trace_calls(role, false);
-        }
-        self.api.end_subscription();
-        // SAFETY: takes only a value.
-        records::KINDS.into_iter().for_each(|kind| _ = unsafe { (self.api.disable)(kind) });
-        self.flush_all();
-    }
-
-    /// Takes unfinished work too.
-    pub fn flush_all(&self) {
-        // Threads that launch on through the exit must not switch a CUPTI that is ending.
-        std::mem::forget(self.hold_timing());
-        buffers::stop_queueing();
-        // SAFETY: takes only a flag.
-        unsafe { (self.api.flush)(1) };
-        buffers::read_queued();
-    }
-}
-
-fn check(status: u32) -> Result<(), u32> {
-    if status == 0 { Ok(()) } else { Err(status) }
-}
-
-impl Api {
-    fn start(&self) -> Result<(), u32> {
+    fn enable(&self, api: &Api) -> Result<(), api::Failure> {
         /// A clock cannot be taken back, so for the program it turns into CUPTI's usual one.
         extern "C" fn clock() -> u64 {
-            if is_the_programs() {
+            if claim::is_the_programs() {
                 return std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
             }
             now_ns()
         }
         // SAFETY: the callbacks are plain functions.
         unsafe {
-            check((self.use_clock)(clock))?;
-            check((self.use_buffers)(buffers::give, buffers::take))?;
-            records::KINDS.into_iter().try_for_each(|kind| check((self.enable)(kind)))?;
+            check((api.use_clock)(clock))?;
+            check((api.use_buffers)(buffers::lend, buffers::take_back))?;
+            records::KINDS.into_iter().try_for_each(|kind| check((api.enable)(kind)))?;
         }
-        self.trace_calls(Role::Device, true)
+        self.tags.trace(api, Tracing::Tagged, true)
+    }
+
+    /// Takes the buffers whose work has all finished, and the others only to keep memory bounded.
+    /// Returns whether it did, as CUPTI has then brought the records up to date in those it keeps.
+    fn flush_if_due(&self, api: &Api) -> bool {
+        let is_forced = self.buffers.are_piling_up(self.cuda.calls_so_far());
+        if is_forced {
+            self.sink.notice(OUTLASTED);
+        }
+        let is_due =
+            is_forced || now_ns() - self.last_flush_ns.load(Ordering::Relaxed) > FLUSH_INTERVAL_NS;
+        if is_due {
+            api.flush(is_forced);
+            self.last_flush_ns.store(now_ns(), Ordering::Relaxed);
+        }
+        is_due
+    }
+
+    /// Takes every record, those of unfinished work too.
+    fn flush_all(&self, api: &Api) {
+        // Threads that launch on through the exit must not switch a CUPTI that is ending.
+        std::mem::forget(self.time_every_kernel());
+        self.buffers.stop_queueing();
+        api.flush(true);
+        self.read_returned(api);
+    }
+
+    /// Takes the device times so far, and leaves CUPTI as it was found.
+    fn stop(&self) {
+        let Some(api) = self.api() else { return };
+        let _alone = self.teardown.try_write_for(FLUSH_TIMEOUT);
+        std::mem::forget(self.time_every_kernel());
+        for tracing in [Tracing::Tagged, Tracing::Ordered] {
+            self.tags.trace(api, tracing, false).or_log("stop tracing calls");
+        }
+        self.tags.unsubscribe(api);
+        for kind in records::KINDS {
+            // SAFETY: takes only a value.
+            check(unsafe { (api.disable)(kind) }).or_log("stop CUPTI's records");
+        }
+        self.flush_all(api);
     }
 }

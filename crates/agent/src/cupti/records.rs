@@ -8,9 +8,8 @@ use warplens_record::{
     Activity, CallId, Direction, Event, NameId, Resources, Shape, TransferKind, Work,
 };
 
-use super::steadiness::Steadiness;
-use super::tags::take_own_transfer;
-use crate::session::Session;
+use super::Cupti;
+use super::storm::Steadiness;
 
 const COPY: u32 = 1;
 const MEMSET: u32 = 2;
@@ -29,7 +28,7 @@ struct Kernel {
     start: u64,
     end: u64,
     completed: u64,
-    place: Place,
+    ids: StreamIds,
     grid: [u32; 3],
     block: [u32; 3],
     static_shared_bytes: u32,
@@ -49,15 +48,15 @@ struct Transfer {
     bytes: u64,
     start: u64,
     end: u64,
-    place: Place,
+    ids: StreamIds,
     /// The correlation is first, but in a peer copy last.
     tail: [u32; 5],
-    /// Something else in a peer copy, which the agent never makes.
+    /// This is something else in a peer copy, which the agent never makes.
     graph_node: u64,
 }
 
 #[repr(C)]
-struct Place {
+struct StreamIds {
     device: u32,
     context: u32,
     stream: u32,
@@ -72,15 +71,15 @@ struct Tag {
 }
 
 pub struct Reader<'a> {
-    session: &'a Session,
+    cupti: &'a Cupti,
     /// CUPTI keeps one string for each kernel. The agent's own has no id.
     names: FxHashMap<*const c_char, Option<NameId>>,
     steadiness: &'a mut Steadiness,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(session: &'a Session, steadiness: &'a mut Steadiness) -> Self {
-        Self { session, names: FxHashMap::default(), steadiness }
+    pub fn new(cupti: &'a Cupti, steadiness: &'a mut Steadiness) -> Self {
+        Self { cupti, names: FxHashMap::default(), steadiness }
     }
 
     /// # Safety
@@ -95,7 +94,7 @@ impl<'a> Reader<'a> {
                         || if kernel.name.is_null() { c"" } else { CStr::from_ptr(kernel.name) };
                     let intern = || {
                         let name = Some(text()).filter(|&name| name != collect::KERNEL)?;
-                        Some(self.session.writer.intern(&name.to_string_lossy()))
+                        Some(self.cupti.sink.writer.intern(&name.to_string_lossy()))
                     };
                     let Some(name) = *self.names.entry(kernel.name).or_insert_with(intern) else {
                         return;
@@ -103,7 +102,11 @@ impl<'a> Reader<'a> {
                     kernel.event(name)
                 }
                 COPY | MEMSET | PEER_COPY => match &*record.cast::<Transfer>() {
-                    Transfer { graph_node: 0, tail, .. } if take_own_transfer(tail[0]) => return,
+                    Transfer { graph_node: 0, tail, .. }
+                        if self.cupti.tags.take_own_transfer(tail[0]) =>
+                    {
+                        return;
+                    }
                     transfer => transfer.event(),
                 },
                 TAG => match *record.cast::<Tag>() {
@@ -120,7 +123,7 @@ impl<'a> Reader<'a> {
         {
             self.steadiness.add(name, shape, duration_ns);
         }
-        self.session.record(event);
+        self.cupti.sink.record(event);
     }
 }
 
@@ -149,7 +152,7 @@ impl Kernel {
         let shape = Shape { grid, block, dynamic_shared_bytes };
         let resources =
             Resources { registers: self.registers.into(), static_shared_bytes, local_bytes };
-        self.place.activity(
+        self.ids.activity(
             self.correlation,
             self.start,
             self.end,
@@ -170,7 +173,7 @@ impl Transfer {
             _ => TransferKind::Copy(Direction::OnDevice),
         };
         let correlation = self.tail[if self.kind == PEER_COPY { 4 } else { 0 }];
-        self.place.activity(
+        self.ids.activity(
             correlation,
             self.start,
             self.end,
@@ -179,7 +182,7 @@ impl Transfer {
     }
 }
 
-impl Place {
+impl StreamIds {
     fn activity(&self, correlation: u32, start: u64, end: u64, work: Work) -> Event {
         let time_ns =
             end.checked_sub(start).filter(|_| start != 0).map(|duration| (start, duration));
@@ -190,5 +193,50 @@ impl Place {
             time_ns,
             work,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn transfer(kind: u32, direction: u8, [start, end]: [u64; 2]) -> Transfer {
+        let ids = StreamIds { device: 1, context: 2, stream: 3 };
+        let tail = [10, 0, 0, 0, 14];
+        Transfer {
+            kind,
+            direction,
+            details: [0; 3],
+            bytes: 64,
+            start,
+            end,
+            ids,
+            tail,
+            graph_node: 0,
+        }
+    }
+
+    #[test]
+    fn a_transfer_has_its_direction_and_its_correlation_id_wherever_its_kind_keeps_that() {
+        for (kind, direction, expected, correlation) in [
+            (COPY, 1, TransferKind::Copy(Direction::ToDevice), 10),
+            (COPY, 4, TransferKind::Copy(Direction::ToHost), 10),
+            (PEER_COPY, 8, TransferKind::Copy(Direction::Peer), 14),
+            (MEMSET, 1, TransferKind::Memset, 10),
+        ] {
+            let work = Work::Transfer { kind: expected, bytes: 64 };
+            let activity =
+                Activity { correlation, device: 1, stream: 3, time_ns: Some((5, 2)), work };
+            assert_eq!(transfer(kind, direction, [5, 7]).event(), Event::Activity(activity));
+        }
+    }
+
+    #[test]
+    fn a_record_is_complete_once_its_times_are_in_order_and_in_the_past() {
+        // SAFETY: the record is laid out as CUPTI's are.
+        let complete = |times| unsafe {
+            is_complete(std::ptr::from_ref(&transfer(COPY, 1, times)).cast(), 100)
+        };
+        assert_eq!([[5, 7], [5, 0], [5, 101]].map(complete), [true, false, false]);
     }
 }

@@ -14,16 +14,16 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 use warplens_record::{CallId, Event};
 
-use super::{Api, Cupti, check};
-use crate::cuda::HOOKS;
-use crate::guest;
-use crate::interpose::{Hook, Role};
+use super::Cupti;
+use super::api::{Api, Failure, check};
+use crate::cuda::{Tracing, tracing_of};
+use crate::guest::{self, OrLog};
 use crate::session::Session;
 
 /// `CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM2`; PyTorch uses the other two.
 pub const TAG_KIND: u32 = 5;
 const DRIVER_DOMAIN: u32 = 1;
-/// Above the id of every driver function.
+/// This is above the id of every driver function.
 const MAX_CALLBACK_ID: u32 = 2048;
 
 pub type EnableCall = unsafe extern "C" fn(id: u32, is_on: u8) -> u32;
@@ -38,51 +38,50 @@ pub struct CallbackData {
     correlation: u32,
 }
 
-static SUBSCRIPTION: AtomicUsize = AtomicUsize::new(0);
-/// By number, how many of the agent's own copies and memsets have records that are yet to be read.
-static OWN_TRANSFERS: Mutex<BTreeMap<u32, u32>> = Mutex::new(BTreeMap::new());
+/// The state for a CUPTI from before CUDA 12.5.
+#[derive(Default)]
+pub struct Tags {
+    subscription: AtomicUsize,
+    /// By correlation id, how many of the agent's own copies and memsets are yet to be read.
+    own_transfers: Mutex<BTreeMap<u32, u32>>,
+}
 
 thread_local! {
     /// The innermost tag, where callbacks stand in for CUPTI's own tags.
     static CURRENT: Cell<Option<CallId>> = const { Cell::new(None) };
 }
 
-/// Lasts for one call.
+/// Until it is dropped, device work that this thread starts belongs to one call.
 pub struct Tag<'a> {
     api: &'a Api,
     outer: Option<CallId>,
 }
 
-impl Cupti {
-    pub fn tag(&self, call: CallId) -> Tag<'_> {
-        let api = &self.api;
+impl<'a> Tag<'a> {
+    pub fn push(api: &'a Api, call: CallId) -> Self {
         if api.enable_call.is_none() {
             return Tag { api, outer: CURRENT.replace(Some(call)) };
         }
         // SAFETY: takes only values.
-        unsafe { (api.push_tag)(TAG_KIND, call.0) };
+        check(unsafe { (api.push_tag)(TAG_KIND, call.0) }).or_log("tag a call");
         Tag { api, outer: None }
     }
 }
 
 impl Drop for Tag<'_> {
     fn drop(&mut self) {
-        match self.api.enable_call {
-            // SAFETY: writes one integer.
-            Some(_) => _ = unsafe { (self.api.pop_tag)(TAG_KIND, &mut 0) },
-            None => CURRENT.set(self.outer),
+        if self.api.enable_call.is_none() {
+            return CURRENT.set(self.outer);
         }
+        // SAFETY: writes one integer.
+        check(unsafe { (self.api.pop_tag)(TAG_KIND, &mut 0) }).or_log("end a tag");
     }
-}
-
-pub fn is_subscribed() -> bool {
-    SUBSCRIPTION.load(Ordering::Relaxed) != 0
 }
 
 extern "C" fn on_call(_: usize, domain: u32, _: u32, data: &CallbackData) {
     if domain == DRIVER_DOMAIN
         && data.is_exit == 0
-        && let Some((call, session)) = CURRENT.get().zip(Session::running())
+        && let Some((call, cupti)) = CURRENT.get().zip(Session::running_source::<Cupti>())
     {
         let correlation = data.correlation;
         // SAFETY: the name is CUPTI's own C string.
@@ -90,40 +89,41 @@ extern "C" fn on_call(_: usize, domain: u32, _: u32, data: &CallbackData) {
             || unsafe { CStr::from_ptr(data.function) }.to_bytes().starts_with(b"cuMem");
         let note = || match call {
             CallId::AGENT if is_transfer() => {
-                *OWN_TRANSFERS.lock().entry(correlation).or_default() += 1
+                *cupti.tags.own_transfers.lock().entry(correlation).or_default() += 1
             }
             CallId::AGENT => {}
-            _ => session.record(Event::Correlation { correlation, call }),
+            _ => cupti.sink.record(Event::Correlation { correlation, call }),
         };
         // The call may be the agent's own, and the thread then inside it already.
-        guest::outside(|| guest::enter(|| session.contain(note)));
+        guest::reenter(|| cupti.sink.contain(note));
     }
 }
 
-/// Whether a copy or memset with this number, and from no graph, is the agent's. It is asked once.
-pub fn take_own_transfer(correlation: u32) -> bool {
-    let mut transfers = OWN_TRANSFERS.lock();
-    let Some(count) = transfers.remove(&correlation) else { return false };
-    transfers.extend((count > 1).then_some((correlation, count - 1)));
-    true
-}
+impl Tags {
+    /// Whether a copy or memset with this correlation id, and from no graph, is the agent's. It is
+    /// asked once for each.
+    pub fn take_own_transfer(&self, correlation: u32) -> bool {
+        let mut transfers = self.own_transfers.lock();
+        let Some(count) = transfers.remove(&correlation) else { return false };
+        transfers.extend((count > 1).then_some((correlation, count - 1)));
+        true
+    }
 
-impl Api {
-    /// Tracing all functions would hide the calls that the runtime makes, so each is enabled by itself.
-    pub fn trace_calls(&self, role: Role, is_on: bool) -> Result<(), u32> {
+    /// Starts or stops tracing one kind of function. Tracing all functions would hide the calls that
+    /// the runtime makes, so each is enabled by itself.
+    pub fn trace(&self, api: &Api, kind: Tracing, is_on: bool) -> Result<(), Failure> {
         for id in 1..MAX_CALLBACK_ID {
             let mut name = std::ptr::null();
             // SAFETY: a name is CUPTI's own C string, and the other calls take only values.
             unsafe {
                 let is_known =
-                    (self.call_name)(DRIVER_DOMAIN, id, &mut name) == 0 && !name.is_null();
-                let is_it = |hook: &&Hook| hook.role == role && hook.symbol == CStr::from_ptr(name);
-                if is_known && HOOKS.iter().any(is_it) {
-                    check(match self.enable_call {
+                    (api.call_name)(DRIVER_DOMAIN, id, &mut name) == 0 && !name.is_null();
+                if is_known && tracing_of(CStr::from_ptr(name)) == Some(kind) {
+                    check(match api.enable_call {
                         Some(enable_call) => enable_call(id, is_on.into()),
-                        None => (self.enable_callback)(
+                        None => (api.enable_callback)(
                             is_on.into(),
-                            self.subscription()?,
+                            self.subscribe(api)?,
                             DRIVER_DOMAIN,
                             id,
                         ),
@@ -134,18 +134,22 @@ impl Api {
         Ok(())
     }
 
-    fn subscription(&self) -> Result<usize, u32> {
-        if !is_subscribed() {
-            // SAFETY: writes one handle, and the callback is a plain function.
-            check(unsafe { (self.subscribe)(SUBSCRIPTION.as_ptr(), on_call, 0) })?;
-        }
-        Ok(SUBSCRIPTION.load(Ordering::Relaxed))
+    pub fn is_subscribed(&self) -> bool {
+        self.subscription.load(Ordering::Relaxed) != 0
     }
 
-    pub fn end_subscription(&self) {
-        if let handle @ 1.. = SUBSCRIPTION.swap(0, Ordering::Relaxed) {
-            // SAFETY: takes only our own handle.
-            unsafe { (self.unsubscribe)(handle) };
+    fn subscribe(&self, api: &Api) -> Result<usize, Failure> {
+        if !self.is_subscribed() {
+            // SAFETY: writes one handle, and the callback is a plain function.
+            check(unsafe { (api.subscribe)(self.subscription.as_ptr(), on_call, 0) })?;
+        }
+        Ok(self.subscription.load(Ordering::Relaxed))
+    }
+
+    pub fn unsubscribe(&self, api: &Api) {
+        if let handle @ 1.. = self.subscription.swap(0, Ordering::Relaxed) {
+            // SAFETY: takes only the agent's own handle.
+            check(unsafe { (api.unsubscribe)(handle) }).or_log("end the subscription to CUPTI");
         }
     }
 }

@@ -18,10 +18,7 @@ use super::Presence;
 type Heap = Mutex<Dlmalloc>;
 
 /// Each block starts with the address of its heap, padded to the block's alignment.
-struct Allocator;
-
-#[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
+pub struct Allocator;
 
 /// Null before a process's first allocation.
 static CURRENT: AtomicPtr<Heap> = AtomicPtr::new(null_mut());
@@ -132,6 +129,25 @@ unsafe impl GlobalAlloc for Allocator {
                     new
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_keeps_its_alignment_and_contents_as_it_grows() {
+        let layout = Layout::from_size_align(100, 256).unwrap();
+        // SAFETY: each block is used within its size, and is given back with its layout.
+        unsafe {
+            let block = Allocator.alloc_zeroed(layout);
+            assert_eq!((block.addr() % 256, block.add(99).read()), (0, 0));
+            block.add(99).write(7);
+            let grown = Allocator.realloc(block, layout, 1 << 20);
+            assert_eq!((grown.addr() % 256, grown.add(99).read()), (0, 7));
+            Allocator.dealloc(grown, Layout::from_size_align(1 << 20, 256).unwrap());
         }
     }
 }

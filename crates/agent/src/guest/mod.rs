@@ -10,17 +10,26 @@
 //! | ThreadSanitizer sees the agent's `memcpy`s, but not its locks | [`enter`] has it look away |
 //! | `pthread_cancel` would unwind through Rust's frames | [`uncancellable`] |
 //! | The stack is too small for a compiler | [`with_room`] |
+//! | The standard error and every descriptor are the program's | Failures go to the debug `log` |
 
 mod allocator;
+mod log;
 mod sanitizer;
+mod signals;
 mod stack;
+mod thread;
 
 use std::cell::Cell;
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 
+pub use self::allocator::Allocator;
+pub(crate) use self::log::debug;
+pub use self::log::{OrLog, prepare_log, write_debug_line};
+pub use self::signals::without_size_signal;
 pub use self::stack::{on_new_stack, with_room};
+pub use self::thread::spawn;
 
 /// Whether a thread is in the agent's code, and so may hold its locks or be halfway through a record.
 pub struct Presence {
@@ -44,7 +53,7 @@ impl Presence {
         self.is_inside.get()
     }
 
-    /// Returns what it was. The fences keep the agent's work on its side of the change, as a signal
+    /// Returns whether the thread was inside before. The fences keep the agent's work on its side of the change, as a signal
     /// handler sees it.
     #[inline(always)]
     pub fn set_inside(&self, is_inside: bool) -> bool {
@@ -90,6 +99,13 @@ pub fn outside<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Enters the agent from a callback of foreign code, which the agent itself may have called.
+#[inline(always)]
+pub fn reenter<T>(work: impl FnOnce() -> T) -> T {
+    let _inside = Crossing::new(true);
+    work()
+}
+
 /// Puts off a cancellation of the thread until the program's own next cancellation point.
 #[inline(always)]
 pub fn uncancellable<T>(work: impl FnOnce() -> T) -> T {
@@ -117,7 +133,40 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Looks for what the program was built with. It comes before the first [`enter`] that matters.
-pub fn prepare() {
-    sanitizer::find();
+/// Runs as the agent is loaded. `look_up` finds a symbol of the program, by which the agent learns
+/// what that was built with.
+pub fn prepare(look_up: fn(&CStr) -> Option<usize>) {
+    sanitizer::find(look_up);
+    reenter(prepare_log);
+}
+
+thread_local! {
+    static IS_AGENTS_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Driver calls that are made meanwhile, by the agent or by the driver itself, are not recorded.
+#[inline(always)]
+pub fn as_agent<T>(work: impl FnOnce() -> T) -> T {
+    let outer = IS_AGENTS_CALL.replace(true);
+    let result = work();
+    IS_AGENTS_CALL.set(outer);
+    result
+}
+
+/// Whether the thread is within [`as_agent`].
+#[inline(always)]
+pub fn is_agents_call() -> bool {
+    IS_AGENTS_CALL.get()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_is_inside_is_turned_away_unless_it_has_stepped_outside() {
+        let nested = enter(|| (enter(|| 1), outside(|| enter(|| 2)), reenter(|| enter(|| 3))));
+        assert_eq!(nested, Some((None, Some(2), None)));
+        assert!(!Presence::of_this_thread().is_inside());
+    }
 }

@@ -6,8 +6,6 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;
 
-use crate::interpose::Library;
-
 type Annotation = unsafe extern "C" fn(file: *const c_char, line: c_int);
 
 const BEGINS: [&CStr; 3] =
@@ -18,12 +16,12 @@ const ENDS: [&CStr; 3] =
 /// What ends the ignoring, then what begins it. Empty in a program without the sanitizer.
 static ANNOTATIONS: OnceLock<[[usize; 3]; 2]> = OnceLock::new();
 
-pub fn find() {
+pub fn find(look_up: fn(&CStr) -> Option<usize>) {
     let find_all = |names: [&CStr; 3]| {
-        let [a, b, c] = names.map(|name| Library::DEFAULT.symbol(name));
+        let [a, b, c] = names.map(look_up);
         Some([a?, b?, c?])
     };
-    if Library::DEFAULT.symbol(c"__tsan_init").is_some()
+    if look_up(c"__tsan_init").is_some()
         && let Some(both) = find_all(ENDS).zip(find_all(BEGINS))
     {
         let _ = ANNOTATIONS.set(both.into());

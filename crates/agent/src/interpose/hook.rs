@@ -1,117 +1,167 @@
-//! One wrapped driver function.
+//! What a hook is, and the macro that declares a library's table of them.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::call::{Call, Function};
-use super::dlsym::{Library, driver_symbol};
-use crate::cuda::HOOKS;
+use warplens_arch::{Frame, Outcome};
 
+/// What happens when the program calls one function.
 pub struct Hook {
-    /// Its place in [`HOOKS`].
-    pub index: usize,
     pub symbol: &'static CStr,
-    pub role: Role,
-    /// If it does not forward the call, that is done after it.
-    pub handler: fn(&Call),
-    /// Handed out in the driver function's place. The export may itself be overridden.
-    pub wrapper: Function,
-    /// What [`Via::Lookup`] and [`Via::Link`] lead to, once known.
-    pub targets: [AtomicUsize; 2],
+    /// How many machine words of arguments are passed on, besides floating-point registers. More
+    /// than the function declares is harmless.
+    pub words: usize,
+    pub handler: fn(Intercepted) -> Outcome,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    /// Watched for the agent's own sake, and not recorded.
-    Quiet,
-    Timed,
-    /// Timed, and tied to the device's work by CUPTI.
-    Device,
-    /// The same for a call that starts one kernel.
-    Launch,
+/// A hook in a table, with what the table says of its function.
+pub struct Entry<Class> {
+    pub hook: Hook,
+    pub class: Class,
 }
 
+/// A library whose functions are hooked in whichever process loads it.
+pub struct HookedLibrary {
+    /// How its file name or its `SONAME` starts.
+    pub name: &'static str,
+    /// Chooses the hook for one of its exports.
+    pub hook_for: fn(&CStr) -> Option<&'static Hook>,
+}
+
+/// One call of a hooked function. It is valid until the hook's handler returns.
 #[derive(Clone, Copy)]
-pub enum Via {
-    Lookup,
-    Link,
+pub struct Intercepted {
+    pub hook: &'static Hook,
+    /// The symbol that was called. One hook may serve several.
+    pub symbol: &'static CStr,
+    /// The index of the stub that was called, which is below [`super::STUB_COUNT`].
+    pub stub: usize,
+    /// The address of the function itself.
+    pub target: usize,
+    pub frame: Frame,
 }
 
 impl Hook {
-    pub fn target(&self, via: Via) -> Option<usize> {
-        let known = &self.targets[via as usize];
-        if known.load(Ordering::Relaxed) == 0 {
-            // A linked call goes on to any other interposer, as it would without the agent.
-            let next =
-                matches!(via, Via::Link).then(|| Library::NEXT.symbol(self.symbol)).flatten();
-            known.store(next.or_else(|| driver_symbol(self.symbol))?, Ordering::Relaxed);
+    /// `symbol` ends with a NUL.
+    pub const fn new(
+        symbol: &'static str,
+        words: usize,
+        handler: fn(Intercepted) -> Outcome,
+    ) -> Self {
+        let Ok(symbol) = CStr::from_bytes_with_nul(symbol.as_bytes()) else { unreachable!() };
+        Self { symbol, words, handler }
+    }
+}
+
+pub fn find_hook<Class>(table: &'static [Entry<Class>], symbol: &[u8]) -> Option<&'static Hook> {
+    table.iter().map(|entry| &entry.hook).find(|hook| hook.symbol.to_bytes() == symbol)
+}
+
+impl Intercepted {
+    /// The position in `table` of the entry whose hook was called.
+    #[inline(always)]
+    pub fn index_in<Class>(&self, table: &[Entry<Class>]) -> usize {
+        (std::ptr::from_ref(self.hook).addr() - table.as_ptr().addr()) / size_of::<Entry<Class>>()
+    }
+
+    /// An integer or pointer argument. The upper half of a 32-bit one is arbitrary.
+    #[inline(always)]
+    pub fn word(&self, index: usize) -> usize {
+        assert!(index < self.hook.words);
+        // SAFETY: the handler has not returned, and that word is passed on to the function too.
+        unsafe { self.frame.word(index) }
+    }
+
+    #[inline]
+    pub fn return_address(&self) -> usize {
+        // SAFETY: the handler has not returned.
+        unsafe { self.frame.return_address() }
+    }
+
+    /// Makes the program's call, and returns its integer or pointer result.
+    #[inline(always)]
+    pub fn forward(&self) -> usize {
+        // SAFETY: these are the program's own arguments for this function.
+        unsafe { self.frame.replay(self.target, self.hook.words) }
+    }
+
+    /// Makes the call with some arguments replaced, each given by its index and its new value.
+    ///
+    /// # Safety
+    /// The function has arguments at those indices, and the new values are valid for it.
+    pub unsafe fn forward_with(&self, changes: &[(usize, usize)]) -> usize {
+        let Some((&(index, value), others)) = changes.split_first() else { return self.forward() };
+        // SAFETY: the caller's promise. The program's own argument is put back.
+        unsafe {
+            let original = self.frame.replace_word(index, value);
+            let result = self.forward_with(others);
+            self.frame.replace_word(index, original);
+            result
         }
-        Some(known.load(Ordering::Relaxed))
     }
 
-    pub fn driver_function(&self) -> Option<usize> {
-        self.target(Via::Lookup)
-    }
-
-    /// Without version and stream suffixes.
-    pub fn name(&self) -> &'static str {
-        self.symbol.to_str().ok().and_then(|symbol| symbol.split('_').next()).unwrap_or_default()
-    }
-
-    /// Whether a null stream means the thread's own.
-    pub fn is_per_thread(&self) -> bool {
-        self.symbol.to_bytes().ends_with(b"_ptsz")
+    /// Jumps to the function once the handler has returned, with any arguments left as they are.
+    #[inline(always)]
+    pub fn pass_through(&self) -> Outcome {
+        Outcome::jump_to(self.target)
     }
 }
 
-pub fn named(symbol: &CStr) -> Option<&'static Hook> {
-    symbol
-        .to_bytes()
-        .starts_with(b"cu")
-        .then(|| HOOKS.iter().copied().find(|hook| hook.symbol == symbol))?
-}
-
-/// The wrapper for a function that `cuGetProcAddress` gave. Matching by address means that a newer
-/// version of a call, with other arguments, is left alone.
-pub fn wrapper_of(name: &[u8], address: usize) -> Option<usize> {
-    let mut versions = HOOKS.iter().filter(|hook| hook.symbol.to_bytes().starts_with(name));
-    versions.find(|hook| hook.driver_function() == Some(address)).map(|hook| hook.wrapper as usize)
-}
-
-/// Declares `HOOKS` and exports each symbol, from lines of `Role handler => symbol symbol;`.
+/// Declares a library's table of hooks, from rows of `class => symbol symbol;`.
+///
+/// The class is a value of the library's own type, which holds all that is needed to decode a call.
+/// Each call goes to `enter(call, &class)`. A row may end with `, words = N` if its functions take
+/// more than the table's usual number of words.
 macro_rules! hooks {
-    ($($role:ident $handler:expr => $($symbol:ident)+;)*) => {
-        #[allow(non_camel_case_types, clippy::enum_variant_names)]
-        enum Index { $($($symbol,)+)* }
-
-        pub static HOOKS: &[&$crate::interpose::Hook] = &[$($({
-            use $crate::interpose::{Arguments, Call, Hook, Role, Via};
-
-            static HOOK: Hook = Hook {
-                index: Index::$symbol as usize,
-                symbol: match std::ffi::CStr::from_bytes_with_nul(concat!(stringify!($symbol), "\0").as_bytes()) {
-                    Ok(symbol) => symbol,
-                    Err(_) => unreachable!(),
-                },
-                role: Role::$role,
-                handler: $handler,
-                wrapper,
-                targets: [const { std::sync::atomic::AtomicUsize::new(0) }; 2],
-            };
-            hooks!(@function wrapper Lookup);
-            hooks!(@function $symbol Link #[unsafe(no_mangle)]);
-            &HOOK
-        },)+)*];
+    (
+        $visibility:vis static $table:ident: $type:ty, enter = $enter:path, words = $words:expr;
+        $($class:expr => $($symbol:ident)+ $(, words = $own_words:expr)?;)*
+    ) => {
+        $visibility static $table: &[$crate::interpose::Entry<$type>] = {
+            fn handler(call: $crate::interpose::Intercepted) -> warplens_arch::Outcome {
+                $enter(call, &$table[call.index_in($table)].class)
+            }
+            hooks!(@entries handler; $($class, [$($own_words,)? $words][0] => $($symbol)+;)*)
+        };
     };
-    (@function $name:ident $via:ident $(#[$export:meta])?) => {
-        $(#[$export])?
-        unsafe extern "C" fn $name(
-            a: usize, b: usize, c: usize, d: usize, e: usize, f: usize,
-            g: usize, h: usize, i: usize, j: usize, k: usize,
-        ) -> u32 {
-            // SAFETY: these are the program's arguments for this very function.
-            unsafe { Call::dispatch(&HOOK, Via::$via, Arguments([a, b, c, d, e, f, g, h, i, j, k])) }
-        }
+    (@entries $handler:ident; $($class:expr, $words:expr => $($symbol:ident)+;)*) => {
+        &[$($($crate::interpose::Entry {
+            hook: $crate::interpose::Hook::new(concat!(stringify!($symbol), "\0"), $words, $handler),
+            class: $class,
+        },)+)*]
     };
 }
 pub(crate) use hooks;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::interpose::bind_address;
+
+    hooks! {
+        static TABLE: usize, enter = add_class, words = 1;
+
+        100 => first second;
+        200 => wide, words = 20;
+    }
+
+    fn add_class(call: Intercepted, class: &usize) -> Outcome {
+        Outcome::result(class + call.forward())
+    }
+
+    extern "C" fn double(value: usize) -> usize {
+        2 * value
+    }
+
+    #[test]
+    fn each_call_comes_with_the_class_of_its_row() {
+        type Function = extern "C" fn(usize) -> usize;
+        let call = |symbol: &CStr| {
+            let hook = find_hook(TABLE, symbol.to_bytes()).unwrap();
+            let stub = bind_address(hook, symbol, double as Function as usize).unwrap();
+            // SAFETY: the stub is bound to a function of this type.
+            (hook.words, unsafe { std::mem::transmute::<usize, Function>(stub) }(4))
+        };
+        assert_eq!([c"first", c"second", c"wide"].map(call), [(1, 108), (1, 108), (20, 208)]);
+        assert!(find_hook(TABLE, b"third").is_none());
+    }
+}

@@ -1,18 +1,19 @@
-//! The agent under Lynx's names: a drop-in that `configure.lynx` drives, and a C API.
+//! The agent under Lynx's names: a drop-in that `configure.lynx` drives.
 //!
 //! The drop-in records into a temporary directory, and sums that up as the process ends. It is the
 //! one part of the agent that prints, as there is no command to do that for it.
 
-mod api;
 mod totals;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use warplens_probe::{Configuration, Probe, ProbeError};
 use warplens_record::{ProbeSource, Settings};
+
+use crate::guest::OrLog;
+use crate::session::Options;
 
 const CUPTI: [&str; 4] = [
     "libcupti.so.13",
@@ -28,17 +29,14 @@ struct DropIn {
     configuration: Configuration,
     probes: Vec<ProbeSource>,
     log_file: Option<PathBuf>,
-    launches: AtomicU64,
 }
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = on_load;
-
-extern "C" fn on_load() {
+/// Runs as the agent is loaded. It does nothing unless that was under Lynx's name.
+pub fn read_configuration() {
+    // The panic hook logs the cause of any panic.
     let _ = std::panic::catch_unwind(|| {
         let is_lynx =
-            crate::interpose::own_file_name().is_some_and(|name| name.starts_with("liblynx"));
+            crate::interpose::own_file_name().is_some_and(|name| name.starts_with(b"liblynx"));
         if is_lynx && std::env::var_os(Settings::VARIABLE).is_none() {
             match DropIn::read() {
                 Ok(drop_in) => drop_in.into_iter().for_each(|drop_in| _ = DROP_IN.set(drop_in)),
@@ -69,21 +67,21 @@ impl DropIn {
         };
         let probes = configuration.metrics.iter().map(source).collect::<Result<_, _>>()?;
         let log_file = configuration.log_file.as_deref().map(absolute);
-        Ok(Some(Self { configuration, probes, log_file, launches: AtomicU64::new(0) }))
+        Ok(Some(Self { configuration, probes, log_file }))
     }
 }
 
-/// For a session outside `warplens run`.
-pub fn settings() -> Option<Settings> {
+/// What the drop-in's session is to record, outside `warplens run`.
+pub fn configure() -> Option<(Settings, Options)> {
     let drop_in = DROP_IN.get()?;
     let directory = tempfile::Builder::new()
         .prefix("lynx-")
         .tempdir()
         .inspect_err(|error| warn(&format!("{error}: set TMPDIR")))
         .ok()?;
-    Some(Settings {
+    let settings = Settings {
         capture: Default::default(),
-        directory: std::path::absolute(directory.keep()).ok()?,
+        directory: std::path::absolute(directory.keep()).or_log("find the temporary directory")?,
         exact: true,
         time_all: true,
         probes: drop_in.probes.clone(),
@@ -96,29 +94,21 @@ pub fn settings() -> Option<Settings> {
         cache: None,
         inbox: None,
         host: None,
-    })
-}
-
-/// Counts a launch against `iterations`.
-pub fn admits_launch() -> bool {
-    let within = |drop_in: &DropIn| {
-        drop_in
-            .configuration
-            .iterations
-            .is_none_or(|most| drop_in.launches.fetch_add(1, Ordering::Relaxed) < most)
     };
-    DROP_IN.get().is_none_or(within)
-}
-
-pub fn is_drop_in() -> bool {
-    DROP_IN.get().is_some()
+    // The totals tell the agent's own work from the program's by its tags.
+    let options = Options {
+        max_probed_launches: drop_in.configuration.iterations,
+        tags_every_launch: true,
+        read_back: Some(finish),
+    };
+    Some((settings, options))
 }
 
 /// Writes the results of a finished recording, and removes that.
-pub fn finish(settings: &Settings) {
+fn finish(settings: &Settings) {
     let Some(DropIn { configuration, log_file, .. }) = DROP_IN.get() else { return };
     let summary = configuration.log.then(|| totals::summarise(&settings.directory, configuration));
-    let _ = std::fs::remove_dir_all(&settings.directory);
+    std::fs::remove_dir_all(&settings.directory).or_log("remove the temporary recording");
     let Some((line, warnings)) = summary else { return };
     warnings.iter().for_each(|warning| warn(warning));
     // SAFETY: flushes every C stream, so that our line comes after the program's output.

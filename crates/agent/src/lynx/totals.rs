@@ -11,7 +11,8 @@ use warplens_record::{
     TransferKind, Work, now_ns,
 };
 
-use crate::cuda::driver;
+use crate::driver;
+use crate::guest::OrLog;
 
 /// For each metric, the counters that the even and the odd words of `globalMem` add to, as Lynx's own
 /// probe files lay them out.
@@ -55,7 +56,8 @@ struct Summary {
 
 /// The line, and what is missing from it.
 pub fn summarise(directory: &Path, configuration: &Configuration) -> (String, Vec<String>) {
-    let streams = Recording::open(directory).map(|recording| recording.streams).unwrap_or_default();
+    let recording = Recording::open(directory).or_log("read the recording back");
+    let streams = recording.map(|recording| recording.streams).unwrap_or_default();
     let mut summary = Summary::default();
     for stream in &streams {
         let index = Index::read(stream);
@@ -229,7 +231,10 @@ impl Totals {
         blocks
             .into_values()
             .for_each(|[own, multiprocessor]| *cycles.entry(multiprocessor).or_default() += own);
-        let busiest = cycles.into_values().max().zip(driver::clock_hertz(device).ok());
+        let busiest = cycles
+            .into_values()
+            .max()
+            .zip(driver::clock_hertz(device).or_log("read the clock rate"));
         add(&mut self.runtime, busiest.map(|(cycles, hertz)| cycles as f64 / hertz));
     }
 

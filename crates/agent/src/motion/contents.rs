@@ -1,4 +1,4 @@
-//! Chooses the copies to hash, and keeps those that have to wait.
+//! Chooses the copies to hash.
 //!
 //! A hash means something only beside that of the buffer's previous copy, so a buffer is hashed for
 //! a streak of copies at a time.
@@ -8,14 +8,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplens_record::data::{CopyId, DataEvent};
-use warplens_record::{Direction, now_ns};
+use warplens_record::{Direction, Event, now_ns};
 
-use super::budget::Budget;
 use super::hash::Buffer;
-use super::wait::Pending;
-use crate::session::Session;
+use crate::session::{Budget, Sink};
 
-/// Spans a step that copies a buffer in and out twice.
+/// A streak spans a step that copies a buffer in and out twice.
 const STREAK: u8 = 5;
 /// How far streaks may overdraw the budget; a hash that would go further is abandoned.
 const MAX_DEBT_NS: i64 = 150_000_000;
@@ -25,13 +23,12 @@ const BYTES_PER_NS: usize = 8;
 const LOAN_FACTOR: i64 = 16;
 const MAX_BUFFERS: usize = 1 << 16;
 
-#[derive(Default)]
 pub struct Contents {
+    sink: &'static Sink,
     last_copy: AtomicU64,
     budget: Budget<20, 1>,
     is_stopped: AtomicBool,
     streaks: Mutex<FxHashMap<Buffer, Streak>>,
-    pub pending: Pending,
 }
 
 #[derive(Clone, Copy)]
@@ -40,15 +37,20 @@ struct Streak {
     last: Direction,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Turn {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hashing {
     Skip,
-    Hash,
-    /// Also hash what a download will overwrite.
-    HashBeforeToo,
+    After,
+    /// What a download will overwrite is hashed too.
+    BeforeAndAfter,
 }
 
 impl Contents {
+    pub fn new(sink: &'static Sink) -> Self {
+        let (last_copy, budget, is_stopped, streaks) = Default::default();
+        Self { sink, last_copy, budget, is_stopped, streaks }
+    }
+
     pub fn next_copy(&self) -> CopyId {
         CopyId(self.last_copy.fetch_add(1, Ordering::Relaxed) + 1)
     }
@@ -60,15 +62,14 @@ impl Contents {
     /// Hashes nothing from now on.
     pub fn stop(&self) {
         self.is_stopped.store(true, Ordering::Relaxed);
-        self.pending.forget(|_| true);
     }
 
-    pub fn turn(&self, session: &Session, buffer: Buffer, direction: Direction) -> Turn {
+    pub fn choose(&self, buffer: Buffer, direction: Direction) -> Hashing {
         if self.is_stopped.load(Ordering::Relaxed) {
-            return Turn::Skip;
+            return Hashing::Skip;
         }
         let (credit_ns, cost_ns) =
-            (self.budget.credit_ns(session), (buffer.bytes / BYTES_PER_NS) as i64);
+            (self.budget.credit_ns(self.sink), (buffer.bytes / BYTES_PER_NS) as i64);
         let mut streaks = self.streaks.lock();
         let known = streaks.get(&buffer).copied();
         // Only a large buffer's first streak is worth a debt. Small ones would keep it at its limit.
@@ -77,7 +78,7 @@ impl Contents {
             Some(left @ 1..) if credit_ns + MAX_DEBT_NS > cost_ns => left,
             _ if credit_ns + loan_ns > cost_ns * i64::from(STREAK) => STREAK,
             Some(1..) => 0,
-            _ => return Turn::Skip,
+            _ => return Hashing::Skip,
         };
         if streaks.len() >= MAX_BUFFERS {
             streaks.clear();
@@ -86,21 +87,41 @@ impl Contents {
         // After an upload, the next upload is likely to tell as much as a second hash would.
         let is_worth_two = |streak: Streak| streak.last == direction || credit_ns > cost_ns;
         match (left, direction) {
-            (0, _) => Turn::Skip,
-            (_, Direction::ToHost) if known.is_some_and(is_worth_two) => Turn::HashBeforeToo,
-            _ => Turn::Hash,
+            (0, _) => Hashing::Skip,
+            (_, Direction::ToHost) if known.is_some_and(is_worth_two) => Hashing::BeforeAndAfter,
+            _ => Hashing::After,
         }
     }
 
-    /// Gives the work its deadline.
-    pub fn hash(&self, session: &Session, work: impl FnOnce(u64) -> Option<u64>) -> Option<u64> {
-        let left_ns = u64::try_from(self.budget.credit_ns(session) + MAX_DEBT_NS).ok()?;
-        self.budget.spend(session, || work(now_ns() + left_ns))
+    /// Runs a hash within the budget. `work` is given its deadline.
+    pub fn hash(&self, work: impl FnOnce(u64) -> Option<u64>) -> Option<u64> {
+        let left_ns = u64::try_from(self.budget.credit_ns(self.sink) + MAX_DEBT_NS).ok()?;
+        self.budget.spend(self.sink, || work(now_ns() + left_ns))
+    }
+
+    pub fn record(&self, copy: CopyId, hash: Option<u64>, replaced: Option<u64>) {
+        if let Some(hash) = hash {
+            self.sink.record(Event::Data(DataEvent::Contents { copy, hash, replaced }));
+        }
     }
 }
 
-pub fn record(session: &Session, copy: CopyId, hash: Option<u64>, replaced: Option<u64>) {
-    if let Some(hash) = hash {
-        super::record(session, DataEvent::Contents { copy, hash, replaced });
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::TestSink;
+
+    #[test]
+    fn a_buffer_is_hashed_unless_that_is_hopeless_or_hashing_has_stopped() {
+        let test = TestSink::new(|_| {});
+        let contents = Contents::new(test.sink);
+        let [small, huge] = [4096, 1 << 40].map(|bytes| Buffer { address: 0x1000, bytes });
+        assert_eq!(contents.choose(small, Direction::ToHost), Hashing::After);
+        assert_eq!(contents.choose(small, Direction::ToHost), Hashing::BeforeAndAfter);
+        assert_eq!(contents.choose(small, Direction::ToDevice), Hashing::After);
+        assert_eq!(contents.choose(huge, Direction::ToDevice), Hashing::Skip);
+        contents.stop();
+        assert_eq!(contents.choose(small, Direction::ToDevice), Hashing::Skip);
+        assert_eq!(test.events(), []);
     }
 }

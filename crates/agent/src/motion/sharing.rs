@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use warplens_record::Event;
+use warplens_symbols::live::LoadedObject;
 
-use crate::interpose::{Call, binary, calls_so_far};
-use crate::session::Session;
+use super::Motion;
 
 /// Libraries through which a network card or a disk reads device memory without any driver call.
 const DIRECT_ACCESS: [&str; 9] = [
@@ -20,34 +20,27 @@ const DIRECT_ACCESS: [&str; 9] = [
     "libcufile",
 ];
 
-static HAS_NETWORK: AtomicBool = AtomicBool::new(false);
+/// It belongs to no session, as libraries are loaded before one has started.
+static HAS_DIRECT_ACCESS: AtomicBool = AtomicBool::new(false);
 
-/// For a call that shares device memory with another process or device.
-pub fn share(call: &Call) {
-    record_unseen_access(call.session);
-}
-
-/// The program has called a function that the agent does not know.
-pub fn lose_track(session: &Session) {
-    session.motion.contents.stop();
-    record_unseen_access(session);
-}
-
-/// Comes as a library is loaded. At the exit of a forked child, the loader's lock may be held for good.
-pub fn look_for_networks() {
+/// Is shown each library as it is loaded. The exit would be too late to look: in a forked child, the
+/// loader's lock may be held for good.
+pub fn note_library(object: LoadedObject) {
     let is_direct = |name: &[u8]| DIRECT_ACCESS.iter().any(|it| name.starts_with(it.as_bytes()));
-    HAS_NETWORK.fetch_or(binary::any_is_named(is_direct), Ordering::Relaxed);
+    HAS_DIRECT_ACCESS.fetch_or(is_direct(object.file_name()), Ordering::Relaxed);
 }
 
-/// Comes as the process ends, when it has loaded all that it will.
-pub fn record_networks(session: &Session) {
-    if calls_so_far() > 0 && HAS_NETWORK.load(Ordering::Relaxed) {
-        record_unseen_access(session);
+impl Motion {
+    /// Runs as the process ends, when it has loaded all the libraries that it will.
+    pub(super) fn record_direct_access(&self) {
+        if self.cuda.calls_so_far() > 0 && HAS_DIRECT_ACCESS.load(Ordering::Relaxed) {
+            self.record_unseen_access();
+        }
     }
-}
 
-pub fn record_unseen_access(session: &Session) {
-    if !session.motion.has_unseen_access.swap(true, Ordering::Relaxed) {
-        session.record(Event::UnseenAccess);
+    pub(super) fn record_unseen_access(&self) {
+        if !self.has_unseen_access.swap(true, Ordering::Relaxed) {
+            self.sink.record(Event::UnseenAccess);
+        }
     }
 }

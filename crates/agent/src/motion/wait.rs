@@ -9,11 +9,11 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplens_record::data::CopyId;
 
-use super::contents;
+use super::Motion;
 use super::hash::Buffer;
-use crate::cuda::driver::{ContextHandle, Stream, StreamId};
-use crate::interpose::Call;
-use crate::openacc;
+use crate::cuda::{Awaited, Call};
+use crate::driver::{ContextHandle, Stream, StreamId};
+use crate::guest::OrLog;
 
 const MAX_UNFINISHED: usize = 256;
 
@@ -25,11 +25,7 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(context: usize, stream: Stream) -> Self {
-        Self { context, stream: stream.id().ok() }
-    }
-
-    fn of(call: &Call, stream: usize) -> Self {
-        Self::new(current_context(), Stream::of(call, call.word(stream)))
+        Self { context, stream: stream.id().or_log("identify a stream") }
     }
 
     fn is(self, other: Self) -> bool {
@@ -37,7 +33,7 @@ impl Queue {
     }
 }
 
-fn current_context() -> usize {
+pub fn current_context() -> usize {
     ContextHandle::current().map_or(0, |context| context.0)
 }
 
@@ -85,62 +81,44 @@ impl Pending {
     }
 }
 
-/// `scope` gives the queue that the call waited for, or none for all, and the last copy there.
-fn wait(call: &Call, scope: impl FnOnce(&Pending, CopyId) -> (Option<Queue>, CopyId)) {
-    let (session, contents) = (call.session, &call.session.motion.contents);
-    let last = contents.last_copy();
-    openacc::around_wait(call);
-    if call.status() != Some(0) || !contents.pending.any() {
-        return;
-    }
-    let ((queue, last), context) = (scope(&contents.pending, last), current_context());
-    let is_done = |copy: &Unfinished| {
-        copy.id <= last && queue.map_or(copy.queue.context == context, |q| q.is(copy.queue))
-    };
-    for copy in contents.pending.take().into_iter().filter(is_done) {
-        let hash = contents.hash(session, |deadline_ns| copy.buffer.hash_if_mapped(deadline_ns));
-        match copy.is_upload {
-            // What the device got is known only if the buffer held it all along.
-            true => contents::record(session, copy.id, hash.filter(|_| hash == copy.before), None),
-            false => contents::record(session, copy.id, hash, copy.before),
+impl Motion {
+    pub(super) fn wait(&self, call: &Call, target: Awaited, proceed: &dyn Fn()) {
+        let (contents, last) = (&self.contents, self.contents.last_copy());
+        proceed();
+        if !call.succeeded() || !self.pending.any() {
+            return;
+        }
+        // The queue that the call waited for, or none for all, and the last copy that is done there.
+        let (context, nothing) = (current_context(), (None, CopyId(0)));
+        let (queue, last) = match target {
+            Awaited::Context(Some(other)) if other.0 != context => nothing,
+            Awaited::Context(_) => (None, last),
+            Awaited::Stream(stream) => (Some(Queue::new(context, stream)), last),
+            Awaited::Event(event) => {
+                let recorded = self.pending.events.lock().get(&event).copied();
+                recorded.map_or(nothing, |(queue, last)| (Some(queue), last))
+            }
+        };
+        let is_done = |copy: &Unfinished| {
+            copy.id <= last && queue.map_or(copy.queue.context == context, |q| q.is(copy.queue))
+        };
+        for copy in self.pending.take().into_iter().filter(is_done) {
+            let hash = contents.hash(|deadline_ns| copy.buffer.hash_if_mapped(deadline_ns));
+            match copy.is_upload {
+                // What the device got is known only if the buffer held it all along.
+                true => contents.record(copy.id, hash.filter(|_| hash == copy.before), None),
+                false => contents.record(copy.id, hash, copy.before),
+            }
         }
     }
-}
 
-pub fn for_context(call: &Call) {
-    wait(call, |_, last| (None, last));
-}
-
-/// The context is an argument, and may not be the current one.
-pub fn for_given_context(call: &Call) {
-    let is_current = [0, current_context()].contains(&call.word(0));
-    wait(call, |_, last| (None, if is_current { last } else { CopyId(0) }));
-}
-
-pub fn for_stream(call: &Call) {
-    wait(call, |_, last| (Some(Queue::of(call, 0)), last));
-}
-
-pub fn for_event(call: &Call) {
-    wait(call, |pending, _| {
-        let recorded = pending.events.lock().get(&call.word(0)).copied();
-        recorded.map_or((None, CopyId(0)), |(queue, last)| (Some(queue), last))
-    });
-}
-
-pub fn record_event(call: &Call, then: fn(&Call)) {
-    let contents = &call.session.motion.contents;
-    if contents.pending.any() && !call.session.cuda.captures.any() {
-        let state = (Queue::of(call, 1), contents.last_copy());
-        contents.pending.events.lock().insert(call.word(0), state);
+    /// Remembers which copies a wait for this event will cover.
+    pub(super) fn note_event(&self, call: &Call, event: usize) {
+        if let Some(stream) =
+            call.stream.filter(|_| self.pending.any() && !self.cuda.captures.any())
+        {
+            let state = (Queue::new(current_context(), stream), self.contents.last_copy());
+            self.pending.events.lock().insert(event, state);
+        }
     }
-    then(call);
-}
-
-/// The program's host functions may change a buffer between its copy and the wait.
-pub fn host_function(call: &Call, then: fn(&Call)) {
-    if openacc::current_caller().is_none() {
-        call.session.motion.contents.pending.forget(|_| true);
-    }
-    then(call);
 }

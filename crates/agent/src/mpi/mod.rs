@@ -1,41 +1,99 @@
-//! The event source for MPI: each blocking call is a range.
+//! The source for MPI: the start and the end of each blocking call.
 //!
-//! The agent exports no MPI function, which would make a program that looks for MPI think that it
-//! had found it. It redirects the calls of each binary as that is loaded. Fortran's bindings and
-//! PMPI tools are binaries that call the C functions, so they need nothing of their own.
+//! Fortran's bindings and PMPI tools call the C functions, so they need nothing of their own.
 
-mod functions;
-mod range;
+mod hooks;
 
-use std::ffi::CStr;
+use std::cell::Cell;
 
-use self::functions::Symbol;
-use crate::interpose::binary::Binary;
+use warplens_arch::Outcome;
+use warplens_record::{
+    Annotation, Event, Label, LabelId, MPI_DOMAIN, Occurrence, Payload, Placement, Timestamp,
+    now_ns,
+};
 
-pub fn redirect_calls(binaries: &[Binary], new: &[Binary]) {
-    let mut definitions = None;
-    for binary in new {
-        for (symbol, slot) in binary.imports(Symbol::named) {
-            let definitions = definitions.get_or_insert_with(|| definitions_in(binaries));
-            // With two, the loader's choice is not known here. One is then a tool, and the call
-            // that it makes in turn is redirected.
-            if let [address] = definitions[symbol.index()][..]
-                && slot.leads_to(address)
-            {
-                slot.redirect(symbol.wrapper_for(address));
-            }
-        }
+pub use self::hooks::hook_for;
+use self::hooks::{HOOKS, Role};
+use crate::guest;
+use crate::interpose::Intercepted;
+use crate::session::{Session, Sink, Source, Sources};
+
+const _: () = assert!(HOOKS.len() <= u128::BITS as usize);
+
+thread_local! {
+    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
+    /// A bit for each function whose label the thread has recorded in that session.
+    static LABELLED: Cell<(*const Mpi, u128)> = const { Cell::new((std::ptr::null(), 0)) };
+}
+
+pub struct Mpi {
+    sink: &'static Sink,
+}
+
+impl Source for Mpi {
+    fn start(earlier: &Sources) -> Self {
+        Self { sink: earlier.sink }
     }
 }
 
-/// By symbol, every address that has its name.
-fn definitions_in(binaries: &[Binary]) -> Vec<Vec<usize>> {
-    let mut definitions = vec![Vec::new(); Symbol::COUNT];
-    let named = |(name, address): (&CStr, usize)| Some((Symbol::named(name)?, address));
-    for (symbol, address) in binaries.iter().flat_map(Binary::exports).filter_map(named) {
-        definitions[symbol.index()].push(address);
+/// Records the call's end when it is dropped, as an error handler may throw through the call.
+struct OpenCall(Option<LabelId>);
+
+fn enter(call: Intercepted, role: &Role) -> Outcome {
+    // MPI's own parts call its functions too.
+    if IS_IN_CALL.replace(true) {
+        return call.pass_through();
     }
-    // Several versions of a symbol may be one function.
-    definitions.iter_mut().for_each(Vec::dedup);
-    definitions
+    let _open = OpenCall(inside(|mpi| mpi.record_start(call.index_in(HOOKS), *role)).flatten());
+    Outcome::result(call.forward())
+}
+
+impl Drop for OpenCall {
+    fn drop(&mut self) {
+        if let Some(label) = self.0 {
+            let time = Timestamp::new(now_ns());
+            inside(|mpi| mpi.record(Annotation::Pop { time, label }));
+        }
+        IS_IN_CALL.set(false);
+    }
+}
+
+fn inside<T>(work: impl FnOnce(&'static Mpi) -> T) -> Option<T> {
+    let mut result = None;
+    guest::keeping_errno(|| {
+        Session::enter(|mpi: &Mpi| mpi.sink.contain(|| result = Some(work(mpi))))
+    });
+    result
+}
+
+impl Mpi {
+    /// Absent if the call is not recorded.
+    fn record_start(&self, function: usize, role: Role) -> Option<LabelId> {
+        if !self.sink.window.is_open() {
+            return None;
+        }
+        // NVTX numbers its labels from the other end.
+        let label = LabelId(u32::MAX - function as u32);
+        let (owner, bits) = LABELLED.get();
+        let bits = if std::ptr::eq(owner, self) { bits } else { 0 };
+        if bits & 1 << function == 0 {
+            LABELLED.set((self, bits | 1 << function));
+            let name = Some(HOOKS[function].hook.symbol.to_string_lossy().into());
+            let text = Label { domain: Some(MPI_DOMAIN.into()), name, ..Label::default() };
+            self.record(Annotation::Label(label, Box::new(text)));
+        }
+        // The job's size shows the ranks that ran without the agent.
+        let placement = (role == Role::Initialise).then(Placement::from_environment).flatten();
+        let payload = placement.map(|placement| Payload::Unsigned(placement.size.into()));
+        self.record(Annotation::Push(Occurrence {
+            time: Timestamp::new(now_ns()),
+            label,
+            payload,
+        }));
+        Some(label)
+    }
+
+    fn record(&self, annotation: Annotation) {
+        self.sink.writer.record(&Event::Annotation(annotation));
+    }
 }

@@ -6,7 +6,7 @@ use twox_hash::XxHash3_64;
 use warplens_record::{Oddity, Payload};
 
 use super::handle::Handle;
-use super::thread::Caller;
+use super::thread::Invocation;
 
 /// `nvtxMessageType_t`
 pub const NARROW: u32 = 1;
@@ -68,7 +68,7 @@ pub fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
     bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
 }
 
-impl Caller<'_> {
+impl Invocation<'_> {
     #[inline(always)]
     fn expect<T>(&self, found: Option<T>, otherwise: Oddity) -> Option<T> {
         if found.is_none() {
@@ -77,7 +77,7 @@ impl Caller<'_> {
         found
     }
 
-    /// For a domain or a registered string. Null is the default domain, or no message.
+    /// Checks a domain or a registered string. Null is the default domain, or no message.
     #[inline(always)]
     pub fn handle(&mut self, address: usize) -> Option<&'static Handle> {
         if address == 0 {
@@ -115,7 +115,7 @@ impl Caller<'_> {
         bytes.unwrap_or_default()
     }
 
-    /// From an `nvtxEventAttributes_t`.
+    /// Reads an `nvtxEventAttributes_t`.
     #[inline(always)]
     pub fn attributes<'a>(&mut self, address: usize) -> Attributes<'a> {
         let bytes = self.versioned(address, ATTRIBUTES_BYTES);

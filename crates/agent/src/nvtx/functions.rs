@@ -4,10 +4,10 @@
 use warplens_record::Oddity;
 
 use super::arguments::{Attributes, NARROW, WIDE};
-use super::quick;
+use super::fast_path;
 use super::ranges::FAILED;
 use super::repeat::Push;
-use super::thread::{Caller, Thread, call, local};
+use super::thread::{Invocation, Thread, call, local};
 use crate::clock::Clock;
 
 pub const A: u32 = NARROW;
@@ -17,28 +17,28 @@ pub const EX: u32 = u32::MAX;
 pub const PAYLOAD: u32 = u32::MAX - 1;
 
 #[inline(always)]
-fn read<'a, const FORM: u32>(caller: &mut Caller, argument: usize) -> Attributes<'a> {
+fn read<'a, const FORM: u32>(invocation: &mut Invocation, argument: usize) -> Attributes<'a> {
     match FORM {
-        EX => caller.attributes(argument),
+        EX => invocation.attributes(argument),
         PAYLOAD => {
-            caller.note(Oddity::StructuredPayload);
+            invocation.note(Oddity::StructuredPayload);
             Attributes::default()
         }
-        _ => Attributes { message: caller.message(FORM, argument), ..Attributes::default() },
+        _ => Attributes { message: invocation.message(FORM, argument), ..Attributes::default() },
     }
 }
 
 pub extern "C" fn domain_mark<const FORM: u32>(domain: usize, argument: usize) {
-    call(|caller| {
-        let (domain, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
-        caller.mark(domain, attributes);
+    call(|invocation| {
+        let (domain, attributes) = (invocation.handle(domain), read::<FORM>(invocation, argument));
+        invocation.mark(domain, attributes);
     });
 }
 
 pub extern "C" fn domain_start<const FORM: u32>(domain: usize, argument: usize) -> u64 {
-    let id = call(|caller| {
-        let (domain, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
-        caller.start(domain, attributes)
+    let id = call(|invocation| {
+        let (domain, attributes) = (invocation.handle(domain), read::<FORM>(invocation, argument));
+        invocation.start(domain, attributes)
     });
     id.unwrap_or(0)
 }
@@ -47,61 +47,64 @@ pub extern "C" fn domain_end(_: usize, id: u64) {
     end(id);
 }
 
-/// Each of the three ways falls back on the next: from the thread's seat, with a true reading of
-/// the clock, and with every check.
+/// Each of the three ways falls back on the next: from the thread's slot, with a reading of
+/// the system's clock, and with every check.
 #[inline(always)]
 pub extern "C" fn domain_push<const FORM: u32>(domain: usize, argument: usize) -> i32 {
     #[inline(never)]
-    extern "C" fn slowly<const FORM: u32>(domain: usize, argument: usize) -> i32 {
-        let checked = |caller: &mut Caller| {
-            let (handle, attributes) = (caller.handle(domain), read::<FORM>(caller, argument));
-            let push = Push::peek::<FORM>(domain, argument, &caller.thread.memory);
-            caller.push(handle, attributes, push)
+    extern "C" fn slow_path<const FORM: u32>(domain: usize, argument: usize) -> i32 {
+        let checked = |invocation: &mut Invocation| {
+            let (handle, attributes) =
+                (invocation.handle(domain), read::<FORM>(invocation, argument));
+            let push = Push::peek::<FORM>(domain, argument, &invocation.thread.memory);
+            invocation.push(handle, attributes, push)
         };
-        quick::attempt(
+        fast_path::attempt(
             local(),
-            |thread: &mut Thread, edges| thread.push_again::<FORM>(edges, domain, argument, surely),
+            |thread: &mut Thread, edges| {
+                thread.push_again::<FORM>(edges, domain, argument, read_clock)
+            },
             || call(checked).unwrap_or(FAILED),
         )
     }
-    quick::from_seat(
+    fast_path::from_slot(
         #[inline(always)]
         |thread: &mut Thread, edges| {
             thread.push_again::<FORM>(edges, domain, argument, Clock::try_now_ns)
         },
-        || slowly::<FORM>(domain, argument),
+        || slow_path::<FORM>(domain, argument),
     )
 }
 
 #[inline(always)]
 pub extern "C" fn domain_pop(domain: usize) -> i32 {
     #[inline(never)]
-    extern "C" fn slowly(domain: usize) -> i32 {
-        let checked = |caller: &mut Caller| {
-            let domain = caller.handle(domain);
-            caller.pop(domain)
+    extern "C" fn slow_path(domain: usize) -> i32 {
+        let checked = |invocation: &mut Invocation| {
+            let domain = invocation.handle(domain);
+            invocation.pop(domain)
         };
-        quick::attempt(
+        fast_path::attempt(
             local(),
-            |thread: &mut Thread, edges| thread.pop_again(edges, domain, surely),
+            |thread: &mut Thread, edges| thread.pop_again(edges, domain, read_clock),
             || call(checked).unwrap_or(FAILED),
         )
     }
-    quick::from_seat(
+    fast_path::from_slot(
         #[inline(always)]
         |thread: &mut Thread, edges| thread.pop_again(edges, domain, Clock::try_now_ns),
-        || slowly(domain),
+        || slow_path(domain),
     )
 }
 
-fn surely(clock: &mut Clock) -> Option<u64> {
+fn read_clock(clock: &mut Clock) -> Option<u64> {
     Some(clock.now_ns())
 }
 
 pub extern "C" fn domain_name_category<const FORM: u32>(domain: usize, number: u32, name: usize) {
-    call(|caller| {
-        let (domain, name) = (caller.handle(domain), caller.text(FORM, name));
-        caller.name_category(domain, number, name);
+    call(|invocation| {
+        let (domain, name) = (invocation.handle(domain), invocation.text(FORM, name));
+        invocation.name_category(domain, number, name);
     });
 }
 
@@ -114,7 +117,7 @@ pub extern "C" fn start<const FORM: u32>(argument: usize) -> u64 {
 }
 
 pub extern "C" fn end(id: u64) {
-    call(|caller| caller.end(id));
+    call(|invocation| invocation.end(id));
 }
 
 pub extern "C" fn push<const FORM: u32>(argument: usize) -> i32 {
@@ -130,26 +133,27 @@ pub extern "C" fn name_category<const FORM: u32>(number: u32, name: usize) {
 }
 
 pub extern "C" fn name_thread<const FORM: u32>(id: u32, name: usize) {
-    call(|caller| {
-        let name = caller.text(FORM, name);
-        caller.name_thread(id, name);
+    call(|invocation| {
+        let name = invocation.text(FORM, name);
+        invocation.name_thread(id, name);
     });
 }
 
 pub extern "C" fn name_stream<const FORM: u32>(stream: usize, name: usize) {
-    call(|caller| {
-        let name = caller.text(FORM, name);
-        caller.name_stream(stream, name);
+    call(|invocation| {
+        let name = invocation.text(FORM, name);
+        invocation.name_stream(stream, name);
     });
 }
 
 /// The handle is only ever given back, so any that is not null will do.
 pub extern "C" fn create_resource(_: usize, attributes: usize) -> usize {
-    call(|caller| caller.name_resource(attributes)).map_or(0, |()| 1)
+    call(|invocation| invocation.name_resource(attributes)).map_or(0, |()| 1)
 }
 
 pub extern "C" fn create_domain<const FORM: u32>(name: usize) -> usize {
-    let handle = call(|caller| Some(caller.session.nvtx.address(caller.text(FORM, name)?)));
+    let handle =
+        call(|invocation| Some(invocation.nvtx.handles.address(invocation.text(FORM, name)?)));
     handle.flatten().unwrap_or(0)
 }
 

@@ -45,3 +45,17 @@ impl Handles {
         *known.entry(text).or_insert(address)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_has_one_handle_and_other_memory_is_no_handle() {
+        let (handles, mut memory) = (Handles::default(), Memory::new());
+        let address = handles.address("solver".into());
+        assert_eq!(handles.address("solver".into()), address);
+        assert_eq!(Handle::at(address, &mut memory).map(|it| it.text), Some("solver"));
+        assert!(Handle::at(address + 8, &mut memory).is_none());
+    }
+}

@@ -19,14 +19,14 @@ const PAYLOAD_EXTENSION: u16 = 2;
 
 /// `NvtxExportTableCallbacks`
 #[repr(C)]
-struct Callbacks {
+pub struct Callbacks {
     size: usize,
     module_table: unsafe extern "C" fn(u32, *mut *const *mut Function, *mut u32) -> i32,
 }
 
 /// The start of `nvtxExtModuleInfo_t`.
 #[repr(C)]
-struct Extension {
+pub struct Extension {
     version_and_size: [u16; 2],
     module: u16,
     compatibility: u16,
@@ -77,14 +77,17 @@ const PAYLOAD_FUNCTIONS: &[(usize, Function)] = slots![
     5 domain_start::<PAYLOAD>, 6 domain_end, 7 domain_is_enabled,
 ];
 
-#[unsafe(export_name = "InitializeInjectionNvtx2")]
-unsafe extern "C" fn initialise(
-    export_table: unsafe extern "C" fn(u32) -> *const Callbacks,
-) -> i32 {
+pub type ExportTable = unsafe extern "C" fn(u32) -> *const Callbacks;
+
+/// Puts the agent's functions in one binary's tables. Returns false if nothing is being recorded.
+///
+/// # Safety
+/// The argument is NVTX's own.
+pub unsafe fn fill_tables(export_table: ExportTable) -> bool {
     // SAFETY: NVTX gives a table of that many places, each null or to be filled with a function.
     unsafe {
         let callbacks = export_table(CALLBACKS).as_ref().filter(|_| call(|_| ()).is_some());
-        let Some(callbacks) = callbacks else { return 0 };
+        let Some(callbacks) = callbacks else { return false };
         for (module, functions) in MODULES {
             let (mut table, mut size) = (std::ptr::null(), 0);
             if (callbacks.module_table)(module, &mut table, &mut size) == 0 || table.is_null() {
@@ -97,11 +100,14 @@ unsafe extern "C" fn initialise(
             }
         }
     }
-    1
+    true
 }
 
-#[unsafe(export_name = "InitializeInjectionNvtxExtension")]
-unsafe extern "C" fn initialise_extension(extension: &Extension) -> i32 {
+/// Puts the agent's functions in the table of one of NVTX's extensions.
+///
+/// # Safety
+/// The argument is NVTX's own.
+pub unsafe fn fill_extension(extension: &Extension) {
     // The upper byte changes when the slots do.
     let is_known = extension.module == PAYLOAD_EXTENSION && extension.compatibility >> 8 == 1;
     if is_known && extension.segment_count > 0 {
@@ -115,5 +121,4 @@ unsafe extern "C" fn initialise_extension(extension: &Extension) -> i32 {
             }
         }
     }
-    1
 }

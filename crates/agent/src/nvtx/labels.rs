@@ -1,13 +1,13 @@
 //! Gives each label a number, so that its strings are recorded once per thread.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use warplens_record::{Annotation, Label, LabelId, Oddity};
 
 use super::arguments::{Attributes, Domain, Message};
-use super::thread::Caller;
+use super::thread::Invocation;
 
 /// Programs that put a counter in every name must not fill the memory.
 const MAX_LABELS: usize = 1 << 14;
@@ -56,12 +56,12 @@ fn key(domain: Domain, attributes: &Attributes) -> u64 {
     message ^ digest(domain).rotate_left(1) ^ numbers
 }
 
-impl Caller<'_> {
+impl Invocation<'_> {
     /// The id is absent if the event is not to be recorded.
     #[inline(always)]
     pub fn label(&mut self, domain: Domain, attributes: &Attributes) -> (Option<LabelId>, Effect) {
         let key = key(domain, attributes);
-        let is_open = self.session.window.is_open();
+        let is_open = self.nvtx.sink.window.is_open();
         let known = match self.thread.labels.0.get(&key) {
             Some(&known) if known.id.is_some() || !is_open => known,
             _ => self.learn(key, domain, *attributes, is_open),
@@ -74,17 +74,18 @@ impl Caller<'_> {
 
     #[cold]
     fn learn(&mut self, key: u64, domain: Domain, attributes: Attributes, is_open: bool) -> Known {
-        static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         let (name, is_valid) = attributes.message.map(Message::decode).unzip();
         let domain = domain.map(|domain| domain.text);
         let effect = match (domain, name.as_deref()) {
             (Some(CONTROL_DOMAIN), Some("start capture")) => Effect::StartsCapture,
             (Some(CONTROL_DOMAIN), Some("stop capture")) => Effect::StopsCapture,
-            (_, Some(name)) if self.session.window.opens_for(domain, name) => Effect::HoldsCapture,
+            (_, Some(name)) if self.nvtx.sink.window.opens_for(domain, name) => {
+                Effect::HoldsCapture
+            }
             _ => Effect::None,
         };
         let id = (is_open || effect == Effect::HoldsCapture).then(|| {
-            let id = LabelId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+            let id = LabelId(self.nvtx.next_label.fetch_add(1, Ordering::Relaxed));
             let Attributes { color, category, .. } = attributes;
             let label = Label { domain: domain.map(String::from), name, color, category };
             self.record(Annotation::Label(id, Box::new(label)));

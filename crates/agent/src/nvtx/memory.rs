@@ -32,7 +32,7 @@ impl Memory {
             .then(|| unsafe { (address as *const [u8; N]).read() })
     }
 
-    /// At most a page, valid until the NVTX call returns.
+    /// The bytes at an address, at most a page of them, valid until the NVTX call returns.
     #[inline(always)]
     pub fn bytes<'a>(&mut self, address: usize, length: usize) -> Option<&'a [u8]> {
         let last = address.checked_add(length.checked_sub(1).filter(|&n| n < PAGE_BYTES)?)?;
@@ -59,7 +59,7 @@ impl Memory {
         None
     }
 
-    /// The same for a string of `wchar_t`.
+    /// A string of `wchar_t` without its terminator, valid until the NVTX call returns.
     pub fn wide<'a>(&mut self, address: usize) -> Option<&'a [u8]> {
         let mut next = address;
         while self.bytes(next, 4)? != [0; 4] {
@@ -79,4 +79,24 @@ fn kernel_can_read(page: usize) -> bool {
         && unsafe { libc::syscall(libc::SYS_rt_sigprocmask, operation, page, old_mask, mask_bytes) }
             != 0
         && std::io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_string_is_read_only_if_it_ends_before_an_unreadable_page() {
+        let mut pages = memmap2::MmapMut::map_anon(2 << 16).unwrap();
+        let end = pages.as_ptr().addr() + (1 << 16);
+        pages[(1 << 16) - 8..][..8].copy_from_slice(b"step\0run");
+        // SAFETY: the second half of the mapping is not used again.
+        assert_eq!(unsafe { libc::mprotect(end as _, 1 << 16, libc::PROT_NONE) }, 0);
+        let mut memory = Memory::new();
+        assert_eq!(memory.peek::<4>(end - 8), None, "the page is not known yet");
+        assert_eq!(memory.narrow(end - 8), Some(&b"step"[..]));
+        assert_eq!(memory.peek(end - 8), Some(*b"step"));
+        assert_eq!([end - 3, end, 0, usize::MAX].map(|at| memory.narrow(at)), [None; 4]);
+        assert_eq!(memory.bytes(end - 3, 4), None);
+    }
 }

@@ -3,8 +3,8 @@
 use warplens_record::{Annotation, Named, tid};
 
 use super::arguments::{Domain, field};
-use super::thread::Caller;
-use crate::interpose::as_agent;
+use super::thread::Invocation;
+use crate::guest::as_agent;
 
 const RESOURCE_BYTES: usize = 32;
 
@@ -17,7 +17,7 @@ const RUNTIME_STREAM: u32 = 0x5_0001;
 /// The default stream, `CU_STREAM_LEGACY` and `CU_STREAM_PER_THREAD`.
 const LAST_BUILT_IN_STREAM: usize = 2;
 
-impl Caller<'_> {
+impl Invocation<'_> {
     fn name(&self, named: Named, name: Option<String>) {
         if let Some(name) = name {
             self.record(Annotation::Name(Box::new(named), name));
@@ -41,11 +41,11 @@ impl Caller<'_> {
     pub fn name_stream(&mut self, handle: usize, name: Option<String>) {
         let is_plausible =
             handle <= LAST_BUILT_IN_STREAM || self.thread.memory.bytes(handle, 8).is_some();
-        let id = is_plausible.then(|| as_agent(|| self.session.cuda.stream_number(handle)));
+        let id = is_plausible.then(|| as_agent(|| self.nvtx.cuda.tracer()?.stream_number(handle)));
         self.name(Named::Stream { id: id.flatten(), handle: handle as u64 }, name);
     }
 
-    /// From an `nvtxResourceAttributes_t`.
+    /// Takes a name from an `nvtxResourceAttributes_t`.
     pub fn name_resource(&mut self, address: usize) {
         let bytes = self.versioned(address, RESOURCE_BYTES);
         let word = |offset| u32::from_ne_bytes(field(bytes, offset));

@@ -7,9 +7,9 @@ use warplens_record::{Annotation, Blank, Edges, LabelId, Occurrence, Oddity, Tim
 use super::arguments::{Attributes, Domain};
 use super::labels::{Effect, digest};
 use super::repeat::Push;
-use super::thread::{Caller, Thread};
+use super::thread::{Invocation, Thread};
 use crate::clock::Clock;
-use crate::window::Holder;
+use crate::session::Holder;
 
 /// What push and pop return on an error.
 pub const FAILED: i32 = -1;
@@ -25,7 +25,7 @@ static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
 
 #[derive(Clone, Copy)]
 enum Pushed {
-    /// With the record of its pop.
+    /// A repeat that took the fast path, with the record of its pop.
     Repeated(LabelId, Blank),
     /// The label is absent if the push was not recorded.
     Other(Option<LabelId>, Option<Holder>),
@@ -44,7 +44,7 @@ impl Pushed {
 #[derive(Default)]
 struct Stack {
     digest: u64,
-    /// Of a handle of the domain that has been checked; a forked child may be given a second.
+    /// The address of a handle of the domain that has been checked; a forked child may be given a second.
     address: usize,
     pushed: Vec<Pushed>,
 }
@@ -103,7 +103,7 @@ impl Ranges {
 pub trait Now: FnOnce(&mut Clock) -> Option<u64> {}
 impl<F: FnOnce(&mut Clock) -> Option<u64>> Now for F {}
 
-/// The common cases. Each gives the depth, or else has changed nothing.
+/// The fast paths. Each gives the depth, or else has changed nothing.
 impl Thread {
     #[inline(always)]
     pub fn push_again<const FORM: u32>(
@@ -139,16 +139,16 @@ impl Thread {
     }
 }
 
-impl Caller<'_> {
+impl Invocation<'_> {
     fn now(&mut self) -> Timestamp {
         Timestamp::new(self.thread.clock.now_ns())
     }
 
     pub fn mark(&mut self, domain: Domain, attributes: Attributes) {
         match self.label(domain, &attributes) {
-            (_, Effect::StartsCapture) => self.session.window.hold(Holder::Api),
-            (_, Effect::StopsCapture) => self.session.window.release(Holder::Api),
-            (Some(label), _) if self.session.window.is_open() => {
+            (_, Effect::StartsCapture) => self.nvtx.sink.window.hold(Holder::Api),
+            (_, Effect::StopsCapture) => self.nvtx.sink.window.release(Holder::Api),
+            (Some(label), _) if self.nvtx.sink.window.is_open() => {
                 let payload = attributes.payload;
                 let time = self.now();
                 self.record(Annotation::Mark(Occurrence { time, label, payload }));
@@ -157,7 +157,7 @@ impl Caller<'_> {
         }
     }
 
-    /// The new range's depth in its domain, from 0.
+    /// Returns the new range's depth in its domain, from 0.
     #[inline(always)]
     pub fn push(&mut self, domain: Domain, attributes: Attributes, given: Option<Push>) -> i32 {
         let (label, effect) = self.label(domain, &attributes);
@@ -168,7 +168,7 @@ impl Caller<'_> {
         }
         let holder = (effect == Effect::HoldsCapture)
             .then(|| Holder::Range(self.thread.ranges.next_number()))
-            .inspect(|&holder| self.session.window.hold(holder));
+            .inspect(|&holder| self.nvtx.sink.window.hold(holder));
         let stack = self.thread.ranges.stack(domain);
         let depth = stack.len() as i32;
         stack.push(Pushed::Other(label, holder));
@@ -179,7 +179,7 @@ impl Caller<'_> {
         depth
     }
 
-    /// The depth of the range that ended.
+    /// Returns the depth of the range that ended.
     #[inline(always)]
     pub fn pop(&mut self, domain: Domain) -> i32 {
         let stack = self.thread.ranges.stack(domain);
@@ -193,7 +193,7 @@ impl Caller<'_> {
             self.record(Annotation::Pop { time, label });
         }
         if let Some(holder) = holder {
-            self.session.window.release(holder);
+            self.nvtx.sink.window.release(holder);
         }
         depth
     }
@@ -203,7 +203,7 @@ impl Caller<'_> {
         let number = self.thread.ranges.next_number();
         let mut id = number << FLAG_BITS;
         if effect == Effect::HoldsCapture {
-            self.session.window.hold(Holder::Range(number));
+            self.nvtx.sink.window.hold(Holder::Range(number));
             id |= HOLDS_CAPTURE;
         }
         if let Some(label) = label {
@@ -223,7 +223,7 @@ impl Caller<'_> {
             self.note(Oddity::EndWithoutStart);
         }
         if id & HOLDS_CAPTURE != 0 {
-            self.session.window.release(Holder::Range(number));
+            self.nvtx.sink.window.release(Holder::Range(number));
         }
     }
 }

@@ -114,3 +114,25 @@ impl Repeats {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_push_is_a_repeat_only_while_its_text_stays_the_same() {
+        #[repr(align(64))]
+        struct Text([u8; 32]);
+        let (mut text, mut memory, mut repeats) = (Text([0; 32]), Memory::new(), Repeats::new());
+        let mut push = |bytes: &[u8]| {
+            text.0[..bytes.len()].copy_from_slice(bytes);
+            let address = std::hint::black_box(&text.0).as_ptr().addr();
+            memory.narrow(address);
+            Push::peek::<A>(0, address, &memory).unwrap()
+        };
+        repeats.remember(push(b"step 1\0"), LabelId(5));
+        let label = |push| repeats.records(&push).map(|records| records.label);
+        assert_eq!(label(push(b"step 1\0 and what lies beyond")), Some(LabelId(5)));
+        assert_eq!([label(push(b"step 2\0")), label(push(b"step 12\0"))], [None; 2]);
+    }
+}

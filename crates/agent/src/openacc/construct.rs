@@ -4,27 +4,27 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use warplens_acc::{Construct, Event};
-use warplens_gomp::{Action, Call, Directive, Map, MapKind, PresentTable};
+use warplens_gomp::{Action, Directive, Map, MapKind, PresentTable};
 use warplens_record::Direction;
 use warplens_record::data::ConstructKind;
 use warplens_symbols::live;
 
-use super::gcc::{Routines, take_declared};
+use super::OpenAcc;
+use super::gcc::{Call, Routines, take_declared};
 use super::running::Running;
 use super::tools;
-use crate::motion::callers::{Caller, Stack};
-use crate::session::Session;
+use crate::stacks::{Caller, Stack};
 
 thread_local! {
     /// The open data regions. Their ends have neither arguments nor a line of their own.
     static REGIONS: RefCell<Vec<(Arc<Caller>, Directive)>> = const { RefCell::new(Vec::new()) };
 }
 
-pub fn run(session: &'static Session, call: &Call, asked: Directive) {
+pub fn run(openacc: &'static OpenAcc, call: &Call, asked: Directive) {
     let Some(routines) = Routines::find(call) else { return };
-    let Some((caller, directive)) = pair_regions(session, call, &asked) else { return };
-    let Some(running) = Running::begin(session, routines, caller, directive) else { return };
-    tools::report_failures(session);
+    let Some((caller, directive)) = pair_regions(openacc, call, &asked) else { return };
+    let Some(running) = Running::begin(openacc, routines, caller, directive) else { return };
+    tools::report_failures(openacc);
     let kind = match asked.action {
         Action::Compute => ConstructKind::Compute,
         Action::OpenRegion | Action::Enter => ConstructKind::EnterData,
@@ -48,7 +48,7 @@ pub fn run(session: &'static Session, call: &Call, asked: Directive) {
 }
 
 fn pair_regions(
-    session: &'static Session,
+    openacc: &'static OpenAcc,
     call: &Call,
     directive: &Directive,
 ) -> Option<(Arc<Caller>, Directive)> {
@@ -65,7 +65,7 @@ fn pair_regions(
         slots: directive.maps.iter().map(|map| map.kind.0).collect(),
         outlined: directive.outlined,
     };
-    let found = (session.motion.callers.of_stack(session, stack), directive.clone());
+    let found = (openacc.stacks.of_stack(stack), directive.clone());
     if directive.action == Action::OpenRegion {
         REGIONS.try_with(|open| open.borrow_mut().push(found.clone())).ok()?;
     }
@@ -78,7 +78,7 @@ fn predict(running: &Running, forward: impl FnOnce()) {
     let is_structured =
         matches!(action, Action::Compute | Action::OpenRegion | Action::CloseRegion);
     let changed = |change: &dyn Fn(&mut PresentTable, &Map) -> bool| -> Vec<_> {
-        let mut table = running.session.openacc.would_be_present.lock();
+        let mut table = running.openacc.would_be_present.lock();
         take_declared().for_each(|map| _ = table.enter(&map, true));
         running.data().filter(|(_, map)| change(&mut table, map)).collect()
     };

@@ -1,16 +1,21 @@
-//! The entry points of GCC's runtime that the agent wraps.
+//! The entry points of GCC's runtime, libgomp, that the agent hooks.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_int};
+use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use warplens_arch::Outcome;
 use warplens_gomp::Action::{Enter, Exit, Update};
 use warplens_gomp::Signature::{self, Routine};
-use warplens_gomp::{Action, Call, Map, MapKind};
+use warplens_gomp::{Action, Directive, Map, MapKind};
+use warplens_symbols::live::{self, LoadedObject};
 
 use super::construct;
 use super::running::Running;
-use crate::guest::outside;
+use crate::guest::{OrLog, outside};
+use crate::interpose::{Hook, Intercepted, Library, find_hook, hooks};
 
 const fn now(action: Action, kind: MapKind) -> Signature {
     Routine(action, kind, 0, Some(1), None)
@@ -20,8 +25,10 @@ const fn queued(action: Action, kind: MapKind) -> Signature {
     Routine(action, kind, 0, Some(1), Some(2))
 }
 
-warplens_gomp::wrap! {
-    handle;
+// Some of these functions are variadic, so a call's words are counted as it is decoded.
+hooks! {
+    static HOOKS: Signature, enter = enter, words = 0;
+
     Signature::Compute => GOACC_parallel_keyed;
     Signature::OpenRegion => GOACC_data_start;
     Signature::CloseRegion => GOACC_data_end;
@@ -59,44 +66,69 @@ warplens_gomp::wrap! {
     Routine(Exit, MapKind::DELETE, 0, None, None) => acc_unmap_data;
 }
 
-warplens_gomp::wrap! {
-    register_image;
-    Signature::Other => GOMP_offload_register_ver;
+static REGISTER_IMAGE: Hook = Hook::new("GOMP_offload_register_ver\0", 4, register_image);
+
+/// The hook for one of libgomp's exports.
+pub fn hook_for(symbol: &CStr) -> Option<&'static Hook> {
+    let image = (symbol == REGISTER_IMAGE.symbol).then_some(&REGISTER_IMAGE);
+    image.or_else(|| find_hook(HOOKS, symbol.to_bytes()))
 }
 
-fn handle(call: &Call) {
-    // The runtime also calls its own routines.
-    if !call.is_to_gcc() || Running::current().is_some() {
-        return;
+/// One call on its way to libgomp.
+pub struct Call {
+    raw: Intercepted,
+    /// Absent until the call has been made.
+    result: Cell<Option<usize>>,
+}
+
+impl Call {
+    pub fn return_address(&self) -> usize {
+        self.raw.return_address()
     }
-    super::in_session(|session| {
-        // SAFETY: the call is to libgomp.
-        match unsafe { call.directive() } {
-            Some(directive) => construct::run(session, call, directive),
-            None => session.notice("Some constructs of this GCC are missing: upgrade warplens"),
-        }
-    });
+
+    /// Makes the call that was decoded as this directive.
+    pub fn forward(&self, directive: &Directive) {
+        // SAFETY: these are the program's own arguments, as many as were counted in decoding.
+        self.result
+            .set(Some(unsafe { self.raw.frame.replay(self.raw.target, directive.arguments) }));
+    }
+}
+
+fn enter(raw: Intercepted, signature: &Signature) -> Outcome {
+    let call = Call { raw, result: Cell::new(None) };
+    // The runtime also calls its own routines.
+    if Running::current().is_none() {
+        // SAFETY: the table gives each function's signature.
+        super::inside(|openacc| match unsafe { Directive::decode(*signature, raw.frame) } {
+            Some(directive) => construct::run(openacc, &call, directive),
+            None => {
+                openacc.sink.notice("Some constructs of this GCC are missing: upgrade warplens")
+            }
+        });
+    }
+    call.result.get().map_or(raw.pass_through(), Outcome::result)
 }
 
 /// The program's own list of the variables that `declare` keeps on every device.
 static DECLARED: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
 
 /// Runs before `main`, also in programs that never use OpenACC, so it only keeps two addresses.
-fn register_image(call: &Call) {
+fn register_image(call: Intercepted) -> Outcome {
     let is_in_program = || {
-        let binaries = warplens_symbols::live::binaries();
-        binaries.first().is_some_and(|program| program.range.contains(&call.return_address()))
+        let holds_caller = |program: LoadedObject| Some(program.contains(call.return_address()));
+        live::find_object(holds_caller) == Some(true)
     };
     // A library may be unloaded, and its list with it.
-    if call.is_to_gcc() && is_in_program() {
+    if is_in_program() {
         // SAFETY: the second argument points to the bounds of the functions, then of the variables.
         let [_, _, start, end] = unsafe { (call.word(1) as *const [usize; 4]).read() };
         DECLARED[0].store(start, Ordering::Relaxed);
         DECLARED[1].store(end, Ordering::Relaxed);
     }
+    call.pass_through()
 }
 
-/// Only the first call gets them.
+/// The variables of `declare`. Only the first call gets them.
 pub fn take_declared() -> impl Iterator<Item = Map> {
     let end = DECLARED[1].swap(0, Ordering::Relaxed);
     (DECLARED[0].load(Ordering::Relaxed)..end).step_by(16).filter_map(|entry| {
@@ -120,12 +152,20 @@ impl Routines {
     pub fn find(call: &Call) -> Option<Self> {
         const NAMES: [&CStr; 4] =
             [c"acc_get_device_type", c"acc_get_device_num", c"acc_is_present", c"acc_deviceptr"];
-        static FOUND: OnceLock<(usize, Routines)> = OnceLock::new();
-        let runtime = call.runtime_base();
-        if let Some(&(_, routines)) = FOUND.get().filter(|found| found.0 == runtime) {
+        // A process may have several copies of the runtime. The first is remembered, by its addresses.
+        static FIRST: OnceLock<(Range<usize>, Routines)> = OnceLock::new();
+        let target = call.raw.target;
+        if let Some(&(_, routines)) = FIRST.get().filter(|first| first.0.contains(&target)) {
             return Some(routines);
         }
-        let [a, b, c, d] = NAMES.map(|name| call.runtime_function(name));
+        let code = live::find_object(|object| {
+            object.segments(libc::PT_LOAD).map(|it| it.1).find(|range| range.contains(&target))
+        });
+        let runtime = Library::holding(target);
+        let [a, b, c, d] = NAMES.map(|name| {
+            let address = runtime.and_then(|runtime| runtime.symbol(name));
+            address.ok_or(name.to_string_lossy()).or_log("find a function of libgomp")
+        });
         // SAFETY: these are their signatures in `openacc.h`.
         #[allow(clippy::missing_transmute_annotations)]
         let routines = unsafe {
@@ -137,7 +177,7 @@ impl Routines {
                 device_address: transmute(d?),
             }
         };
-        let _ = FOUND.set((runtime, routines));
+        FIRST.get_or_init(|| (code.unwrap_or_default(), routines));
         Some(routines)
     }
 

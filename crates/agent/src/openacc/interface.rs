@@ -13,11 +13,12 @@ use warplens_record::data::{CallerId, DataEvent, Move, Purpose, Variable};
 use warplens_record::{Direction, now_ns};
 use warplens_symbols::live;
 
+use super::OpenAcc;
 use super::span::{KINDS, Span, start_event};
 use super::tools;
+use crate::cuda::Origin;
 use crate::interpose::Library;
-use crate::motion::{self, callers::Stack};
-use crate::session::Session;
+use crate::stacks::Stack;
 
 /// Constructs nest a few deep, so a runtime that goes past this is leaving out their ends.
 const MAX_OPEN: usize = 64;
@@ -26,22 +27,21 @@ static RUNTIME: OnceLock<Runtime> = OnceLock::new();
 
 thread_local! {
     static OPEN: RefCell<Vec<Span>> = const { RefCell::new(Vec::new()) };
-    static TRANSFER: Cell<Option<(CallerId, Purpose)>> = const { Cell::new(None) };
+    static TRANSFER: Cell<Option<Origin>> = const { Cell::new(None) };
 }
 
-pub fn current() -> Option<(CallerId, Purpose)> {
+/// The transfer or else the construct that this thread is in.
+pub fn current_origin() -> Option<Origin> {
     RUNTIME.get()?;
     let construct = || OPEN.try_with(|open| Some(open.try_borrow().ok()?.last()?.caller)).ok()?;
-    TRANSFER.get().or_else(|| Some((construct()?, Purpose::Runtime)))
+    TRANSFER.get().or_else(|| Some(Origin { caller: construct()?, purpose: Purpose::Runtime }))
 }
 
 /// Every process with libgomp calls this as it starts, so it begins no session.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn acc_register_library(
-    register: Register,
-    unregister: Register,
-    lookup: Option<Lookup>,
-) {
+///
+/// # Safety
+/// The arguments are those that a runtime gave to `acc_register_library`.
+pub unsafe fn register_with(register: Register, unregister: Register, lookup: Option<Lookup>) {
     let runtime = Runtime::of(register as usize);
     let has_tools = catch_unwind(tools::load).unwrap_or(false);
     // SAFETY: the runtime's own functions, and the specified signatures.
@@ -52,7 +52,7 @@ unsafe extern "C" fn acc_register_library(
             }
         } else if RUNTIME.set(runtime).is_ok() {
             Event::all().for_each(|event| register(event, Some(callback), Request::REGISTER));
-            // A tool that the program is linked with has lost its name to this function.
+            // A tool that the program is linked with has lost its name to the agent's export.
             if let Some(hidden) = Library::NEXT.symbol(c"acc_register_library") {
                 std::mem::transmute::<usize, RegisterLibrary>(hidden)(register, unregister, lookup);
             }
@@ -64,23 +64,23 @@ unsafe extern "C" fn callback(profile: *mut ProfileInfo, info: *mut EventInfo, a
     let runtime = RUNTIME.get().copied().unwrap_or(Runtime::Other);
     // SAFETY: the runtime's arguments, used only during this call.
     let Some(report) = (unsafe { Report::read(runtime, profile, info) }) else { return };
-    super::in_session(|session| follow(session, &report));
+    super::inside(|openacc| follow(openacc, &report));
     // SAFETY: as above.
     unsafe { warplens_acc::dispatch(profile, info, api) };
 }
 
-fn follow(session: &'static Session, report: &Report) {
+fn follow(openacc: &'static OpenAcc, report: &Report) {
     let starts = KINDS.into_iter().find(|&kind| start_event(kind) == report.event);
     let ends = KINDS.into_iter().find(|&kind| start_event(kind).end() == Some(report.event));
-    tools::report_failures(session);
+    tools::report_failures(openacc);
     if let Some(kind) = starts {
         let queue = report.queue.map(|queue| queue as i64);
-        let span = Span::open(caller(session, report), kind, report.implicit, queue);
+        let span = Span::open(caller(openacc, report), kind, report.implicit, queue);
         let _ = OPEN.try_with(|open| {
             let mut open = open.borrow_mut();
             if open.len() == MAX_OPEN {
                 open.remove(0);
-                lost_construct(session);
+                lost_construct(openacc);
             }
             open.push(span);
         });
@@ -89,44 +89,43 @@ fn follow(session: &'static Session, report: &Report) {
             Some(open.remove(open.iter().rposition(|span| span.kind == kind)?))
         };
         match OPEN.try_with(|open| innermost(&mut open.borrow_mut())).ok().flatten() {
-            Some(span) => span.close(session),
-            None => lost_construct(session),
+            Some(span) => span.close(openacc),
+            None => lost_construct(openacc),
         }
     }
     match report.event {
-        Event::UPLOAD_START => transfer(session, report, Direction::ToDevice),
-        Event::DOWNLOAD_START => transfer(session, report, Direction::ToHost),
+        Event::UPLOAD_START => transfer(openacc, report, Direction::ToDevice),
+        Event::DOWNLOAD_START => transfer(openacc, report, Direction::ToHost),
         Event::UPLOAD_END | Event::DOWNLOAD_END => TRANSFER.set(None),
         _ => {}
     }
 }
 
-fn lost_construct(session: &Session) {
-    let what = "OpenACC constructs whose start or end the runtime did not report".into();
-    session.record(warplens_record::Event::Lost { what, count: 1 });
+fn lost_construct(openacc: &OpenAcc) {
+    openacc.sink.lose("OpenACC constructs whose start or end the runtime did not report", 1);
 }
 
-fn intern(session: &Session, name: Option<&CStr>) -> Option<warplens_record::NameId> {
-    name.map(|name| session.writer.intern(&name.to_string_lossy()))
+fn intern(openacc: &OpenAcc, name: Option<&CStr>) -> Option<warplens_record::NameId> {
+    name.map(|name| openacc.sink.writer.intern(&name.to_string_lossy()))
 }
 
-fn caller(session: &'static Session, report: &Report) -> CallerId {
-    let callers = &session.motion.callers;
+fn caller(openacc: &'static OpenAcc, report: &Report) -> CallerId {
+    let callers = openacc.stacks;
     if report.file.is_none() && report.function.is_none() {
         let stack = Stack { return_addresses: live::stack(), ..Stack::default() };
-        return callers.of_stack(session, stack).id;
+        return callers.of_stack(stack).id;
     }
-    let [file, function] = [report.file, report.function].map(|name| intern(session, name));
-    callers.of_source(session, (file, function, report.line))
+    let [file, function] = [report.file, report.function].map(|name| intern(openacc, name));
+    callers.of_source((file, function, report.line))
 }
 
-fn transfer(session: &'static Session, report: &Report, direction: Direction) {
+fn transfer(openacc: &'static OpenAcc, report: &Report, direction: Direction) {
     let Some(data) = report.data else { return };
-    let caller = caller(session, report);
-    let variable = intern(session, data.variable).map_or(Variable::Unknown, Variable::Named);
-    TRANSFER.set(Some((caller, Purpose::OpenAcc(variable))));
+    let caller = caller(openacc, report);
+    let variable = intern(openacc, data.variable).map_or(Variable::Unknown, Variable::Named);
+    TRANSFER.set(Some(Origin { caller, purpose: Purpose::OpenAcc(variable) }));
     let [host, bytes] = [data.host, data.bytes].map(|number| number.map(|number| number as u64));
     let (implicit, time_ns) = (report.implicit, Some(now_ns()));
     let moved = Move { caller, variable, direction, host, bytes, implicit, time_ns, call: None };
-    motion::record(session, DataEvent::Move(moved));
+    openacc.record(DataEvent::Move(moved));
 }

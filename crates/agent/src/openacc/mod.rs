@@ -1,8 +1,8 @@
-//! The event source for OpenACC.
+//! The source for OpenACC.
 //!
-//! GCC's entry points are wrapped (`gcc`), since its events say too little. Any other runtime is
-//! followed through the Profiling Interface (`interface`). The functions here are how the driver's
-//! calls find the construct that they belong to.
+//! GCC's entry points are hooked (`gcc`), since its events say too little. Any other runtime is
+//! followed through the Profiling Interface (`interface`). As an observer of the driver, this source
+//! finds the construct that each of the driver's calls belongs to.
 
 mod construct;
 mod gcc;
@@ -13,57 +13,70 @@ mod tools;
 
 use parking_lot::Mutex;
 use warplens_gomp::PresentTable;
-use warplens_record::Direction;
-use warplens_record::data::{CallerId, Purpose};
+use warplens_record::Event;
+use warplens_record::data::{DataEvent, Purpose};
 
+pub use self::gcc::hook_for;
+pub use self::interface::register_with;
 use self::running::Running;
+use crate::cuda::{Call, Cuda, HostRange, Observer, Operands, Origin, Request};
 use crate::guest;
-use crate::interpose::{Call, Role};
-use crate::session::Session;
+use crate::session::{Session, Sink, Source, Sources};
+use crate::stacks::Stacks;
 
-#[derive(Default)]
 pub struct OpenAcc {
+    sink: &'static Sink,
+    cuda: &'static Cuda,
+    stacks: &'static Stacks,
     /// What a GPU would hold, while the device is the host.
     would_be_present: Mutex<PresentTable>,
-    sources: tools::Sources,
+    locations: tools::Locations,
+}
+
+impl Source for OpenAcc {
+    fn start(earlier: &Sources) -> Self {
+        Self {
+            sink: earlier.sink,
+            cuda: earlier.layer(),
+            stacks: earlier.layer(),
+            would_be_present: Default::default(),
+            locations: Default::default(),
+        }
+    }
+}
+
+impl Observer for OpenAcc {
+    fn around(&self, call: &Call, request: Request, proceed: &dyn Fn()) {
+        let Some(running) = Running::current() else { return proceed() };
+        match request {
+            Request::Launch => {
+                running.end_entry();
+                proceed();
+            }
+            Request::Transfer(transfer) => match &transfer.operands {
+                Operands::Host(range) if !call.is_captured => running.copy(call, range, proceed),
+                _ => proceed(),
+            },
+            Request::Wait { blocks: true, .. } => running.wait(proceed),
+            _ => proceed(),
+        }
+    }
+
+    fn origin(&self, range: Option<&HostRange>) -> Option<Origin> {
+        let Some(running) = Running::current() else { return interface::current_origin() };
+        let purpose = range.map_or(Purpose::Runtime, |it| running.purpose(it.host, it.bytes));
+        Some(Origin { caller: running.caller.id, purpose })
+    }
+}
+
+impl OpenAcc {
+    fn record(&self, event: DataEvent) {
+        self.sink.record(Event::Data(event));
+    }
 }
 
 /// The way into the agent for a runtime's calls and events.
-fn in_session(work: impl FnOnce(&'static Session)) {
-    let work = || Session::get().map(|session| session.contain(|| work(session)));
-    if guest::uncancellable(|| guest::enter(work)).is_none() {
-        Session::turn_away();
-    }
-}
-
-/// Of the construct that this thread is in.
-pub fn current_caller() -> Option<CallerId> {
-    Running::current().map(|running| running.caller.id).or_else(|| Some(interface::current()?.0))
-}
-
-/// The construct that copies this host range, and why.
-pub fn owner_of(host: usize, bytes: usize) -> Option<(CallerId, Purpose)> {
-    let owner = |running: &Running| (running.caller.id, running.purpose(host, bytes));
-    Running::current().as_deref().map(owner).or_else(interface::current)
-}
-
-/// The range is the host address, the device address and the size.
-pub fn around_copy(call: &Call, direction: Direction, range: [usize; 3], forward: fn(&Call)) {
-    match Running::current() {
-        Some(running) => running.copy(call, direction, range, forward),
-        None => forward(call),
-    }
-}
-
-pub fn launch(call: &Call, forward: fn(&Call)) {
-    Running::current().inspect(|running| running.end_entry());
-    forward(call);
-}
-
-/// Forwards a call that waits for the device, or only asks whether it is done.
-pub fn around_wait(call: &Call) {
-    match Running::current().filter(|_| call.hook.role != Role::Quiet) {
-        Some(running) => running.wait(|| _ = call.forward()),
-        None => _ = call.forward(),
-    }
+fn inside(work: impl FnOnce(&'static OpenAcc)) {
+    let work = |openacc: &'static OpenAcc| openacc.sink.contain(|| work(openacc));
+    guest::uncancellable(|| Session::enter(work));
 }

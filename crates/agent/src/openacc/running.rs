@@ -11,13 +11,12 @@ use warplens_gomp::{Action, Directive, Map};
 use warplens_record::data::{ConstructKind, DataEvent, Move, Purpose, Variable};
 use warplens_record::{CallId, Direction, now_ns};
 
+use super::OpenAcc;
 use super::gcc::Routines;
 use super::span::Span;
 use super::tools::{Announcement, Subject};
-use crate::interpose::Call;
-use crate::motion::callers::Caller;
-use crate::motion::{self, copy};
-use crate::session::Session;
+use crate::cuda::{Call, HostRange, Origin};
+use crate::stacks::Caller;
 
 const HOST_DEVICE: c_int = 2;
 
@@ -26,7 +25,7 @@ thread_local! {
 }
 
 pub struct Running {
-    pub session: &'static Session,
+    pub openacc: &'static OpenAcc,
     routines: Routines,
     pub caller: Arc<Caller>,
     pub directive: Directive,
@@ -71,7 +70,7 @@ impl Running {
     }
 
     pub fn begin(
-        session: &'static Session,
+        openacc: &'static OpenAcc,
         routines: Routines,
         caller: Arc<Caller>,
         directive: Directive,
@@ -79,7 +78,7 @@ impl Running {
         // These may start the runtime, which is no part of the construct.
         let device_type = routines.device_type();
         let running = Rc::new(Self {
-            session,
+            openacc,
             routines,
             caller,
             device_number: super::tools::device_number(routines, device_type),
@@ -141,7 +140,7 @@ impl Running {
         self.created().for_each(|(slot, _)| self.announce_mapping(Event::CREATE, slot, 0));
     }
 
-    /// At the launch, or else at the directive's end.
+    /// Ends the implicit entry: at the launch, or else at the directive's end.
     pub fn end_entry(&self) {
         if self.has_entered.replace(true) {
             return;
@@ -183,7 +182,8 @@ impl Running {
         self.phase.take().into_iter().for_each(|phase| self.close(phase));
     }
 
-    /// A `wait` clause's comes before the launch, and any other is the runtime's own.
+    /// Surrounds a wait for the device. A `wait` clause's comes before the launch, and any other is
+    /// the runtime's own.
     pub fn wait(&self, wait: impl FnOnce()) {
         if self.is_waiting.replace(true) {
             return wait();
@@ -196,29 +196,32 @@ impl Running {
         self.begin_exit();
     }
 
-    pub fn copy(&self, call: &Call, direction: Direction, range: [usize; 3], forward: fn(&Call)) {
+    pub fn copy(&self, call: &Call, range: &HostRange, proceed: &dyn Fn()) {
         self.begin_exit();
-        let [host, _, bytes] = range;
+        let HostRange { direction, host, device, bytes, .. } = *range;
         let is_upload = direction == Direction::ToDevice;
         let Some(slot) = self.slot_of(host, bytes) else {
             if is_upload && self.staged_ns.get().is_none() {
                 self.staged_ns.set(Some(now_ns()));
             }
-            return forward(call);
+            return proceed();
         };
         self.slots[slot].was_uploaded.update(|was| was || is_upload);
-        self.transfer(slot, direction, range, || {
+        self.transfer(slot, direction, [host, device, bytes], || {
             let time_ns = now_ns();
-            forward(call);
-            (call.status() == Some(0)).then_some((Some(time_ns), Some(call.id)))
+            proceed();
+            call.succeeded().then_some((Some(time_ns), Some(call.id)))
         });
     }
 
     pub fn predict(&self, slot: usize, direction: Direction) {
         let Map { host, bytes, .. } = self.directive.maps[slot];
         self.transfer(slot, direction, [host, 0, bytes], || Some((None, None)));
-        let owner = (self.caller.id, Purpose::OpenAcc(Variable::Slot(slot as u32)));
-        copy::predict(self.session, owner, direction, [host, bytes]);
+        let purpose = Purpose::OpenAcc(Variable::Slot(slot as u32));
+        let range = HostRange { direction, host, device: host, bytes, is_pageable: false };
+        for observer in self.openacc.cuda.observers() {
+            observer.copy_was_skipped(Origin { caller: self.caller.id, purpose }, &range);
+        }
     }
 
     /// `work` gives the time and the call, unless it fails.
@@ -237,7 +240,7 @@ impl Running {
             let (caller, variable) = (self.caller.id, Variable::Slot(slot as u32));
             let implicit = self.directive.action == Action::Compute;
             let moved = Move { caller, variable, direction, host, bytes, implicit, time_ns, call };
-            motion::record(self.session, DataEvent::Move(moved));
+            self.openacc.record(DataEvent::Move(moved));
         }
         announcement.into_iter().for_each(Announcement::end);
     }
@@ -255,7 +258,7 @@ impl Running {
     }
 
     pub fn close(&self, (span, announcement): (Span, Option<Announcement>)) {
-        span.close(self.session);
+        span.close(self.openacc);
         announcement.into_iter().for_each(Announcement::end);
     }
 }

@@ -4,8 +4,8 @@ use warplens_acc::Event;
 use warplens_record::data::{CallerId, Construct, ConstructKind, DataEvent};
 use warplens_record::now_ns;
 
-use crate::motion::{self, spent_by_thread_ns};
-use crate::session::Session;
+use super::OpenAcc;
+use crate::session::spent_by_thread_ns;
 
 pub const KINDS: [ConstructKind; 5] = {
     use ConstructKind::*;
@@ -37,12 +37,12 @@ impl Span {
         Self { caller, kind, implicit, queue, start_ns, spent_before_ns }
     }
 
-    pub fn close(self, session: &Session) {
+    pub fn close(self, openacc: &OpenAcc) {
         let Self { caller, kind, implicit, queue, start_ns, spent_before_ns } = self;
         let (duration_ns, overhead_ns) =
             (now_ns() - start_ns, spent_by_thread_ns() - spent_before_ns);
         let construct =
             Construct { caller, kind, implicit, queue, start_ns, duration_ns, overhead_ns };
-        motion::record(session, DataEvent::Construct(construct));
+        openacc.record(DataEvent::Construct(construct));
     }
 }

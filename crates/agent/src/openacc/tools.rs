@@ -15,11 +15,11 @@ use warplens_record::Settings;
 use warplens_record::data::{CallerId, TOOLS_VARIABLE};
 use warplens_symbols::{Catalog, live};
 
+use super::OpenAcc;
 use super::gcc::Routines;
 use super::running::Running;
 use crate::guest;
-use crate::motion::callers::Stack;
-use crate::session::Session;
+use crate::stacks::Stack;
 
 /// What only GCC itself can report.
 pub const GCC_EVENTS: [Event; 9] = [
@@ -37,7 +37,7 @@ pub const GCC_EVENTS: [Event; 9] = [
 /// A message for each tool that did not load; unset without tools.
 static FAILURES: OnceLock<Vec<String>> = OnceLock::new();
 
-/// True if there are tools.
+/// Loads the tools, and returns whether there are any.
 pub fn load() -> bool {
     let list = std::env::var_os(TOOLS_VARIABLE).filter(|_| Settings::from_environment().is_some());
     // SAFETY: the user chose these libraries.
@@ -45,9 +45,9 @@ pub fn load() -> bool {
         .is_some()
 }
 
-pub fn report_failures(session: &Session) {
+pub fn report_failures(openacc: &OpenAcc) {
     for failure in FAILURES.get().into_iter().flatten() {
-        session.notice(format!("warplens {failure}; check --acc-tool"));
+        openacc.sink.notice(format!("warplens {failure}; check --acc-tool"));
     }
 }
 
@@ -58,7 +58,7 @@ pub fn device_number(routines: Routines, device_type: c_int) -> c_int {
 
 /// A tool may keep a name's address, so these last as long as the process.
 #[derive(Default)]
-struct Source {
+struct Location {
     file: Option<CString>,
     function: Option<CString>,
     line: Option<u32>,
@@ -67,16 +67,16 @@ struct Source {
 }
 
 #[derive(Default)]
-pub struct Sources(Mutex<(Catalog, FxHashMap<CallerId, Arc<Source>>)>);
+pub struct Locations(Mutex<(Catalog, FxHashMap<CallerId, Arc<Location>>)>);
 
-impl Source {
+impl Location {
     fn of(running: &Running) -> Arc<Self> {
-        let (sources, caller) = (&running.session.openacc.sources.0, &running.caller);
-        if let Some(source) = sources.lock().1.get(&caller.id) {
-            return source.clone();
+        let (locations, caller) = (&running.openacc.locations.0, &running.caller);
+        if let Some(location) = locations.lock().1.get(&caller.id) {
+            return location.clone();
         }
         let frames = live::locate(&caller.stack.return_addresses);
-        let (catalog, known) = &mut *sources.lock();
+        let (catalog, known) = &mut *locations.lock();
         let resolve = || Self::resolve(catalog, frames, &caller.stack).unwrap_or_default();
         known.entry(caller.id).or_insert_with(|| Arc::new(guest::with_room(resolve))).clone()
     }
@@ -135,11 +135,11 @@ impl Announcement {
         if !is_wanted(event) && !event.end().is_some_and(is_wanted) {
             return None;
         }
-        let source = Source::of(running);
+        let location = Location::of(running);
         let (implicit, variable, [host, device, bytes], valid_bytes) = match subject {
             Subject::Construct { implicit } => (implicit, null(), [0; 3], size_of::<EventInfo>()),
             Subject::Data { slot, range } => {
-                let (name, implicit) = source.variables.get(slot).unwrap_or(&(None, false));
+                let (name, implicit) = location.variables.get(slot).unwrap_or(&(None, false));
                 (*implicit, pointer(name), range, size_of::<DataInfo>())
             }
         };
@@ -153,7 +153,7 @@ impl Announcement {
         let info = DataInfo { common, variable, bytes, host: host as _, device: device as _ };
         let mut announcement =
             Self { profile: profile(running, event), info, api: api(running), end: event.end() };
-        source.fill(&mut announcement.profile);
+        location.fill(&mut announcement.profile);
         announcement.send();
         Some(announcement)
     }
@@ -214,13 +214,13 @@ pub unsafe extern "C" fn complete(
     // SAFETY: GCC's struct is always whole.
     let mut profile = unsafe { given.read() };
     if let Some(running) = Running::current() {
-        super::in_session(|_| {
+        super::inside(|_| {
             match profile.event {
                 Event::LAUNCH_START => running.end_entry(),
                 Event::FREE => running.begin_exit(),
                 _ => {}
             }
-            Source::of(&running).fill(&mut profile);
+            Location::of(&running).fill(&mut profile);
         });
     }
     // SAFETY: the others are GCC's own arguments.

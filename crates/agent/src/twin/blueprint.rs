@@ -7,11 +7,11 @@ use warplens_ptx::Module;
 use warplens_ptx::extract::cubin::machine_code;
 use warplens_record::Event;
 
+use super::Prober;
 use super::{Reason, cache};
-use crate::cuda::context::Context;
-use crate::cuda::driver::Attribute;
-use crate::cuda::kernel::Kernel;
-use crate::session::Session;
+use crate::cuda::Context;
+use crate::cuda::{CodeFacts, Kernel};
+use crate::driver::Attribute;
 
 /// Nobody reads more than this beside their source.
 const MAX_RECORDED_PTX: usize = 1 << 20;
@@ -23,11 +23,10 @@ pub struct Blueprint {
     pub may_poll: bool,
     pub trades_registers: bool,
     pub steals_work: bool,
-    pub fixed_shape: Option<twin::FixedShape>,
 }
 
 impl Blueprint {
-    pub fn new(session: &Session, context: &Context, kernel: &Kernel) -> Result<Self, Reason> {
+    pub fn new(prober: &Prober, context: &Context, kernel: &Kernel) -> Result<Self, Reason> {
         let name = kernel.name.to_string_lossy();
         let image =
             kernel.image().ok_or("its module was loaded in a way that warplens does not see")?;
@@ -63,23 +62,24 @@ impl Blueprint {
         if source.options.never_fuses {
             rounding::pin_all(&mut module);
         } else if rounding::pin_across_segments(&mut module) {
-            let compile = |ptx: &str| cache::compile(session, context, ptx, optimisation_level);
+            let compile = |ptx: &str| cache::compile(prober, context, ptx, optimisation_level);
             if machine_code(&compile(&original)?) != machine_code(&compile(&module.to_string())?) {
                 return Err(FUSES_ACROSS_BRANCHES.into());
             }
         }
         if original.len() <= MAX_RECORDED_PTX {
-            session.record(Event::Ptx { kernel: kernel.id, text: original });
+            prober.sink.record(Event::Ptx { kernel: kernel.id, text: original });
         }
         twin::align_shared_arrays(&mut module);
         let parameters = module.kernels().next().map(twin::parameter_ranges).unwrap_or_default();
         let fixed_shape = module.kernels().next().and_then(twin::fixed_shape);
+        let may_poll = twin::may_poll(&module);
+        kernel.code.get_or_init(|| CodeFacts { may_poll, fixed_shape });
         Ok(Self {
             parameters,
-            may_poll: twin::may_poll(&module),
+            may_poll,
             trades_registers: twin::trades_registers(&module),
             steals_work: twin::steals_work(&module),
-            fixed_shape,
             optimisation_level,
             module,
         })

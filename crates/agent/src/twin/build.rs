@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use warplens_probe::twin::{ADDRESS_TABLE, Bindings, bind_variables, limit_registers};
-use warplens_probe::{Layout, Options, Probe, weave};
+use warplens_probe::{Layout, Options, weave};
 use warplens_record::SitesId;
 
+use super::Prober;
 use super::blueprint::Blueprint;
-use super::pool::Use;
-use super::{Reason, cache, report};
-use crate::cuda::context::Context;
-use crate::cuda::driver::{self, Attribute, Function, Module};
-use crate::cuda::kernel::Kernel;
-use crate::session::Session;
+use super::pool::LastUse;
+use super::{ContextState, Counters, Reason, cache, report};
+use crate::cuda::Context;
+use crate::cuda::Kernel;
+use crate::driver::{self, Attribute, Function, Module};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Variant {
@@ -23,7 +23,7 @@ pub struct Variant {
 }
 
 pub enum Stage {
-    /// Waiting for a moment when loading is safe.
+    /// It is waiting for a moment when loading is safe.
     Compiled(Compiled),
     Loaded(Arc<Twin>),
     Failed(Reason),
@@ -44,7 +44,7 @@ pub struct Twin {
     pub may_poll: bool,
     pub constants: Vec<Constant>,
     /// The last launch that read `constants`.
-    pub constants_use: Mutex<Option<Use>>,
+    pub constants_use: Mutex<Option<LastUse>>,
 }
 
 /// Where a `__constant__` variable is in the original and in the twin.
@@ -56,20 +56,19 @@ pub struct Constant {
 
 impl Stage {
     pub fn compile(
-        session: &Session,
+        prober: &Prober,
         context: &Context,
         blueprint: &Blueprint,
-        probes: &[Probe],
         variant: Variant,
     ) -> Self {
         let mut module = blueprint.module.clone();
-        let compiled = weave(&mut module, probes, variant.options)
+        let compiled = weave(&mut module, prober.probes(), variant.options)
             .map_err(|unsupported| unsupported.0)
             .and_then(|layout| {
                 let bindings = bind_variables(&mut module);
                 limit_registers(&mut module, variant.register_limit);
                 let image = cache::compile(
-                    session,
+                    prober,
                     context,
                     &module.to_string(),
                     blueprint.optimisation_level,
@@ -81,7 +80,7 @@ impl Stage {
 
     pub fn loaded(
         &mut self,
-        session: &Session,
+        prober: &Prober,
         context: &Context,
         kernel: &Kernel,
         blueprint: &Blueprint,
@@ -91,20 +90,20 @@ impl Stage {
             Self::Failed(reason) => Err(reason.clone()),
             Self::Compiled(compiled) => {
                 let load = || {
-                    context
-                        .lull
-                        .wait(context.handle)
-                        .then(|| compiled.load(session, context, kernel, blueprint))
+                    ContextState::of(context)
+                        .idle_wait
+                        .wait(context)
+                        .then(|| compiled.load(prober, context, kernel, blueprint))
                 };
-                let loaded = session
+                let loaded = prober
                     .cuda
                     .captures
-                    .outside(|| session.record_overhead(load))
+                    .outside(|| prober.sink.record_overhead(load))
                     .ok_or(DURING_CAPTURE)?;
                 *self = loaded
                     .ok_or(NEVER_IDLE)?
                     .map_or_else(Self::Failed, |twin| Self::Loaded(Arc::new(twin)));
-                self.loaded(session, context, kernel, blueprint)
+                self.loaded(prober, context, kernel, blueprint)
             }
         }
     }
@@ -118,14 +117,14 @@ const NEVER_IDLE: &str =
 impl Compiled {
     fn load(
         &self,
-        session: &Session,
+        prober: &Prober,
         context: &Context,
         kernel: &Kernel,
         blueprint: &Blueprint,
     ) -> Result<Twin, Reason> {
         let failed =
             |failure: driver::Failure| format!("the probed build does not load: {failure}");
-        context.counters.prepare(session, context)?;
+        Counters::of(context).prepare(prober, context)?;
         let module = Module::load(&self.image).map_err(failed)?;
         let bound = module.function(&kernel.name).map_err(failed).and_then(|function| {
             let registers = |function: Function| function.get(Attribute::Registers).ok();
@@ -141,7 +140,7 @@ impl Compiled {
         Ok(Twin {
             module,
             function,
-            sites: report::layout(session, kernel.id, &self.layout),
+            sites: report::layout(prober, kernel.id, &self.layout),
             layout: self.layout.clone(),
             parameters: blueprint.parameters.clone(),
             may_poll: blueprint.may_poll,

@@ -2,22 +2,23 @@
 
 use std::ffi::CString;
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
 use twox_hash::XxHash3_128;
 
+use super::Prober;
 use super::Reason;
-use crate::cuda::context::Context;
-use crate::cuda::driver;
-use crate::session::Session;
+use crate::cuda::Context;
+use crate::driver;
+use crate::guest::{OrLog, debug};
 
 /// The compiler runs inside the program, and takes a hundred times the text's size in memory.
 const MAX_PTX_BYTES: usize = 24 << 20;
 
 pub fn compile(
-    session: &Session,
+    prober: &Prober,
     context: &Context,
     ptx: &str,
     level: Option<u32>,
@@ -33,7 +34,7 @@ pub fn compile(
         device.architecture
     );
     let name = format!("{:032x}", XxHash3_128::oneshot(key.as_bytes()));
-    let directory = session.settings.cache.as_deref();
+    let directory = prober.sink.settings.cache.as_deref();
     if let Some(compiled) = directory.and_then(|directory| read(&directory.join(&name))) {
         return Ok(compiled);
     }
@@ -42,19 +43,30 @@ pub fn compile(
         .map_err(|cause| format!("the probed build does not compile: {cause}"))?;
     if let Some(directory) = directory {
         // Without a cache the next run is only slower.
-        let _ = write(directory, &name, &compiled);
+        write(directory, &name, &compiled).or_log("cache a probed build");
     }
     Ok(compiled)
 }
 
 /// An entry ends with its hash: the driver must never be given a damaged image.
 fn read(path: &Path) -> Option<Vec<u8>> {
-    let (mut file, mut entry) = (File::open(path).ok()?, Vec::new());
-    file.read_to_end(&mut entry).ok()?;
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return None,
+        opened => opened.or_log("open a cached build")?,
+    };
+    let mut entry = Vec::new();
+    file.read_to_end(&mut entry).or_log("read a cached build")?;
     // The command removes the entries that have gone unused for longest.
-    let _ = file.set_modified(SystemTime::now());
-    let (compiled, hash) = entry.split_last_chunk()?;
-    (XxHash3_128::oneshot(compiled).to_le_bytes() == *hash).then(|| compiled.to_vec())
+    file.set_modified(SystemTime::now()).or_log("mark a cached build as used");
+    match entry.split_last_chunk() {
+        Some((compiled, hash)) if XxHash3_128::oneshot(compiled).to_le_bytes() == *hash => {
+            Some(compiled.to_vec())
+        }
+        _ => {
+            debug!("the cached build {} is damaged", path.display());
+            None
+        }
+    }
 }
 
 fn write(directory: &Path, name: &str, compiled: &[u8]) -> std::io::Result<()> {
@@ -64,4 +76,23 @@ fn write(directory: &Path, name: &str, compiled: &[u8]) -> std::io::Result<()> {
     file.write_all(&XxHash3_128::oneshot(compiled).to_le_bytes())?;
     file.persist(directory.join(name))?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_is_read_back_only_if_it_is_whole() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("entry");
+        assert_eq!(read(&path), None);
+        write(directory.path(), "entry", b"machine code").unwrap();
+        assert_eq!(read(&path).unwrap(), b"machine code");
+        let whole = std::fs::read(&path).unwrap();
+        for damaged in [&whole[1..], &whole[..3]] {
+            std::fs::write(&path, damaged).unwrap();
+            assert_eq!(read(&path), None);
+        }
+    }
 }

@@ -11,19 +11,21 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use warplens_probe::{LaunchParameter, collect};
 
+use super::Prober;
 use super::build::DURING_CAPTURE;
 use super::launch::Part;
-use super::pool::{BUFFER_BYTES, Buffer, Need, Piece, Pool, Use};
-use super::{Reason, cache, report};
-use crate::cuda::context::Context;
-use crate::cuda::driver::{self, Function, Module, Stream, StreamId};
-use crate::session::Session;
+use super::pool::{BUFFER_BYTES, Demand, DeviceBuffer, HostSlice, LastUse, Pool};
+use super::{ContextState, Reason, cache, report};
+use crate::cuda::Context;
+use crate::driver::{self, Function, Module, Stream, StreamId};
+use crate::guest::OrLog;
+use crate::session::Sink;
 
 const SHARDS: std::ops::RangeInclusive<usize> = 16..=512;
 /// Marks a total that has not arrived: an arbitrary value, unlike any count or likely maximum.
 const AWAITED: u64 = 0x8d3f_61c5_b7a2_e49b;
 /// How long a launch waits for earlier ones to give memory back, once no more can be had.
-const MEMORY_PATIENCE: Duration = Duration::from_millis(200);
+const MEMORY_TIMEOUT: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub struct Counters {
@@ -34,8 +36,8 @@ pub struct Counters {
 
 struct Pending {
     parts: Vec<Part>,
-    piece: Piece,
-    used: Use,
+    piece: HostSlice,
+    used: LastUse,
 }
 
 /// The memory for one launch: each part's shards, then its probes' buffers. No lock is held
@@ -45,7 +47,7 @@ pub struct Lease<'a> {
     parts: &'a [Part],
     stream: Stream,
     stream_id: StreamId,
-    memory: Option<(Buffer, Piece)>,
+    memory: Option<(DeviceBuffer, HostSlice)>,
     pub parameters: Vec<LaunchParameter>,
 }
 
@@ -57,7 +59,7 @@ fn host_words(part: &Part) -> (usize, usize) {
 /// Each part with its totals and its probes' buffers.
 fn share_out<'a>(
     parts: &'a [Part],
-    piece: &'a Piece,
+    piece: &'a HostSlice,
 ) -> impl Iterator<Item = (&'a Part, &'a [AtomicU64], &'a [AtomicU64])> {
     parts.iter().scan(piece.words(), |rest, part| {
         let (totals, memory) = host_words(part);
@@ -66,10 +68,14 @@ fn share_out<'a>(
 }
 
 impl Counters {
+    pub fn of(context: &Context) -> &Self {
+        &ContextState::of(context).counters
+    }
+
     /// Loads the collecting kernel, which waits for the device.
-    pub fn prepare(&self, session: &Session, context: &Context) -> Result<(), Reason> {
+    pub fn prepare(&self, prober: &Prober, context: &Context) -> Result<(), Reason> {
         let load = || {
-            let module = Module::load(&cache::compile(session, context, collect::PTX, None)?);
+            let module = Module::load(&cache::compile(prober, context, collect::PTX, None)?);
             module
                 .and_then(|module| module.function(collect::KERNEL))
                 .map_err(|failure| failure.to_string())
@@ -79,12 +85,12 @@ impl Counters {
 
     pub fn lease<'a>(
         &'a self,
-        session: &Session,
+        prober: &Prober,
         parts: &'a [Part],
         stream: Stream,
         stream_id: StreamId,
     ) -> Result<Lease<'a>, Reason> {
-        let mut need = Need { device_bytes: 0, host_words: 0, stream: stream_id };
+        let mut need = Demand { device_bytes: 0, host_words: 0, stream: stream_id };
         let place = |part: &Part| {
             let shard_bytes = (8 * part.twin.layout.slots).next_multiple_of(32);
             let fitting = BUFFER_BYTES / parts.len() / shard_bytes;
@@ -102,7 +108,7 @@ impl Counters {
             }
         };
         let mut parameters: Vec<_> = parts.iter().map(place).collect();
-        let (buffer, piece) = self.take(session, need, stream)?;
+        let (buffer, piece) = self.take(prober, need, stream)?;
         for parameter in &mut parameters {
             parameter.counters += buffer.address;
             parameter.memory += buffer.address;
@@ -119,33 +125,33 @@ impl Counters {
 
     fn take(
         &self,
-        session: &Session,
-        need: Need,
+        prober: &Prober,
+        need: Demand,
         stream: Stream,
-    ) -> Result<(Buffer, Piece), Reason> {
+    ) -> Result<(DeviceBuffer, HostSlice), Reason> {
         let take = || self.pool.lock().take(need);
         let grow = || {
             let mut pool = self.pool.lock();
             pool.grow(need, stream).map(|()| pool.take(need))
         };
         let after_harvest = || {
-            self.harvest(session);
+            self.harvest(prober);
             take()
         };
         if let Some(memory) = take().or_else(after_harvest) {
             return Ok(memory);
         }
-        match session.cuda.captures.outside(grow).ok_or(DURING_CAPTURE)? {
+        match prober.cuda.captures.outside(grow).ok_or(DURING_CAPTURE)? {
             Ok(memory) => memory.ok_or_else(|| "there was no memory for its counters".into()),
             Err(reason) => {
-                session.record_overhead(|| self.wait(session, MEMORY_PATIENCE));
+                prober.sink.record_overhead(|| self.wait(prober, MEMORY_TIMEOUT));
                 take().ok_or(reason)
             }
         }
     }
 
     /// Records the totals that have arrived, and returns how many have not.
-    pub fn harvest(&self, session: &Session) -> usize {
+    pub fn harvest(&self, prober: &Prober) -> usize {
         let has_arrived = |pending: &mut Pending| {
             let mut totals =
                 share_out(&pending.parts, &pending.piece).flat_map(|(_, totals, _)| totals);
@@ -158,37 +164,37 @@ impl Counters {
         for Pending { parts, piece, used } in pending.extract_if(.., has_arrived) {
             used.end();
             for (part, totals, memory) in share_out(&parts, &piece) {
-                report::launch(session, part, &read(totals), &read(memory));
+                report::launch(prober, part, &read(totals), &read(memory));
             }
             self.pool.lock().return_piece(piece);
         }
         pending.len()
     }
 
-    /// Gives up once nothing has arrived for that long.
-    pub fn wait(&self, session: &Session, patience: Duration) {
-        let (mut left, mut progress) = (self.harvest(session), Instant::now());
-        while left > 0 && progress.elapsed() < patience {
+    /// Records the totals as they arrive, and gives up once none has for that long.
+    pub fn wait(&self, prober: &Prober, timeout: Duration) {
+        let (mut left, mut progress) = (self.harvest(prober), Instant::now());
+        while left > 0 && progress.elapsed() < timeout {
             std::thread::sleep(Duration::from_micros(200));
-            let before = std::mem::replace(&mut left, self.harvest(session));
+            let before = std::mem::replace(&mut left, self.harvest(prober));
             progress = if left < before { Instant::now() } else { progress };
         }
     }
 
-    /// Returns how many launches' totals were still awaited.
-    pub fn abandon(&self) -> u64 {
+    /// Records as lost the totals that are still awaited.
+    pub fn abandon(&self, sink: &Sink) {
         let pending = std::mem::take(&mut *self.pending.lock());
         let count = pending.iter().map(|pending| pending.parts.len() as u64).sum();
         // The device may yet write to them.
         std::mem::forget(pending);
-        count
+        sink.lose("counts of probed launches that never finished", count);
     }
 }
 
 impl Lease<'_> {
     /// Queues the collection of a launch that has been made.
-    pub fn collect(mut self) -> Use {
-        let used = Use::new(self.stream_id);
+    pub fn collect(mut self) -> LastUse {
+        let used = LastUse::new(self.stream_id);
         let (Some((mut buffer, piece)), Some(Ok(collector))) =
             (self.memory.take(), self.counters.collector.get())
         else {
@@ -216,7 +222,7 @@ impl Lease<'_> {
                     )
                 })
             };
-            is_queued &= queued.is_ok();
+            is_queued &= queued.or_log("collect the counters of a launch").is_some();
         }
         // Memory that was not cleared is never used again; the totals will be counted as lost.
         if is_queued {

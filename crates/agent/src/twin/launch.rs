@@ -6,14 +6,14 @@ use parking_lot::MutexGuard;
 use warplens_probe::LaunchParameter;
 use warplens_record::CallId;
 
+use super::Prober;
 use super::build::Twin;
-use super::pool::Use;
-use super::{Reason, registers};
-use crate::cuda::context::Context;
-use crate::cuda::driver::{self, Attribute, Stream, StreamId};
-use crate::cuda::kernel::Kernel;
-use crate::cuda::launch::{Grid, Launch};
-use crate::session::Session;
+use super::pool::LastUse;
+use super::{Counters, Reason, registers};
+use crate::cuda::Context;
+use crate::cuda::Kernel;
+use crate::cuda::{Grid, Launch};
+use crate::driver::{self, Attribute, Stream, StreamId};
 
 /// What a program can set on a function.
 const INHERITED: [Attribute; 8] = [
@@ -30,11 +30,11 @@ const INHERITED: [Attribute; 8] = [
 /// One twin in one launch; that of a graph has many.
 #[derive(Clone)]
 pub struct Part {
-    /// What its counts go by.
+    /// The id that its counts are recorded under.
     pub id: CallId,
     pub twin: Arc<Twin>,
     pub blocks: u64,
-    /// The share of them to probe; absent if it is all.
+    /// The share of its blocks to probe; absent if it is all.
     pub sample: Option<u32>,
 }
 
@@ -100,11 +100,16 @@ pub fn fit(
     Ok(())
 }
 
-pub fn start(context: &Context, part: Part, launch: &Launch) -> Result<(), Reason> {
+pub fn start(
+    prober: &Prober,
+    context: &Context,
+    part: Part,
+    launch: &Launch,
+) -> Result<(), Reason> {
     let mut parameters = (launch.parameters(&part.twin.parameters))
         .ok_or("its launch does not give the parameters that its PTX declares")?;
     let function = part.twin.function;
-    run(launch.call.session, context, launch.stream, &[part], |added| {
+    run(prober, context, launch.stream, &[part], |added| {
         parameters.push(added.as_ptr().cast());
         // SAFETY: a twin takes the original's parameters, and then this one.
         unsafe { launch.start(function, &parameters) }.map_err(failed)
@@ -113,7 +118,7 @@ pub fn start(context: &Context, part: Part, launch: &Launch) -> Result<(), Reaso
 
 /// Does all that comes before and after `start`, which gets each part's added parameter.
 pub fn run(
-    session: &Session,
+    prober: &Prober,
     context: &Context,
     stream: Stream,
     parts: &[Part],
@@ -124,10 +129,10 @@ pub fn run(
         parts.iter().map(|part| &*part.twin).filter(|twin| !twin.constants.is_empty()).collect();
     readers.sort_by_key(|twin| twin.function.0);
     readers.dedup_by_key(|twin| twin.function.0);
-    let claims = readers.iter().map(|twin| claim_constants(session, context, twin, id));
+    let claims = readers.iter().map(|twin| claim_constants(prober, context, twin, id));
     let claims = claims.collect::<Result<Vec<_>, _>>()?;
 
-    let lease = context.counters.lease(session, parts, stream, id)?;
+    let lease = Counters::of(context).lease(prober, parts, stream, id)?;
     for constant in readers.iter().flat_map(|twin| &twin.constants) {
         driver::copy_on_device(constant.copy, constant.original, constant.bytes, stream)
             .map_err(failed)?;
@@ -139,15 +144,16 @@ pub fn run(
 }
 
 fn claim_constants<'a>(
-    session: &Session,
+    prober: &Prober,
     context: &Context,
     twin: &'a Twin,
     stream: StreamId,
-) -> Result<MutexGuard<'a, Option<Use>>, Reason> {
-    let is_free = |last: &Option<Use>| last.as_ref().is_none_or(|last| last.is_over_for(stream));
+) -> Result<MutexGuard<'a, Option<LastUse>>, Reason> {
+    let is_free =
+        |last: &Option<LastUse>| last.as_ref().is_none_or(|last| last.is_over_for(stream));
     let claim = twin.constants_use.try_lock().filter(|last| {
         is_free(last) || {
-            context.counters.harvest(session);
+            Counters::of(context).harvest(prober);
             is_free(last)
         }
     });

@@ -1,4 +1,4 @@
-//! Runs a probed build of a kernel, its twin, in the original's place.
+//! The source of kernel metrics. It runs a probed build of a kernel, its twin, in the original's place.
 //!
 //! Whatever goes wrong here, the answer is a reason, and the original runs instead.
 
@@ -6,8 +6,8 @@ mod blueprint;
 mod build;
 mod cache;
 mod counters;
+mod idle;
 mod launch;
-mod lull;
 mod pool;
 mod registers;
 mod replay;
@@ -15,35 +15,47 @@ mod report;
 mod sampler;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
-pub use counters::Counters;
-pub use lull::Lull;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-pub use sampler::Schedule;
 use warplens_probe::Probe;
 use warplens_record::{CallId, ProbeSource, Shape};
 
-use crate::cuda::context::Context;
-use crate::cuda::driver::Stream;
-use crate::cuda::kernel::Kernel;
-use crate::cuda::launch::{Grid, Launch};
-use crate::session::Session;
-use blueprint::Blueprint;
-use build::{Stage, Variant};
-use launch::Part;
+use self::blueprint::Blueprint;
+use self::build::{Stage, Variant};
+use self::counters::Counters;
+use self::launch::Part;
+use crate::cuda::{
+    Call, Context, Cuda, Grid, Hazard, Instrumenter, Kernel, Launch, Observer, Reason, Replay,
+    Request,
+};
+use crate::driver::{Marker, Stream};
+use crate::guest;
+use crate::session::{Sink, Source, Sources};
 
-/// Why a launch runs unprobed: a phrase that ends with the fix, if there is one.
-pub type Reason = String;
+/// How long a context's end waits for counters that are still on their way.
+const COUNTER_TIMEOUT: Duration = Duration::from_secs(2);
+/// After a fault, only the counters of another device can still come.
+const TIMEOUT_AFTER_FAULT: Duration = Duration::from_millis(20);
 
 pub struct Prober {
-    probes: Vec<Probe>,
+    sink: &'static Sink,
+    cuda: &'static Cuda,
+    /// Compiled at the first launch. Empty for a timeline alone.
+    probes: OnceLock<Vec<Probe>>,
+    is_stopped: AtomicBool,
+    probed_launches: AtomicU64,
+    /// The id for the counts of the next probed node of a graph, far above the id of any call.
+    next_node_id: AtomicU64,
+    /// How many values and records of probes have been recorded.
+    rows: AtomicU64,
 }
 
 /// One kernel's twins, and what decides when they run.
 #[derive(Default)]
-pub struct Twins {
+struct Twins {
     is_selected: OnceLock<bool>,
     /// Set once no launch can be probed, which keeps later ones cheap.
     is_hopeless: AtomicBool,
@@ -52,23 +64,19 @@ pub struct Twins {
     variants: Mutex<FxHashMap<Variant, Stage>>,
 }
 
+/// What the prober keeps for one context.
+#[derive(Default)]
+struct ContextState {
+    counters: Counters,
+    idle_wait: idle::IdleWait,
+}
+
 impl Twins {
-    /// Whether the kernel is known to finish without help from another, or from the host.
-    pub fn is_self_contained(&self) -> bool {
-        matches!(self.blueprint.get(), Some(Ok(blueprint)) if !blueprint.may_poll)
+    fn of(kernel: &Kernel) -> &Self {
+        kernel.attachment.get()
     }
 
-    /// The blocks and threads that a launch starts. Until the kernel's PTX has been read, that is
-    /// taken to be what the launch says.
-    pub fn true_shape(&self, given: Shape) -> Shape {
-        let Some(Ok(Blueprint { fixed_shape: Some(fixed), .. })) = self.blueprint.get() else {
-            return given;
-        };
-        let side = |axis: usize| given.grid[axis].saturating_mul(fixed.blocks_per_cluster[axis]);
-        Shape { grid: [0, 1, 2].map(side), block: fixed.block, ..given }
-    }
-
-    pub fn unload(&self) {
+    fn unload(&self) {
         for (_, stage) in self.variants.lock().drain() {
             if let Stage::Loaded(twin) = stage {
                 twin.module.unload();
@@ -77,53 +85,126 @@ impl Twins {
     }
 }
 
+impl ContextState {
+    fn of(context: &Context) -> &Self {
+        context.attachment.get()
+    }
+}
+
+impl Source for Prober {
+    fn start(earlier: &Sources) -> Self {
+        Self {
+            sink: earlier.sink,
+            cuda: earlier.layer(),
+            probes: OnceLock::new(),
+            is_stopped: false.into(),
+            probed_launches: 0.into(),
+            next_node_id: (1 << 62).into(),
+            rows: 0.into(),
+        }
+    }
+
+    fn poll(&self) {
+        for context in self.cuda.contexts.all() {
+            Counters::of(&context).harvest(self);
+        }
+    }
+
+    fn flush(&self) {
+        for context in self.cuda.contexts.all() {
+            self.wait_for_counters(&context);
+            Counters::of(&context).abandon(self.sink);
+        }
+    }
+}
+
+impl Observer for Prober {
+    fn around(&self, call: &Call, request: Request, proceed: &dyn Fn()) {
+        match request {
+            Request::EndContext { context: Some(context), is_certain } => {
+                if is_certain {
+                    self.wait_for_counters(context);
+                }
+                proceed();
+                let live = self.cuda.contexts.get(context.handle);
+                if live.is_none_or(|live| !std::ptr::eq(&*live, context)) {
+                    Counters::of(context).harvest(self);
+                    Counters::of(context).abandon(self.sink);
+                }
+            }
+            Request::Unload(kernels) => {
+                proceed();
+                if call.succeeded() {
+                    kernels.iter().for_each(|kernel| Twins::of(kernel).unload());
+                }
+            }
+            _ => proceed(),
+        }
+    }
+
+    fn unknown_function(&self, hazard: Hazard) {
+        if matches!(hazard, Hazard::Captures | Hazard::Launches | Hazard::Waits) {
+            self.is_stopped.store(true, Ordering::Release);
+        }
+    }
+}
+
+impl Instrumenter for Prober {
+    fn is_probing(&self) -> bool {
+        !self.probes().is_empty() && !self.is_stopped.load(Ordering::Acquire)
+    }
+
+    fn launch(&self, context: &Context, kernel: &Kernel, launch: &Launch) -> Result<bool, Reason> {
+        let is_due =
+            || Twins::of(kernel).sampler.lock().is_due(&launch.grid.shape, launch.is_timed);
+        if !self.is_wanted(kernel) || !self.sink.settings.exact && !is_due() {
+            return Ok(false);
+        }
+        self.cuda.tagged(CallId::AGENT, || {
+            match self.part(context, kernel, launch.grid, launch.stream, launch.call.id)? {
+                Some(part) => launch::start(self, context, part, launch).map(|()| true),
+                None => Ok(false),
+            }
+        })
+    }
+
+    fn replay(&self, context: &Context, replay: &mut Replay) -> Option<Marker> {
+        self.cuda.tagged(CallId::AGENT, || self.launch_graph(context, replay))
+    }
+
+    fn pass_over(&self, kernel: &Kernel, shape: &Shape) -> u64 {
+        match () {
+            _ if !self.is_wanted(kernel) => u64::MAX,
+            _ if self.sink.settings.exact => 0,
+            _ => Twins::of(kernel).sampler.lock().pass_over(shape),
+        }
+    }
+}
+
 impl Prober {
-    pub fn new(session: &Session) -> Option<Self> {
+    fn probes(&self) -> &[Probe] {
         let compile = |source: &ProbeSource| match source {
             ProbeSource::Stock(name) => Probe::stock(name),
             ProbeSource::File(path) => Probe::from_file(path),
         };
-        let probes: Result<Vec<_>, _> = session.settings.probes.iter().map(compile).collect();
-        let probes = probes.inspect_err(|error| {
-            session.notice(format!("No kernel metrics, as a probe cannot be read: {error}"))
-        });
-        probes.ok().filter(|probes| !probes.is_empty()).map(|probes| Self { probes })
+        let compile_all = || {
+            let probes: Result<_, _> = self.sink.settings.probes.iter().map(compile).collect();
+            probes.unwrap_or_else(|error| {
+                self.sink.notice(format!("No kernel metrics, as a probe cannot be read: {error}"));
+                Vec::new()
+            })
+        };
+        self.probes.get_or_init(|| guest::with_room(compile_all))
     }
 
-    /// True if a twin was launched, and false if none was due.
-    pub fn launch(
-        &self,
-        context: &Context,
-        kernel: &Kernel,
-        launch: &Launch,
-    ) -> Result<bool, Reason> {
-        let (session, grid) = (launch.call.session, launch.grid);
-        if !is_wanted(session, kernel)
-            || !session.settings.exact
-                && !kernel.twins.sampler.lock().is_due(&grid.shape, launch.is_timed)
-        {
-            return Ok(false);
-        }
-        let _tag = session.cuda.tag_work(CallId::AGENT);
-        match self.part(session, context, kernel, grid, launch.stream, launch.call.id)? {
-            Some(part) => launch::start(context, part, launch).map(|()| true),
-            None => Ok(false),
-        }
+    fn wait_for_counters(&self, context: &Context) {
+        let timeout = if self.cuda.has_faulted() { TIMEOUT_AFTER_FAULT } else { COUNTER_TIMEOUT };
+        Counters::of(context).wait(self, timeout);
     }
 
-    /// How many of the next such launches are to run unprobed, without being shown to the prober.
-    pub fn pass_over(&self, session: &Session, kernel: &Kernel, shape: &Shape) -> u64 {
-        match () {
-            _ if !is_wanted(session, kernel) => u64::MAX,
-            _ if session.settings.exact => 0,
-            _ => kernel.twins.sampler.lock().pass_over(shape),
-        }
-    }
-
-    /// A twin that is ready for this launch. Absent once Lynx's `iterations` are used up.
+    /// A twin that is ready for this launch. Absent once the limit on probed launches is reached.
     fn part(
         &self,
-        session: &Session,
         context: &Context,
         kernel: &Kernel,
         grid: Grid,
@@ -131,42 +212,55 @@ impl Prober {
         id: CallId,
     ) -> Result<Option<Part>, Reason> {
         launch::check(kernel, grid)?;
-        if !crate::lynx::admits_launch() {
+        let is_reached = |limit| self.probed_launches.fetch_add(1, Ordering::Relaxed) >= limit;
+        if self.sink.options.max_probed_launches.is_some_and(is_reached) {
             return Ok(None);
         }
         if stream.context().is_ok_and(|owner| owner != context.handle) {
             return Err("its stream belongs to another context than the current one".into());
         }
-        let twins = &kernel.twins;
+        let twins = Twins::of(kernel);
         let blueprint = twins
             .blueprint
-            .get_or_init(|| session.record_overhead(|| Blueprint::new(session, context, kernel)));
+            .get_or_init(|| self.sink.record_overhead(|| Blueprint::new(self, context, kernel)));
         let blueprint =
             blueprint.as_ref().inspect_err(|_| twins.is_hopeless.store(true, Ordering::Relaxed))?;
 
-        let grid = Grid { shape: twins.true_shape(grid.shape), ..grid };
+        let grid = Grid { shape: kernel.true_shape(grid.shape), ..grid };
         let blocks = grid.shape.blocks();
-        let is_whole = session.settings.exact || blueprint.steals_work;
+        let is_whole = self.sink.settings.exact || blueprint.steals_work;
         let sample = if is_whole { None } else { sampler::block_share(blocks) };
         let variant = registers::variant(kernel, blueprint, grid, sample.is_some());
-        let compile = || Stage::compile(session, context, blueprint, &self.probes, variant);
+        let compile = || Stage::compile(self, context, blueprint, variant);
         let twin = (twins.variants.lock().entry(variant))
-            .or_insert_with(|| session.record_overhead(compile))
-            .loaded(session, context, kernel, blueprint)?;
+            .or_insert_with(|| self.sink.record_overhead(compile))
+            .loaded(self, context, kernel, blueprint)?;
         launch::fit(context, kernel, &twin, grid, stream)?;
         Ok(Some(Part { id, twin, blocks, sample }))
     }
+
+    fn is_wanted(&self, kernel: &Kernel) -> bool {
+        let twins = Twins::of(kernel);
+        let is_selected =
+            || is_selected(&kernel.name.to_string_lossy(), &self.sink.settings.kernels);
+        !twins.is_hopeless.load(Ordering::Relaxed) && *twins.is_selected.get_or_init(is_selected)
+    }
 }
 
-fn is_wanted(session: &Session, kernel: &Kernel) -> bool {
-    let twins = &kernel.twins;
-    !twins.is_hopeless.load(Ordering::Relaxed)
-        && *twins.is_selected.get_or_init(|| is_selected(kernel, &session.settings.kernels))
-}
-
-fn is_selected(kernel: &Kernel, filters: &[String]) -> bool {
-    let mangled = kernel.name.to_string_lossy();
+fn is_selected(mangled: &str, filters: &[String]) -> bool {
     let demangled = || cpp_demangle::Symbol::new(mangled.as_bytes()).ok()?.demangle().ok();
     let matches = |name: &str| filters.iter().any(|filter| name.contains(filter));
-    filters.is_empty() || matches(&mangled) || demangled().is_some_and(|name| matches(&name))
+    filters.is_empty() || matches(mangled) || demangled().is_some_and(|name| matches(&name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_matches_the_mangled_or_the_demangled_name() {
+        let selects = |filter: &str| is_selected("_ZN2ns4axpyEPf", &[filter.into()]);
+        assert_eq!(["4axpy", "ns::axpy(float*)", "gemm"].map(selects), [true, true, false]);
+        assert!(is_selected("anything", &[]));
+    }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use rustc_hash::FxHashMap;
 
 use super::Reason;
-use crate::cuda::driver::{self, SharedWords, Stream, StreamId};
+use crate::driver::{self, SharedWords, Stream, StreamId};
 
 /// Device memory comes in multiples of this, one buffer for each stream with probed work under way.
 pub const BUFFER_BYTES: usize = 2 << 20;
@@ -19,42 +19,42 @@ const MAX_HOST_WORDS: usize = 8 << 20;
 
 #[derive(Default)]
 pub struct Pool {
-    buffers: Vec<Buffer>,
+    buffers: Vec<DeviceBuffer>,
     buffer_count: usize,
-    /// By length.
-    pieces: FxHashMap<usize, Vec<Piece>>,
+    /// The free slices, by their length.
+    pieces: FxHashMap<usize, Vec<HostSlice>>,
     host_words: usize,
 }
 
 /// Device memory that is zero once its last use is over.
-pub struct Buffer {
+pub struct DeviceBuffer {
     pub address: u64,
     bytes: usize,
-    pub last: Use,
+    pub last: LastUse,
 }
 
 /// A part of a slab of host memory.
-pub struct Piece {
+pub struct HostSlice {
     slab: Arc<SharedWords>,
     words: Range<usize>,
 }
 
-/// A launch's hold on some memory.
+/// The launch that last used some memory.
 #[derive(Clone)]
-pub struct Use {
+pub struct LastUse {
     stream: StreamId,
     is_done: Arc<AtomicBool>,
 }
 
-/// What one launch needs.
+/// The memory that one launch needs.
 #[derive(Clone, Copy)]
-pub struct Need {
+pub struct Demand {
     pub device_bytes: usize,
     pub host_words: usize,
     pub stream: StreamId,
 }
 
-impl Use {
+impl LastUse {
     pub fn new(stream: StreamId) -> Self {
         Self { stream, is_done: Arc::default() }
     }
@@ -63,25 +63,25 @@ impl Use {
         self.is_done.store(true, Ordering::Relaxed);
     }
 
-    /// Work in the same stream comes after it anyway.
+    /// Whether work in this stream may reuse the memory. In the same stream it comes later anyway.
     pub fn is_over_for(&self, stream: StreamId) -> bool {
         self.stream == stream || self.is_done.load(Ordering::Relaxed)
     }
 }
 
-impl Piece {
+impl HostSlice {
     pub fn words(&self) -> &[AtomicU64] {
         &self.slab.words()[self.words.clone()]
     }
 
-    /// Of some of its words.
+    /// The address by which the device reaches some of its words.
     pub fn device_address(&self, words: &[AtomicU64]) -> u64 {
         self.slab.device_address
             + (words.as_ptr().addr() - self.slab.words().as_ptr().addr()) as u64
     }
 }
 
-impl Need {
+impl Demand {
     /// Few lengths, so that pieces are reused, yet large ones waste little.
     fn length(&self) -> usize {
         if self.host_words > SLAB_WORDS {
@@ -97,28 +97,28 @@ fn no_memory(cause: impl std::fmt::Display) -> Reason {
 }
 
 impl Pool {
-    fn free_buffer(&self, need: Need) -> Option<usize> {
+    fn free_buffer(&self, need: Demand) -> Option<usize> {
         self.buffers.iter().position(|buffer| {
             buffer.bytes >= need.device_bytes && buffer.last.is_over_for(need.stream)
         })
     }
 
-    pub fn take(&mut self, need: Need) -> Option<(Buffer, Piece)> {
+    pub fn take(&mut self, need: Demand) -> Option<(DeviceBuffer, HostSlice)> {
         let index = self.free_buffer(need)?;
         let piece = self.pieces.get_mut(&need.length())?.pop()?;
         Some((self.buffers.swap_remove(index), piece))
     }
 
-    pub fn return_buffer(&mut self, buffer: Buffer) {
+    pub fn return_buffer(&mut self, buffer: DeviceBuffer) {
         self.buffers.push(buffer);
     }
 
-    pub fn return_piece(&mut self, piece: Piece) {
+    pub fn return_piece(&mut self, piece: HostSlice) {
         self.pieces.entry(piece.words.len()).or_default().push(piece);
     }
 
     /// Allocates what is lacking. Not for the time of a stream capture.
-    pub fn grow(&mut self, need: Need, stream: Stream) -> Result<(), Reason> {
+    pub fn grow(&mut self, need: Demand, stream: Stream) -> Result<(), Reason> {
         if self.free_buffer(need).is_none() {
             if self.buffer_count == MAX_BUFFERS {
                 return Err(no_memory("too many streams were busy"));
@@ -126,7 +126,7 @@ impl Pool {
             let bytes = need.device_bytes.next_multiple_of(BUFFER_BYTES);
             let address = driver::allocate_zeroed(bytes, stream).map_err(no_memory)?;
             self.buffer_count += 1;
-            self.buffers.push(Buffer { address, bytes, last: Use::new(need.stream) });
+            self.buffers.push(DeviceBuffer { address, bytes, last: LastUse::new(need.stream) });
         }
         let length = need.length();
         if self.pieces.get(&length).is_none_or(Vec::is_empty) {
@@ -138,7 +138,7 @@ impl Pool {
             let slab = Arc::new(SharedWords::new(words).map_err(no_memory)?);
             self.host_words += words;
             (0..words).step_by(length).for_each(|start| {
-                self.return_piece(Piece { slab: slab.clone(), words: start..start + length })
+                self.return_piece(HostSlice { slab: slab.clone(), words: start..start + length })
             });
         }
         Ok(())

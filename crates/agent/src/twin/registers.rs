@@ -4,8 +4,8 @@ use warplens_probe::Options;
 
 use super::blueprint::Blueprint;
 use super::build::Variant;
-use crate::cuda::kernel::Kernel;
-use crate::cuda::launch::Grid;
+use crate::cuda::Grid;
+use crate::cuda::Kernel;
 
 /// A multiprocessor has four parts with this many registers each, and warps are dealt among them.
 const REGISTERS_PER_PART: u64 = 16384;
@@ -46,5 +46,15 @@ pub fn variant(kernel: &Kernel, blueprint: &Blueprint, grid: Grid, sampled: bool
             register_counters,
             unoptimised: blueprint.optimisation_level == Some(0),
         },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn more_resident_warps_leave_each_thread_fewer_registers() {
+        assert_eq!([1, 8, 9, 32, 64].map(affordable), [255, 255, 168, 64, 32]);
     }
 }

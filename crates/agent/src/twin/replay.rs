@@ -1,47 +1,46 @@
 //! A probed launch of a graph: a copy with twins in its kernel nodes runs in its place, once.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use warplens_probe::LaunchParameter;
 use warplens_record::CallId;
 
 use super::build::DURING_CAPTURE;
 use super::launch::{self, Part, failed};
-use super::{Prober, Reason, is_wanted};
-use crate::cuda::context::Context;
-use crate::cuda::driver::{Executable, Failure, Marker};
-use crate::cuda::graph::{Member, Replay};
-use crate::cuda::launch::parameters;
+use super::{Prober, Reason};
+use crate::cuda::Context;
+use crate::cuda::parameters;
+use crate::cuda::{Member, Replay};
+use crate::driver::{Executable, Failure, Marker};
+use crate::guest::OrLog;
 
 /// By default, a larger graph has only this many of its kernels probed, spread evenly.
 const MAX_SAMPLED_NODES: usize = 1024;
 
-/// Far above the id of any call.
-static NEXT_ID: AtomicU64 = AtomicU64::new(1 << 62);
-
 impl Prober {
     /// The end of the probed graph in its stream, if one was launched.
-    pub fn replay(&self, context: &Context, replay: &mut Replay) -> Option<Marker> {
-        let session = replay.call.session;
-        let _tag = session.cuda.tag_work(CallId::AGENT);
-        let most = if session.settings.exact { usize::MAX } else { MAX_SAMPLED_NODES };
+    pub(super) fn launch_graph(&self, context: &Context, replay: &mut Replay) -> Option<Marker> {
+        let most = if self.sink.settings.exact { usize::MAX } else { MAX_SAMPLED_NODES };
         let wanted = (0..replay.kernels.len())
-            .filter(|&index| is_wanted(session, &replay.kernels[index].kernel));
+            .filter(|&index| self.is_wanted(&replay.kernels[index].kernel));
         let step = wanted.clone().count().div_ceil(most).max(1);
         let (chosen, parts): (Vec<_>, Vec<_>) = wanted
             .step_by(step)
             .filter_map(|index| {
                 let member = &replay.kernels[index];
                 let part = self.part_for(context, replay, member);
-                Some((index, part.inspect_err(|reason| member.kernel.skip(session, reason)).ok()??))
+                Some((
+                    index,
+                    part.inspect_err(|reason| member.kernel.skip(self.sink, reason)).ok()??,
+                ))
             })
             .unzip();
         if parts.is_empty() {
             return None;
         }
         let members: Vec<_> = chosen.iter().map(|&index| &replay.kernels[index]).collect();
-        let end = start(context, replay, &members, &parts).inspect_err(|reason| {
-            members.iter().for_each(|member| member.kernel.skip(session, reason));
+        let end = start(self, context, replay, &members, &parts).inspect_err(|reason| {
+            members.iter().for_each(|member| member.kernel.skip(self.sink, reason));
         });
         for (index, part) in chosen.into_iter().zip(parts).filter(|_| end.is_ok()) {
             replay.kernels[index].probed = Some(part.id);
@@ -55,15 +54,8 @@ impl Prober {
         replay: &Replay,
         member: &Member,
     ) -> Result<Option<Part>, Reason> {
-        let id = CallId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        match self.part(
-            replay.call.session,
-            context,
-            &member.kernel,
-            member.grid,
-            replay.stream,
-            id,
-        )? {
+        let id = CallId(self.next_node_id.fetch_add(1, Ordering::Relaxed));
+        match self.part(context, &member.kernel, member.grid, replay.stream, id)? {
             Some(part) if replay.may_write_constants && !part.twin.constants.is_empty() => {
                 Err("it has `__constant__` variables, which its graph may be writing".into())
             }
@@ -73,23 +65,23 @@ impl Prober {
 }
 
 fn start(
+    prober: &Prober,
     context: &Context,
     replay: &Replay,
     members: &[&Member],
     parts: &[Part],
 ) -> Result<Marker, Reason> {
-    let (call, session) = (replay.call, replay.call.session);
+    let call = replay.call;
     let end = Marker::new().map_err(failed)?;
-    launch::run(session, context, replay.stream, parts, |added| {
-        let build = || session.record_overhead(|| build(replay, members, parts, added));
-        let executable = session.cuda.captures.outside(build).ok_or(DURING_CAPTURE)??;
-        let mut arguments = call.arguments;
-        arguments.0[0] = executable.0;
+    launch::run(prober, context, replay.stream, parts, |added| {
+        let build = || prober.sink.record_overhead(|| build(replay, members, parts, added));
+        let executable = prober.cuda.captures.outside(build).ok_or(DURING_CAPTURE)??;
         // SAFETY: the first argument is an executable graph, and the other is the program's own.
-        Failure::check(call.hook.name(), unsafe { call.substitute(arguments) }).map_err(failed)
+        Failure::check(call.name(), unsafe { call.substitute(&[(0, executable.0)]) })
+            .map_err(failed)
     })?;
     // The graph has been launched, whatever becomes of this.
-    let _ = end.place(replay.stream);
+    end.place(replay.stream).or_log("mark the end of a probed graph");
     Ok(end)
 }
 

@@ -1,6 +1,6 @@
 //! What probes measure, as events.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use warplens_probe::{Layout, Reading};
 use warplens_record::{
@@ -8,27 +8,27 @@ use warplens_record::{
     SitesId,
 };
 
+use super::Prober;
 use super::launch::Part;
-use crate::session::Session;
 
 /// The most values and records that a process keeps, so that a report fits in memory.
 const MAX_ROWS: u64 = 4 << 20;
 
-pub fn layout(session: &Session, kernel: KernelId, layout: &Layout) -> SitesId {
+pub fn layout(prober: &Prober, kernel: KernelId, layout: &Layout) -> SitesId {
     let frame = |frame: &warplens_probe::Frame| Frame {
-        file: session.writer.intern(&frame.file),
+        file: prober.sink.writer.intern(&frame.file),
         line: frame.line,
     };
     let frames = |frames: &Vec<_>| frames.iter().map(frame).collect();
     let metrics: Vec<_> =
-        layout.metrics.iter().map(|metric| session.writer.intern(metric)).collect();
+        layout.metrics.iter().map(|metric| prober.sink.writer.intern(metric)).collect();
     let sites = layout
         .sites
         .iter()
         .map(|site| Site { metric: metrics[site.metric], frames: frames(&site.frames) })
         .collect();
-    let id = SitesId(session.next_number());
-    session.record(Event::Sites(Sites {
+    let id = SitesId(prober.sink.next_id());
+    prober.sink.record(Event::Sites(Sites {
         id,
         kernel,
         metrics,
@@ -43,7 +43,7 @@ pub fn layout(session: &Session, kernel: KernelId, layout: &Layout) -> SitesId {
     };
     let ratio =
         |warplens_probe::Ratio { name, scale, above, below }| Ratio { name, scale, above, below };
-    session.record(Event::Outputs(Outputs {
+    prober.sink.record(Event::Outputs(Outputs {
         sites: id,
         outputs: layout.outputs.iter().map(output).collect(),
         places: layout.places.iter().map(frames).collect(),
@@ -52,11 +52,10 @@ pub fn layout(session: &Session, kernel: KernelId, layout: &Layout) -> SitesId {
     id
 }
 
-pub fn launch(session: &Session, part: &Part, totals: &[u64], memory: &[u64]) {
-    static ROWS: AtomicU64 = AtomicU64::new(0);
+pub fn launch(prober: &Prober, part: &Part, totals: &[u64], memory: &[u64]) {
     let (call, layout, sites) = (part.id, &part.twin.layout, part.twin.sites);
     let probed_blocks = part.sample.map_or(part.blocks, |_| layout.sampled_blocks(totals));
-    session.record(Event::Counts(Counts {
+    prober.sink.record(Event::Counts(Counts {
         call,
         sites,
         probed_blocks,
@@ -65,17 +64,14 @@ pub fn launch(session: &Session, part: &Part, totals: &[u64], memory: &[u64]) {
 
     let warplens_probe::Readings { values, records, dropped } = layout.read(totals, memory);
     for (what, count) in dropped {
-        session.record(Event::Lost { what: what.into(), count });
+        prober.sink.lose(what, count);
     }
     let count = (values.len() + records.len()) as u64;
     if count == 0 {
         return;
     }
-    if ROWS.fetch_add(count, Ordering::Relaxed) >= MAX_ROWS {
-        return session.record(Event::Lost {
-            what: "probe values and records past the limit for a process".into(),
-            count,
-        });
+    if prober.rows.fetch_add(count, Ordering::Relaxed) >= MAX_ROWS {
+        return prober.sink.lose("probe values and records past the limit for a process", count);
     }
     let value = |Reading { output, place, key, bucket, value }| warplens_record::Reading {
         output: output as u32,
@@ -93,5 +89,5 @@ pub fn launch(session: &Session, part: &Part, totals: &[u64], memory: &[u64]) {
     };
     let (values, records) =
         (values.into_iter().map(value).collect(), records.into_iter().map(record).collect());
-    session.record(Event::Readings(Readings { call, sites, values, records }));
+    prober.sink.record(Event::Readings(Readings { call, sites, values, records }));
 }

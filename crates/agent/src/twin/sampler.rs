@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use warplens_record::{Shape, ShapeClass};
 
+use crate::cuda::Schedule;
+
 /// Grids up to twice this size are probed whole.
 const MIN_BLOCKS: u64 = 256;
 /// Rare events, such as the branches along an edge, take about this many to estimate within 5%.
@@ -18,47 +20,18 @@ const TIMED_INTERVAL: Duration = Duration::from_secs(2);
 #[derive(Default)]
 pub struct Sampler(FxHashMap<ShapeClass, Schedule>);
 
-/// The first launch is probed, as it may be the only one and is otherwise warm-up. Then the gaps
-/// grow fourfold.
-#[derive(Default)]
-pub struct Schedule {
-    launches: u64,
-    next: u64,
-    last: Option<Instant>,
-}
-
-impl Schedule {
-    pub fn is_next(&self) -> bool {
-        self.launches >= self.next
-    }
-
-    /// Counts a launch. One that is not `suitable` leaves its turn to the next.
-    pub fn is_due(&mut self, suitable: bool) -> bool {
-        let is_due = suitable && self.is_next();
-        if is_due {
-            // The odd step keeps the samples out of step with a program's own periods.
-            (self.next, self.last) = (4 * self.launches + 7, Some(Instant::now()));
-        }
-        self.launches += 1;
-        is_due
-    }
-}
-
 impl Sampler {
-    /// Counts launches that are still to come, short of the next that is due. It is few enough not
-    /// to matter if they never do.
+    /// How many launches of this shape may go unprobed without being counted again.
     pub fn pass_over(&mut self, shape: &Shape) -> u64 {
-        let schedule = self.0.entry(shape.class()).or_default();
-        let count = schedule.next.saturating_sub(schedule.launches).min(schedule.launches / 8);
-        schedule.launches += count;
-        count
+        self.0.entry(shape.class()).or_default().pass_over()
     }
 
-    /// Launches that the program times itself are mostly left alone.
+    /// Counts a launch. Those that the program times itself are mostly left alone.
     pub fn is_due(&mut self, shape: &Shape, is_timed: bool) -> bool {
         let schedule = self.0.entry(shape.class()).or_default();
         let is_recent = |last: Instant| last.elapsed() < TIMED_INTERVAL;
-        schedule.is_due(!(is_timed && schedule.is_next() && schedule.last.is_some_and(is_recent)))
+        schedule
+            .is_due(!(is_timed && schedule.is_next() && schedule.last_due.is_some_and(is_recent)))
     }
 }
 
@@ -66,4 +39,28 @@ impl Sampler {
 pub fn block_share(blocks: u64) -> Option<u32> {
     let wanted = AMPLE_BLOCKS.clamp(blocks / SPARSEST, blocks / DENSEST).max(MIN_BLOCKS);
     (blocks > 2 * MIN_BLOCKS).then(|| ((u128::from(wanted) << 32) / u128::from(blocks)) as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_grids_are_probed_whole_and_large_ones_ever_more_sparsely() {
+        let one_in = |blocks| block_share(blocks).map(|share| (1 << 32) / u64::from(share));
+        assert_eq!(
+            [512, 1024, 1 << 14, 1 << 17, 1 << 24].map(one_in),
+            [None, Some(4), Some(16), Some(32), Some(64)]
+        );
+    }
+
+    #[test]
+    fn a_launch_that_the_program_times_is_left_alone_after_the_first() {
+        let shape = Shape { grid: [1; 3], block: [1; 3], dynamic_shared_bytes: 0 };
+        let probed = |is_timed| {
+            let mut sampler = Sampler::default();
+            (0..100).filter(|_| sampler.is_due(&shape, is_timed)).count()
+        };
+        assert_eq!([probed(false), probed(true)], [3, 1]);
+    }
 }

@@ -1,6 +1,8 @@
 //! Jobs of many processes, and runs that end badly: under real `mpirun`, with real signals.
 
+mod binding;
 mod children;
+mod debug_log;
 mod gate;
 mod harmless;
 mod launchers;

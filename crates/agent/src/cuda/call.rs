@@ -1,0 +1,280 @@
+//! One call on its way to the driver. It is made whatever becomes of the agent's own work.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
+use std::sync::atomic::Ordering;
+
+use warplens_arch::Outcome;
+use warplens_record::{CallId, Event, KernelId, NameId, OpenCall};
+
+use super::class::{Class, StreamArgument, Tracing};
+use super::{Arrival, Cuda, HostRange, Observer, Origin, Request, launch};
+use crate::clock::Clock;
+use crate::driver::Stream;
+use crate::guest::{self, as_agent};
+use crate::interpose::Intercepted;
+use crate::session::{OUTSIDE, Session, Sink};
+
+thread_local! {
+    /// Used only while `as_agent` keeps other calls out.
+    static CLOCK: RefCell<Clock> = const { RefCell::new(Clock::new()) };
+}
+
+pub struct Call {
+    pub cuda: &'static Cuda,
+    pub sink: &'static Sink,
+    pub id: CallId,
+    /// The stream that it puts something into.
+    pub stream: Option<Stream>,
+    /// Whether that stream is being captured, so that the work goes into a graph instead of running.
+    pub is_captured: bool,
+    /// The kernel that it launches, once that is known.
+    pub(super) kernel: Cell<Option<KernelId>>,
+    class: &'static Class,
+    raw: Intercepted,
+    /// Absent until the driver has been called.
+    result: Cell<Option<Completed>>,
+    is_recorded: Cell<bool>,
+    /// Absent for a call that is not recorded.
+    open: Option<&'static OpenCall>,
+}
+
+#[derive(Clone, Copy)]
+struct Completed {
+    status: u32,
+    start_ns: u64,
+    end_ns: u64,
+}
+
+/// The way into the agent for every function in the driver's table of hooks.
+pub fn enter(raw: Intercepted, class: &'static Class) -> Outcome {
+    if guest::is_agents_call() {
+        return raw.pass_through();
+    }
+    let run = |cuda| as_agent(|| Call::new(cuda, raw, class).run());
+    let status = guest::uncancellable(|| Session::enter(run));
+    status.map_or(raw.pass_through(), |status| Outcome::result(status as usize))
+}
+
+impl Call {
+    #[inline(always)]
+    fn new(cuda: &'static Cuda, raw: Intercepted, class: &'static Class) -> Self {
+        let (sink, is_wanted) = (cuda.sink, class.is_recorded());
+        let id = if is_wanted { cuda.last_call.fetch_add(1, Ordering::Relaxed) + 1 } else { 0 };
+        let id = if sink.window.is_open() { CallId(id) } else { OUTSIDE };
+        let is_wanted = is_wanted && id != OUTSIDE;
+        let mut call = Self {
+            cuda,
+            sink,
+            id,
+            stream: None,
+            is_captured: false,
+            kernel: None.into(),
+            class,
+            raw,
+            result: None.into(),
+            is_recorded: Cell::new(!is_wanted),
+            open: if is_wanted { sink.writer.open_call() } else { None },
+        };
+        call.stream = call.stream_handle().map(|handle| call.stream_named(handle));
+        call.is_captured = call.stream.is_some_and(|stream| cuda.captures.include(stream));
+        call
+    }
+
+    #[inline(always)]
+    fn stream_handle(&self) -> Option<usize> {
+        match self.class.stream_argument() {
+            StreamArgument::NoStream => None,
+            StreamArgument::Implied => Some(0),
+            StreamArgument::At(position) => Some(self.word(position)),
+            StreamArgument::Configured => launch::configured_stream(self),
+        }
+    }
+
+    /// Lets the function's class handle the call, and then makes and records it if that has not.
+    #[inline(always)]
+    fn run(&self) -> u32 {
+        self.sink.contain(|| self.class.handle(self));
+        let status = self.status().unwrap_or_else(|| self.attempt(0, &|| self.raw.forward()));
+        self.sink.contain(|| {
+            self.record_by(|own| {
+                self.sink.writer.record(&Event::Call(*own));
+                true
+            });
+        });
+        self.open.inspect(|open| open.end());
+        status
+    }
+
+    /// Shows the call to every observer, and makes it in their midst.
+    pub(super) fn announce(&self, request: Request) {
+        self.announce_with(request, &|| {});
+    }
+
+    /// Shows the call to every observer. In their midst `work` runs, which may make the call itself.
+    #[inline]
+    pub(super) fn announce_with(&self, request: Request, work: &dyn Fn()) {
+        self.pass_to(self.cuda.observers(), request, work);
+    }
+
+    fn pass_to(&self, observers: &[&dyn Observer], request: Request, work: &dyn Fn()) {
+        match observers.split_first() {
+            Some((first, others)) => {
+                first.around(self, request, &|| self.pass_to(others, request, work));
+            }
+            None => {
+                work();
+                self.forward();
+            }
+        }
+    }
+
+    /// The construct that the call is made for, and why that copies `range`.
+    pub fn origin(&self, range: Option<&HostRange>) -> Option<Origin> {
+        self.cuda.observers().iter().find_map(|observer| observer.origin(range))
+    }
+
+    /// The function's name, without version and stream suffixes.
+    pub fn name(&self) -> &'static str {
+        self.raw.symbol.to_str().ok().and_then(|it| it.split('_').next()).unwrap_or_default()
+    }
+
+    /// Whether the program names the stream, so that the call may return before its work is done.
+    pub fn is_async(&self) -> bool {
+        matches!(self.class.stream_argument(), StreamArgument::At(_))
+    }
+
+    /// The stream that a handle stands for in this function, where null may be the thread's own.
+    #[inline(always)]
+    pub(super) fn stream_named(&self, handle: usize) -> Stream {
+        let symbol = self.raw.symbol.to_bytes();
+        Stream::new(handle, symbol.ends_with(b"_ptsz") || symbol.ends_with(b"_ptds"))
+    }
+
+    #[inline(always)]
+    fn name_id(&self) -> NameId {
+        *self.cuda.call_names[self.raw.stub].get_or_init(|| self.sink.writer.intern(self.name()))
+    }
+
+    /// Offers the record of a completed call to `write`, if one is still wanted. Returns whether
+    /// `write` took it.
+    #[inline(always)]
+    pub(super) fn record_by(&self, write: impl FnOnce(&warplens_record::Call) -> bool) -> bool {
+        let Some(Completed { status, start_ns, end_ns }) =
+            self.result.get().filter(|_| !self.is_recorded.get())
+        else {
+            return false;
+        };
+        let (id, name, duration_ns) = (self.id, self.name_id(), end_ns - start_ns);
+        let call = warplens_record::Call { id, name, start_ns, duration_ns, status };
+        self.is_recorded.set(write(&call));
+        self.is_recorded.get()
+    }
+
+    /// Makes the call as the program asked, unless it has been made. Returns whether it succeeded.
+    #[inline]
+    pub(super) fn forward(&self) -> bool {
+        self.forward_repeat(0)
+    }
+
+    /// Does what [`Self::forward`] does, for a launch that the thread has made this often before.
+    #[inline]
+    pub(super) fn forward_repeat(&self, repeats: u64) -> bool {
+        self.status().unwrap_or_else(|| self.attempt(repeats, &|| self.raw.forward())) == 0
+    }
+
+    /// Makes a call whose first argument receives a handle, and returns that on success.
+    pub(super) fn forward_for_handle(&self) -> Option<usize> {
+        self.forward();
+        self.new_handle()
+    }
+
+    /// The handle or address that a successful call has written where its first argument points.
+    pub fn new_handle(&self) -> Option<usize> {
+        // SAFETY: this is asked only of such functions, and the driver has just written there.
+        self.succeeded().then(|| unsafe { self.read(0) })?
+    }
+
+    /// Makes the call with some arguments replaced. A failure leaves no trace, and the program's own
+    /// call is still to be made.
+    ///
+    /// # Safety
+    /// The arguments are valid for the hook's function.
+    pub unsafe fn substitute(&self, changes: &[(usize, usize)]) -> u32 {
+        // SAFETY: the caller's promise.
+        let attempt = || self.attempt(0, &|| unsafe { self.raw.forward_with(changes) });
+        // The agent's own tag is in force, and would be seen if launches came to be tagged meanwhile.
+        let status = self.cuda.tagged(self.id, attempt);
+        if status != 0 {
+            self.result.set(None);
+        }
+        status
+    }
+
+    /// From now on, a kill finds the thread in this call.
+    #[inline(always)]
+    pub(super) fn show_as_open(&self, start_ns: u64) {
+        if let Some(open) = self.open {
+            open.begin(self.id, self.name_id(), self.kernel.get(), start_ns);
+        }
+    }
+
+    /// The driver's answer, once the call has been made.
+    #[inline(always)]
+    pub fn status(&self) -> Option<u32> {
+        self.result.get().map(|result| result.status)
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.status() == Some(0)
+    }
+
+    /// Times one call of the driver, with the device work that it starts tied to this call.
+    fn attempt(&self, repeats: u64, forward: &dyn Fn() -> usize) -> u32 {
+        let now_ns = || CLOCK.with_borrow_mut(Clock::now_ns);
+        let (arrival, mut status) = (Arrival { call: self.id, time_ns: now_ns(), repeats }, 0);
+        let mut make = |is_tagged| {
+            let start_ns = if is_tagged { now_ns() } else { arrival.time_ns };
+            self.show_as_open(start_ns);
+            status = guest::outside(forward) as u32;
+            self.result.set(Some(Completed { status, start_ns, end_ns: now_ns() }));
+        };
+        match self.class.tracing().and_then(|how| Some((how, self.cuda.tracer()?))) {
+            Some((Tracing::Ordered, tracer)) => tracer.follow_launch(arrival, &mut make),
+            Some((Tracing::Tagged, tracer)) => tracer.tagged(self.id, &mut || make(true)),
+            None => make(false),
+        }
+        if status != 0 {
+            self.cuda.note_failure(status);
+        }
+        status
+    }
+
+    #[inline(always)]
+    pub(super) fn word(&self, index: usize) -> usize {
+        self.raw.word(index)
+    }
+
+    #[inline(always)]
+    pub(super) fn int(&self, index: usize) -> u32 {
+        self.word(index) as u32
+    }
+
+    /// What an argument points to, unless it is null.
+    ///
+    /// # Safety
+    /// The function declares that argument as a pointer to a `T`.
+    pub(super) unsafe fn read<T: Copy>(&self, index: usize) -> Option<T> {
+        // SAFETY: the caller's promise.
+        unsafe { (self.word(index) as *const T).as_ref().copied() }
+    }
+
+    /// The text that an argument points to, unless it is null.
+    ///
+    /// # Safety
+    /// The function declares that argument as a C string.
+    pub(super) unsafe fn text(&self, index: usize) -> Option<&CStr> {
+        // SAFETY: the caller's promise.
+        (self.word(index) != 0).then(|| unsafe { CStr::from_ptr(self.word(index) as *const _) })
+    }
+}

@@ -1,0 +1,128 @@
+//! What sources are told about the driver's calls, and what they provide in return.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use warplens_record::data::{CallerId, Purpose};
+use warplens_record::{CallId, Shape};
+
+use super::transfer::Transfer;
+use super::{Allocation, Awaited, Call, Context, Hazard, HostRange, Kernel, Launch, Replay};
+use crate::driver::Marker;
+
+/// Why a launch runs unprobed: a phrase that ends with the fix, if there is one.
+pub type Reason = String;
+
+pub struct Peers {
+    /// The first is outermost.
+    pub observers: Vec<&'static dyn Observer>,
+    pub tracer: &'static dyn Tracer,
+    pub instrumenter: &'static dyn Instrumenter,
+}
+
+/// What a call asks of the driver. Its stream is [`Call::stream`].
+#[derive(Clone, Copy)]
+pub enum Request<'a> {
+    Initialise,
+    /// The context, if the agent knows it, may end. With `is_certain`, it does unless the call fails.
+    EndContext {
+        context: Option<&'a Context>,
+        is_certain: bool,
+    },
+    /// Unloads a module, of whose kernels these have been launched.
+    Unload(&'a [Arc<Kernel>]),
+    /// Starts one kernel.
+    Launch,
+    /// Starts kernels that are not followed one by one: those of a graph, or of a legacy call.
+    OpaqueLaunch,
+    HostFunction,
+    Transfer(&'a Transfer),
+    /// Waits for the device or, without `blocks`, only asks whether it is done.
+    Wait {
+        target: Awaited,
+        blocks: bool,
+    },
+    /// Records the event that has this handle.
+    RecordEvent(usize),
+    Allocate(Allocation),
+    /// Frees the memory at this address.
+    Free(usize),
+    /// Looks up a managed variable.
+    UseManaged,
+    /// Lets another process or device at device memory, or tells one that it is ready.
+    Share,
+}
+
+/// The construct of a runtime above CUDA that a call is made for.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub caller: CallerId,
+    pub purpose: Purpose,
+}
+
+/// A source that follows the driver's calls.
+pub trait Observer: Sync {
+    /// Surrounds one call. `proceed` goes on to the next observer and then makes the call, after
+    /// which [`Call::succeeded`] tells the result. The call is made even if an observer panics.
+    fn around(&self, call: &Call, request: Request, proceed: &dyn Fn());
+
+    /// The construct that this thread is in, and why that copies `range`.
+    fn origin(&self, _range: Option<&HostRange>) -> Option<Origin> {
+        None
+    }
+
+    /// A runtime has left out this copy, as its device is the host.
+    fn copy_was_skipped(&self, _: Origin, _: &HostRange) {}
+
+    /// The program is about to call a function that the agent does not know.
+    fn unknown_function(&self, _: Hazard) {}
+}
+
+/// A launch as it reaches the driver.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub call: CallId,
+    pub time_ns: u64,
+    /// How often its thread has launched this kernel in this shape before.
+    pub repeats: u64,
+}
+
+/// The source that times the device's work, and ties it to the calls that asked for it.
+pub trait Tracer: Sync {
+    fn is_tracing(&self) -> bool;
+
+    /// Runs `work` once. The device work that it starts belongs to `call`.
+    fn tagged(&self, call: CallId, work: &mut dyn FnMut());
+
+    /// Runs `launch` once, which starts one kernel. It is told whether it had to be tagged, which
+    /// takes long enough for the call's start to be read again.
+    fn follow_launch(&self, arrival: Arrival, launch: &mut dyn FnMut(bool));
+
+    /// The number by which the device's records know a stream.
+    fn stream_number(&self, handle: usize) -> Option<u32>;
+}
+
+/// The source that launches probed builds in place of the program's kernels.
+pub trait Instrumenter: Sync {
+    fn is_probing(&self) -> bool;
+
+    /// True if it has made the launch, and false if no probed launch was due.
+    fn launch(&self, context: &Context, kernel: &Kernel, launch: &Launch) -> Result<bool, Reason>;
+
+    /// Marks the end of the probed graph in its stream, if it has launched one.
+    fn replay(&self, context: &Context, replay: &mut Replay) -> Option<Marker>;
+
+    /// How many of the next launches like this one are to run unprobed, without being shown to it.
+    fn pass_over(&self, kernel: &Kernel, shape: &Shape) -> u64;
+}
+
+/// The [`Instrumenter`]'s own state for a context or a kernel, which ends when that does.
+#[derive(Default)]
+pub struct Attachment(OnceLock<Box<dyn Any + Send + Sync>>);
+
+impl Attachment {
+    pub fn get<T: Any + Send + Sync + Default>(&self) -> &T {
+        let state = self.0.get_or_init(|| Box::<T>::default());
+        state.downcast_ref().expect("an attachment has one type")
+    }
+}
