@@ -1,13 +1,13 @@
 //! Writes a large recording, for timing whatever reads one.
 //!
-//! usage: `large_recording ranges|launches|sampled|kernels EVENTS DIR`
+//! usage: `large_recording ranges|names|launches|sampled|kernels EVENTS DIR`
 
 use std::error::Error;
 use std::path::Path;
 
 use warplens_record::*;
 
-const USAGE: &str = "usage: large_recording ranges|launches|sampled|kernels EVENTS DIR";
+const USAGE: &str = "usage: large_recording ranges|names|launches|sampled|kernels EVENTS DIR";
 const START_NS: u64 = 1_000_000_000_000;
 const NAMES: u32 = 16;
 
@@ -18,6 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     // An event is a range, a record of a launch storm, or a whole launch with its three records.
     let (write, count): (fn(&'static Writer, u64) -> u64, _) = match kind.as_str() {
         "ranges" => (ranges, events),
+        "names" => (names, events),
         "launches" => (launches::<1>, events / 3),
         "sampled" => (launches::<16>, events * 16 / 33),
         "kernels" => (launches::<1>, events),
@@ -37,7 +38,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let end_ns = write(writer, count);
     writer.finish();
     // The writer's own end is on this machine's clock.
-    writer.record(&Event::End { time_ns: end_ns });
+    writer.record(&Timed::End.at(end_ns));
     let (wall_ns, exit) = (Some(end_ns - START_NS), Some(Exit::Code(0)));
     Manifest { version: FORMAT_VERSION, command, wall_ns, exit, ..Manifest::default() }
         .write(directory)?;
@@ -52,17 +53,13 @@ fn jitter(index: u64) -> u64 {
 
 /// Steps, each around a range of every other name. Returns when the last one ends.
 fn ranges(writer: &'static Writer, count: u64) -> u64 {
-    let record = |annotation| writer.record(&Event::Annotation(annotation));
     for number in 0..NAMES {
-        let name = Some(if number == 0 { "step".into() } else { format!("phase {number}") });
-        record(Annotation::Label(LabelId(number), Box::new(Label { name, ..Label::default() })));
+        define(writer, number, if number == 0 { "step".into() } else { format!("phase {number}") });
     }
     let mut now_ns = START_NS;
     let mut edge = |is_push, label| {
         now_ns += 100 + jitter(now_ns);
-        let (time, label) = (Timestamp::new(now_ns), LabelId(label));
-        let at = Occurrence { time, label, payload: None };
-        record(if is_push { Annotation::Push(at) } else { Annotation::Pop { time, label } });
+        record_edge(writer, is_push, label, now_ns);
     };
     for index in 0..count {
         let label = (index % u64::from(NAMES)) as u32;
@@ -75,6 +72,31 @@ fn ranges(writer: &'static Writer, count: u64) -> u64 {
         }
     }
     now_ns
+}
+
+/// Ranges that each have a name of their own.
+fn names(writer: &'static Writer, count: u64) -> u64 {
+    let mut now_ns = START_NS;
+    for label in 0..count as u32 {
+        define(writer, label, format!("request {label}"));
+        for is_push in [true, false] {
+            now_ns += 100 + jitter(now_ns);
+            record_edge(writer, is_push, label, now_ns);
+        }
+    }
+    now_ns
+}
+
+fn define(writer: &'static Writer, number: u32, name: String) {
+    let label = Box::new(Label { name: Some(name), ..Label::default() });
+    writer.record(&Event::Annotation(Annotation::Label(LabelId(number), label)));
+}
+
+fn record_edge(writer: &'static Writer, is_push: bool, label: u32, time_ns: u64) {
+    let label = LabelId(label);
+    let edge =
+        if is_push { Timed::Push(Occurrence { label, payload: None }) } else { Timed::Pop(label) };
+    writer.record(&edge.at(time_ns));
 }
 
 /// Short kernels on two streams. The device's records come in batches, as CUPTI's do, and one batch
@@ -90,6 +112,7 @@ fn launches<const PERIOD: u64>(writer: &'static Writer, count: u64) -> u64 {
         architecture: 90,
         multiprocessors: 132,
         threads_per_multiprocessor: 2048,
+        uuid: None,
     }));
     writer.record(&Event::LaunchesInOrder);
     let define = |number| {
@@ -114,20 +137,22 @@ fn launches<const PERIOD: u64>(writer: &'static Writer, count: u64) -> u64 {
                 resident_blocks,
                 probed: false,
             }));
-            writer.record(&Event::Call(Call { id, name, start_ns, duration_ns: 2500, status: 0 }));
+            writer.record(
+                &Timed::Call(Call::new(id, name, CallClass::Launch)).lasting(start_ns, 2500),
+            );
         }
         let place = first / BATCH % PERIOD;
         if PERIOD > 1 && first > 0 && place < 2 {
             writer.record(&Event::Timing { after: CallId(first), is_on: place == 0 });
         }
         for (call, (_, name), called_ns) in batch.filter(|_| place == 0) {
-            writer.record(&Event::Activity(Activity {
+            let activity = Timed::Activity(Activity {
                 correlation: call.0 as u32,
                 device: 0,
                 stream: 7 + call.0 as u32 % 2,
-                time_ns: Some((called_ns + 5000, 1000 + jitter(called_ns))),
                 work: Work::Kernel { name, shape, resources },
-            }));
+            });
+            writer.record(&activity.lasting(called_ns + 5000, 1000 + jitter(called_ns)));
         }
     }
     START_NS + (count + 2) * PERIOD_NS

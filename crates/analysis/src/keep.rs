@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 use warplens_record::data::DataEvent;
-use warplens_record::{Event, OpenError, Recording};
+use warplens_record::{Event, Header, OpenError, Recording, Timed};
 
 use crate::code::save_files;
 use crate::motion::Sources;
@@ -28,20 +28,23 @@ pub fn keep_sources(directory: &Path) -> Result<Option<String>, OpenError> {
             FxHashSet<_>,
         ) = Default::default();
         let is_wanted = |event: &Event| match event {
-            Event::Name { .. } | Event::Sites(_) | Event::Data(DataEvent::Caller(..)) => true,
-            Event::Data(DataEvent::Construct(it)) => constructs.insert(it.caller),
-            Event::Data(DataEvent::Move(it)) => {
-                moves.insert((it.caller, it.variable, it.direction))
+            Event::Name { .. } | Event::Sites(_) | Event::Stack(_) | Event::Module(_) => true,
+            Event::Timed(header, Timed::Construct(_)) => constructs.insert(header.stack),
+            Event::Timed(Header { stack, .. }, Timed::Move(moved))
+            | Event::Data(DataEvent::PredictedMove { stack, moved }) => {
+                moves.insert((*stack, moved.variable, moved.direction))
             }
             Event::Data(DataEvent::Copy(it)) => {
                 let host = (copies.len() < MAX_BUFFERS).then_some(it.host);
-                copies.insert((it.caller, it.purpose, it.direction, host))
+                copies.insert((it.stack, it.purpose, it.direction, host))
             }
-            Event::Data(DataEvent::Memory(it)) => allocations.insert(it.change.caller()),
+            Event::Data(DataEvent::Memory(it)) => {
+                allocations.insert(it.change.allocation().map(|it| it.stack))
+            }
             _ => false,
         };
-        let (trace, samples) = Trace::read_only(number, stream, &mut Vec::new(), is_wanted);
-        let sites = samples.sites.values().flat_map(|list| &list.sites);
+        let trace = Trace::read_only(number, stream, is_wanted);
+        let sites = trace.probe_results.sites.values().flat_map(|list| &list.sites);
         counted.extend(sites.filter_map(|site| Some(locate(&site.frames, &trace.names)?.file)));
         traces.push(trace);
     }

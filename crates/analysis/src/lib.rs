@@ -1,7 +1,8 @@
 //! Turns a recording into rows, totals and findings.
 //!
-//! `trace` joins each process's records by call, `kernel` totals each kernel's times and
-//! counts, and `findings` judges them. `summary`, `sql`, `timeline` and `code` are the ways out.
+//! `trace` joins each process's records by call, and `store` keeps the result on disk. `kernel`
+//! totals each kernel's times and counts, and `findings` judges them. `summary`, `sql`, `timeline`
+//! and `code` are the ways out.
 
 mod annotations;
 pub mod code;
@@ -11,10 +12,13 @@ mod keep;
 mod kernel;
 mod motion;
 mod names;
+mod parallel;
 mod profile;
 mod replace;
 mod source;
+mod spread;
 mod sql;
+mod store;
 mod summary;
 pub mod timeline;
 mod trace;
@@ -27,5 +31,6 @@ pub use motion::SourceText;
 pub use profile::Profile;
 pub use replace::replace_file;
 pub use source::Location;
-pub use sql::{QueryError, Table, Value};
+pub use sql::{Query, QueryError, Rows, Table, Value};
+pub use store::{Column, OutOfRoom, STORE_DIRECTORY, catch_out_of_room};
 pub use summary::*;

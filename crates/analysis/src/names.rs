@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use cpp_demangle::{DemangleOptions, Symbol};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use warplens_record::NameId;
 
 /// Shown for a name whose record was lost.
 pub const UNKNOWN: &str = "(unknown)";
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Names(FxHashMap<NameId, Arc<str>>);
 
 impl Names {
@@ -21,16 +22,12 @@ impl Names {
         self.0.get(&id).map_or(UNKNOWN, |text| text)
     }
 
-    pub fn ids_of(&self, matches: impl Fn(&str) -> bool) -> FxHashSet<NameId> {
-        self.0.iter().filter(|(_, text)| matches(text)).map(|(&id, _)| id).collect()
-    }
-
     pub fn shared(&self, id: NameId) -> Arc<str> {
         self.0.get(&id).map_or_else(|| UNKNOWN.into(), Arc::clone)
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct KernelName {
     pub mangled: String,
     pub demangled: String,

@@ -1,26 +1,41 @@
-//! A whole recording, read and analysed.
+//! A whole recording, read through its store.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
-use warplens_record::{Damage, Manifest, OpenError, Recording};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use warplens_record::data::SOURCES_FILE;
+use warplens_record::{Damage, Manifest, OpenError, Recording, Stream};
 
-use crate::code;
 use crate::findings::{self, Check, Evidence, Finding};
 use crate::kernel::{self, Kernel};
 use crate::motion::Sources;
+use crate::store::{Key, Store};
 use crate::trace::Trace;
+use crate::{RankSummary, code, parallel};
 
 pub struct Profile {
+    directory: PathBuf,
+    store: Store,
+    /// Stands for the manifest and all streams.
+    key: Key,
     pub(crate) manifest: Option<Manifest>,
-    pub(crate) traces: Vec<Trace>,
-    /// A kernel appears once for each process that launched it.
-    pub(crate) kernels: Vec<Kernel>,
-    pub(crate) findings: Vec<Finding>,
-    pub(crate) checks: Vec<Check>,
-    pub(crate) sources: Sources,
+    pub(crate) traces: Arc<[Trace]>,
     pub(crate) damage: Vec<Damage>,
     /// A line for each process whose last events are still in its spool.
     pub(crate) unsalvaged: Vec<String>,
+    analysis: OnceLock<Analysis>,
+    pub(crate) ranks: OnceLock<Vec<RankSummary>>,
+}
+
+/// What takes passes over all launches, and so is worked out only for those who ask.
+pub(crate) struct Analysis {
+    /// A kernel appears once for each process that launched it.
+    pub kernels: Vec<Kernel>,
+    pub findings: Vec<Finding>,
+    pub checks: Vec<Check>,
+    pub sources: Sources,
 }
 
 impl Profile {
@@ -28,23 +43,82 @@ impl Profile {
     pub fn open(directory: &Path) -> Result<Self, OpenError> {
         let unsalvaged = warplens_record::salvage(directory);
         let Recording { manifest, streams, mut damage } = Recording::open(directory)?;
-        let (mut traces, mut kernels) = (Vec::new(), Vec::new());
-        for (number, stream) in (1..).zip(&streams) {
-            let (mut trace, samples) = Trace::read(number, stream, &mut damage);
-            trace.emulated = manifest.as_ref().is_some_and(|manifest| manifest.emulated);
-            kernels.extend(kernel::of_process(&trace, &samples));
-            traces.push(trace);
+        let store = Store::open(directory, &streams);
+        let emulated = manifest.as_ref().is_some_and(|manifest| manifest.emulated);
+        // A stream that grows while it is read gets a stale key, and is read again the next time.
+        let keyed = (1..).zip(&streams).map(|(number, stream)| {
+            (number, stream, Key::of(&(Key::of_file(&stream.path), stream.shift_ns)))
+        });
+        let keyed: Vec<_> = keyed.collect();
+        let traces = parallel::map(&keyed, |&(number, stream, key)| {
+            let mut trace = stored_trace(&store, stream, key);
+            (trace.number, trace.emulated) = (number, emulated);
+            trace
+        });
+        damage.extend(traces.iter().flat_map(|trace| trace.damage.iter().cloned()));
+        let keys: Vec<_> = keyed.iter().map(|&(.., key)| key).collect();
+        let profile = Self {
+            directory: directory.into(),
+            store,
+            key: Key::of(&(keys, serde_json::to_string(&manifest).ok())),
+            manifest,
+            traces: traces.into(),
+            damage,
+            unsalvaged,
+            analysis: OnceLock::new(),
+            ranks: OnceLock::new(),
+        };
+        // The analysis saves the source lines, which is worth doing at any chance if it is quick.
+        if !profile.store.keeps_entries() {
+            profile.analysis();
         }
-        let sources = Sources::open(directory);
-        let (findings, checks) =
-            findings::run_rules(&Evidence::new(&traces, &kernels, &sources, manifest.as_ref()));
-        let mut profile =
-            Self { manifest, traces, kernels, findings, checks, sources, damage, unsalvaged };
-        code::keep_sources(&mut profile);
         Ok(profile)
     }
 
     pub(crate) fn is_emulated(&self) -> bool {
         self.manifest.as_ref().is_some_and(|manifest| manifest.emulated)
     }
+
+    pub(crate) fn analysis(&self) -> &Analysis {
+        self.analysis.get_or_init(|| {
+            let (traces, manifest) = (&self.traces[..], self.manifest.as_ref());
+            let sources = Sources::open(&self.directory);
+            let (kernels, timelines) = parallel::join(
+                || Vec::from_iter(parallel::map(traces, kernel::of_process).into_iter().flatten()),
+                || findings::timelines(traces),
+            );
+            let evidence = Evidence::new(traces, &kernels, timelines, &sources, manifest);
+            let (findings, checks) = findings::run_rules(&evidence);
+            drop(evidence);
+            let mut analysis = Analysis { kernels, findings, checks, sources };
+            code::keep_sources(&mut analysis, traces, manifest);
+            analysis
+        })
+    }
+
+    pub(crate) fn sources(&self) -> &Sources {
+        &self.analysis().sources
+    }
+
+    pub(crate) fn has_store(&self) -> bool {
+        self.store.keeps_entries()
+    }
+
+    /// Something small that is made from the whole recording, from the store if that has it.
+    pub(crate) fn stored<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        build: impl FnOnce() -> T,
+    ) -> T {
+        let sources = Key::of_file(&self.directory.join(SOURCES_FILE));
+        self.store.get_or_build(name, Key::of(&(self.key, sources)), build)
+    }
+}
+
+fn stored_trace(store: &Store, stream: &Stream, key: Key) -> Trace {
+    let name = stream.path.file_stem().unwrap_or_default().to_string_lossy();
+    let mut trace: Trace = store.get_or_build(&name, key, || Trace::read(0, stream));
+    // The recording may have been moved since.
+    trace.damage.iter_mut().for_each(|damage| damage.file.clone_from(&stream.path));
+    trace
 }

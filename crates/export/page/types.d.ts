@@ -9,6 +9,12 @@ type Check = { kind: string; skipped: string | null };
 
 type Code = { lines: Array<Line>; balance: Balance | null; ptx: Part<Listing> };
 
+type DrawnHighlight = {
+  labels: Array<number>;
+  example: [number, number] | null;
+  pause: [number, number] | null;
+};
+
 type DrawnLabel = {
   kind: Kind;
   name: string;
@@ -21,12 +27,6 @@ type DrawnLabel = {
   probed?: boolean;
   count: number;
   total_ns: number;
-};
-
-type DrawnPlace = {
-  labels: Array<number>;
-  example: [number, number] | null;
-  pause: [number, number] | null;
 };
 
 type Finding = {
@@ -292,7 +292,7 @@ type TimelineData = {
   exact: [number, number] | null;
   rows: Array<RowData>;
   labels: Array<DrawnLabel>;
-  places: Array<DrawnPlace | null>;
+  places: Array<DrawnHighlight | null>;
 };
 
 type Timing = {

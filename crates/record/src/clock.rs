@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::data::{Construct, DataEvent, Move};
-use crate::{Activity, Annotation, Call, Event, Occurrence, Process, Timestamp};
+use crate::Process;
 
 /// Nanoseconds of `CLOCK_MONOTONIC`.
 #[inline]
@@ -25,28 +24,4 @@ pub(crate) fn shifts(processes: &[&Process]) -> Vec<u64> {
     let first = boots.values().copied().min().unwrap_or(0);
     let shift = |process: &&Process| (boots[&process.host] - first).try_into().unwrap_or(0);
     processes.iter().map(shift).collect()
-}
-
-/// Makes every time in the event later.
-pub(crate) fn shift(event: &mut Event, by_ns: u64) {
-    let shift = |ns: &mut u64| *ns = ns.saturating_add(by_ns);
-    match event {
-        Event::Call(Call { start_ns: ns, .. })
-        | Event::Unfinished { call: Call { start_ns: ns, .. }, .. }
-        | Event::LastSeen { time_ns: ns }
-        | Event::Activity(Activity { time_ns: Some((ns, _)), .. })
-        | Event::End { time_ns: ns }
-        | Event::Data(DataEvent::Construct(Construct { start_ns: ns, .. }))
-        | Event::Data(DataEvent::Move(Move { time_ns: Some(ns), .. })) => shift(ns),
-        Event::Overhead { start_ns, end_ns } => [start_ns, end_ns].into_iter().for_each(shift),
-        Event::Annotation(
-            Annotation::Mark(Occurrence { time, .. })
-            | Annotation::Push(Occurrence { time, .. })
-            | Annotation::Start { at: Occurrence { time, .. }, .. }
-            | Annotation::Pop { time, .. }
-            | Annotation::End { time, .. }
-            | Annotation::Capture { time, .. },
-        ) => *time = Timestamp::new(time.ns().saturating_add(by_ns)),
-        _ => {}
-    }
 }

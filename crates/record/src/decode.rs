@@ -1,140 +1,65 @@
-//! Turns a record into an event. The kinds that come by the million are decoded by hand, several
-//! times faster than serde does it; everything else, and anything unusual, is left to postcard.
+//! Turns a record into an event. The kinds that come by the million are decoded by hand.
 
+use crate::event::HAS_DETAILS;
+use crate::fields::{Fields, decode};
 use crate::{
-    Activity, Annotation, Call, CallId, Event, KernelId, LabelId, Launch, NameId, Occurrence,
-    Resources, Shape, Timestamp, Work,
+    Activity, Call, CallClass, CallId, Event, Header, LabelId, NameId, Occurrence, StackId,
+    StreamId, Timed,
 };
 
-// Variant numbers, which the hand-written encoder of launches needs too.
-pub const CALL: u8 = 3;
-pub const LAUNCH: u8 = 4;
-const ACTIVITY: u8 = 6;
-const ANNOTATION: u8 = 18;
-const PUSH: u8 = 2;
-const POP: u8 = 3;
-const KERNEL: u8 = 0;
+// Variant numbers of `Event`, then of `Timed`. The hand-written encoder of launches needs some too.
+pub const TIMED: u8 = 0;
+pub const LAUNCH: u8 = 5;
+const PUSH: u8 = 0;
+const POP: u8 = 1;
+pub const CALL: u8 = 5;
+const ACTIVITY: u8 = 7;
 
 /// False for a record of an unknown kind. Each kind has its own call, so that an inlined `visit`
 /// takes the fields straight from registers.
 #[inline(always)]
 pub fn visit(record: &[u8], mut visit: impl FnMut(Event)) -> bool {
-    visit_common(record, &mut visit).is_some() || postcard::from_bytes(record).map(visit).is_ok()
+    visit_common(record, &mut visit).is_some() || decode(record).map(visit).is_some()
 }
 
 #[inline(always)]
 fn visit_common(record: &[u8], visit: &mut impl FnMut(Event)) -> Option<()> {
     let mut fields = Fields(record);
     match fields.byte()? {
-        ANNOTATION => {
-            let kind = fields.byte().filter(|kind| matches!(*kind, PUSH | POP))?;
-            let (time, label) = (fields.timestamp()?, LabelId(fields.u32()?));
-            if kind == POP {
-                visit(Event::Annotation(Annotation::Pop { time, label }));
-            } else {
-                fields.expect(0)?;
-                visit(Event::Annotation(Annotation::Push(Occurrence {
-                    time,
-                    label,
-                    payload: None,
-                })));
-            }
+        TIMED => {}
+        LAUNCH => return fields.launch().map(|launch| visit(Event::Launch(launch))),
+        _ => return None,
+    }
+    let start = fields.fixed_u64()?;
+    let mut header = Header { start_ns: start & !HAS_DETAILS, duration_ns: 0, stack: None };
+    if start & HAS_DETAILS != 0 {
+        header.duration_ns = fields.u64()?;
+        header.stack = fields.optional_u32()?.map(StackId);
+    }
+    match fields.byte()? {
+        PUSH => {
+            let label = LabelId(fields.u32()?);
+            fields.expect(0)?;
+            visit(Event::Timed(header, Timed::Push(Occurrence { label, payload: None })));
         }
-        CALL => visit(Event::Call(Call {
-            id: CallId(fields.u64()?),
-            name: NameId(fields.u32()?),
-            start_ns: fields.u64()?,
-            duration_ns: fields.u64()?,
-            status: fields.u32()?,
-        })),
-        LAUNCH => visit(Event::Launch(Launch {
-            call: CallId(fields.u64()?),
-            kernel: KernelId(fields.u32()?),
-            shape: fields.shape()?,
-            resident_blocks: if fields.flag()? { Some(fields.u32()?) } else { None },
-            probed: fields.flag()?,
-        })),
-        ACTIVITY => visit(Event::Activity(Activity {
-            correlation: fields.u32()?,
-            device: fields.u32()?,
-            stream: fields.u32()?,
-            time_ns: if fields.flag()? { Some((fields.u64()?, fields.u64()?)) } else { None },
-            work: fields.kernel()?,
-        })),
+        POP => visit(Event::Timed(header, Timed::Pop(LabelId(fields.u32()?)))),
+        CALL => {
+            let (id, name, status) = (CallId(fields.u64()?), NameId(fields.u32()?), fields.u32()?);
+            fields.expect(CallClass::Launch as u8)?;
+            let stream = fields.optional_u32()?.map(StreamId);
+            // It has no event, and waits for nothing.
+            fields.0.iter().all(|&byte| byte == 0).then_some(())?;
+            let call = Call { status, stream, ..Call::new(id, name, CallClass::Launch) };
+            visit(Event::Timed(header, Timed::Call(call)));
+        }
+        ACTIVITY => {
+            let (correlation, device, stream) = (fields.u32()?, fields.u32()?, fields.u32()?);
+            let activity = Activity { correlation, device, stream, work: fields.kernel()? };
+            visit(Event::Timed(header, Timed::Activity(activity)));
+        }
         _ => return None,
     }
     Some(())
-}
-
-struct Fields<'a>(&'a [u8]);
-
-impl Fields<'_> {
-    #[inline(always)]
-    fn byte(&mut self) -> Option<u8> {
-        self.0.split_off_first().copied()
-    }
-
-    #[inline(always)]
-    fn expect(&mut self, byte: u8) -> Option<()> {
-        (self.byte()? == byte).then_some(())
-    }
-
-    #[inline(always)]
-    fn flag(&mut self) -> Option<bool> {
-        self.byte().filter(|&byte| byte < 2).map(|byte| byte == 1)
-    }
-
-    /// Of at most this many bytes, which cannot overflow.
-    #[inline(always)]
-    fn varint(&mut self, bytes: u32) -> Option<u64> {
-        let mut value = 0;
-        for index in 0..bytes {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
-    }
-
-    #[inline(always)]
-    fn u32(&mut self) -> Option<u32> {
-        self.varint(5)?.try_into().ok()
-    }
-
-    #[inline(always)]
-    fn u64(&mut self) -> Option<u64> {
-        self.varint(9)
-    }
-
-    #[inline(always)]
-    fn timestamp(&mut self) -> Option<Timestamp> {
-        let (bytes, rest) = self.0.split_first_chunk()?;
-        self.0 = rest;
-        Some(Timestamp::new(u64::from_le_bytes(*bytes)))
-    }
-
-    #[inline(always)]
-    fn shape(&mut self) -> Option<Shape> {
-        Some(Shape {
-            grid: [self.u32()?, self.u32()?, self.u32()?],
-            block: [self.u32()?, self.u32()?, self.u32()?],
-            dynamic_shared_bytes: self.u32()?,
-        })
-    }
-
-    #[inline(always)]
-    fn kernel(&mut self) -> Option<Work> {
-        self.expect(KERNEL)?;
-        let (name, shape) = (NameId(self.u32()?), self.shape()?);
-        let (registers, static_shared_bytes, local_bytes) = (self.u32()?, self.u32()?, self.u32()?);
-        Some(Work::Kernel {
-            name,
-            shape,
-            resources: Resources { registers, static_shared_bytes, local_bytes },
-        })
-    }
 }
 
 #[cfg(test)]
@@ -146,20 +71,23 @@ mod tests {
 
     #[test]
     fn both_decoders_agree_on_any_bytes() {
-        let starts = [&[CALL][..], &[LAUNCH], &[ACTIVITY], &[ANNOTATION, PUSH], &[ANNOTATION, POP]];
+        let instant = |rest: &[u8]| [&[TIMED, 1, 2, 3, 4, 5, 6, 7, 8], rest].concat();
+        let lasting = |rest: &[u8]| [&[TIMED, 1, 2, 3, 4, 5, 6, 7, 0x88, 9, 1, 10], rest].concat();
+        let call = lasting(&[CALL, 1, 2, 0, CallClass::Launch as u8]);
+        let starts = [vec![LAUNCH], instant(&[PUSH]), instant(&[POP]), lasting(&[ACTIVITY]), call];
         for start in starts {
             let taken = std::cell::Cell::new(0);
             let byte = prop_oneof![3 => 0..2u8, 2 => any::<u8>()];
             let check = |rest: Vec<u8>| {
-                let record = [start, &rest].concat();
+                let record = [&start[..], &rest].concat();
                 visit_common(&record, &mut |event| {
-                    assert_eq!(Ok(event), postcard::from_bytes(&record));
+                    assert_eq!(Some(event), decode(&record));
                     taken.update(|count| count + 1);
                 });
                 Ok(())
             };
             TestRunner::deterministic().run(&prop::collection::vec(byte, 0..60), check).unwrap();
-            assert!(taken.get() > 10, "{start:?}");
+            assert!(taken.get() > 3, "{start:?}");
         }
     }
 }

@@ -1,9 +1,10 @@
 //! The bytes of a frame, and of the records in it.
 
+use serde::Serialize;
 use twox_hash::XxHash3_64;
 
-use crate::Event;
 use crate::space::Space;
+use crate::{Event, LossKind};
 
 pub const MARKER: [u8; 4] = *b"\xf5WLF";
 pub const HEADER_BYTES: usize = 36;
@@ -93,7 +94,7 @@ pub fn encode_into(event: &Event, space: &mut [u8]) -> Option<usize> {
 }
 
 /// A record of any size that a frame can hold.
-pub fn encode(event: &Event) -> Option<Vec<u8>> {
+pub fn encode(event: &impl Serialize) -> Option<Vec<u8>> {
     let body = postcard::to_stdvec(event).ok()?;
     let mut record = postcard::to_stdvec(&body.len()).ok()?;
     record.extend(body);
@@ -113,14 +114,18 @@ pub fn records(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// The record that owns up to records the writer had to drop, given the `errno` that says why.
-pub fn lost_record(count: u64, error: i32) -> Vec<u8> {
+/// The event that owns up to records the writer had to drop, given the `errno` that says why.
+pub fn lost_event(count: u64, error: i32) -> Event {
     let cause = match error {
         0 => "(is the disk full?)".into(),
         libc::ENOSPC | libc::EDQUOT => "as the disk or its quota was full".into(),
         libc::EFBIG => "past the limit on a file's size: raise `ulimit -f`".into(),
         error => format!("({})", std::io::Error::from_raw_os_error(error)),
     };
-    let what = format!("{} {cause}", crate::UNWRITTEN);
-    encode(&Event::Lost { what, count }).unwrap_or_default()
+    let what = format!("records that could not be written {cause}");
+    Event::Lost { what, count, kind: LossKind::Any }
+}
+
+pub fn lost_record(count: u64, error: i32) -> Vec<u8> {
+    encode(&lost_event(count, error)).unwrap_or_default()
 }

@@ -1,13 +1,12 @@
 //! The recording format: what the agent writes and the analysis reads.
 
-mod annotation;
 mod clock;
-pub mod data;
 mod decode;
 mod event;
 mod faults;
+mod fields;
+mod format1;
 mod frame;
-mod header;
 mod host;
 mod job;
 mod launcher;
@@ -15,7 +14,6 @@ mod liveness;
 mod manifest;
 mod private_file;
 mod reader;
-mod readings;
 mod salvage;
 mod scan;
 mod secrets;
@@ -23,10 +21,10 @@ mod settings;
 mod signals;
 mod space;
 mod spool;
+mod stream_header;
 mod sweep;
 mod writer;
 
-pub use annotation::*;
 pub use clock::now_ns;
 pub use event::*;
 pub use faults::FAULTS;
@@ -37,14 +35,13 @@ pub use liveness::{has_running_process, hold, is_still_recording};
 pub use manifest::{Exit, Manifest};
 pub use private_file::check_size_limit;
 pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file, is_stream};
-pub use readings::*;
 pub use salvage::{salvage, salvage_own_host};
 pub use secrets::masked_command;
 pub use settings::*;
 pub use signals::without_signals;
 pub use spool::OpenCall;
 pub use sweep::sweep_spools;
-pub use writer::{Blank, Edge, Edges, LaunchTail, Writer, tid};
+pub use writer::{Edge, EdgeTemplate, Edges, LaunchTail, Writer, tid};
 
 /// The version of the format that this crate writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;

@@ -9,9 +9,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::header::Header;
 use crate::reader::stream_paths;
 use crate::spool::Spool;
+use crate::stream_header::StreamHeader;
 use crate::{host_name, is_rank_file, job, manifest};
 
 /// Some clusters' file systems have no locks, or none that other hosts see. There, a stream that has
@@ -54,7 +54,7 @@ fn is_growing_elsewhere(directory: &Path) -> bool {
     })
 }
 
-fn headers(directory: &Path) -> impl Iterator<Item = (Header, File)> {
+fn headers(directory: &Path) -> impl Iterator<Item = (StreamHeader, File)> {
     let files = stream_paths(directory).unwrap_or_default().into_iter().flat_map(File::open);
-    files.filter_map(|file| Some((Header::read(&file).ok()?.0, file)))
+    files.filter_map(|file| Some((StreamHeader::read(&file).ok()?.0, file)))
 }

@@ -4,7 +4,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use crate::header::{self, Header, HeaderError};
+use crate::stream_header::{self, HeaderError, StreamHeader};
+use serde::{Deserialize, Serialize};
+
+use crate::format1::Migration;
 use crate::scan::{Piece, Scanner};
 use crate::{
     Event, FORMAT_VERSION, Manifest, Process, clock, decode, frame, manifest, masked_command,
@@ -24,7 +27,7 @@ pub enum OpenError {
 }
 
 /// A place in a recording that could not be read.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Damage {
     pub file: PathBuf,
     pub offset: u64,
@@ -52,9 +55,10 @@ pub struct Recording {
 pub struct Stream {
     pub path: PathBuf,
     pub process: Process,
+    version: u32,
     first_frame: u64,
     /// Has been added to `process.start_ns`, and is added to the events' times.
-    shift_ns: u64,
+    pub shift_ns: u64,
 }
 
 /// What reading a stream had to pass over.
@@ -73,7 +77,7 @@ pub fn is_recording_file(path: &Path) -> bool {
 
 pub fn is_stream(path: &Path) -> bool {
     let token = || path.file_stem()?.to_str()?.rsplit_once('-').map(|(_, token)| token);
-    path.extension().is_some_and(|extension| extension == header::EXTENSION)
+    path.extension().is_some_and(|extension| extension == stream_header::EXTENSION)
         && token().is_some_and(|token| token.len() == 16 && u64::from_str_radix(token, 16).is_ok())
 }
 
@@ -105,10 +109,19 @@ impl Recording {
             return Err(OpenError::NotARecording(directory.into()));
         }
         for path in paths {
-            match File::open(&path).map_err(HeaderError::Io).and_then(|file| Header::read(&file)) {
-                Ok((Header { mut process, .. }, first_frame)) => {
+            match File::open(&path)
+                .map_err(HeaderError::Io)
+                .and_then(|file| StreamHeader::read(&file))
+            {
+                Ok((StreamHeader { version, mut process, .. }, first_frame)) => {
                     process.command = masked_command(&process.command);
-                    recording.streams.push(Stream { path, process, first_frame, shift_ns: 0 });
+                    recording.streams.push(Stream {
+                        path,
+                        process,
+                        version,
+                        first_frame,
+                        shift_ns: 0,
+                    });
                 }
                 // Without a manifest to say otherwise, the whole recording is a later version's.
                 Err(HeaderError::Newer(version)) if recording.manifest.is_none() => {
@@ -135,52 +148,77 @@ impl Stream {
     /// Visits every readable event with its thread's id; each thread's come in their order.
     /// Times are on one clock for the whole recording.
     pub fn read(&self, mut visit: impl FnMut(u32, Event)) -> Flaws {
-        let mut flaws = Flaws::default();
-        let mut offset = self.first_frame;
-        let result = if self.shift_ns == 0 {
-            self.read_frames(&mut offset, &mut flaws, &mut visit)
-        } else {
-            self.read_frames(&mut offset, &mut flaws, &mut |tid, mut event| {
-                clock::shift(&mut event, self.shift_ns);
-                visit(tid, event)
-            })
+        let shift_ns = self.shift_ns;
+        if self.version > 1 {
+            return self.scan(
+                #[inline(always)]
+                |tid, record| {
+                    decode::visit(
+                        record,
+                        #[inline(always)]
+                        |event| visit(tid, shifted(event, shift_ns)),
+                    )
+                },
+            );
+        }
+        let rescan = |each: &mut dyn FnMut(&[u8])| {
+            self.scan(|_, record| {
+                each(record);
+                true
+            });
         };
-        if let Err(error) = result {
+        let mut migration = Migration::new(&rescan);
+        let flaws = self.scan(
+            #[inline(always)]
+            |tid, record| {
+                migration.visit(
+                    tid,
+                    record,
+                    #[inline(always)]
+                    |event| visit(tid, shifted(event, shift_ns)),
+                )
+            },
+        );
+        migration.finish().for_each(|(tid, event)| visit(tid, event));
+        flaws
+    }
+
+    /// Gives each record to `visit`, which says whether it knows the kind.
+    fn scan(&self, visit: impl FnMut(u32, &[u8]) -> bool) -> Flaws {
+        let (mut flaws, mut offset) = (Flaws::default(), self.first_frame);
+        if let Err(error) = self.scan_frames(&mut offset, &mut flaws, visit) {
             flaws.damage.push(self.damage(offset, error.to_string()));
         }
         flaws
     }
 
-    fn read_frames(
+    fn scan_frames(
         &self,
         offset: &mut u64,
         flaws: &mut Flaws,
-        visit: &mut impl FnMut(u32, Event),
+        mut visit: impl FnMut(u32, &[u8]) -> bool,
     ) -> io::Result<()> {
         let file = File::open(&self.path)?;
         let mut scanner = Scanner::new(&file, *offset)?;
         while let Some(piece) = scanner.next()? {
-            match piece {
-                Piece::Frame(origin, bytes) => {
-                    for record in frame::records(bytes) {
-                        let is_known = decode::visit(
-                            record,
-                            #[inline(always)]
-                            |event| visit(origin.tid, event),
-                        );
-                        flaws.unknown_records += u64::from(!is_known);
-                    }
-                }
+            let (tid, bytes, is_checked) = match piece {
+                Piece::Frame(origin, bytes) => (origin.tid, bytes, true),
                 Piece::Torn(origin, bytes) => {
-                    frame::records(bytes)
-                        .map_while(|record| postcard::from_bytes(record).ok())
-                        .for_each(|event| visit(origin.map_or(0, |origin| origin.tid), event));
                     let problem = "the file ends inside a frame; its whole records were kept";
                     flaws.damage.push(self.damage(*offset, problem.into()));
+                    (origin.map_or(0, |origin| origin.tid), bytes, false)
                 }
                 Piece::Damaged(bytes) => {
                     let problem = format!("skipped {bytes} damaged bytes");
                     flaws.damage.push(self.damage(*offset, problem));
+                    (0, &[][..], false)
+                }
+            };
+            for record in frame::records(bytes) {
+                match (visit(tid, record), is_checked) {
+                    (true, _) => {}
+                    (false, true) => flaws.unknown_records += 1,
+                    (false, false) => break,
                 }
             }
             *offset = scanner.position();
@@ -191,4 +229,12 @@ impl Stream {
     fn damage(&self, offset: u64, problem: String) -> Damage {
         Damage { file: self.path.clone(), offset, problem }
     }
+}
+
+#[inline(always)]
+fn shifted(mut event: Event, by_ns: u64) -> Event {
+    if let Event::Timed(header, _) = &mut event {
+        header.start_ns = header.start_ns.saturating_add(by_ns);
+    }
+    event
 }

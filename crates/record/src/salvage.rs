@@ -9,13 +9,13 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::Event;
 use crate::frame::{self, Origin};
-use crate::header::Header;
 use crate::private_file::check_size_limit;
 use crate::reader::stream_paths;
 use crate::scan::{Piece, Scanner};
 use crate::spool::{self, Spool};
+use crate::stream_header::StreamHeader;
+use crate::{Event, Timed, format1};
 
 /// Completes the streams of this host's processes that were killed, or left by `exec`,
 /// and removes their spools. Returns one line for each stream that had to stay incomplete.
@@ -36,7 +36,7 @@ pub fn salvage_own_host(directory: &Path) {
 
 pub(crate) fn salvage_stream(path: &Path) -> Option<String> {
     // Unreadable streams are the reader's to report.
-    let (header, first_frame) = Header::read(&File::open(path).ok()?).ok()?;
+    let (header, first_frame) = StreamHeader::read(&File::open(path).ok()?).ok()?;
     let places = [OsStr::from_bytes(&header.spool).into(), spool::aside(header.token)];
     let open = |place| Some((place, Spool::open(place, header.token)?));
     let (spool_path, (spool, file)) = places.iter().map(PathBuf::as_path).find_map(open)?;
@@ -51,7 +51,7 @@ pub(crate) fn salvage_stream(path: &Path) -> Option<String> {
     let result = file.lock().and_then(|()| {
         if spool_path.exists() {
             let stream = OpenOptions::new().read(true).write(true).open(path)?;
-            let remainder = Remainder::find(&stream, first_frame, &spool)?;
+            let remainder = Remainder::find(&stream, header.version, first_frame, &spool)?;
             records = Some(remainder.records);
             remainder.append_to(&stream)?;
             fs::remove_file(spool_path)?;
@@ -84,7 +84,7 @@ struct Remainder {
 }
 
 impl Remainder {
-    fn find(stream: &File, first_frame: u64, spool: &Spool) -> io::Result<Self> {
+    fn find(stream: &File, version: u32, first_frame: u64, spool: &Spool) -> io::Result<Self> {
         // By sequence number: the chunk, and how many of its bytes the stream has already.
         let mut chunks: BTreeMap<_, _> =
             spool.chunks().map(|chunk| (chunk.sequence(), (chunk, 0))).collect();
@@ -116,19 +116,20 @@ impl Remainder {
             remainder.records += frame::records(records).count();
             remainder.push(origin, records);
         }
-        for (tid, record) in spool.unfinished_calls(0) {
-            remainder.push(Origin::direct(tid), &record);
-        }
-        if lost > 0 {
-            let record = frame::lost_record(lost, header.loss_error.load(Relaxed));
-            remainder.push(Origin::direct(0), &record);
-        }
+        let encode = |event: &Event| match version {
+            1 => format1::encode_closing(event),
+            _ => frame::encode(event),
+        };
+        let lost = (lost > 0).then(|| frame::lost_event(lost, header.loss_error.load(Relaxed)));
         let last = match [&header.end_ns, &header.alive_ns].map(|time| time.load(Relaxed)) {
             [0, 0] => None,
-            [0, time_ns] => frame::encode(&Event::LastSeen { time_ns }),
-            [time_ns, _] => frame::encode(&Event::End { time_ns }),
+            [0, time_ns] => Some(Timed::LastSeen.at(time_ns)),
+            [time_ns, _] => Some(Timed::End.at(time_ns)),
         };
-        remainder.push(Origin::direct(0), &last.unwrap_or_default());
+        let closing = lost.into_iter().chain(last).map(|event| (0, event));
+        for (tid, event) in spool.unfinished_calls(0).chain(closing) {
+            remainder.push(Origin::direct(tid), &encode(&event).unwrap_or_default());
+        }
         Ok(remainder)
     }
 

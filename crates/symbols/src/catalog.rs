@@ -125,7 +125,8 @@ impl Catalog {
         without_line
     }
 
-    fn place(&mut self, frame: &Address) -> Place {
+    /// The line and the function of one return address.
+    pub fn place(&mut self, frame: &Address) -> Place {
         let (answers, has_grown) = self.answers(frame);
         if let Some(place) = answers.places.get(&frame.offset) {
             return place.clone();

@@ -59,7 +59,7 @@ enum Command {
 fn main() -> ExitCode {
     let command = Command::parse();
     let is_diff = matches!(command, Command::Diff(_));
-    let result = match command {
+    let run = || match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Sql(arguments) => sql::run(arguments),
@@ -73,6 +73,8 @@ fn main() -> ExitCode {
         Command::Demo => demo::run(),
         Command::Completions(arguments) => completions::run(arguments),
     };
+    let result =
+        warplens_analysis::catch_out_of_room(run).unwrap_or_else(|error| Err(error.into()));
     result.unwrap_or_else(|error| {
         match error.downcast_ref::<warplens_probe::ProbeError>() {
             Some(mistake) => terminal::warn_with_excerpt(&mistake.to_string()),

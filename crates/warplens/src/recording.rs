@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
-use warplens_analysis::Profile;
+use warplens_analysis::{Profile, Summary, catch_out_of_room};
 use warplens_record::is_recording_file;
 
 use crate::progress;
@@ -13,6 +13,13 @@ pub fn open(directory: &Path) -> Result<Profile> {
     let (before, total) = (bytes_read(), size(directory));
     let measure = || Some((bytes_read()?.checked_sub(before?)?, total));
     Ok(progress::show("Reading the recording", measure, || Profile::open(directory))?)
+}
+
+pub fn summary(directory: &Path) -> Result<Summary> {
+    catch_out_of_room(|| {
+        let profile = open(directory)?;
+        Ok(progress::spin("Analysing", || profile.summary()))
+    })?
 }
 
 fn size(directory: &Path) -> u64 {

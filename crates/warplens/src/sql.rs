@@ -1,14 +1,16 @@
 //! `warplens sql`.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use warplens_analysis::{Table, Value};
+use textwrap::core::display_width;
+use warplens_analysis::{Column, Rows, Value};
 
+use crate::progress;
 use crate::table::{self, Align};
-use crate::{progress, terminal};
+use crate::terminal::{self, BOLD, plain};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,25 +27,30 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let profile = crate::recording::open(&arguments.directory)?;
     profile.data_loss().iter().for_each(terminal::warn);
-    let table = progress::spin("Querying", || profile.query(&arguments.query))?;
-    if arguments.csv {
-        terminal::print_data(&as_csv(&table)?)?;
-    } else {
-        terminal::print(&as_columns(&table))?;
-    }
+    let query = progress::spin("Querying", || profile.prepare(&arguments.query))?;
+    query.read(if arguments.csv { print_csv } else { print_columns })?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn as_csv(table: &Table) -> Result<Vec<u8>> {
-    let to_terminal = std::io::stdout().is_terminal();
-    let field = |text: String| if to_terminal { terminal::plain(&text) } else { text };
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(table.columns.iter().cloned().map(field))?;
-    for row in &table.rows {
-        let texts = row.iter().map(|value| text(value).unwrap_or_default());
-        writer.write_record(texts.map(no_formula).map(field))?;
-    }
-    Ok(writer.into_inner()?)
+/// Prints each row as it comes.
+fn print_csv(columns: Vec<String>, rows: Rows) -> Result<()> {
+    let to_terminal = io::stdout().is_terminal();
+    let field = |text: String| if to_terminal { plain(&text) } else { text };
+    let first = progress::spin("Querying", || rows.next()).transpose()?;
+    terminal::stream_data(|out| {
+        let mut writer = csv::Writer::from_writer(out);
+        // A closed pipe is recognised by the error of the write itself.
+        let unwrapped = |error: csv::Error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        };
+        writer.write_record(columns.into_iter().map(field)).map_err(unwrapped)?;
+        for row in first.map(Ok).into_iter().chain(rows) {
+            let texts = row?.into_iter().map(|value| text(value).unwrap_or_default());
+            writer.write_record(texts.map(no_formula).map(field)).map_err(unwrapped)?;
+        }
+        Ok(writer.flush()?)
+    })
 }
 
 /// Puts an apostrophe before what a spreadsheet would evaluate, quoted or not.
@@ -53,27 +60,41 @@ fn no_formula(text: String) -> String {
     if is_formula { format!("'{text}") } else { text }
 }
 
-fn as_columns(table: &Table) -> String {
-    let align = |column: usize| {
-        let has_text = table.rows.iter().any(|row| matches!(row[column], Value::Text(_)));
-        if has_text { Align::Left } else { Align::Right }
-    };
-    let columns: Vec<_> = table
-        .columns
-        .iter()
-        .enumerate()
-        .map(|(index, name)| (name.as_str(), align(index)))
-        .collect();
-    let cell = |value| text(value).unwrap_or_else(|| "NULL".into());
-    table::render(&columns, table.rows.iter().map(|row| row.iter().map(cell).collect())).join("\n")
-        + "\n"
+/// The widths are known only after the last row, so the cells wait in a column of the store.
+fn print_columns(names: Vec<String>, rows: Rows) -> Result<()> {
+    let names: Vec<_> = names.iter().map(|name| plain(name)).collect();
+    let mut layout: Vec<_> = names.iter().map(|name| (display_width(name), Align::Right)).collect();
+    // Each cell ends with a line break, which plain text never has.
+    let mut cells = Column::<u8>::new();
+    progress::spin("Querying", || -> Result<()> {
+        for row in rows {
+            for (value, (width, align)) in row?.into_iter().zip(&mut layout) {
+                if matches!(value, Value::Text(_)) {
+                    *align = Align::Left;
+                }
+                let cell = text(value).map_or_else(|| "NULL".into(), |text| plain(&text));
+                *width = display_width(&cell).max(*width);
+                cells.extend_from_slice(cell.as_bytes());
+                cells.push(b'\n');
+            }
+        }
+        Ok(())
+    })?;
+    terminal::print(&format!("{BOLD}{}{BOLD:#}\n", table::line(&layout, &names)))?;
+    terminal::stream_data(|out| {
+        let mut cells = str::from_utf8(&cells)?.split_terminator('\n').peekable();
+        while cells.peek().is_some() {
+            writeln!(out, "{}", table::line(&layout, cells.by_ref().take(layout.len())))?;
+        }
+        Ok(())
+    })
 }
 
-fn text(value: &Value) -> Option<String> {
+fn text(value: Value) -> Option<String> {
     match value {
         Value::Null => None,
         Value::Integer(integer) => Some(integer.to_string()),
         Value::Real(real) => Some(format!("{real:?}")),
-        Value::Text(text) => Some(text.clone()),
+        Value::Text(text) => Some(text),
     }
 }

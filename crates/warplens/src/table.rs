@@ -1,5 +1,7 @@
 //! Lines up cells in columns.
 
+use std::iter::repeat_n;
+
 use textwrap::core::display_width;
 
 use crate::terminal::{BOLD, plain};
@@ -20,19 +22,23 @@ pub fn render(
     let rows: Vec<Vec<String>> = std::iter::once(header).chain(body).collect();
     let width =
         |column: usize| rows.iter().map(|row| display_width(&row[column])).max().unwrap_or(0);
-    let widths: Vec<_> = (0..columns.len()).map(width).collect();
-
-    let pad = |(column, cell): (usize, &String)| {
-        let padding = " ".repeat(widths[column] - display_width(cell));
-        match columns[column].1 {
-            Align::Left => format!("{cell}{padding}"),
-            Align::Right => format!("{padding}{cell}"),
-        }
-    };
-    let line = |row: &Vec<String>| {
-        row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_string()
-    };
-    let mut lines: Vec<_> = rows.iter().map(line).collect();
+    let layout: Vec<_> =
+        (0..columns.len()).map(|column| (width(column), columns[column].1)).collect();
+    let mut lines: Vec<_> = rows.iter().map(|row| line(&layout, row)).collect();
     lines[0] = format!("{BOLD}{}{BOLD:#}", lines[0]);
     lines
+}
+
+/// One row of plain cells, given each column's width.
+pub fn line(layout: &[(usize, Align)], cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut line = String::new();
+    for (&(width, align), cell) in layout.iter().zip(cells) {
+        let padding = width - display_width(cell.as_ref());
+        let before = if matches!(align, Align::Right) { padding } else { 0 };
+        line.extend(repeat_n(' ', before));
+        line.push_str(cell.as_ref());
+        line.extend(repeat_n(' ', padding - before + 2));
+    }
+    line.truncate(line.trim_end().len());
+    line
 }

@@ -29,6 +29,22 @@ pub fn print_data(bytes: &[u8]) -> Result<()> {
     unless_closed(io::stdout().write_all(bytes))
 }
 
+/// For output that may be too large for memory. Errors other than those of writing pass through.
+pub fn stream_data(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out) {
+        Ok(()) => unless_closed(out.flush()),
+        Err(error) => unless_closed(Err(error.downcast()?)),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    stream_data(|out| {
+        serde_json::to_writer_pretty(&mut *out, value).map_err(io::Error::from)?;
+        Ok(writeln!(out)?)
+    })
+}
+
 fn unless_closed(written: io::Result<()>) -> Result<()> {
     match written.and_then(|()| io::stdout().flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),

@@ -1,143 +1,225 @@
 //! Pairs the two ends of each range.
+//!
+//! The open ranges of one thread and label are a stack. It takes no memory of its own: until a range
+//! closes, its end holds the position of the range below it.
 
 use rustc_hash::FxHashMap;
-use warplens_record::{self as record, Annotation, Label, LabelId, Oddity, Timestamp};
+use warplens_record::{
+    self as record, Annotation, Communication, CommunicationLibrary, CommunicationRole, LabelId,
+    NameId, Oddity, Payload,
+};
 
-use super::{Annotations, NEVER, NO_PAYLOAD, Occurrence, Range};
-use crate::names::UNKNOWN;
+use super::labels::LabelInterner;
+use super::{Annotations, FIRST_OPEN_END, Label, NO_PAYLOAD, Occurrence, Owner, Range};
+use crate::names::{Names, UNKNOWN};
+use crate::store::Column;
 use crate::trace::Span;
 
 #[derive(Default)]
 pub struct Collector {
     done: Annotations,
-    distinct: FxHashMap<Label, u32>,
+    interner: LabelInterner,
     labels: FxHashMap<LabelId, u32>,
-    /// By thread and label.
+    /// The label of each communication function. Its name may be recorded later than its calls.
+    functions: FxHashMap<NameId, (u32, CommunicationLibrary, CommunicationRole)>,
+    /// By thread and label, and by thread and function.
     pushed: FxHashMap<(u32, LabelId), Stack>,
-    /// Ids with indices, and ids with times. An end may come first, being another thread's.
-    started: Vec<(u64, usize)>,
-    ends: Vec<(u64, u64)>,
+    entered: FxHashMap<(u32, NameId), Stack>,
+    /// Ids with positions, and ids with times. An end may come first, being another thread's.
+    started: Column<(u64, usize)>,
+    ends: Column<(u64, u64)>,
     switches: Vec<(u64, bool)>,
+    last_ns: u64,
 }
 
-/// The open ranges of one thread and label.
+#[derive(Clone, Copy)]
 struct Stack {
-    label: u32,
-    ranges: Vec<usize>,
+    owner: u32,
+    /// One more than the position of the latest open range; 0 if there is none.
+    top: u64,
+}
+
+impl Stack {
+    #[inline(always)]
+    fn open(&mut self, done: &mut Annotations, time_ns: u64, payload: Option<Payload>) {
+        let start = done.occurrence(time_ns, self.owner, payload);
+        done.ranges.push(Range { start, end_ns: FIRST_OPEN_END | self.top });
+        self.top = done.ranges.len() as u64;
+    }
+
+    #[inline(always)]
+    fn close(&mut self, done: &mut Annotations, time_ns: u64) -> Option<()> {
+        let range = &mut done.ranges[self.top.checked_sub(1)? as usize];
+        self.top = range.end_ns & !FIRST_OPEN_END;
+        range.close(time_ns);
+        Some(())
+    }
+}
+
+impl Range {
+    #[inline(always)]
+    fn close(&mut self, time_ns: u64) {
+        self.end_ns = time_ns.min(FIRST_OPEN_END - 1);
+    }
+}
+
+impl Annotations {
+    #[inline(always)]
+    fn occurrence(&mut self, time_ns: u64, owner: u32, payload: Option<Payload>) -> Occurrence {
+        let payload = payload.map_or(NO_PAYLOAD, |payload| {
+            self.payloads.push(payload.into());
+            self.payloads.len() as u32 - 1
+        });
+        Occurrence { time_ns, owner, payload }
+    }
+
+    fn new_stack(&mut self, tid: u32, label: u32) -> Stack {
+        self.owners.push(Owner { tid, label });
+        Stack { owner: self.owners.len() as u32 - 1, top: 0 }
+    }
+
+    fn count(&mut self, oddity: Oddity) {
+        *self.oddities.entry(oddity).or_default() += 1;
+    }
 }
 
 impl Collector {
     #[inline(always)]
-    pub fn push(&mut self, tid: u32, at: record::Occurrence) {
-        let index = self.done.ranges.len();
-        let label = match self.pushed.get_mut(&(tid, at.label)) {
-            Some(stack) => {
-                stack.ranges.push(index);
-                stack.label
+    pub fn push(&mut self, tid: u32, time_ns: u64, at: record::Occurrence) {
+        self.last_ns = self.last_ns.max(time_ns);
+        self.done.unclosed += 1;
+        let stack = match self.pushed.get_mut(&(tid, at.label)) {
+            Some(stack) => stack,
+            None => {
+                self.owner(tid, at.label);
+                self.pushed.get_mut(&(tid, at.label)).expect("it has just been added")
             }
-            None => self.start_stack(tid, at.label, index),
         };
-        let start = self.labelled(tid, at, label);
-        self.done.ranges.push(Range { start, end_ns: NEVER });
-    }
-
-    #[cold]
-    fn start_stack(&mut self, tid: u32, id: LabelId, range: usize) -> u32 {
-        let label = self.look_up(id);
-        self.pushed.insert((tid, id), Stack { label, ranges: vec![range] });
-        label
+        stack.open(&mut self.done, time_ns, at.payload);
     }
 
     #[inline(always)]
-    pub fn pop(&mut self, tid: u32, label: LabelId, time: Timestamp) {
-        match self.pushed.get_mut(&(tid, label)).and_then(|stack| stack.ranges.pop()) {
-            Some(index) => self.done.ranges[index].end_ns = time.ns(),
-            None => self.count(Oddity::PopWithoutPush),
+    pub fn pop(&mut self, tid: u32, time_ns: u64, label: LabelId) {
+        match self.pushed.get_mut(&(tid, label)).and_then(|it| it.close(&mut self.done, time_ns)) {
+            Some(()) => self.note_close(time_ns),
+            None => self.done.count(Oddity::PopWithoutPush),
         }
     }
 
-    pub fn add(&mut self, tid: u32, annotation: Annotation) {
+    #[inline(always)]
+    fn note_close(&mut self, time_ns: u64) {
+        self.last_ns = self.last_ns.max(time_ns);
+        self.done.unclosed -= 1;
+    }
+
+    pub fn mark(&mut self, tid: u32, time_ns: u64, at: record::Occurrence) {
+        let mark = self.occurrence(tid, time_ns, at);
+        self.done.marks.push(mark);
+    }
+
+    pub fn start(&mut self, tid: u32, time_ns: u64, id: u64, at: record::Occurrence) {
+        let start = self.occurrence(tid, time_ns, at);
+        self.started.push((id, self.done.ranges.len()));
+        self.done.ranges.push(Range { start, end_ns: FIRST_OPEN_END });
+        self.done.unclosed += 1;
+    }
+
+    pub fn end(&mut self, time_ns: u64, id: u64) {
+        self.ends.push((id, time_ns));
+    }
+
+    pub fn enter(&mut self, tid: u32, time_ns: u64, call: Communication) {
+        let Self { done, interner, functions, entered, .. } = self;
+        let stack = entered.entry((tid, call.name)).or_insert_with(|| {
+            let new = || (interner.reserve(), call.library, call.role);
+            done.new_stack(tid, functions.entry(call.name).or_insert_with(new).0)
+        });
+        stack.open(done, time_ns, call.job_size.map(|size| Payload::Unsigned(size.into())));
+        done.has_mpi_calls |= call.library == CommunicationLibrary::Mpi;
+        self.last_ns = self.last_ns.max(time_ns);
+    }
+
+    pub fn leave(&mut self, tid: u32, time_ns: u64, name: NameId) {
+        self.entered.get_mut(&(tid, name)).and_then(|stack| stack.close(&mut self.done, time_ns));
+        self.last_ns = self.last_ns.max(time_ns);
+    }
+
+    pub fn switch_capture(&mut self, time_ns: u64, is_on: bool) {
+        self.switches.push((time_ns, is_on));
+    }
+
+    pub fn add(&mut self, annotation: Annotation) {
         match annotation {
             Annotation::Label(id, label) => {
-                let index = self.index_of(*label);
-                self.labels.insert(id, index);
+                let record::Label { domain, name, color, category } = &*label;
+                let (domain, name, color, category) =
+                    (domain.as_deref(), name.as_deref(), *color, *category);
+                let label = Label { domain, name, color, category, communication: None };
+                self.labels.insert(id, self.interner.intern(label));
             }
-            Annotation::Mark(at) => {
-                let mark = self.occurrence(tid, at);
-                self.done.marks.push(mark);
-            }
-            Annotation::Push(at) => self.push(tid, at),
-            Annotation::Pop { time, label } => self.pop(tid, label, time),
-            Annotation::Start { id, at } => {
-                let start = self.occurrence(tid, at);
-                self.started.push((id, self.done.ranges.len()));
-                self.done.ranges.push(Range { start, end_ns: NEVER });
-            }
-            Annotation::End { id, time } => self.ends.push((id, time.ns())),
             Annotation::Name(named, name) => _ = self.done.names.insert(*named, name),
-            Annotation::Oddity(oddity) => self.count(oddity),
-            Annotation::Capture { time, is_on } => self.switches.push((time.ns(), is_on)),
+            Annotation::Oddity(oddity) => self.done.count(oddity),
         }
     }
 
-    pub fn finish(mut self) -> Annotations {
+    pub fn finish(mut self, names: &Names) -> Annotations {
         self.pair_ends();
-        self.switches.sort_unstable();
-        let mut captured: Vec<Span> = Vec::new();
-        for &(time_ns, is_on) in &self.switches {
-            match captured.last_mut().filter(|window| window.end_ns == NEVER) {
-                Some(window) if !is_on => window.end_ns = time_ns,
-                None if is_on => captured.push(Span { start_ns: time_ns, end_ns: NEVER }),
-                _ => {}
-            }
+        for (&name, &(index, library, role)) in &self.functions {
+            let domain = Some(match library {
+                CommunicationLibrary::Mpi => "MPI",
+                CommunicationLibrary::Nccl => "NCCL",
+            });
+            let (name, communication) = (Some(names.text(name)), Some((library, role)));
+            self.interner.define(index, Label { domain, name, communication, ..Label::default() });
         }
-        let captured = (!self.switches.is_empty()).then_some(captured);
-        let mut labels = vec![Label::default(); self.distinct.len()];
-        self.distinct.into_iter().for_each(|(label, index)| labels[index as usize] = label);
-        Annotations { labels, captured, ..self.done }
+        let captured = (!self.switches.is_empty()).then(|| windows(self.switches));
+        let last_ns = (!self.done.owners.is_empty()).then_some(self.last_ns);
+        Annotations { labels: self.interner.labels, captured, last_ns, ..self.done }
     }
 
     /// Of a range's ends, the earliest counts.
     fn pair_ends(&mut self) {
-        self.started.sort_unstable();
-        self.ends.sort_unstable();
-        for (id, end_ns) in std::mem::take(&mut self.ends) {
+        let mut ends = std::mem::take(&mut self.ends);
+        self.started.sort_by_key(|&entry| entry);
+        ends.sort_by_key(|&entry| entry);
+        for &(id, end_ns) in &ends {
             let found = self.started.binary_search_by_key(&id, |&(id, _)| id).ok();
             match found.map(|position| &mut self.done.ranges[self.started[position].1]) {
-                Some(range) if range.end_ns == NEVER && range.start.time_ns <= end_ns => {
-                    range.end_ns = end_ns;
+                Some(range) if range.time().is_none() && range.start.time_ns <= end_ns => {
+                    range.close(end_ns);
+                    self.note_close(end_ns);
                 }
-                _ => self.count(Oddity::EndWithoutStart),
+                _ => self.done.count(Oddity::EndWithoutStart),
             }
         }
     }
 
-    fn count(&mut self, oddity: Oddity) {
-        *self.done.oddities.entry(oddity).or_default() += 1;
+    fn owner(&mut self, tid: u32, id: LabelId) -> u32 {
+        let Self { done, interner, labels, pushed, .. } = self;
+        let new = || {
+            let unknown = || interner.intern(Label { name: Some(UNKNOWN), ..Label::default() });
+            done.new_stack(tid, labels.get(&id).copied().unwrap_or_else(unknown))
+        };
+        pushed.entry((tid, id)).or_insert_with(new).owner
     }
 
-    fn index_of(&mut self, label: Label) -> u32 {
-        let next = self.distinct.len() as u32;
-        *self.distinct.entry(label).or_insert(next)
+    fn occurrence(&mut self, tid: u32, time_ns: u64, at: record::Occurrence) -> Occurrence {
+        self.last_ns = self.last_ns.max(time_ns);
+        let owner = self.owner(tid, at.label);
+        self.done.occurrence(time_ns, owner, at.payload)
     }
+}
 
-    fn look_up(&mut self, id: LabelId) -> u32 {
-        self.labels.get(&id).copied().unwrap_or_else(|| {
-            self.index_of(Label { name: Some(UNKNOWN.into()), ..Label::default() })
-        })
+/// From each time that capture went on until it next went off.
+fn windows(mut switches: Vec<(u64, bool)>) -> Vec<Span> {
+    switches.sort_unstable();
+    let mut windows: Vec<Span> = Vec::new();
+    for (time_ns, is_on) in switches {
+        match windows.last_mut().filter(|window| window.end_ns == u64::MAX) {
+            Some(window) if !is_on => window.end_ns = time_ns,
+            None if is_on => windows.push(Span { start_ns: time_ns, end_ns: u64::MAX }),
+            _ => {}
+        }
     }
-
-    fn occurrence(&mut self, tid: u32, at: record::Occurrence) -> Occurrence {
-        let label = self.look_up(at.label);
-        self.labelled(tid, at, label)
-    }
-
-    #[inline(always)]
-    fn labelled(&mut self, tid: u32, at: record::Occurrence, label: u32) -> Occurrence {
-        let payload = at.payload.map_or(NO_PAYLOAD, |payload| {
-            self.done.payloads.push(payload);
-            self.done.payloads.len() as u32 - 1
-        });
-        Occurrence { time_ns: at.time.ns(), tid, label, payload }
-    }
+    windows
 }

@@ -1,13 +1,15 @@
 //! The device work that was asked for inside a range, whenever the device got round to it.
 
+use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
-use super::Range;
 use crate::kernel::TrueDurations;
-use crate::trace::{Operation, Span, Trace};
+use crate::store::Column;
+use crate::trace::{Duration, Operation, Overhead, Span, Trace};
 
 /// Sums over some stretch of one thread.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct Launched {
     pub launches: u64,
     pub gpu_ns: u64,
@@ -39,7 +41,7 @@ impl Launched {
 }
 
 /// By thread: times, each with the running total up to and including it.
-pub struct GpuWork(FxHashMap<u32, Vec<(u64, Launched)>>);
+pub struct GpuWork(FxHashMap<u32, Column<(u64, Launched)>>);
 
 impl GpuWork {
     pub fn new(trace: &Trace) -> Self {
@@ -49,21 +51,20 @@ impl GpuWork {
         }
         let durations = TrueDurations::new(trace);
         for launch in &trace.launches {
-            let is_probed = trace.setup(launch).probed;
             let one = match durations.of(launch) {
-                Some(gpu_ns) => {
-                    let estimated = (is_probed || launch.time().is_none()).into();
-                    Launched { gpu_ns, estimated, ..Launched::default() }
+                Duration::Measured(gpu_ns) => Launched { gpu_ns, ..Launched::default() },
+                Duration::Estimated(gpu_ns) => {
+                    Launched { gpu_ns, estimated: 1, ..Launched::default() }
                 }
-                None => {
-                    let with_probes = (is_probed && launch.time().is_some()).into();
-                    Launched { with_probes, ..measured(launch) }
+                // If it has a time all the same, that is the probed build's.
+                Duration::Unknown => {
+                    Launched { with_probes: launch.time().is_some().into(), ..measured(launch) }
                 }
             };
             work.add(trace, launch, Launched { launches: 1, ..one });
         }
         trace.transfers.iter().for_each(|transfer| work.add(trace, transfer, measured(transfer)));
-        for (time, &tid) in trace.overhead.iter().zip(&trace.overhead_threads) {
+        for &Overhead { time, tid } in &trace.overhead {
             let overhead = Launched { overhead_ns: time.duration_ns(), ..Launched::default() };
             work.0.entry(tid).or_default().push((time.start_ns, overhead));
         }
@@ -78,17 +79,18 @@ impl GpuWork {
         work
     }
 
-    fn add<Work>(&mut self, trace: &Trace, operation: &Operation<Work>, step: Launched) {
+    fn add<Work: Pod>(&mut self, trace: &Trace, operation: &Operation<Work>, step: Launched) {
         if let Some(call) = trace.call_of(operation) {
             self.0.entry(call.tid).or_default().push((call.time.start_ns, step));
         }
     }
 
-    /// By the thread that opened the range, nested ranges included.
-    pub fn inside(&self, range: &Range) -> Launched {
-        self.during(range.start.tid, range.reach())
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
+    /// What the thread asked for in that time.
     pub fn during(&self, tid: u32, time: Span) -> Launched {
         let Some(steps) = self.0.get(&tid) else { return Launched::default() };
         let before = |time_ns| {
@@ -99,7 +101,7 @@ impl GpuWork {
     }
 }
 
-fn measured<Work>(operation: &Operation<Work>) -> Launched {
+fn measured<Work: Pod>(operation: &Operation<Work>) -> Launched {
     let gpu_ns = operation.time().map_or(0, |time| time.duration_ns());
     Launched { gpu_ns, untimed: operation.time().is_none().into(), ..Launched::default() }
 }

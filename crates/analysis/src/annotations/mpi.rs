@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use warplens_record::{MPI_DOMAIN, Payload};
+use warplens_record::{CommunicationRole, Payload};
 
 use crate::annotations::Range;
 use crate::trace::{Span, Trace};
@@ -16,24 +16,19 @@ pub fn by_rank(traces: &[Trace]) -> BTreeMap<u32, Vec<&Trace>> {
     ranks
 }
 
-/// Each with its function's name.
-pub fn mpi_calls(trace: &Trace) -> impl Iterator<Item = (&str, &Range)> {
-    let labels = trace.annotations.labels.iter();
-    let names: Vec<_> = labels
-        .map(|label| label.name.as_deref().filter(|_| label.domain.as_deref() == Some(MPI_DOMAIN)))
-        .collect();
-    let any = names.iter().any(Option::is_some);
-    let ranges = if any { &trace.annotations.ranges[..] } else { &[] };
-    ranges.iter().filter_map(move |range| Some((names[range.start.label as usize]?, range)))
-}
-
-pub fn is_init(function: &str) -> bool {
-    function.starts_with("MPI_Init")
+/// Each with its function's role.
+pub fn mpi_calls(trace: &Trace) -> impl Iterator<Item = (CommunicationRole, &Range)> {
+    let annotations = &trace.annotations;
+    let owners = annotations.owners.iter().take_while(|_| annotations.has_mpi_calls);
+    let roles: Vec<_> =
+        owners.map(|owner| annotations.labels.get(owner.label).mpi_role()).collect();
+    let ranges = if annotations.has_mpi_calls { &annotations.ranges[..] } else { &[] };
+    ranges.iter().filter_map(move |range| Some((roles[range.start.owner as usize]?, range)))
 }
 
 /// As the launcher told the process.
 pub fn job_size(trace: &Trace) -> Option<u32> {
-    let (_, init) = mpi_calls(trace).find(|(function, _)| is_init(function))?;
+    let (_, init) = mpi_calls(trace).find(|(role, _)| *role == CommunicationRole::Initialise)?;
     match trace.annotations.payload(&init.start)? {
         Payload::Unsigned(size) => size.try_into().ok(),
         _ => None,

@@ -3,9 +3,11 @@
 
 use std::collections::BTreeMap;
 
-use warplens_record::{Label, Payload};
+use serde::{Deserialize, Serialize};
+use warplens_record::Payload;
 
-use super::Annotations;
+use super::{Annotations, Label};
+use crate::store::Column;
 use crate::trace::Span;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,6 +27,7 @@ pub const STATES: [(State, &str); 5] = [
     (State::Shutdown, "Shutdown"),
 ];
 
+#[derive(Serialize, Deserialize)]
 pub struct Task {
     pub name: String,
     /// The most that were alive at once.
@@ -38,7 +41,7 @@ pub struct Task {
     pub thread_ns: u64,
     state_ns: [u64; STATES.len()],
     /// Times and sizes, in order. Empty if unknown.
-    pub queue: Vec<(u64, u64)>,
+    pub queue: Column<[u64; 2]>,
 }
 
 struct Worker {
@@ -57,7 +60,7 @@ impl Task {
     }
 
     pub fn longest_queue(&self) -> Option<u64> {
-        self.queue.iter().map(|&(_, size)| size).max()
+        self.queue.iter().map(|&[_, size]| size).max()
     }
 
     fn add(&mut self, worker: &mut Worker, state: State, time: Span) {
@@ -76,32 +79,33 @@ impl Task {
 }
 
 /// The task, the worker and the state.
-fn parse(label: &Label) -> Option<(&str, &str, State)> {
-    let (worker, state) = label.name.as_ref()?.rsplit_once(':')?;
+fn parse(label: Label<'_>) -> Option<(&str, &str, State)> {
+    let (worker, state) = label.name?.rsplit_once(':')?;
     let (state, _) = STATES.iter().find(|(_, name)| *name == state)?;
     let is_numbered = worker.split(':').all(|number| number.parse::<i128>().is_ok());
-    is_numbered.then_some((label.domain.as_ref()?, worker, *state))
+    is_numbered.then_some((label.domain?, worker, *state))
 }
 
-pub fn is_state(label: &Label) -> bool {
+pub fn is_state(label: Label) -> bool {
     parse(label).is_some()
 }
 
 /// In the order in which they began to work.
 pub fn find(annotations: &Annotations) -> Vec<Task> {
-    let states: Vec<_> = annotations.labels.iter().map(parse).collect();
-    if states.iter().all(Option::is_none) {
+    if !annotations.labels.iter().any(is_state) {
         return Vec::new();
     }
+    let states: Column<_> = annotations.labels.iter().map(parse).collect();
     let mut found = BTreeMap::<&str, (Task, BTreeMap<(u32, &str), Worker>)>::new();
     for range in &annotations.ranges {
+        let owner = annotations.owner(&range.start);
         let (Some((name, worker, state)), Some(time)) =
-            (states[range.start.label as usize], range.time())
+            (states[owner.label as usize], range.time())
         else {
             continue;
         };
         let (task, workers) = found.entry(name).or_insert_with(|| {
-            let (name, state_ns, queue) = (name.into(), Default::default(), Vec::new());
+            let (name, state_ns, queue) = (name.into(), Default::default(), Column::new());
             let task = Task {
                 name,
                 threads: 0,
@@ -115,13 +119,13 @@ pub fn find(annotations: &Annotations) -> Vec<Task> {
             (task, BTreeMap::new())
         });
         let new = Worker { life: time, last_item: None };
-        task.add(workers.entry((range.start.tid, worker)).or_insert(new), state, time);
+        task.add(workers.entry((owner.tid, worker)).or_insert(new), state, time);
         let size = match annotations.payload(&range.start).filter(|_| state == State::Waiting) {
             Some(Payload::Unsigned(size)) => Some(size),
             Some(Payload::Signed(size)) => size.try_into().ok(),
             _ => None,
         };
-        task.queue.extend(size.map(|size| (time.start_ns, size)));
+        task.queue.extend(size.map(|size| [time.start_ns, size]));
     }
 
     // The versions of Hedgehog that name the graph give 0 whatever the queue holds.
@@ -133,7 +137,7 @@ pub fn find(annotations: &Annotations) -> Vec<Task> {
         task.threads = most_at_once(&lives);
         task.thread_ns = lives.iter().map(Span::duration_ns).fold(0, u64::saturating_add);
         task.queue.retain(|_| has_queues);
-        task.queue.sort_unstable();
+        task.queue.sort_by_key(|&point| point);
         task
     };
     let mut tasks: Vec<_> = found.into_values().map(finish).collect();

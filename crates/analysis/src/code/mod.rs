@@ -38,7 +38,7 @@ pub struct LineCost<'a> {
 impl Profile {
     /// The kernels that were counted, by process and full name.
     pub fn kernel_code(&self) -> BTreeMap<(u32, &str), KernelCode<'_>> {
-        let counted = self.kernels.iter().filter(|kernel| kernel.metrics.is_some());
+        let counted = self.analysis().kernels.iter().filter(|kernel| kernel.metrics.is_some());
         let code = counted.filter_map(|kernel| {
             let trace = self.traces.iter().find(|trace| trace.number == kernel.process)?;
             Some(((kernel.process, kernel.name.as_str()), KernelCode { kernel, trace }))
@@ -48,7 +48,7 @@ impl Profile {
 
     /// A file as it was saved with the recording.
     pub fn source_text(&self, path: &str) -> Option<&SourceText> {
-        self.sources.text(path)
+        self.sources().text(path)
     }
 }
 

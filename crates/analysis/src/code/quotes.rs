@@ -5,10 +5,11 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use warplens_record::Manifest;
 
+use crate::Location;
 use crate::motion::Sources;
+use crate::profile::Analysis;
 use crate::source::is_library;
 use crate::trace::Trace;
-use crate::{Location, Profile};
 
 /// Saves the files of findings first, as the room is limited, and returns all that were wanted.
 pub fn save_files(
@@ -30,15 +31,15 @@ pub fn save_files(
     paths
 }
 
-pub fn keep_sources(profile: &mut Profile) {
-    let Profile { manifest, traces, kernels, findings, sources, .. } = profile;
+pub fn keep_sources(analysis: &mut Analysis, traces: &[Trace], manifest: Option<&Manifest>) {
+    let Analysis { kernels, findings, sources, .. } = analysis;
 
     let found = findings.iter().flat_map(|it| it.location.iter().chain(&it.other_locations));
     let found = found.map(|location| location.file.clone()).collect();
     let counted = kernels.iter().flat_map(|kernel| &kernel.metrics);
     let counted = counted.flat_map(|metrics| metrics.lines.keys().flatten());
     let counted = counted.map(|location| location.file.clone()).collect();
-    let paths = save_files(sources, traces, found, counted, manifest.as_ref());
+    let paths = save_files(sources, traces, found, counted, manifest);
 
     let saved = paths.iter().filter_map(|path| Some((path, &sources.text(path)?.text)));
     let files: FxHashMap<_, Vec<_>> =

@@ -5,12 +5,12 @@ use std::cell::OnceCell;
 use warplens_record::{Exit, Manifest};
 
 use super::copies::Copies;
-use super::timeline::{self, Timeline};
+use super::timeline::Timeline;
 use crate::kernel::Kernel;
 use crate::motion::Sources;
 use crate::trace::Trace;
 
-/// A shared pass runs when the first rule asks for its result, and never again.
+/// No pass that rules share runs more than once.
 pub struct Evidence<'a> {
     pub traces: &'a [Trace],
     pub kernels: &'a [Kernel],
@@ -18,7 +18,7 @@ pub struct Evidence<'a> {
     pub wall_ns: Option<u64>,
     pub exit: Option<Exit>,
     sources: &'a Sources,
-    timelines: OnceCell<Vec<Timeline<'a>>>,
+    timelines: Vec<Timeline<'a>>,
     copies: OnceCell<Vec<Copies<'a>>>,
 }
 
@@ -26,6 +26,7 @@ impl<'a> Evidence<'a> {
     pub fn new(
         traces: &'a [Trace],
         kernels: &'a [Kernel],
+        timelines: Vec<Timeline<'a>>,
         sources: &'a Sources,
         manifest: Option<&Manifest>,
     ) -> Self {
@@ -35,7 +36,7 @@ impl<'a> Evidence<'a> {
             wall_ns: manifest.and_then(|manifest| manifest.wall_ns),
             exit: manifest.and_then(|manifest| manifest.exit),
             sources,
-            timelines: OnceCell::new(),
+            timelines,
             copies: OnceCell::new(),
         }
     }
@@ -44,9 +45,9 @@ impl<'a> Evidence<'a> {
         self.traces.iter().any(has)
     }
 
-    /// The gaps in the GPU's work, for each process.
-    pub(super) fn timelines(&self) -> &[Timeline<'a>] {
-        self.timelines.get_or_init(|| timeline::timelines(self.traces))
+    /// For each process that has timed work, the gaps in the work of each of its GPUs.
+    pub(super) fn timelines(&self) -> impl Iterator<Item = &[Timeline<'a>]> {
+        self.timelines.chunk_by(|a, b| a.trace.number == b.trace.number)
     }
 
     /// The copies and allocations of each process that made any.

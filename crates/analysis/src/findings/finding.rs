@@ -4,6 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::rule::Rule;
 use crate::source::Location;
+use crate::trace::Span;
 
 /// What a finding is about. It decides how the finding is headed in the report, matched by `diff`
 /// and shown on the timeline.
@@ -19,7 +20,7 @@ pub enum Subject {
     Task(String),
     /// One or more ranks, such as "rank 2". The finding concerns the whole job.
     Rank(String),
-    /// The GPU that the finding's process uses.
+    /// The GPUs that the finding's process uses.
     Device,
 }
 
@@ -46,6 +47,9 @@ pub struct Finding {
     /// The kernel's metrics that the finding rests on; none if it rests on times or calls.
     #[serde(skip)]
     pub metrics: &'static [&'static str],
+    /// A typical pause, if the finding is about what did not happen.
+    #[serde(skip)]
+    pub(crate) pause: Option<Span>,
     /// This ranks the findings that have no saving.
     #[serde(skip)]
     pub(super) wasted_cycles: f64,
@@ -73,6 +77,7 @@ impl Finding {
             saving_ns: None,
             estimated: false,
             metrics: R::METRICS,
+            pause: None,
             wasted_cycles: 0.0,
         }
     }

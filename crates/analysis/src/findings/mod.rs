@@ -21,6 +21,7 @@ use serde::Serialize;
 pub(crate) use self::evidence::Evidence;
 pub use self::finding::{Finding, Subject};
 use self::rule::Answer;
+pub(crate) use self::timeline::timelines;
 
 /// Whether one rule could check a recording. A lack of findings means nothing without it.
 #[derive(Clone, Debug, Serialize)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::store::Column;
 use crate::trace::{Launch, Setup, Trace};
 
 const UNTIMED: u64 = u64::MAX;
@@ -25,13 +26,13 @@ impl Entry {
 }
 
 /// Kernels of one name are merged, whichever contexts loaded them. Each list is in launch order.
-pub fn by_kernel(trace: &Trace) -> Vec<Vec<Entry>> {
-    let mut groups: Vec<Vec<Entry>> = Vec::new();
+pub fn by_kernel(trace: &Trace) -> Vec<Column<Entry>> {
+    let mut groups: Vec<Column<Entry>> = Vec::new();
     let (mut by_name, mut by_setup) = (BTreeMap::new(), vec![None; trace.setups.values().len()]);
     for (index, launch) in (0..).zip(&trace.launches) {
         let group = *by_setup[launch.work as usize].get_or_insert_with(|| {
             *by_name.entry(&trace.kernel_name(launch).demangled).or_insert_with(|| {
-                groups.push(Vec::new());
+                groups.push(Column::new());
                 groups.len() - 1
             })
         });

@@ -12,7 +12,8 @@ use warplens_record::{Resources, Shape};
 use self::launches::{Entry, runs};
 pub use self::metrics::{Metrics, Tally};
 pub use self::timing::{Timing, TrueDurations};
-use crate::trace::{Launch, Samples, Trace};
+use crate::store::Column;
+use crate::trace::{Launch, ProbeResults, Trace};
 
 pub const WARP_SIZE: u64 = 32;
 
@@ -40,13 +41,14 @@ pub struct Kernel {
     pub readings: readings::Readings,
 }
 
-pub fn of_process(trace: &Trace, samples: &Samples) -> Vec<Kernel> {
-    let groups = launches::by_kernel(trace).into_iter();
-    groups.filter_map(|launches| Kernel::new(trace, samples, &launches)).collect()
+pub fn of_process(trace: &Trace) -> Vec<Kernel> {
+    let groups = launches::by_kernel(trace);
+    let kernel = |launches: &Column<Entry>| Kernel::new(trace, &trace.probe_results, launches);
+    crate::parallel::map(&groups, kernel).into_iter().flatten().collect()
 }
 
 impl Kernel {
-    fn new(trace: &Trace, samples: &Samples, launches: &[Entry]) -> Option<Self> {
+    fn new(trace: &Trace, samples: &ProbeResults, launches: &[Entry]) -> Option<Self> {
         let (mut frequency, mut probed_launches) = (FxHashMap::<Shape, u64>::default(), 0);
         for (setup, run) in runs(trace, launches) {
             *frequency.entry(setup.shape).or_default() += run.len() as u64;

@@ -9,7 +9,7 @@ use warplens_record::{CallId, Output, Outputs, ProbeRecord, Ratio, Reading};
 use super::Metrics;
 use super::sampling::Sample;
 use crate::source::{self, Location};
-use crate::trace::{Samples, Trace};
+use crate::trace::{ProbeResults, Trace};
 
 #[derive(Default)]
 pub struct Readings {
@@ -34,7 +34,7 @@ pub struct Row<'a, T> {
 }
 
 impl Readings {
-    pub(super) fn new(trace: &Trace, recorded: &Samples, samples: &[Sample]) -> Self {
+    pub(super) fn new(trace: &Trace, recorded: &ProbeResults, samples: &[Sample]) -> Self {
         let (mut readings, mut legends) = (Self::default(), FxHashMap::default());
         for sample in samples {
             let Some(Outputs { outputs, places, ratios, .. }) =

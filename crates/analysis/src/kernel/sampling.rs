@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use warplens_record::{CallId, Counts, Shape, ShapeClass, Sites};
 
 use super::launches::{Entry, runs};
-use crate::trace::{Samples, Setup, Trace};
+use crate::trace::{ProbeResults, Setup, Trace};
 
 /// One counted launch.
 pub struct Sample<'a> {
@@ -19,7 +19,7 @@ pub struct Sample<'a> {
 }
 
 /// The samples among a kernel's `launches`, which are in launch order.
-pub fn weigh<'a>(trace: &Trace, recorded: &'a Samples, launches: &[Entry]) -> Vec<Sample<'a>> {
+pub fn weigh<'a>(trace: &Trace, recorded: &'a ProbeResults, launches: &[Entry]) -> Vec<Sample<'a>> {
     // Each run with the position of its first launch.
     let runs = || {
         runs(trace, launches).scan(0, |next, (setup, run)| {

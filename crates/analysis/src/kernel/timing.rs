@@ -5,7 +5,9 @@ use serde::Serialize;
 use warplens_record::{NameId, ShapeClass};
 
 use super::launches::{Entry, runs};
-use crate::trace::{Launch, Setup, Trace};
+use crate::spread::Moments;
+use crate::store::Column;
+use crate::trace::{Duration, Launch, Setup, Trace};
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -25,12 +27,16 @@ pub struct Timing {
     pub estimated: bool,
     /// `total_ns` has a probed launch in it, as no unprobed one is like it.
     pub includes_probes: bool,
+    /// How much the sum of the unprobed times, and that of the probed ones, would vary between runs.
+    /// Each is absent without such a time.
+    #[serde(skip)]
+    pub variances: [Option<f64>; 2],
 }
 
 #[derive(Default)]
 struct Durations {
-    unprobed: Vec<u64>,
-    probed: Vec<u64>,
+    unprobed: Column<u64>,
+    probed: Column<u64>,
 }
 
 impl Timing {
@@ -41,7 +47,7 @@ impl Timing {
 
     pub(super) fn new(trace: &Trace, launches: &[Entry]) -> Option<Self> {
         let mut classes = FxHashMap::<ShapeClass, Durations>::default();
-        let (mut timing, mut all) = (Self::default(), Durations::default());
+        let (mut timing, mut spreads) = (Self::default(), FxHashMap::<_, Moments>::default());
         for (setup, run) in runs(trace, launches) {
             if let Some(each_ns) = setup.estimated_ns {
                 timing.estimated_launches += run.len() as u64;
@@ -51,27 +57,33 @@ impl Timing {
             let mut durations = run.iter().filter_map(Entry::duration_ns).peekable();
             if durations.peek().is_some() {
                 let class = classes.entry(setup.shape.class()).or_default();
+                let alike = (setup.probed, setup.shape.grid, setup.shape.block);
+                let spread = spreads.entry(alike).or_default();
                 if setup.probed { &mut class.probed } else { &mut class.unprobed }
-                    .extend(durations);
+                    .extend(durations.inspect(|&ns| spread.add(ns)));
             }
+        }
+        for ((is_probed, ..), spread) in spreads {
+            *timing.variances[usize::from(is_probed)].get_or_insert(0.0) +=
+                spread.variance_of_sum();
         }
 
         (timing.total_ns, timing.estimated) = (timing.estimated_ns, timing.estimated_launches > 0);
-        for Durations { mut unprobed, probed } in classes.into_values() {
-            let for_probed = match median(&mut unprobed) {
-                Some(typical) => {
-                    timing.estimated |= !probed.is_empty();
-                    typical.saturating_mul(probed.len() as u64)
-                }
-                None => {
-                    timing.includes_probes = true;
-                    sum(&probed)
-                }
+        for Durations { unprobed, probed } in classes.values_mut() {
+            let for_probed = match (probed.len(), unprobed.len()) {
+                (0, _) => 0,
+                (_, 0) => sum(probed),
+                (count, _) => median(unprobed)?.saturating_mul(count as u64),
             };
-            timing.total_ns = sum(&[timing.total_ns, sum(&unprobed), for_probed]);
-            all.unprobed.extend(unprobed);
-            all.probed.extend(probed);
+            timing.estimated |= !probed.is_empty() && !unprobed.is_empty();
+            timing.includes_probes |= unprobed.is_empty();
+            timing.total_ns = sum(&[timing.total_ns, sum(unprobed), for_probed]);
         }
+        let mut all = classes.into_values().reduce(|mut all, class| {
+            all.unprobed.extend_from_slice(&class.unprobed);
+            all.probed.extend_from_slice(&class.probed);
+            all
+        })?;
         timing.timed_launches = (all.unprobed.len() + all.probed.len()) as u64;
         timing.measured_ns = sum(&all.unprobed).saturating_add(sum(&all.probed));
         timing.typical_ns = median(&mut all.unprobed).or_else(|| median(&mut all.probed))?;
@@ -89,8 +101,9 @@ impl<'a> TrueDurations<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let class = |setup: &Setup| (setup.name, setup.shape.class());
         let probed = trace.setups.values().iter().filter(|setup| setup.probed);
-        let mut unprobed: FxHashMap<_, _> = probed.map(|it| (class(it), Vec::new())).collect();
-        for launch in &trace.launches {
+        let mut unprobed: FxHashMap<_, _> = probed.map(|it| (class(it), Column::new())).collect();
+        let launches = if unprobed.is_empty() { &[] } else { &trace.launches[..] };
+        for launch in launches {
             let setup = trace.setup(launch);
             if let Some(time) = launch.time().filter(|_| !setup.probed)
                 && let Some(times) = unprobed.get_mut(&class(setup))
@@ -102,17 +115,15 @@ impl<'a> TrueDurations<'a> {
         Self { trace, medians: medians.collect() }
     }
 
-    /// Absent if it has no time or estimate, or was probed and no unprobed one is like it.
-    pub fn of(&self, launch: &Launch) -> Option<u64> {
+    /// Unknown if it has no time or estimate, or was probed and no unprobed one is like it.
+    pub fn of(&self, launch: &Launch) -> Duration {
         let setup = self.trace.setup(launch);
-        let Some(measured_ns) = launch.time().map(|time| time.duration_ns()) else {
-            return setup.estimated_ns;
+        let estimated_ns = match launch.time() {
+            Some(time) if !setup.probed => return Duration::Measured(time.duration_ns()),
+            Some(_) => self.medians.get(&(setup.name, setup.shape.class())).copied().flatten(),
+            None => setup.estimated_ns,
         };
-        if setup.probed {
-            *self.medians.get(&(setup.name, setup.shape.class()))?
-        } else {
-            Some(measured_ns)
-        }
+        estimated_ns.map_or(Duration::Unknown, Duration::Estimated)
     }
 }
 

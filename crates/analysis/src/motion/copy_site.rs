@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use warplens_record::Direction;
-use warplens_record::data::{CallerId, HostCopy, Purpose};
+use warplens_record::data::{HostCopy, Purpose};
+use warplens_record::{Direction, StackId};
 
 use super::Sources;
 use crate::trace::Trace;
@@ -12,7 +12,7 @@ use crate::{Location, MotionSummary, Profile};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CopySite {
-    caller: Option<CallerId>,
+    stack: Option<StackId>,
     purpose: Purpose,
     direction: Direction,
 }
@@ -28,18 +28,18 @@ pub struct Copied {
 
 impl CopySite {
     pub fn of(copy: &HostCopy) -> Self {
-        Self { caller: copy.caller, purpose: copy.purpose, direction: copy.direction }
+        Self { stack: copy.stack, purpose: copy.purpose, direction: copy.direction }
     }
 
     /// Its variable is named as an upload's is.
-    pub fn allocation(caller: Option<CallerId>) -> Self {
-        Self { caller, purpose: Purpose::Cuda, direction: Direction::ToDevice }
+    pub fn allocation(stack: Option<StackId>) -> Self {
+        Self { stack, purpose: Purpose::Cuda, direction: Direction::ToDevice }
     }
 }
 
 impl Sources {
     pub fn copied(&self, trace: &Trace, site: CopySite) -> Copied {
-        let origin = self.origin(trace, site.caller);
+        let origin = self.origin(trace, site.stack);
         let variable = match site.purpose {
             Purpose::Cuda => self.variable(trace, &origin, None, site.direction, None),
             Purpose::OpenAcc(it) => self.variable(trace, &origin, Some(it), site.direction, None),
@@ -64,9 +64,9 @@ impl Profile {
     /// What each line copies between host and device, other than through OpenACC.
     pub fn cuda_motion(&self) -> Vec<MotionSummary> {
         let mut rows = BTreeMap::new();
-        for trace in &self.traces {
+        for trace in self.traces.iter() {
             for (site, (copies, bytes)) in cuda_totals(trace) {
-                let Copied { location, address, variable } = self.sources.copied(trace, site);
+                let Copied { location, address, variable } = self.sources().copied(trace, site);
                 let key = (trace.number, location.clone(), address.clone(), variable.clone());
                 let row = rows.entry(key).or_insert(MotionSummary {
                     process: trace.number,

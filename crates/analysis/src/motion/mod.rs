@@ -1,35 +1,63 @@
 //! One process's data motion: OpenACC's constructs and variables, and the evidence on copies.
 
 mod copy_site;
+mod origin;
 mod price;
 mod sources;
 mod texts;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use warplens_record::data::{
-    Caller, CallerId, Construct, CopyId, DataEvent, HostCopy, MemoryChange, Move,
+    Allocation, Construct, CopyId, DataEvent, HostCopy, MemoryChange, MemoryKind, Move,
 };
+use warplens_record::{Header, StackId};
 
 pub use self::copy_site::{Copied, CopySite};
+pub use self::origin::Origin;
 pub use self::price::Prices;
-pub use self::sources::{Origin, Sources};
+pub use self::sources::Sources;
 pub use self::texts::SourceText;
+use crate::store::{Column, rows};
+use crate::trace::Span;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Motion {
-    callers: FxHashMap<CallerId, Caller>,
-    /// With their threads, in order of start.
-    pub constructs: Vec<(u32, Construct)>,
-    /// With their threads.
-    pub moves: Vec<(u32, Move)>,
+    /// In order of start.
+    #[serde(with = "rows")]
+    pub constructs: Column<ConstructRun>,
+    /// The predicted ones, and then the others in order of time.
+    #[serde(with = "rows")]
+    pub moves: Column<VariableMove>,
     /// In order.
-    pub copies: Vec<HostCopy>,
-    pub contents: FxHashMap<CopyId, Contents>,
+    #[serde(with = "rows")]
+    pub copies: Column<HostCopy>,
+    #[serde(with = "rows")]
+    contents: Column<(CopyId, Contents)>,
     /// In order.
-    pub memory: Vec<MemoryChange>,
+    #[serde(with = "rows")]
+    pub memory: Column<MemoryChange>,
 }
 
-#[derive(Clone, Copy)]
+/// One execution of a construct.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ConstructRun {
+    pub tid: u32,
+    pub time: Span,
+    pub stack: Option<StackId>,
+    pub construct: Construct,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct VariableMove {
+    pub tid: u32,
+    /// Absent on the host device, where this is what a GPU would have moved.
+    pub time_ns: Option<u64>,
+    pub stack: Option<StackId>,
+    pub moved: Move,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Contents {
     pub hash: u64,
     /// Of what a download overwrote.
@@ -37,31 +65,63 @@ pub struct Contents {
 }
 
 impl Motion {
+    pub fn add_construct(&mut self, tid: u32, header: Header, construct: Construct) {
+        let time = Span::lasting(header.start_ns, header.duration_ns);
+        self.constructs.push(ConstructRun { tid, time, stack: header.stack, construct });
+    }
+
+    pub fn add_move(
+        &mut self,
+        tid: u32,
+        time_ns: Option<u64>,
+        stack: Option<StackId>,
+        moved: Move,
+    ) {
+        self.moves.push(VariableMove { tid, time_ns, stack, moved });
+    }
+
     pub fn add(&mut self, tid: u32, event: DataEvent) {
         match event {
-            DataEvent::Caller(id, caller) => _ = self.callers.insert(id, caller),
-            DataEvent::Construct(construct) => self.constructs.push((tid, construct)),
-            DataEvent::Move(moved) => self.moves.push((tid, moved)),
+            DataEvent::PredictedMove { stack, moved } => self.add_move(tid, None, stack, moved),
             DataEvent::Copy(copy) => self.copies.push(copy),
             DataEvent::Contents { copy, hash, replaced } => {
-                self.contents.insert(copy, Contents { hash, replaced });
+                self.contents.push((copy, Contents { hash, replaced }));
             }
             DataEvent::Memory(change) => self.memory.push(change),
         }
     }
 
     pub fn put_in_order(&mut self) {
-        self.constructs.sort_by_key(|(_, construct)| construct.start_ns);
-        self.moves.sort_by_key(|(_, moved)| moved.time_ns);
-        self.copies.sort_unstable_by_key(|copy| copy.id);
-        self.memory.sort_unstable_by_key(|change| change.call);
+        self.constructs.sort_by_key(|run| run.time.start_ns);
+        self.moves.sort_by_key(|moved| moved.time_ns);
+        self.copies.sort_by_key(|copy| copy.id);
+        self.contents.sort_by_key(|&(copy, _)| copy);
+        self.memory.sort_by_key(|change| change.call);
 
         // A copy that was not unwound probably comes from where the last one like it did.
         let mut last = FxHashMap::default();
         for copy in &mut self.copies {
-            let caller = last.entry((copy.direction, copy.host, copy.bytes)).or_insert(None);
-            copy.caller = copy.caller.or(*caller);
-            *caller = copy.caller;
+            let like = (copy.direction, copy.host, copy.bytes);
+            match copy.stack {
+                Some(stack) => _ = last.insert(like, stack),
+                None => copy.stack = last.get(&like).copied(),
+            }
         }
+    }
+
+    pub fn has_hashes(&self) -> bool {
+        !self.contents.is_empty()
+    }
+
+    /// Leaves out allocations of virtual memory, which have handles in place of addresses.
+    pub fn changes_by_address(&self) -> impl Iterator<Item = &MemoryChange> {
+        let is_virtual = |it: Allocation| it.kind == MemoryKind::Virtual;
+        self.memory.iter().filter(move |it| !it.change.allocation().is_some_and(is_virtual))
+    }
+
+    /// Absent if the copy was not hashed.
+    pub fn contents(&self, copy: &HostCopy) -> Option<Contents> {
+        let found = self.contents.binary_search_by_key(&copy.id, |&(id, _)| id);
+        found.ok().map(|position| self.contents[position].1)
     }
 }

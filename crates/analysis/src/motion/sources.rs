@@ -8,47 +8,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use warplens_gomp::MapKind;
-use warplens_record::data::{Caller, CallerId, Move, ReturnAddress, SOURCES_FILE, Variable};
-use warplens_record::{Direction, check_size_limit};
-use warplens_symbols::{Address, Catalog, Language};
+use warplens_record::data::{SOURCES_FILE, Variable};
+use warplens_record::{Direction, FrameKind, StackFrame, StackId, check_size_limit};
+use warplens_symbols::{Address, Catalog};
 
+use super::VariableMove;
 use super::copy_site::cuda_totals;
+use super::origin::{Origin, address, from_source, origin};
 use super::texts::{SourceText, Texts};
-use crate::source::Location;
 use crate::trace::Trace;
-
-#[derive(Default)]
-pub struct Origin {
-    pub location: Option<Location>,
-    /// Its address, if it has no name.
-    pub function: Option<String>,
-    pub address: Option<String>,
-    slots: Vec<warplens_symbols::Variable>,
-    arguments: [Option<String>; 2],
-    /// The caller's binary, and its bias.
-    binary: Option<(Address, u64)>,
-}
-
-impl Origin {
-    pub fn is_fortran(&self) -> bool {
-        self.location.as_ref().is_some_and(|at| Language::of(&at.file) == Language::Fortran)
-    }
-
-    /// What an allocation there is assigned to.
-    pub fn allocated(&self) -> Option<String> {
-        self.arguments[0].clone()
-    }
-
-    pub fn is_implicit(&self, moved: &Move) -> bool {
-        match moved.variable {
-            Variable::Slot(slot) => {
-                self.slots.get(slot as usize).map_or(moved.implicit, |slot| slot.is_implicit)
-            }
-            _ => moved.implicit,
-        }
-    }
-}
 
 pub struct Sources {
     path: PathBuf,
@@ -69,7 +37,7 @@ struct Kept<'a> {
 
 struct Known {
     catalog: Catalog,
-    origins: FxHashMap<(u32, Option<CallerId>), Arc<Origin>>,
+    origins: FxHashMap<(u32, Option<StackId>), Arc<Origin>>,
 }
 
 impl Sources {
@@ -93,10 +61,8 @@ impl Sources {
     /// Looks up all that the views of constructs and data motion will need, and returns the files.
     pub fn look_up(&self, traces: &[Trace]) -> Vec<Arc<str>> {
         for trace in traces {
-            for (_, construct) in &trace.motion.constructs {
-                self.origin(trace, Some(construct.caller));
-            }
-            trace.motion.moves.iter().for_each(|(_, moved)| _ = self.moved(trace, moved));
+            trace.motion.constructs.iter().for_each(|run| _ = self.origin(trace, run.stack));
+            trace.motion.moves.iter().for_each(|moved| _ = self.moved(trace, moved));
             cuda_totals(trace).into_keys().for_each(|site| _ = self.copied(trace, site));
         }
         let known = self.known();
@@ -106,9 +72,10 @@ impl Sources {
 
     /// Looks up all that findings about copies and allocations may need besides.
     pub fn look_up_buffers(&self, trace: &Trace) {
-        trace.motion.memory.iter().for_each(|it| _ = self.origin(trace, it.change.caller()));
+        let allocations = trace.motion.memory.iter().filter_map(|it| it.change.allocation());
+        allocations.for_each(|allocation| _ = self.origin(trace, allocation.stack));
         for copy in &trace.motion.copies {
-            let origin = self.origin(trace, copy.caller);
+            let origin = self.origin(trace, copy.stack);
             self.variable(trace, &origin, copy.purpose.variable(), copy.direction, Some(copy.host));
         }
     }
@@ -137,26 +104,27 @@ impl Sources {
         self.texts.texts.get(path)
     }
 
-    pub fn origin(&self, trace: &Trace, caller: Option<CallerId>) -> Arc<Origin> {
+    pub fn origin(&self, trace: &Trace, stack: Option<StackId>) -> Arc<Origin> {
         let Known { catalog, origins } = &mut *self.known();
-        let resolve = || match trace.motion.callers.get(&caller?)? {
-            &Caller::Source { file, function, line } => Some(Origin {
-                location: file
-                    .zip(line)
-                    .map(|(file, line)| Location::new(trace.names.shared(file), line)),
-                function: function.map(|function| trace.names.text(function).into()),
-                ..Origin::default()
-            }),
-            Caller::Stack { frames, slots, outlined } => {
-                from_stack(catalog, trace, frames, slots, *outlined)
-            }
-        };
-        let entry = origins.entry((trace.number, caller));
-        entry.or_insert_with(|| Arc::new({ resolve }().unwrap_or_default())).clone()
+        let resolve =
+            || Arc::new(stack.and_then(|it| origin(catalog, trace, it)).unwrap_or_default());
+        origins.entry((trace.number, stack)).or_insert_with(resolve).clone()
     }
 
-    pub fn moved(&self, trace: &Trace, moved: &Move) -> (Arc<Origin>, Option<String>) {
-        let origin = self.origin(trace, Some(moved.caller));
+    /// Absent for what is no frame of the program.
+    pub fn frame(&self, trace: &Trace, frame: &StackFrame) -> Option<(FrameKind, Origin)> {
+        match *frame {
+            StackFrame::Source { kind, .. } => Some((kind, from_source(trace, frame)?)),
+            StackFrame::Address { .. } => {
+                let known = address(trace, frame).map(|(it, _)| self.known().catalog.place(&it));
+                Some((FrameKind::Native, known.map(Origin::from).unwrap_or_default()))
+            }
+            StackFrame::Directive { .. } => None,
+        }
+    }
+
+    pub fn moved(&self, trace: &Trace, row: &VariableMove) -> (Arc<Origin>, Option<String>) {
+        let (origin, moved) = (self.origin(trace, row.stack), row.moved);
         let name = self.variable(trace, &origin, Some(moved.variable), moved.direction, moved.host);
         (origin, name)
     }
@@ -190,35 +158,4 @@ fn save(path: &Path, kept: &Kept) -> io::Result<()> {
     let json = serde_json::to_vec(kept)?;
     check_size_limit(json.len() as u64)?;
     crate::replace_file(path, |draft| draft.write_all(&json))
-}
-
-fn from_stack(
-    catalog: &mut Catalog,
-    trace: &Trace,
-    frames: &[ReturnAddress],
-    slots: &[u8],
-    outlined: Option<u64>,
-) -> Option<Origin> {
-    let address = |frame: &ReturnAddress| Address {
-        path: trace.names.text(frame.binary).into(),
-        stamp: frame.stamp,
-        offset: frame.offset,
-    };
-    let addresses: Vec<_> = frames.iter().map(address).collect();
-    let (index, place) = catalog.caller(&addresses)?;
-    let (frame, bias) = (&addresses[index], frames[index].bias);
-    let kinds: Vec<_> = slots.iter().copied().map(MapKind).collect();
-    let outlined = outlined.map(|outlined| outlined.wrapping_sub(bias));
-    Some(Origin {
-        slots: if kinds.is_empty() {
-            Vec::new()
-        } else {
-            catalog.variables(frame, outlined, &kinds)
-        },
-        location: place.line.map(|(file, line)| Location::new(file.into(), line)),
-        function: place.function.or_else(|| Some(place.address.clone())),
-        address: Some(place.address),
-        arguments: place.arguments,
-        binary: Some((frame.clone(), bias)),
-    })
 }

@@ -1,79 +1,126 @@
-//! The rows of the views of what the program said through NVTX.
+//! The views of what the program said through NVTX.
 
-use rusqlite::{Result, ToSql, params};
-use warplens_record::{Label, Named, Payload};
+use rusqlite::types::ValueRef;
+use rusqlite::{Result, params};
+use warplens_record::{Named, Payload};
 
-use super::views::{Insert, Unsigned};
+use super::value::{Unsigned, number, small, text};
+use super::view::{InPlace, Insert, PROCESS, Row, Source, View};
 use crate::Profile;
 use crate::annotations::tasks::STATES;
-use crate::annotations::{GpuWork, Occurrence};
-use crate::trace::Trace;
+use crate::annotations::{GpuWork, Label, Launched, Occurrence, Range};
 
-/// Starts each row with the columns that ranges and marks share.
-struct Rows<'a> {
-    trace: &'a Trace,
-    /// By label.
-    category_names: Vec<Option<&'a String>>,
+/// The fields that ranges and marks share, around their times and before their own.
+macro_rules! occurrence_fields {
+    ($at:ident, [$($time:expr,)*], [$($own:expr,)*]) => {
+        &[
+            PROCESS,
+            ("tid INT", |row| small(row.trace.annotations.owner($at(row)).tid)),
+            ("domain TEXT", |row| text(label(row, $at(row)).domain)),
+            ("name TEXT", |row| text(label(row, $at(row)).name)),
+            $($time,)*
+            ("color INT", |row| small(label(row, $at(row)).color)),
+            ("payload", |row| payload(row, $at(row))),
+            ("category INT", |row| small(Some(label(row, $at(row)).category).filter(|&it| it != 0))),
+            ("category_name TEXT", |row| text(category_name(row, $at(row)))),
+            $($own,)*
+        ]
+    };
 }
 
-impl<'a> Rows<'a> {
-    fn new(trace: &'a Trace) -> Self {
-        let name = |label: &Label| {
-            let category = Named::Category { domain: label.domain.clone(), number: label.category };
-            trace.annotations.names.get(&category)
-        };
-        Self { trace, category_names: trace.annotations.labels.iter().map(name).collect() }
-    }
+pub const RANGES: View = View {
+    name: "ranges",
+    source: Source::InPlace(InPlace {
+        len: |trace| trace.annotations.ranges.len(),
+        has: |_| true,
+        fields: occurrence_fields!(
+            start,
+            [
+                ("start_ns INT", |row| number(start(row).time_ns)),
+                ("end_ns INT", |row| number(range(row).time().map(|time| time.end_ns))),
+            ],
+            [
+                ("launches INT", |row| number(inside(row).launches)),
+                ("gpu_ns INT", |row| number(inside(row).known_gpu_ns())),
+                ("estimated INT", |row| small(u32::from(is_estimated(inside(row))))),
+            ]
+        ),
+    }),
+};
 
-    fn insert(
-        &self,
-        insert: Insert,
-        at: &Occurrence,
-        times: &[&dyn ToSql],
-        own: &[&dyn ToSql],
-    ) -> Result<()> {
-        let label = self.trace.annotations.label(at);
-        let payload: &dyn ToSql = match &self.trace.annotations.payload(at) {
-            None => &None::<i64>,
-            Some(Payload::Unsigned(value)) => &Unsigned(*value),
-            Some(Payload::Signed(value)) => &{ *value },
-            Some(Payload::Real(value)) => &{ *value },
-        };
-        let category = Some(label.category).filter(|&number| number != 0);
-        let category_name = self.category_names[at.label as usize];
-        let place = params![self.trace.number, at.tid, label.domain, label.name];
-        let details: [&dyn ToSql; 4] = [&label.color, payload, &category, &category_name];
-        insert(&[place, times, &details, own].concat())
+pub const MARKS: View = View {
+    name: "marks",
+    source: Source::InPlace(InPlace {
+        len: |trace| trace.annotations.marks.len(),
+        has: |_| true,
+        fields: occurrence_fields!(mark, [("time_ns INT", |row| number(mark(row).time_ns)),], []),
+    }),
+};
+
+pub const THREADS: View = View {
+    name: "threads",
+    source: Source::Copied { columns: "process INT, tid INT, name TEXT", fill: threads },
+};
+
+pub const STREAMS: View = View {
+    name: "streams",
+    source: Source::Copied { columns: "process INT, stream INT, name TEXT", fill: streams },
+};
+
+pub const TASK_STATES: View = View {
+    name: "task_states",
+    source: Source::Copied {
+        columns: "process INT, task TEXT, threads INT, state TEXT, time_ns INT, share REAL",
+        fill: task_states,
+    },
+};
+
+pub const TASK_QUEUES: View = View {
+    name: "task_queues",
+    source: Source::Copied {
+        columns: "process INT, task TEXT, time_ns INT, size INT",
+        fill: task_queues,
+    },
+};
+
+fn range(row: Row<'_>) -> &Range {
+    &row.trace.annotations.ranges[row.index]
+}
+
+fn start(row: Row<'_>) -> &Occurrence {
+    &range(row).start
+}
+
+fn mark(row: Row<'_>) -> &Occurrence {
+    &row.trace.annotations.marks[row.index]
+}
+
+fn label<'a>(row: Row<'a>, at: &Occurrence) -> Label<'a> {
+    row.trace.annotations.label(at)
+}
+
+fn payload<'a>(row: Row, at: &Occurrence) -> ValueRef<'a> {
+    match row.trace.annotations.payload(at) {
+        None => ValueRef::Null,
+        Some(Payload::Unsigned(value)) => number(value),
+        Some(Payload::Signed(value)) => ValueRef::Integer(value),
+        Some(Payload::Real(value)) => ValueRef::Real(value),
     }
 }
 
-pub fn ranges(profile: &Profile, insert: Insert) -> Result<()> {
-    for trace in &profile.traces {
-        let (rows, work) = (Rows::new(trace), GpuWork::new(trace));
-        for range in &trace.annotations.ranges {
-            let (start, inside) = (Unsigned(range.start.time_ns), work.inside(range));
-            let end = range.time().map(|time| Unsigned(time.end_ns));
-            let (launches, gpu) = (Unsigned(inside.launches), inside.known_gpu_ns().map(Unsigned));
-            let estimated = inside.estimated + inside.with_probes > 0;
-            rows.insert(
-                insert,
-                &range.start,
-                params![start, end],
-                params![launches, gpu, estimated],
-            )?;
-        }
-    }
-    Ok(())
+fn category_name<'a>(row: Row<'a>, at: &Occurrence) -> Option<&'a str> {
+    let Label { domain, category: number, .. } = label(row, at);
+    let category = Named::Category { domain: domain.map(String::from), number };
+    row.trace.annotations.names.get(&category).map(String::as_str)
 }
 
-pub fn marks(profile: &Profile, insert: Insert) -> Result<()> {
-    for trace in &profile.traces {
-        let rows = Rows::new(trace);
-        for mark in &trace.annotations.marks {
-            rows.insert(insert, mark, params![Unsigned(mark.time_ns)], &[])?;
-        }
-    }
-    Ok(())
+fn inside(row: Row) -> Launched {
+    let tid = row.trace.annotations.owner(start(row)).tid;
+    row.work.get_or_init(|| GpuWork::new(row.trace)).during(tid, range(row).reach())
+}
+
+fn is_estimated(work: Launched) -> bool {
+    work.estimated + work.with_probes > 0
 }
 
 fn names(profile: &Profile) -> impl Iterator<Item = (u32, &Named, &String)> {
@@ -83,22 +130,22 @@ fn names(profile: &Profile) -> impl Iterator<Item = (u32, &Named, &String)> {
     })
 }
 
-pub fn threads(profile: &Profile, insert: Insert) -> Result<()> {
+fn threads(profile: &Profile, insert: Insert) -> Result<()> {
     names(profile).try_for_each(|(process, named, name)| match named {
         Named::Thread(tid) => insert(params![process, tid, name]),
         _ => Ok(()),
     })
 }
 
-pub fn streams(profile: &Profile, insert: Insert) -> Result<()> {
+fn streams(profile: &Profile, insert: Insert) -> Result<()> {
     names(profile).try_for_each(|(process, named, name)| match named {
         Named::Stream { id, .. } => insert(params![process, id, name]),
         _ => Ok(()),
     })
 }
 
-pub fn task_states(profile: &Profile, insert: Insert) -> Result<()> {
-    for trace in &profile.traces {
+fn task_states(profile: &Profile, insert: Insert) -> Result<()> {
+    for trace in profile.traces.iter() {
         for task in &trace.tasks {
             for (state, name) in STATES {
                 let (threads, time) = (Unsigned(task.threads), Unsigned(task.time_ns(state)));
@@ -109,10 +156,10 @@ pub fn task_states(profile: &Profile, insert: Insert) -> Result<()> {
     Ok(())
 }
 
-pub fn task_queues(profile: &Profile, insert: Insert) -> Result<()> {
-    for trace in &profile.traces {
+fn task_queues(profile: &Profile, insert: Insert) -> Result<()> {
+    for trace in profile.traces.iter() {
         for task in &trace.tasks {
-            for &(time_ns, size) in &task.queue {
+            for &[time_ns, size] in &task.queue {
                 insert(params![trace.number, task.name, Unsigned(time_ns), Unsigned(size)])?;
             }
         }

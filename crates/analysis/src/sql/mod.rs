@@ -1,27 +1,64 @@
-//! Read-only SQL over a profile, in a database in memory, and the same tables as a file.
+//! Read-only SQL over a profile, and the same tables as a file.
+//!
+//! The views that have a row for each call or range are read in place, from the store's columns.
+//! The others are copied into a temporary database, and only if the query names them.
 
 mod annotations;
+mod calls;
+mod device_work;
+mod in_place;
+mod index;
+mod kernels;
+mod memory;
 mod openacc;
 mod probes;
-mod views;
+mod processes;
+mod series;
+mod stacks;
+mod value;
+mod view;
 
 use std::io;
 use std::path::Path;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
-use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ErrorCode, params_from_iter};
 
-use self::views::{VIEWS, View};
+pub use self::value::Value;
+use self::view::{Fill, Source, View};
 use crate::Profile;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Value {
-    Null,
-    Integer(i64),
-    Real(f64),
-    Text(String),
-}
+/// `docs/sql.md` describes them.
+const VIEWS: &[View] = &[
+    processes::PROCESSES,
+    calls::CALLS,
+    device_work::KERNELS,
+    device_work::COPIES,
+    device_work::MEMSETS,
+    openacc::CONSTRUCTS,
+    openacc::DATA_MOTION,
+    kernels::KERNEL_METRICS,
+    kernels::LINE_METRICS,
+    kernels::FINDINGS,
+    kernels::SKIPPED,
+    probes::VALUES,
+    probes::RECORDS,
+    annotations::RANGES,
+    annotations::MARKS,
+    annotations::THREADS,
+    annotations::STREAMS,
+    processes::RANKS,
+    annotations::TASK_STATES,
+    annotations::TASK_QUEUES,
+    processes::DEVICES,
+    calls::CALL_DETAILS,
+    memory::ALLOCATIONS,
+    stacks::FRAMES,
+    stacks::MODULES,
+    series::SPANS,
+    series::COUNTERS,
+    series::SAMPLES,
+];
 
 #[derive(Debug)]
 pub struct Table {
@@ -29,10 +66,21 @@ pub struct Table {
     pub rows: Vec<Vec<Value>>,
 }
 
+/// A statement, and a database that has the views it names.
+pub struct Query<'a> {
+    database: Connection,
+    sql: &'a str,
+}
+
+/// Each is worked out when it is asked for.
+pub type Rows<'a> = &'a mut dyn Iterator<Item = Result<Vec<Value>, QueryError>>;
+
 #[derive(Debug, thiserror::Error)]
 pub enum QueryError {
     #[error("a recording is read-only; give one SELECT statement")]
     NotASelect,
+    #[error("there is no room for the query ({0}); set TMPDIR to a disk that has some")]
+    OutOfRoom(String),
     #[error("{0}; the views are {views}", views = view_names())]
     Failed(String),
 }
@@ -43,30 +91,60 @@ fn view_names() -> String {
 
 impl From<rusqlite::Error> for QueryError {
     fn from(error: rusqlite::Error) -> Self {
-        let denied = Some(ErrorCode::AuthorizationForStatementDenied);
-        match error {
-            rusqlite::Error::MultipleStatement => Self::NotASelect,
-            error if error.sqlite_error_code() == denied => Self::NotASelect,
-            error => Self::Failed(error.to_string()),
+        use ErrorCode::{CannotOpen, DiskFull, OutOfMemory, SystemIoFailure};
+        match error.sqlite_error_code() {
+            _ if matches!(error, rusqlite::Error::MultipleStatement) => Self::NotASelect,
+            // SQLite refuses to write a virtual table before it asks the authoriser.
+            _ if error.to_string().ends_with("may not be modified") => Self::NotASelect,
+            Some(ErrorCode::AuthorizationForStatementDenied) => Self::NotASelect,
+            Some(CannotOpen | DiskFull | OutOfMemory | SystemIoFailure) => {
+                Self::OutOfRoom(error.to_string())
+            }
+            _ => Self::Failed(error.to_string()),
         }
     }
 }
 
-impl Profile {
-    pub fn query(&self, sql: &str) -> Result<Table, QueryError> {
-        // Only the views that the query names are filled, as some have millions of rows.
-        let (mut database, lowercase) = (Connection::open_in_memory()?, sql.to_lowercase());
-        self.fill(&mut database, |view| lowercase.contains(view))?;
-        database.authorizer(Some(allow_reading))?;
-        let mut statement = database.prepare(sql)?;
+impl Query<'_> {
+    /// Gives `read` the names of the columns, and the rows.
+    pub fn read<T, E: From<QueryError>>(
+        &self,
+        read: impl FnOnce(Vec<String>, Rows) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut statement = self.database.prepare(self.sql).map_err(QueryError::from)?;
         if statement.column_count() == 0 || !statement.readonly() {
-            return Err(QueryError::NotASelect);
+            return Err(QueryError::NotASelect.into());
         }
         let columns: Vec<_> = statement.column_names().map(String::from).collect();
-        let rows = statement.query_map([], |row| {
-            (0..columns.len()).map(|column| row.get_ref(column).map(value)).collect()
-        })?;
-        Ok(Table { rows: rows.collect::<Result<_, _>>()?, columns })
+        let rows = statement.query_map([], value::of_row).map_err(QueryError::from)?;
+        read(columns, &mut rows.map(|row| Ok(row?)))
+    }
+}
+
+impl Profile {
+    pub fn prepare<'a>(&self, sql: &'a str) -> Result<Query<'a>, QueryError> {
+        // A database without a name moves to a temporary file when it outgrows its cache.
+        let (mut database, lowercase) = (Connection::open("")?, sql.to_lowercase());
+        database.execute_batch("PRAGMA journal_mode = MEMORY; BEGIN")?;
+        for view in VIEWS {
+            if let Source::InPlace(rows) = &view.source {
+                in_place::create(&database, view.name, rows, &self.traces)?;
+            } else {
+                view.create(&database)?;
+                if lowercase.contains(view.name) {
+                    self.copy(view, &database)?;
+                }
+            }
+        }
+        database.execute_batch("COMMIT")?;
+        database.authorizer(Some(allow_reading))?;
+        Ok(Query { database, sql })
+    }
+
+    /// The whole result, in memory.
+    pub fn query(&self, sql: &str) -> Result<Table, QueryError> {
+        self.prepare(sql)?
+            .read(|columns, rows| Ok(Table { columns, rows: rows.collect::<Result<_, _>>()? }))
     }
 
     /// Writes every view as a table of a SQLite file. `path` is replaced in one step, or not at all.
@@ -77,30 +155,57 @@ impl Profile {
             return Err(io::Error::other("a SQLite database must be a regular file"));
         }
         let write = |draft: &Path| {
-            let mut database = Connection::open(draft)?;
-            database.execute_batch("PRAGMA journal_mode = OFF")?;
-            self.fill(&mut database, |_| true)
+            let database = Connection::open(draft)?;
+            database.execute_batch("PRAGMA journal_mode = OFF; BEGIN")?;
+            for view in VIEWS {
+                view.create(&database)?;
+                self.copy(view, &database)?;
+            }
+            database.execute_batch("COMMIT")
         };
         crate::replace_file(&path, |draft| write(draft.path()).map_err(io::Error::other))
     }
 
-    /// Creates a table for every view, and gives the wanted ones their rows.
-    fn fill(
-        &self,
-        database: &mut Connection,
-        wanted: impl Fn(&str) -> bool,
-    ) -> rusqlite::Result<()> {
-        let transaction = database.transaction()?;
-        for View { name, columns, fill } in VIEWS {
-            transaction.execute(&format!("CREATE TABLE {name} ({columns})"), [])?;
-            if wanted(name) {
-                let blanks = vec!["?"; columns.split(',').count()].join(", ");
-                let mut insert =
-                    transaction.prepare(&format!("INSERT INTO {name} VALUES ({blanks})"))?;
-                fill(self, &mut |row| insert.execute(row).map(drop))?;
+    /// Spares later queries the analysis, which the caller has just made.
+    pub(crate) fn store_small_views(&self) {
+        for view in VIEWS.iter().filter(|_| self.has_store()) {
+            if let Source::Stored { fill, .. } = view.source {
+                self.stored_rows(view, fill);
             }
         }
-        transaction.commit()
+    }
+
+    /// Gives the view's table its rows.
+    fn copy(&self, view: &'static View, database: &Connection) -> rusqlite::Result<()> {
+        let mut insert = view.insertion(database)?;
+        let fill = match &view.source {
+            Source::InPlace(rows) => return in_place::copy(rows, &self.traces, &mut insert),
+            Source::Stored { fill, .. } if self.has_store() => {
+                match self.stored_rows(view, *fill) {
+                    Some(rows) => {
+                        return rows
+                            .iter()
+                            .try_for_each(|row| insert.execute(params_from_iter(row)).map(drop));
+                    }
+                    None => fill,
+                }
+            }
+            Source::Stored { fill, .. } | Source::Copied { fill, .. } => fill,
+        };
+        fill(self, &mut |row| insert.execute(row).map(drop))
+    }
+
+    fn stored_rows(&self, view: &View, fill: Fill) -> Option<Vec<Vec<Value>>> {
+        let rows = || -> rusqlite::Result<_> {
+            let database = Connection::open_in_memory()?;
+            database.execute_batch("BEGIN")?;
+            view.create(&database)?;
+            let mut insert = view.insertion(&database)?;
+            fill(self, &mut |row| insert.execute(row).map(drop))?;
+            let mut select = database.prepare(&format!("SELECT * FROM {}", view.name))?;
+            select.query_map([], value::of_row)?.collect()
+        };
+        self.stored(view.name, || rows().ok())
     }
 }
 
@@ -112,16 +217,5 @@ fn allow_reading(context: AuthContext) -> Authorization {
         | AuthAction::Recursive
         | AuthAction::Pragma { pragma_name: "table_info", .. } => Authorization::Allow,
         _ => Authorization::Deny,
-    }
-}
-
-fn value(value: ValueRef) -> Value {
-    match value {
-        ValueRef::Null => Value::Null,
-        ValueRef::Integer(integer) => Value::Integer(integer),
-        ValueRef::Real(real) => Value::Real(real),
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-            Value::Text(String::from_utf8_lossy(bytes).into())
-        }
     }
 }

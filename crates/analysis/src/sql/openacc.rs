@@ -4,27 +4,33 @@ use rusqlite::{Result, params};
 use warplens_record::Direction;
 use warplens_record::data::ConstructKind;
 
-use super::views::{Insert, Unsigned, View, file_and_line};
+use super::value::Unsigned;
+use super::view::{Insert, Source, View, file_and_line};
 use crate::Profile;
+use crate::motion::{ConstructRun, VariableMove};
 
 pub const CONSTRUCTS: View = View {
     name: "constructs",
-    columns: "process INT, tid INT, kind TEXT, implicit INT, file TEXT, line INT, function TEXT, \
-              start_ns INT, end_ns INT, duration_ns INT, queue INT, address TEXT",
-    fill: constructs,
+    source: Source::Copied {
+        columns: "process INT, tid INT, kind TEXT, implicit INT, file TEXT, line INT, function TEXT, \
+                  start_ns INT, end_ns INT, duration_ns INT, queue INT, address TEXT",
+        fill: constructs,
+    },
 };
 
 pub const DATA_MOTION: View = View {
     name: "data_motion",
-    columns: "process INT, variable TEXT, direction TEXT, bytes INT, implicit INT, file TEXT, \
-              line INT, time_ns INT, tid INT, function TEXT, predicted INT, call_id INT, address TEXT",
-    fill: data_motion,
+    source: Source::Copied {
+        columns: "process INT, variable TEXT, direction TEXT, bytes INT, implicit INT, file TEXT, \
+                  line INT, time_ns INT, tid INT, function TEXT, predicted INT, call_id INT, address TEXT",
+        fill: data_motion,
+    },
 };
 
 fn constructs(profile: &Profile, insert: Insert) -> Result<()> {
-    for trace in &profile.traces {
-        for (tid, construct) in &trace.motion.constructs {
-            let origin = profile.sources.origin(trace, Some(construct.caller));
+    for trace in profile.traces.iter() {
+        for &ConstructRun { tid, time, stack, construct } in &trace.motion.constructs {
+            let origin = profile.sources().origin(trace, stack);
             let (file, line) = file_and_line(&origin.location);
             let kind = match construct.kind {
                 ConstructKind::Compute => "compute",
@@ -41,9 +47,9 @@ fn constructs(profile: &Profile, insert: Insert) -> Result<()> {
                 file,
                 line,
                 origin.function,
-                Unsigned(construct.start_ns),
-                Unsigned(construct.start_ns.saturating_add(construct.duration_ns)),
-                Unsigned(construct.duration_ns.saturating_sub(construct.overhead_ns)),
+                Unsigned(time.start_ns),
+                Unsigned(time.end_ns),
+                Unsigned(time.duration_ns().saturating_sub(construct.overhead_ns)),
                 construct.queue,
                 origin.address,
             ])?;
@@ -53,9 +59,9 @@ fn constructs(profile: &Profile, insert: Insert) -> Result<()> {
 }
 
 fn data_motion(profile: &Profile, insert: Insert) -> Result<()> {
-    for trace in &profile.traces {
-        for (tid, moved) in &trace.motion.moves {
-            let (origin, variable) = profile.sources.moved(trace, moved);
+    for trace in profile.traces.iter() {
+        for row @ VariableMove { tid, time_ns, moved, .. } in &trace.motion.moves {
+            let (origin, variable) = profile.sources().moved(trace, row);
             let (file, line) = file_and_line(&origin.location);
             insert(params![
                 trace.number,
@@ -65,10 +71,10 @@ fn data_motion(profile: &Profile, insert: Insert) -> Result<()> {
                 origin.is_implicit(moved),
                 file,
                 line,
-                moved.time_ns.map(Unsigned),
+                time_ns.map(Unsigned),
                 tid,
                 origin.function,
-                moved.time_ns.is_none(),
+                time_ns.is_none(),
                 moved.call.map(|call| Unsigned(call.0)),
                 origin.address,
             ])?;

@@ -2,25 +2,31 @@
 
 use rusqlite::{Result, ToSql, params};
 
-use super::views::{Insert, Unsigned, View};
+use super::value::Unsigned;
+use super::view::{Insert, Source, View};
 use crate::Profile;
+use crate::kernel::Kernel;
 
 pub const VALUES: View = View {
     name: "probe_values",
-    columns: "process INT, call_id INT, kernel TEXT, name TEXT, aggregate TEXT, scope TEXT, key INT, \
-              bucket INT, file TEXT, line INT, value INT",
-    fill: values,
+    source: Source::Copied {
+        columns: "process INT, call_id INT, kernel TEXT, name TEXT, aggregate TEXT, scope TEXT, key INT, \
+                  bucket INT, file TEXT, line INT, value INT",
+        fill: values,
+    },
 };
 
 pub const RECORDS: View = View {
     name: "probe_records",
-    columns: "process INT, call_id INT, kernel TEXT, name TEXT, sequence INT, file TEXT, line INT, block INT, thread INT, \
-              value0 INT, value1 INT, value2 INT, value3 INT, value4 INT, value5 INT, value6 INT, value7 INT",
-    fill: records,
+    source: Source::Copied {
+        columns: "process INT, call_id INT, kernel TEXT, name TEXT, sequence INT, file TEXT, line INT, block INT, thread INT, \
+                  value0 INT, value1 INT, value2 INT, value3 INT, value4 INT, value5 INT, value6 INT, value7 INT",
+        fill: records,
+    },
 };
 
 fn values(profile: &Profile, insert: Insert) -> Result<()> {
-    for kernel in &profile.kernels {
+    for kernel in with_readings(profile) {
         for row in kernel.readings.values() {
             let (file, line) =
                 row.location.map(|location| (&*location.file, location.line)).unzip();
@@ -53,7 +59,7 @@ fn values(profile: &Profile, insert: Insert) -> Result<()> {
 
 /// Values keep their bits, so those from 2⁶³ on read as negative.
 fn records(profile: &Profile, insert: Insert) -> Result<()> {
-    for kernel in &profile.kernels {
+    for kernel in with_readings(profile) {
         for (sequence, row) in kernel.readings.records() {
             let (file, line) =
                 row.location.map(|location| (&*location.file, location.line)).unzip();
@@ -74,4 +80,10 @@ fn records(profile: &Profile, insert: Insert) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Spares the analysis if no probe reported anything.
+fn with_readings(profile: &Profile) -> &[Kernel] {
+    let has_any = profile.traces.iter().any(|trace| !trace.probe_results.readings.is_empty());
+    if has_any { &profile.analysis().kernels } else { &[] }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use warplens_record::FAULTS;
 
 use super::missing::list;
-use crate::trace::Trace;
+use crate::trace::{Signature, Trace};
 
 /// A line for each process's first, without repeats.
 pub fn lines(traces: &[Trace]) -> BTreeSet<String> {
@@ -13,9 +13,9 @@ pub fn lines(traces: &[Trace]) -> BTreeSet<String> {
 }
 
 fn first(trace: &Trace) -> Option<String> {
-    let mut failed = trace.calls.iter().filter(|call| call.has_failed());
-    let (call, (_, fault)) = failed
-        .find_map(|call| Some(call).zip(FAULTS.iter().find(|it| Some(it.0) == call.status)))?;
+    let fault = |call: &Signature| FAULTS.iter().find(|it| Some(it.0) == call.status);
+    let call = trace.calls_where(|call| fault(call).is_some()).next()?;
+    let (_, fault) = fault(trace.signature(call))?;
     let last = trace.launches.iter().rfind(|launch| launch.call().is_some_and(|id| id <= call.id));
     let last = last.map(|launch| list([trace.kernel_name(launch).short.as_str()].into()));
     let place = last.map(|kernel| format!(", in {kernel} or before")).unwrap_or_default();

@@ -24,9 +24,9 @@ pub fn lines(profile: &Profile) -> Vec<String> {
     lines.extend(super::storms::lines(&profile.traces));
     lines.extend(nothing_captured(profile));
     lines.extend(super::skipped::lines(profile));
-    lines.extend(incomplete_metrics(&profile.kernels));
+    lines.extend(incomplete_metrics(&profile.analysis().kernels));
     lines.extend(super::openacc::missing(profile));
-    lines.extend(profile.sources.failure.clone());
+    lines.extend(profile.sources().failure.clone());
     lines.extend(profile.data_loss());
     lines.extend(super::ranks::missing(profile));
     lines.extend(abnormal_ends(profile));

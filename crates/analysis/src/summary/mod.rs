@@ -15,10 +15,11 @@ mod time;
 mod unfinished;
 mod verdict;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use warplens_record::{Exit, TransferKind};
+use warplens_record::Exit;
 
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
@@ -30,7 +31,7 @@ pub use self::tasks::TaskSummary;
 pub use self::time::{CallTotal, Time};
 pub use self::unfinished::Unfinished;
 use crate::trace::Trace;
-use crate::{Check, Finding, Profile};
+use crate::{Check, Finding, Profile, parallel};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -50,6 +51,9 @@ pub struct Summary {
     pub refused_launches: usize,
     pub copies: usize,
     pub copied_bytes: u64,
+    /// By the `direction` of the `copies` view.
+    #[serde(skip)]
+    pub bytes_by_direction: BTreeMap<&'static str, u64>,
     pub memsets: usize,
     pub time: Time,
     pub unfinished: Vec<Unfinished>,
@@ -72,32 +76,50 @@ pub struct Summary {
 
 impl Profile {
     pub fn summary(&self) -> Summary {
+        let mut ranges: Vec<_> = self.range_totals().collect();
+        ranges.sort_by_cached_key(|row| Reverse(row.host_ns.max(row.gpu_ns)));
+        Summary { ranges, ..self.summary_without_ranges() }
+    }
+
+    /// For those who go through [`Self::range_totals`], as ranges may have millions of names.
+    pub fn summary_without_ranges(&self) -> Summary {
+        let (analysis, (time, ranks)) =
+            parallel::join(|| self.analysis(), || (Time::new(self), self.ranks().to_vec()));
+        self.store_small_views();
         let first_command = self.traces.first().map(|trace| &trace.process.command);
         let command = self.manifest.as_ref().map(|manifest| &manifest.command).or(first_command);
-        let transfers = || self.traces.iter().flat_map(|trace| &trace.transfers);
-        let copies = || transfers().filter(|transfer| transfer.work.0 != TransferKind::Memset);
+        let (mut copies, mut memsets, mut bytes_by_direction) = (0, 0, BTreeMap::<_, u64>::new());
+        for transfer in self.traces.iter().flat_map(|trace| &trace.transfers) {
+            if let Some(direction) = transfer.direction_name() {
+                let bytes = bytes_by_direction.entry(direction).or_default();
+                (copies, *bytes) = (copies + 1, bytes.saturating_add(transfer.bytes()));
+            } else {
+                memsets += 1;
+            }
+        }
         let devices = self.traces.iter().flat_map(|trace| trace.devices.values());
         Summary {
             command: command.cloned().unwrap_or_default(),
             exit: self.manifest.as_ref().and_then(|manifest| manifest.exit),
             emulated: self.is_emulated(),
             processes: self.traces.len(),
-            ranks: self.ranks(),
+            ranks,
             devices: devices.map(|device| device.name.clone()).collect(),
             launches: self.traces.iter().map(|trace| trace.launches.len()).sum(),
             estimated_launches: self.traces.iter().map(Trace::estimated_launches).sum(),
             refused_launches: self.traces.iter().map(|trace| trace.refused_launches).sum(),
-            copies: copies().count(),
-            copied_bytes: copies().map(|copy| copy.work.1).fold(0, u64::saturating_add),
-            memsets: transfers().count() - copies().count(),
-            time: Time::new(self),
+            copies,
+            copied_bytes: bytes_by_direction.values().copied().fold(0, u64::saturating_add),
+            bytes_by_direction,
+            memsets,
+            time,
             unfinished: unfinished::of_processes(&self.traces),
-            findings: self.findings.clone(),
-            checks: self.checks.clone(),
-            kernels: kernels::ranked(&self.kernels),
-            lines: lines::worst(&self.kernels),
+            findings: analysis.findings.clone(),
+            checks: analysis.checks.clone(),
+            kernels: kernels::ranked(&analysis.kernels),
+            lines: lines::worst(&analysis.kernels),
             openacc: openacc::totals(self),
-            ranges: ranges::totals(&self.traces),
+            ranges: Vec::new(),
             marks: self.traces.iter().map(|trace| trace.annotations.marks.len()).sum(),
             tasks: self.traces.iter().flat_map(tasks::of_process).collect(),
             oddities: ranges::oddities(&self.traces),

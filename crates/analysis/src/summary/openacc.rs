@@ -36,16 +36,17 @@ pub struct MotionSummary {
 
 pub fn totals(profile: &Profile) -> Option<OpenAcc> {
     let mut totals = BTreeMap::<MotionSummary, [u64; 3]>::new();
-    for trace in &profile.traces {
-        for (_, moved) in &trace.motion.moves {
-            let (origin, variable) = profile.sources.moved(trace, moved);
+    for trace in profile.traces.iter() {
+        for recorded in &trace.motion.moves {
+            let (origin, variable) = profile.sources().moved(trace, recorded);
+            let moved = &recorded.moved;
             let row = MotionSummary {
                 process: trace.number,
                 location: origin.location.clone(),
                 address: origin.address.clone().filter(|_| origin.location.is_none()),
                 variable,
                 implicit: origin.is_implicit(moved),
-                predicted: moved.time_ns.is_none(),
+                predicted: recorded.time_ns.is_none(),
                 copies: 0,
                 to_device_bytes: 0,
                 to_host_bytes: 0,
@@ -61,7 +62,7 @@ pub fn totals(profile: &Profile) -> Option<OpenAcc> {
     let mut data_motion: Vec<_> = totals.into_iter().map(row).collect();
     data_motion.sort_by_key(|row| Reverse(row.to_device_bytes.saturating_add(row.to_host_bytes)));
     let all = || profile.traces.iter().flat_map(|trace| &trace.motion.constructs);
-    let constructs = all().filter(|(_, construct)| !construct.implicit).count();
+    let constructs = all().filter(|run| !run.construct.implicit).count();
     (all().next().is_some() || !data_motion.is_empty())
         .then_some(OpenAcc { constructs, data_motion })
 }
@@ -69,16 +70,16 @@ pub fn totals(profile: &Profile) -> Option<OpenAcc> {
 /// A line for addresses that have no source line, and one for transfers that have no size.
 pub fn missing(profile: &Profile) -> Vec<String> {
     let mut addresses: BTreeSet<_> =
-        profile.findings.iter().filter_map(|finding| finding.address.clone()).collect();
+        profile.analysis().findings.iter().filter_map(|finding| finding.address.clone()).collect();
     let mut without_size = 0;
-    for trace in &profile.traces {
+    for trace in profile.traces.iter() {
         let constructs = trace.motion.constructs.iter();
-        let callers: BTreeSet<_> = constructs.map(|(_, construct)| construct.caller).collect();
-        let origins = callers.into_iter().map(|caller| profile.sources.origin(trace, Some(caller)));
+        let mut stacks = BTreeSet::new();
+        stacks.extend(constructs.map(|run| run.stack));
+        let origins = stacks.into_iter().map(|stack| profile.sources().origin(trace, stack));
         let unplaced = origins.filter(|origin| origin.location.is_none());
         addresses.extend(unplaced.filter_map(|origin| origin.address.clone()));
-        without_size +=
-            trace.motion.moves.iter().filter(|(_, moved)| moved.bytes.is_none()).count();
+        without_size += trace.motion.moves.iter().filter(|row| row.moved.bytes.is_none()).count();
     }
     let binaries = addresses.iter().filter_map(|address| Some(address.rsplit_once('+')?.0));
     let no_lines = (!addresses.is_empty()).then(|| {

@@ -1,14 +1,14 @@
 //! Totals for each range name, and what was odd about the annotations.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
 use serde::Serialize;
 use warplens_record::Oddity;
 
-use crate::annotations::{GpuWork, Launched, Range, mpi, tasks};
-use crate::trace::{Span, Trace};
+use crate::Profile;
+use crate::annotations::{Label, Launched, RangeTotal, tasks};
+use crate::trace::Trace;
 
 /// Over all processes and threads. Time within two ranges of one name on one thread counts once.
 #[derive(Debug, Serialize)]
@@ -27,69 +27,57 @@ pub struct RangeSummary {
     pub includes_probes: bool,
     /// It is a state of one of the summary's tasks.
     pub is_task_state: bool,
+    /// How much `host_ns` and `gpu_ns` would vary between runs, going by how their parts vary.
+    #[serde(skip)]
+    pub host_variance: f64,
+    #[serde(skip)]
+    pub gpu_variance: f64,
 }
 
-#[derive(Default)]
-struct Total {
-    count: u64,
-    host_ns: Option<u64>,
-    work: Launched,
-    is_task_state: bool,
-}
-
-/// Longest first.
-pub fn totals(traces: &[Trace]) -> Vec<RangeSummary> {
-    let (mut indices, mut totals) = (BTreeMap::new(), Vec::<Total>::new());
-    for trace in traces {
-        let labels = trace.annotations.labels.iter().map(|label| {
-            *indices.entry((&label.domain, &label.name)).or_insert_with(|| {
-                totals.push(Total { is_task_state: tasks::is_state(label), ..Total::default() });
-                totals.len() - 1
-            })
+impl Profile {
+    /// In the order of domain and name.
+    pub fn range_totals(&self) -> impl Iterator<Item = RangeSummary> {
+        let of_processes = self.traces.iter().map(|trace| {
+            let totals = trace.range_totals.iter();
+            totals.map(|total| (trace.annotations.labels.get(total.label as u32), total))
         });
-        add(trace, &labels.collect::<Vec<_>>(), &mut totals);
-    }
-    let summarise = |((domain, name), index): ((&Option<_>, &Option<_>), usize)| {
-        let Total { count, host_ns, work, is_task_state } = totals[index];
-        (count > 0).then(|| RangeSummary {
-            domain: domain.clone(),
-            name: name.clone(),
-            count,
-            host_ns,
-            launches: work.launches,
-            gpu_ns: work.known_gpu_ns(),
-            estimated: work.estimated > 0,
-            includes_probes: work.with_probes > 0,
-            is_task_state,
+        let mut all = of_processes.kmerge_by(|a, b| key(a.0) < key(b.0)).peekable();
+        std::iter::from_fn(move || {
+            let label = all.peek()?.0;
+            let alike = all.peeking_take_while(|other| key(other.0) == key(label));
+            Some(summarise(label, alike.map(|(_, total)| total)))
         })
-    };
-    let mut rows: Vec<_> = indices.into_iter().filter_map(summarise).collect();
-    rows.sort_by_key(|row| Reverse(row.host_ns.max(row.gpu_ns)));
-    rows
+    }
 }
 
-fn add(trace: &Trace, index_of_label: &[usize], totals: &mut [Total]) {
-    let work = GpuWork::new(trace);
-    // By thread and name: up to when the host's time, and the GPU's work, have been counted.
-    let mut counted = FxHashMap::<(u32, usize), (u64, u64)>::default();
-    for range in &trace.annotations.ranges {
-        let (tid, index) = (range.start.tid, index_of_label[range.start.label as usize]);
-        let (total, (host_ns, work_ns)) =
-            (&mut totals[index], counted.entry((tid, index)).or_default());
-        let uncounted = |counted_ns: &mut u64, Span { start_ns, end_ns }| {
-            let start_ns = start_ns.max(*counted_ns);
-            *counted_ns = end_ns.max(start_ns);
-            Span { start_ns, end_ns: *counted_ns }
-        };
-        total.count += 1;
-        let reach = uncounted(work_ns, range.reach());
-        let inside = work.during(tid, reach);
-        total.work = total.work.combine(inside, u64::saturating_add);
-        if let Some(time) = range.time().map(|time| uncounted(host_ns, time)) {
-            let inside = if time == reach { inside } else { work.during(tid, time) };
-            let own_ns = time.duration_ns().saturating_sub(inside.overhead_ns);
-            total.host_ns = Some(total.host_ns.unwrap_or(0).saturating_add(own_ns));
+fn key(label: Label<'_>) -> (Option<&str>, Option<&str>) {
+    (label.domain, label.name)
+}
+
+fn summarise<'a>(label: Label, totals: impl Iterator<Item = &'a RangeTotal>) -> RangeSummary {
+    let (mut count, mut host_ns, mut work) = (0, None::<u64>, Launched::default());
+    let (mut host_variance, mut gpu_variance) = (0.0, 0.0);
+    for total in totals {
+        count += total.count;
+        if total.on_host.count > 0 {
+            host_ns = Some(host_ns.unwrap_or(0).saturating_add(total.host_ns));
         }
+        work = work.combine(total.work, u64::saturating_add);
+        host_variance += total.on_host.variance_of_sum();
+        gpu_variance += total.on_gpu.variance_of_sum();
+    }
+    RangeSummary {
+        domain: label.domain.map(String::from),
+        name: label.name.map(String::from),
+        count,
+        host_ns,
+        launches: work.launches,
+        gpu_ns: work.known_gpu_ns(),
+        estimated: work.estimated > 0,
+        includes_probes: work.with_probes > 0,
+        is_task_state: tasks::is_state(label),
+        host_variance,
+        gpu_variance,
     }
 }
 
@@ -97,12 +85,9 @@ fn add(trace: &Trace, index_of_label: &[usize], totals: &mut [Total]) {
 pub fn oddities(traces: &[Trace]) -> BTreeMap<&'static str, u64> {
     let mut counts = BTreeMap::new();
     for trace in traces {
-        let (annotations, is_open) = (&trace.annotations, |range: &&Range| range.time().is_none());
-        // An MPI call that never returned is no misuse of NVTX.
-        let unclosed = annotations.ranges.iter().filter(is_open).count()
-            - mpi::mpi_calls(trace).map(|(_, call)| call).filter(is_open).count();
+        let annotations = &trace.annotations;
         let noted = annotations.oddities.iter().map(|(&oddity, &count)| (kind(oddity), count));
-        for (kind, count) in noted.chain([("range never closed", unclosed as u64)]) {
+        for (kind, count) in noted.chain([("range never closed", annotations.unclosed)]) {
             *counts.entry(kind).or_default() += count;
         }
     }

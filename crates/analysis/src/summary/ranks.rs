@@ -13,7 +13,7 @@ use crate::trace::{Span, Trace, covered_by, untimed_total};
 const MAX_JOB_SIZE: u32 = 1 << 24;
 
 /// A rank with its children, or one process that has no rank.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct RankSummary {
     pub rank: Option<u32>,
@@ -34,7 +34,11 @@ pub struct RankSummary {
 
 impl Profile {
     /// In order of rank; the processes without one follow.
-    pub(crate) fn ranks(&self) -> Vec<RankSummary> {
+    pub(crate) fn ranks(&self) -> &[RankSummary] {
+        self.ranks.get_or_init(|| self.summarise_ranks())
+    }
+
+    fn summarise_ranks(&self) -> Vec<RankSummary> {
         let runs = self.job().filter(|_| !self.has_command_per_node()).map(|job| &job.ranks);
         let mut ranks = mpi::by_rank(&self.traces);
         runs.into_iter().flatten().for_each(|(&rank, _)| _ = ranks.entry(rank).or_default());
@@ -50,8 +54,8 @@ impl Profile {
             let in_mpi =
                 || traces().flat_map(|it| mpi::mpi_spans(it, it.end_ns.unwrap_or(last_ns)));
             let on_gpu = || traces().flat_map(Trace::device_spans).map(|(_, span)| span);
-            let transfers = traces().flat_map(|trace| &trace.transfers).map(|it| it.work);
-            let copies = transfers.filter(|(kind, _)| *kind != TransferKind::Memset);
+            let transfers = traces().flat_map(|trace| &trace.transfers);
+            let copies = transfers.filter(|transfer| transfer.kind() != TransferKind::Memset);
             RankSummary {
                 rank,
                 host: host.take(1).cloned().collect(),
@@ -63,7 +67,7 @@ impl Profile {
                 }),
                 launches: traces().map(|trace| trace.launches.len()).sum(),
                 estimated_launches: traces().map(Trace::estimated_launches).sum(),
-                copied_bytes: copies.map(|(_, bytes)| bytes).fold(0, u64::saturating_add),
+                copied_bytes: copies.map(|copy| copy.bytes()).fold(0, u64::saturating_add),
                 exit: run.and_then(|run| run.exit),
             }
         };
@@ -125,9 +129,11 @@ pub fn missing(profile: &Profile) -> Vec<String> {
         exits.entry(fate).or_default().insert(rank);
     }
     for (&rank, traces) in &recorded {
-        let made = traces.iter().flat_map(|trace| mpi::mpi_calls(trace));
-        for (function, _) in made.filter(|(_, call)| call.time().is_none()) {
-            calls.entry(format!("never returned from `{function}`")).or_default().insert(rank);
+        for trace in traces {
+            for (_, call) in mpi::mpi_calls(trace).filter(|(_, call)| call.time().is_none()) {
+                let function = trace.annotations.label(&call.start).name.unwrap_or_default();
+                calls.entry(format!("never returned from `{function}`")).or_default().insert(rank);
+            }
         }
     }
     let exits = exits.into_iter().map(|(fate, ranks)| (name_commands(Vec::from_iter(ranks)), fate));

@@ -25,7 +25,7 @@ pub fn lines(profile: &Profile) -> Vec<String> {
     groups.sort_by_key(|(_, kernels)| Reverse(kernels.len()));
     let others = groups.split_off(groups.len().min(MAX_NAMED)).len();
     let line = |(reason, kernels)| format!("Not probed: {}: {reason}", list(kernels));
-    let mut lines = Vec::from_iter(libraries(&profile.kernels, &without_ptx, fix));
+    let mut lines = Vec::from_iter(libraries(&profile.analysis().kernels, &without_ptx, fix));
     lines.extend(groups.into_iter().map(line));
     if others > 0 {
         lines.push(format!("Not probed for {others} more reasons: query the `skipped` view."));

@@ -47,7 +47,7 @@ pub fn of_process(trace: &Trace) -> impl Iterator<Item = TaskSummary> {
 fn queue_steps(task: &Task, pipeline: Span) -> [Option<u64>; QUEUE_STEPS] {
     let step_ns = pipeline.duration_ns() / QUEUE_STEPS as u64 + 1;
     let mut steps = [None; QUEUE_STEPS];
-    for &(time_ns, size) in &task.queue {
+    for &[time_ns, size] in &task.queue {
         if let Some(step) =
             steps.get_mut((time_ns.saturating_sub(pipeline.start_ns) / step_ns) as usize)
         {

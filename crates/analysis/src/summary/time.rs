@@ -8,9 +8,9 @@ use serde::Serialize;
 use warplens_record::TransferKind;
 
 use crate::Profile;
-use crate::trace::{Span, Trace, covered, covered_by, untimed_total};
+use crate::trace::{DeviceUse, Span, Trace, by_gpu, covered_by, untimed_total};
 
-/// Device figures are means over the devices used; host figures are the busiest host's.
+/// Device figures are means over the GPUs used; host figures are the busiest host's.
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 pub struct Time {
@@ -38,33 +38,39 @@ pub struct CallTotal {
     pub name: String,
     pub count: u64,
     pub total_ns: u64,
+    /// Its time says more about the driver's state than about the program.
+    #[serde(skip)]
+    pub is_start_up: bool,
 }
 
 impl Time {
     pub(super) fn new(profile: &Profile) -> Self {
-        // Only processes on one host share a clock and devices.
+        // Only processes on one host share a clock.
         let mut hosts = BTreeMap::<&str, Vec<&Trace>>::new();
-        for trace in &profile.traces {
+        for trace in profile.traces.iter() {
             hosts.entry(&trace.process.host).or_default().push(trace);
         }
         let hosts: Vec<_> = hosts.into_values().collect();
 
-        let busy = by_device(&hosts, Trace::device_spans);
+        let gpus = by_gpu(&profile.traces);
+        let kernels = on_each_gpu(&gpus, |trace| {
+            trace.launches.iter().filter_map(|launch| Some((launch.device(), launch.time()?)))
+        });
+        let has_transfers = profile.traces.iter().any(|trace| !trace.transfers.is_empty());
+        let busy =
+            if has_transfers { on_each_gpu(&gpus, Trace::device_spans) } else { kernels.clone() };
         let mean = |times: &[u64], added_ns: u64| {
             let total = times.iter().copied().fold(added_ns, u64::saturating_add);
             (!times.is_empty()).then(|| total / busy.len() as u64)
         };
         let transfers = |memsets: bool| {
-            by_device(&hosts, |trace| {
+            on_each_gpu(&gpus, |trace| {
                 let transfers = trace.transfers.iter();
                 transfers
-                    .filter(move |transfer| (transfer.work.0 == TransferKind::Memset) == memsets)
+                    .filter(move |transfer| (transfer.kind() == TransferKind::Memset) == memsets)
                     .filter_map(|transfer| Some((transfer.device(), transfer.time()?)))
             })
         };
-        let kernels = by_device(&hosts, |trace| {
-            trace.launches.iter().filter_map(|launch| Some((launch.device(), launch.time()?)))
-        });
 
         let recorded_ns = profile.manifest.as_ref().and_then(|manifest| manifest.wall_ns);
         let wall_ns =
@@ -73,16 +79,19 @@ impl Time {
         let captured_ns = is_limited
             .then(|| busiest_host(&hosts, |trace| trace.recorded().into_iter()))
             .flatten();
-        let accounted_ns = busiest_host(&hosts, Trace::host_spans);
+        let driver_ns = busiest_host(&hosts, |trace| trace.calls.iter().map(|call| call.time));
+        let overhead_ns = busiest_host(&hosts, Trace::overhead_spans);
+        let accounted_ns =
+            if overhead_ns > Some(0) { busiest_host(&hosts, Trace::host_spans) } else { driver_ns };
         Self {
             wall_ns,
             captured_ns,
-            gpu_busy_ns: mean(&busy, untimed_total(&profile.traces, |it| it.busy_ns)),
-            kernels_ns: mean(&kernels, untimed_total(&profile.traces, |it| it.kernels_ns)),
+            gpu_busy_ns: mean(&busy, untimed_total(profile.traces.iter(), |it| it.busy_ns)),
+            kernels_ns: mean(&kernels, untimed_total(profile.traces.iter(), |it| it.kernels_ns)),
             copies_ns: mean(&transfers(false), 0),
             memsets_ns: mean(&transfers(true), 0),
-            driver_ns: busiest_host(&hosts, |trace| trace.calls.iter().map(|call| call.time)),
-            overhead_ns: busiest_host(&hosts, |trace| trace.overhead.iter().copied()),
+            driver_ns,
+            overhead_ns,
             other_host_ns: captured_ns
                 .or(wall_ns)
                 .zip(accounted_ns)
@@ -92,23 +101,19 @@ impl Time {
     }
 }
 
-fn by_device<'a, Spans: Iterator<Item = (Option<u32>, Span)>>(
-    hosts: &[Vec<&'a Trace>],
+/// How long each GPU that has any of these spans was in one.
+fn on_each_gpu<'a, Spans: Iterator<Item = (Option<u32>, Span)>>(
+    gpus: &[Vec<DeviceUse<'a>>],
     spans: impl Fn(&'a Trace) -> Spans,
 ) -> Vec<u64> {
-    let mut times = Vec::new();
-    for traces in hosts {
-        let all = || traces.iter().flat_map(|trace| spans(trace));
-        let Some((first, _)) = all().next() else { continue };
-        if all().all(|(device, _)| device == first) {
-            times.push(covered_by(|| all().map(|(_, span)| span)));
-        } else {
-            let mut devices = FxHashMap::<_, Vec<Span>>::default();
-            all().for_each(|(device, span)| devices.entry(device).or_default().push(span));
-            times.extend(devices.into_values().map(covered));
-        }
-    }
-    times
+    let own = |&DeviceUse { trace, ordinal }: &DeviceUse<'a>| {
+        spans(trace).filter(move |&(device, _)| device == ordinal).map(|(_, span)| span)
+    };
+    let of_gpu = |uses: &Vec<DeviceUse<'a>>| {
+        let all = || uses.iter().flat_map(own);
+        all().next().map(|_| covered_by(all))
+    };
+    gpus.iter().filter_map(of_gpu).collect()
 }
 
 fn busiest_host<'a, Spans: Iterator<Item = Span>>(
@@ -128,22 +133,23 @@ fn extent(traces: &[&Trace]) -> Option<u64> {
 }
 
 fn call_totals(traces: &[Trace]) -> Vec<CallTotal> {
-    let add = |total: &mut (u64, u64), (count, time_ns): (u64, u64)| {
-        *total = (total.0 + count, total.1.saturating_add(time_ns));
-    };
-    let mut by_name = FxHashMap::<&str, (u64, u64)>::default();
+    let mut by_name = FxHashMap::<&str, CallTotal>::default();
     for trace in traces {
-        let mut by_id = FxHashMap::<_, (u64, u64)>::default();
+        let mut by_signature = vec![(0, 0u64); trace.signatures.values().len()];
         for call in &trace.calls {
-            add(by_id.entry(call.name).or_default(), (1, call.time.duration_ns()));
+            let (count, total_ns) = &mut by_signature[call.signature as usize];
+            (*count, *total_ns) = (*count + 1, total_ns.saturating_add(call.time.duration_ns()));
         }
-        for (id, total) in by_id {
-            add(by_name.entry(trace.names.text(id)).or_default(), total);
+        for (signature, (count, total_ns)) in trace.signatures.values().iter().zip(by_signature) {
+            let (name, is_start_up) =
+                (trace.names.text(signature.name), signature.class.is_start_up());
+            let empty = || CallTotal { name: name.into(), count: 0, total_ns: 0, is_start_up };
+            let total = by_name.entry(name).or_insert_with(empty);
+            (total.count, total.total_ns) =
+                (total.count + count, total.total_ns.saturating_add(total_ns));
         }
     }
-    let mut totals: Vec<_> = by_name.into_iter().collect();
-    totals.sort_by_key(|&(name, (_, total_ns))| (Reverse(total_ns), name));
-    let total =
-        |(name, (count, total_ns)): (&str, _)| CallTotal { name: name.into(), count, total_ns };
-    totals.into_iter().map(total).collect()
+    let mut totals: Vec<_> = by_name.into_values().filter(|total| total.count > 0).collect();
+    totals.sort_by(|a, b| (Reverse(a.total_ns), &a.name).cmp(&(Reverse(b.total_ns), &b.name)));
+    totals
 }

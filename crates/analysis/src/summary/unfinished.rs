@@ -1,6 +1,7 @@
 //! What a process was stuck in when it ended.
 
 use serde::Serialize;
+use warplens_record::CallClass;
 
 use crate::trace::{Call, Launch, Trace};
 
@@ -47,7 +48,7 @@ fn of_process(trace: &Trace) -> Option<Unfinished> {
     let launching = open.and_then(|(_, kernel)| kernel.as_ref()).filter(|_| !is_in_graph);
     Some(Unfinished {
         process: trace.number,
-        call: open.map(|(call, _)| trace.names.text(call.name).into()),
+        call: open.map(|(call, _)| trace.call_name(call).into()),
         duration_ns,
         kernel: queued.or(launching).map(|name| name.short.clone()),
         is_in_graph,
@@ -68,10 +69,10 @@ fn first_unfinished(trace: &Trace) -> Option<(Option<&Launch>, bool)> {
         (finished.last().and_then(Launch::call), rest.first().and_then(Launch::call));
     let is_between =
         |call: &&Call| Some(call.id) >= from && until.is_none_or(|until| call.id < until);
-    let graphs = trace.names.ids_of(|name| name == "cuGraphLaunch");
     // A graph that has finished some kernels is taken to be whole if the host has waited since.
-    let mut between = trace.calls.iter().filter(is_between).filter(|call| call.status == Some(0));
-    let is_wait = |call: &Call| trace.names.text(call.name).ends_with("Synchronize");
-    let last = between.rfind(|call| graphs.contains(&call.name) || is_wait(call));
-    Some((rest.first(), last.is_some_and(|call| !is_wait(call))))
+    let graphs_and_waits = trace.calls_where(|call| {
+        call.status == Some(0) && matches!(call.class, CallClass::GraphLaunch | CallClass::Wait)
+    });
+    let last = graphs_and_waits.rev().find(is_between);
+    Some((rest.first(), last.is_some_and(|call| trace.class(call) == CallClass::GraphLaunch)))
 }

@@ -7,10 +7,11 @@ use warplens_record::{Direction, Named, TransferKind};
 
 use super::host::Calls;
 use super::{Kind, Label, Row, Slice, Timeline, Value, nesting};
+use crate::store::Column;
 use crate::trace::{Launch, Trace};
 
 pub fn streams<'a>(timeline: &mut Timeline, trace: &'a Trace, calls: &mut Calls<'a>) -> Vec<Row> {
-    let mut streams = BTreeMap::<_, Vec<Slice>>::new();
+    let mut streams = BTreeMap::<_, Column<Slice>>::new();
     let mut labels = FxHashMap::default();
     for launch in &trace.launches {
         calls.note_launch(launch);
@@ -24,14 +25,14 @@ pub fn streams<'a>(timeline: &mut Timeline, trace: &'a Trace, calls: &mut Calls<
 
     let mut labels = FxHashMap::default();
     for transfer in &trace.transfers {
-        let (Some(time), (what, bytes)) = (transfer.time(), transfer.work) else { continue };
-        let ((kind, name), site) = (kind_and_name(what), calls.site(transfer.call()));
+        let Some(time) = transfer.time() else { continue };
+        let ((kind, name), site) = (kind_and_name(transfer.kind()), calls.site(transfer.call()));
         let label = *labels.entry((name, site)).or_insert_with(|| {
             timeline.add_label(calls.at_site(Label::new(trace.number, kind, name), site))
         });
         let slice = Slice {
             link: calls.link(timeline, transfer.call()),
-            value: timeline.add_value(Value::Unsigned(bytes)),
+            value: timeline.add_value(Value::Unsigned(transfer.bytes())),
             ..Slice::new(time, label)
         };
         streams.entry((transfer.device(), transfer.stream())).or_default().push(slice);
@@ -51,16 +52,16 @@ pub fn storms(timeline: &mut Timeline, trace: &Trace) -> Vec<Row> {
         facts: vec![("in a storm", "only a sample is timed; --time-all times each".into())],
         ..Label::new(trace.number, Kind::Untimed, "Untimed launches")
     });
-    let mut devices = BTreeMap::<_, Vec<Slice>>::new();
+    let mut devices = BTreeMap::<_, Column<Slice>>::new();
     for stretch in &trace.untimed {
         devices.entry(stretch.device).or_default().push(Slice::new(stretch.time, label));
     }
     devices.into_iter().map(|(device, slices)| row("Storm".into(), trace, device, slices)).collect()
 }
 
-fn row(name: String, trace: &Trace, device: Option<u32>, slices: Vec<Slice>) -> Row {
+fn row(name: String, trace: &Trace, device: Option<u32>, slices: Column<Slice>) -> Row {
     let tracks = nesting::tracks(vec![("GPU".into(), slices)]);
-    Row { name, note: device_name(trace, device), tracks, queue: Vec::new() }
+    Row { name, note: device_name(trace, device), tracks, queue: Column::new() }
 }
 
 fn kernel_label(trace: &Trace, launch: &Launch) -> Label {

@@ -1,23 +1,24 @@
-//! What threads do besides their own ranges: OpenACC constructs and driver calls.
+//! What threads do besides their own ranges: OpenACC constructs, other spans and driver calls.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use warplens_record::data::{Change, Construct, ConstructKind};
+use warplens_record::data::{Construct, ConstructKind};
 use warplens_record::{CallId, Named};
 
 use super::{Kind, Label, Row, Slice, Timeline, Unsorted, nesting};
 use crate::motion::{Copied, CopySite, Origin, Sources};
-use crate::trace::{Launch, Span, Trace};
+use crate::store::Column;
+use crate::trace::{Launch, Overhead, Signature, Trace};
 
 /// What is known of each of a process's calls, by its index.
 pub struct Calls<'a> {
     trace: &'a Trace,
-    links: Vec<u32>,
+    links: Column<u32>,
     /// Its first launch, and whether that was the only one.
-    launches: Vec<Option<(&'a Launch, bool)>>,
-    /// Indices into `distinct_sites`.
-    sites: FxHashMap<CallId, usize>,
+    launches: Column<Option<(&'a Launch, bool)>>,
+    /// In order of call, with indices into `distinct_sites`.
+    sites: Column<(CallId, usize)>,
     distinct_sites: Vec<Copied>,
 }
 
@@ -25,9 +26,8 @@ impl<'a> Calls<'a> {
     pub fn new(trace: &'a Trace, sources: &Sources) -> Self {
         let copies = trace.motion.copies.iter();
         let copies = copies.filter_map(|copy| Some((copy.call?, CopySite::of(copy))));
-        let allocations = trace.motion.memory.iter().filter_map(|memory| match memory.change {
-            Change::Allocated { caller, .. } => Some((memory.call, CopySite::allocation(caller))),
-            _ => None,
+        let allocations = trace.motion.memory.iter().filter_map(|memory| {
+            Some((memory.call, CopySite::allocation(memory.change.allocation()?.stack)))
         });
         let (mut distinct_sites, mut by_source) = (Vec::new(), BTreeMap::new());
         let mut known = FxHashMap::default();
@@ -40,12 +40,15 @@ impl<'a> Calls<'a> {
             });
             (call, *index)
         });
-        let (count, sites) = (trace.calls.len(), sites.collect());
-        Self { trace, links: vec![0; count], launches: vec![None; count], sites, distinct_sites }
+        let mut sites: Column<_> = sites.collect();
+        sites.sort_by_key(|&(call, _)| call);
+        let count = trace.calls.len();
+        let (links, launches) = (Column::filled(0, count), Column::filled(None, count));
+        Self { trace, links, launches, sites, distinct_sites }
     }
 
     fn index(&self, call: Option<CallId>) -> Option<usize> {
-        self.trace.calls.binary_search_by_key(&call?, |call| call.id).ok()
+        self.trace.call_position(call?)
     }
 
     pub fn note_launch(&mut self, launch: &'a Launch) {
@@ -67,7 +70,8 @@ impl<'a> Calls<'a> {
     }
 
     pub fn site(&self, call: Option<CallId>) -> Option<usize> {
-        self.sites.get(&call?).copied()
+        let found = self.sites.binary_search_by_key(&call?, |&(call, _)| call);
+        found.ok().map(|position| self.sites[position].1)
     }
 
     pub fn at_site(&self, label: Label, site: Option<usize>) -> Label {
@@ -78,25 +82,25 @@ impl<'a> Calls<'a> {
 
     pub fn add(&self, timeline: &mut Timeline, threads: &mut BTreeMap<u32, Unsorted>) {
         let trace = self.trace;
-        let (mut labels, mut slices) = (FxHashMap::default(), BTreeMap::<u32, Vec<Slice>>::new());
+        let (mut labels, mut slices) =
+            (FxHashMap::default(), BTreeMap::<u32, Column<Slice>>::new());
         for ((call, &link), launches) in trace.calls.iter().zip(&self.links).zip(&self.launches) {
             let launch = launches.and_then(|(launch, is_alone)| is_alone.then_some(launch));
             let (kernel, site) = (launch.map(|it| trace.setup(it).name), self.site(Some(call.id)));
-            let label =
-                *labels.entry((call.name, call.status, kernel, site)).or_insert_with(|| {
-                    let mut label =
-                        Label::new(trace.number, Kind::Call, trace.names.text(call.name));
-                    if let Some(name) = launch.map(|launch| trace.kernel_name(launch)) {
-                        label.subject = Some(name.short.clone());
-                        label.kernel = Some(name.demangled.clone());
-                    }
-                    label.facts.extend(match call.status {
-                        Some(0) => None,
-                        Some(status) => Some(("status", status.to_string())),
-                        None => Some(("status", "never returned".into())),
-                    });
-                    timeline.add_label(self.at_site(label, site))
+            let Signature { name, status, .. } = *trace.signature(call);
+            let label = *labels.entry((name, status, kernel, site)).or_insert_with(|| {
+                let mut label = Label::new(trace.number, Kind::Call, trace.names.text(name));
+                if let Some(name) = launch.map(|launch| trace.kernel_name(launch)) {
+                    label.subject = Some(name.short.clone());
+                    label.kernel = Some(name.demangled.clone());
+                }
+                label.facts.extend(match status {
+                    Some(0) => None,
+                    Some(status) => Some(("status", status.to_string())),
+                    None => Some(("status", "never returned".into())),
                 });
+                timeline.add_label(self.at_site(label, site))
+            });
             slices
                 .entry(call.tid)
                 .or_default()
@@ -104,7 +108,7 @@ impl<'a> Calls<'a> {
         }
         if !trace.overhead.is_empty() {
             let own = timeline.add_label(Label::new(trace.number, Kind::Overhead, "warplens"));
-            for (&time, &tid) in trace.overhead.iter().zip(&trace.overhead_threads) {
+            for &Overhead { time, tid } in &trace.overhead {
                 slices.entry(tid).or_default().push(Slice::new(time, own));
             }
         }
@@ -118,17 +122,32 @@ pub fn add_constructs(
     sources: &Sources,
     threads: &mut BTreeMap<u32, Unsorted>,
 ) {
-    let (mut labels, mut slices) = (FxHashMap::default(), BTreeMap::<u32, Vec<Slice>>::new());
-    for (tid, construct) in &trace.motion.constructs {
-        let Construct { caller, kind, implicit, queue, start_ns, duration_ns, .. } = *construct;
-        let label = *labels.entry((caller, kind as u8, implicit, queue)).or_insert_with(|| {
-            let origin = sources.origin(trace, Some(caller));
-            timeline.add_label(construct_label(trace.number, construct, &origin))
+    let (mut labels, mut slices) = (FxHashMap::default(), BTreeMap::<u32, Column<Slice>>::new());
+    for run in &trace.motion.constructs {
+        let Construct { kind, implicit, queue, .. } = run.construct;
+        let label = *labels.entry((run.stack, kind as u8, implicit, queue)).or_insert_with(|| {
+            let origin = sources.origin(trace, run.stack);
+            timeline.add_label(construct_label(trace.number, &run.construct, &origin))
         });
-        let time = Span { start_ns, end_ns: start_ns.saturating_add(duration_ns) };
-        slices.entry(*tid).or_default().push(Slice::new(time, label));
+        slices.entry(run.tid).or_default().push(Slice::new(run.time, label));
     }
     add_tracks(threads, "OpenACC", slices);
+}
+
+/// A track for each category, drawn as ranges are.
+pub fn add_spans(timeline: &mut Timeline, trace: &Trace, threads: &mut BTreeMap<u32, Unsorted>) {
+    let mut labels = FxHashMap::default();
+    let mut categories = BTreeMap::<&str, BTreeMap<u32, Column<Slice>>>::new();
+    for span in &trace.series.spans {
+        let category = trace.names.text(span.category);
+        let label = *labels.entry((span.category, span.name)).or_insert_with(|| {
+            let label = Label::new(trace.number, Kind::Range, trace.names.text(span.name));
+            timeline.add_label(Label { subject: Some(category.into()), ..label })
+        });
+        let slices = categories.entry(category).or_default().entry(span.tid).or_default();
+        slices.push(Slice::new(span.time, label));
+    }
+    categories.into_iter().for_each(|(category, slices)| add_tracks(threads, category, slices));
 }
 
 fn construct_label(process: u32, construct: &Construct, origin: &Origin) -> Label {
@@ -154,7 +173,11 @@ fn construct_label(process: u32, construct: &Construct, origin: &Origin) -> Labe
     }
 }
 
-fn add_tracks(threads: &mut BTreeMap<u32, Unsorted>, name: &str, all: BTreeMap<u32, Vec<Slice>>) {
+fn add_tracks(
+    threads: &mut BTreeMap<u32, Unsorted>,
+    name: &str,
+    all: BTreeMap<u32, Column<Slice>>,
+) {
     for (tid, slices) in all {
         threads.entry(tid).or_default().push((name.into(), slices));
     }
@@ -166,5 +189,5 @@ pub fn thread(trace: &Trace, tid: u32, tracks: Unsorted) -> Row {
         Some(name) => (name.into(), format!("thread {tid}")),
         None => (format!("Thread {tid}"), String::new()),
     };
-    Row { name, note, tracks: nesting::tracks(tracks), queue: Vec::new() }
+    Row { name, note, tracks: nesting::tracks(tracks), queue: Column::new() }
 }

@@ -63,6 +63,7 @@ pub struct Label {
     /// Names and values, such as a kernel's grid.
     pub facts: Vec<(&'static str, String)>,
     pub is_probed: bool,
+    pub(super) is_mpi_call: bool,
     /// How many slices have it, their summed durations, and the longest of them.
     pub count: u64,
     pub total_ns: u64,
@@ -84,6 +85,7 @@ impl Label {
             address: None,
             facts: Vec::new(),
             is_probed: false,
+            is_mpi_call: false,
             count: 0,
             total_ns: 0,
             longest: Slice::default(),

@@ -1,19 +1,20 @@
 //! A recording as rows of slices on one clock: what the page draws and what Perfetto is given.
 
 mod device;
+mod highlights;
 mod host;
 mod label;
 mod nesting;
-mod places;
 mod ranges;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use self::highlights::Highlight;
 pub use self::label::{Kind, Label};
-pub use self::places::Place;
 use crate::Profile;
+use crate::store::Column;
 use crate::trace::{Span, Trace};
 
 /// Its times count from when the first process began to record.
@@ -22,7 +23,9 @@ pub struct Timeline {
     pub duration_ns: u64,
     pub processes: Vec<Process>,
     pub labels: Vec<Label>,
-    values: Vec<Value>,
+    values: Column<Value>,
+    /// The time of the recording that is 0 here.
+    first_ns: u64,
     /// Every [`Slice::link`] is at most this.
     pub last_link: u32,
 }
@@ -44,14 +47,14 @@ pub struct Row {
     pub note: String,
     pub tracks: Vec<Track>,
     /// A task's queue: times and sizes, in order.
-    pub queue: Vec<(u64, u64)>,
+    pub queue: Column<(u64, u64)>,
 }
 
 /// Slices that overlap without nesting are on tracks of one name, one after the other.
 pub struct Track {
     pub name: String,
     /// In order of start, outer ones first.
-    pub slices: Vec<Slice>,
+    pub slices: Column<Slice>,
 }
 
 /// Kept small, as there may be many millions.
@@ -96,7 +99,7 @@ impl Row {
 }
 
 /// Slices in any order, by the name of their track.
-type Unsorted = Vec<(String, Vec<Slice>)>;
+type Unsorted = Vec<(String, Column<Slice>)>;
 
 impl Profile {
     pub fn timeline(&self) -> Timeline {
@@ -128,12 +131,13 @@ impl Timeline {
     }
 
     fn add(&mut self, profile: &Profile, trace: &Trace) {
-        let mut calls = host::Calls::new(trace, &profile.sources);
+        let mut calls = host::Calls::new(trace, profile.sources());
         let mut rows = device::streams(self, trace, &mut calls);
         rows.extend(device::storms(self, trace));
         let mut threads = BTreeMap::<u32, Unsorted>::new();
         rows.extend(ranges::add(self, trace, &mut threads));
-        host::add_constructs(self, trace, &profile.sources, &mut threads);
+        host::add_constructs(self, trace, profile.sources(), &mut threads);
+        host::add_spans(self, trace, &mut threads);
         calls.add(self, &mut threads);
         rows.extend(threads.into_iter().map(|(tid, tracks)| host::thread(trace, tid, tracks)));
         self.processes.push(Process {
@@ -170,7 +174,8 @@ impl Timeline {
         let starts = tracks.filter_map(|track| Some(track.slices.first()?.start_ns));
         let starts = starts.chain(traces.iter().map(|trace| trace.process.start_ns));
         let first_ns = starts.min().unwrap_or(0);
-        let shift = |ns: &mut u64| *ns = ns.saturating_sub(first_ns).min(i64::MAX as u64);
+        self.first_ns = first_ns;
+        let shift = |ns: &mut u64| *ns = since(first_ns, *ns);
         for row in self.processes.iter_mut().flat_map(|process| &mut process.rows) {
             row.queue.iter_mut().for_each(|(time_ns, _)| shift(time_ns));
             for slice in row.tracks.iter_mut().flat_map(|track| &mut track.slices) {
@@ -179,6 +184,10 @@ impl Timeline {
             }
         }
     }
+}
+
+fn since(first_ns: u64, time_ns: u64) -> u64 {
+    time_ns.saturating_sub(first_ns).min(i64::MAX as u64)
 }
 
 fn process_name(trace: &Trace, all: &[Trace]) -> String {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::{Slice, Track, Unsorted};
+use crate::store::Column;
 
 pub fn tracks(unsorted: Unsorted) -> Vec<Track> {
     let named = |(name, slices): (String, _)| {
@@ -13,12 +14,17 @@ pub fn tracks(unsorted: Unsorted) -> Vec<Track> {
 }
 
 /// The first list has all that nest. Each of the others has slices that are apart.
-fn nest(mut slices: Vec<Slice>) -> Vec<Vec<Slice>> {
+fn nest(mut slices: Column<Slice>) -> Vec<Column<Slice>> {
     slices.sort_by_key(|slice| (slice.start_ns, Reverse(slice.end_ns)));
-    let (mut open_until, mut lists) = (Vec::<u64>::new(), vec![Vec::new()]);
+    let (mut open_until, mut lists) = (Column::<u64>::new(), vec![Column::new()]);
     let mut free_from = BinaryHeap::<Reverse<(u64, usize)>>::new();
     slices.retain_mut(|slice| {
-        while open_until.pop_if(|end_ns| *end_ns <= slice.start_ns).is_some() {}
+        open_until.truncate(
+            open_until
+                .iter()
+                .rposition(|&end_ns| end_ns > slice.start_ns)
+                .map_or(0, |last| last + 1),
+        );
         if open_until.last().is_none_or(|&end_ns| slice.end_ns <= end_ns) {
             slice.depth = open_until.len() as u32;
             open_until.push(slice.end_ns);
@@ -30,7 +36,7 @@ fn nest(mut slices: Vec<Slice>) -> Vec<Vec<Slice>> {
                 list
             }
             _ => {
-                lists.push(Vec::new());
+                lists.push(Column::new());
                 lists.len() - 1
             }
         };

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use warplens_record::{self as record, Payload};
+use warplens_record::Payload;
 
 use super::{Kind, Label, Row, Slice, Timeline, Unsorted, Value, nesting};
-use crate::annotations::Occurrence;
 use crate::annotations::tasks::{self, STATES, State};
+use crate::annotations::{self, Owner};
+use crate::store::Column;
 use crate::trace::{Span, Trace};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,19 +33,20 @@ pub fn add(
     let marks = annotations.marks.iter().map(|mark| (mark, mark.time_ns, Form::Mark));
 
     // Each list of slices is one track's. Names are looked up once for each label of a thread.
-    let (mut lists, mut list_of_track) = (Vec::<Vec<Slice>>::new(), BTreeMap::new());
+    let (mut lists, mut list_of_track) = (Vec::<Column<Slice>>::new(), BTreeMap::new());
     let (mut labels, mut known) = (FxHashMap::default(), FxHashMap::default());
     for (occurrence, end_ns, form) in ranges.chain(marks) {
-        let Occurrence { time_ns: start_ns, tid, label: index, .. } = *occurrence;
-        let (label, list) = *known.entry((tid, index, form)).or_insert_with(|| {
+        let start_ns = occurrence.time_ns;
+        let (label, list) = *known.entry((occurrence.owner, form)).or_insert_with(|| {
+            let Owner { tid, label: index } = annotations.owner(occurrence);
             let given = annotations.label(occurrence);
             let label = *labels
                 .entry((index, form))
                 .or_insert_with(|| timeline.add_label(label(trace.number, given, form)));
             let is_state = timeline.labels[label as usize].kind.is_task_state();
-            let track = (is_state, form == Form::Mark, given.domain.as_deref(), tid);
+            let track = (is_state, form == Form::Mark, given.domain, tid);
             let list = *list_of_track.entry(track).or_insert_with(|| {
-                lists.push(Vec::new());
+                lists.push(Column::new());
                 lists.len() - 1
             });
             (label, list)
@@ -70,16 +72,17 @@ pub fn add(
         queue,
     };
     let in_order = trace.tasks.iter().filter_map(|task| {
-        Some(row(&task.name, workers.remove(task.name.as_str())?, task.queue.clone()))
+        let queue = task.queue.iter().map(|&point| point.into()).collect();
+        Some(row(&task.name, workers.remove(task.name.as_str())?, queue))
     });
     let mut rows: Vec<_> = in_order.collect();
     // These never finished a state.
-    rows.extend(workers.into_iter().map(|(name, tracks)| row(name, tracks, Vec::new())));
+    rows.extend(workers.into_iter().map(|(name, tracks)| row(name, tracks, Column::new())));
     rows
 }
 
-fn label(process: u32, given: &record::Label, form: Form) -> Label {
-    let name = given.name.as_deref().unwrap_or("(unnamed)");
+fn label(process: u32, given: annotations::Label, form: Form) -> Label {
+    let name = given.name.unwrap_or("(unnamed)");
     let (kind, name) = match state(given) {
         _ if form == Form::Mark => (Kind::Mark, name),
         Some(state) => state,
@@ -89,15 +92,16 @@ fn label(process: u32, given: &record::Label, form: Form) -> Label {
         Vec::from_iter((form == Form::NeverClosed).then(|| ("end", "never closed".into())));
     facts.extend((given.category != 0).then(|| ("category", given.category.to_string())));
     Label {
-        subject: given.domain.clone(),
+        subject: given.domain.map(String::from),
+        is_mpi_call: given.mpi_role().is_some(),
         color: given.color.map(|argb| argb & 0xff_ffff).filter(|_| !kind.is_task_state()),
         facts,
         ..Label::new(process, kind, name)
     }
 }
 
-fn state(label: &record::Label) -> Option<(Kind, &'static str)> {
-    let (_, last) = label.name.as_ref().filter(|_| tasks::is_state(label))?.rsplit_once(':')?;
+fn state(label: annotations::Label) -> Option<(Kind, &'static str)> {
+    let (_, last) = label.name.filter(|_| tasks::is_state(label))?.rsplit_once(':')?;
     let &(state, name) = STATES.iter().find(|(_, name)| *name == last)?;
     let kind = match state {
         State::Initializing => Kind::Initializing,

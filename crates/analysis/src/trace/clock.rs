@@ -4,10 +4,12 @@
 //! that much work shows is the clock's, and all of that device's work is moved by it. Whatever is
 //! still early is moved by itself, along with what it would then overlap in its stream.
 
+use bytemuck::Pod;
 use rustc_hash::FxHashMap;
 
-use super::join::find_call;
+use super::call::find_call;
 use super::{Call, Operation, Span, Trace};
+use crate::store::Column;
 
 /// A kernel that starts this long before a call is not that call's, or its start is nonsense.
 pub const MAX_CLOCK_ERROR_NS: u64 = 5_000_000;
@@ -18,11 +20,11 @@ const MAX_OUTLIERS: usize = 2;
 #[derive(Default)]
 struct Errors {
     operations: usize,
-    leads_ns: Vec<u64>,
+    leads_ns: Column<u64>,
 }
 
 #[inline]
-pub fn call_start<Work>(operation: &Operation<Work>, calls: &[Call]) -> Option<u64> {
+pub fn call_start<Work: Pod>(operation: &Operation<Work>, calls: &[Call]) -> Option<u64> {
     Some(find_call(calls, operation.call()?)?.time.start_ns)
 }
 
@@ -47,7 +49,7 @@ pub fn correct(trace: &mut Trace) {
     transfers.for_each(|transfer| mover.correct(transfer));
 }
 
-fn measure<Work>(
+fn measure<Work: Pod>(
     operations: &[Operation<Work>],
     calls: &[Call],
     devices: &mut FxHashMap<Option<u32>, Errors>,
@@ -76,7 +78,7 @@ struct Mover<'a> {
 }
 
 impl Mover<'_> {
-    fn correct<Work>(&mut self, operation: &mut Operation<Work>) {
+    fn correct<Work: Pod>(&mut self, operation: &mut Operation<Work>) {
         operation.delay(self.shifts[&operation.device()]);
         let Some(Span { start_ns, end_ns }) = operation.time() else { return };
         let called_ns = call_start(operation, self.calls).unwrap_or(0);

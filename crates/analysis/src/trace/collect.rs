@@ -1,14 +1,18 @@
-//! Sorts a stream's events into lists. They come in any order, so nothing is looked up yet.
+//! Sorts a stream's events into columns. They come in any order, so nothing is looked up yet.
 
 use rustc_hash::FxHashMap;
 use warplens_record::{
-    Activity, Annotation, CallId, DROPPED, Event, Kernel, KernelId, Launch, Process, Shape,
-    Transfer, UNWRITTEN, Work,
+    Activity, CallId, Event, Flaws, Header, Kernel, KernelId, Launch, LossKind, Process, Shape,
+    Timed, Transfer, Work,
 };
 
 use super::interner::Interner;
-use super::{Call, Operation, Samples, Setup, Span, Trace};
-use crate::annotations;
+use super::series::{Count, NamedSpan, Sample, Series};
+use super::stacks::Stacks;
+use super::{Call, Operation, Overhead, ProbeResults, Setup, Signature, Span, Trace, join};
+use crate::annotations::{self, tasks};
+use crate::motion::Motion;
+use crate::store::Column;
 
 /// A launch as the host saw it, less its call.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,11 +28,11 @@ pub struct Request {
 #[derive(Default)]
 pub struct Loose {
     pub kernels: FxHashMap<KernelId, Kernel>,
-    pub correlations: Vec<(u32, CallId)>,
+    pub correlations: Column<(u32, CallId)>,
     /// With an index into `requests`.
-    pub launches: Vec<(CallId, u32)>,
+    pub launches: Column<(CallId, u32)>,
     pub requests: Interner<Request>,
-    pub transfers: Vec<Transfer>,
+    pub transfers: Column<Transfer>,
     pub skipped: Vec<(KernelId, String)>,
     pub ptx: Vec<(KernelId, String)>,
     pub switches: Vec<(CallId, bool)>,
@@ -47,148 +51,149 @@ impl Loose {
     }
 }
 
+#[derive(Default)]
 pub struct Collector {
-    pub trace: Trace,
-    pub loose: Loose,
-    pub samples: Samples,
-    pub annotations: annotations::Collector,
+    trace: Trace,
+    loose: Loose,
+    annotations: annotations::Collector,
+    motion: Motion,
+    stacks: Stacks,
+    series: Series,
+    probes: ProbeResults,
+    losses: Vec<LossKind>,
 }
 
 impl Collector {
     pub fn new(number: u32, process: Process) -> Self {
-        let trace = Trace {
-            number,
-            process,
-            emulated: false,
-            end_ns: None,
-            last_seen_ns: None,
-            has_failed: false,
-            has_unseen_access: false,
-            unfinished: Vec::new(),
-            partitions: Default::default(),
-            refused_launches: 0,
-            are_launches_in_order: false,
-            names: Default::default(),
-            devices: Default::default(),
-            calls: Vec::new(),
-            launches: Vec::new(),
-            setups: Default::default(),
-            untimed: Vec::new(),
-            kernel_names: Default::default(),
-            transfers: Vec::new(),
-            motion: Default::default(),
-            overhead: Vec::new(),
-            overhead_threads: Vec::new(),
-            annotations: Default::default(),
-            tasks: Vec::new(),
-            skipped: Vec::new(),
-            ptx: Vec::new(),
-            notices: Vec::new(),
-            lost: Vec::new(),
-            unknown_records: 0,
-        };
-        Self {
-            trace,
-            loose: Loose::default(),
-            samples: Samples::default(),
-            annotations: Default::default(),
-        }
+        Self { trace: Trace { number, process, ..Trace::default() }, ..Self::default() }
     }
 
     /// The kinds that come by the million are taken without a call.
     #[inline(always)]
     pub fn add(&mut self, tid: u32, event: Event) {
         match event {
-            Event::Annotation(Annotation::Push(at)) => self.annotations.push(tid, at),
-            Event::Annotation(Annotation::Pop { time, label }) => {
-                self.annotations.pop(tid, label, time)
-            }
-            Event::Call(call) => self.trace.add_call(tid, call),
+            Event::Timed(header, timed) => self.add_timed(tid, header, timed),
             Event::Launch(launch) => self.loose.add_launch(launch.call, launch, None),
-            Event::Activity(activity) => self.trace.add_activity(activity),
             event => self.add_any(tid, event),
+        }
+    }
+
+    #[inline(always)]
+    fn add_timed(&mut self, tid: u32, header: Header, timed: Timed) {
+        let Self { trace, loose, annotations, motion, series, .. } = self;
+        let Header { start_ns: time_ns, duration_ns, stack } = header;
+        let time = Span::lasting(time_ns, duration_ns);
+        match timed {
+            Timed::Push(at) => annotations.push(tid, time_ns, at),
+            Timed::Pop(label) => annotations.pop(tid, time_ns, label),
+            Timed::Mark(at) => annotations.mark(tid, time_ns, at),
+            Timed::RangeStart { id, at } => annotations.start(tid, time_ns, id, at),
+            Timed::RangeEnd { id } => annotations.end(time_ns, id),
+            Timed::Call(call) => {
+                let signature = trace.signatures.intern(Signature::new(&call, stack));
+                // The agent's own calls are in no view.
+                if call.id != CallId::AGENT {
+                    trace.calls.push(Call { id: call.id, time, tid, signature });
+                }
+            }
+            Timed::Unfinished { kernel, call } => {
+                let signature = Signature { status: None, ..Signature::new(&call, stack) };
+                let signature = trace.signatures.intern(signature);
+                loose
+                    .unfinished
+                    .insert(call.id, (Call { id: call.id, time, tid, signature }, kernel));
+            }
+            Timed::Activity(activity) => trace.add_activity(activity, Some(time)),
+            Timed::Enter(call) => annotations.enter(tid, time_ns, call),
+            Timed::Leave { name } => annotations.leave(tid, time_ns, name),
+            Timed::Construct(construct) => motion.add_construct(tid, header, construct),
+            Timed::Move(moved) => motion.add_move(tid, Some(time_ns), stack, moved),
+            Timed::Span { category, name } => {
+                series.spans.push(NamedSpan { tid, time, category, name, stack });
+            }
+            Timed::Count { counter, value } => {
+                series.counts.push(Count { time_ns, counter, value })
+            }
+            Timed::Sample { tid, is_running } => {
+                series.samples.push(Sample { tid, time_ns, is_running, stack });
+            }
+            Timed::Overhead => trace.overhead.push(Overhead { time, tid }),
+            Timed::Capture { is_on } => annotations.switch_capture(time_ns, is_on),
+            Timed::LastSeen => trace.last_seen_ns = Some(time_ns),
+            Timed::End => trace.end_ns = Some(time_ns),
         }
     }
 
     #[inline(never)]
     fn add_any(&mut self, tid: u32, event: Event) {
-        let Self { trace, loose, samples, annotations } = self;
+        let Self { trace, loose, probes, stacks, .. } = self;
         match event {
+            Event::Timed(header, timed) => self.add_timed(tid, header, timed),
             Event::Name { id, text } => trace.names.define(id, text),
             Event::Device(device) => _ = trace.devices.insert(device.ordinal, device),
+            Event::Stream(stream) => _ = trace.streams.insert(stream.id, stream),
             Event::Kernel(kernel) => _ = loose.kernels.insert(kernel.id, kernel),
-            Event::Call(call) => trace.add_call(tid, call),
             Event::Launch(launch) => loose.add_launch(launch.call, launch, None),
-            Event::Node { replay, launch } => {
-                loose.add_launch(replay, launch, launch.probed.then_some(launch.call))
-            }
             Event::Transfer(transfer) => loose.transfers.push(transfer),
-            Event::Activity(activity) => trace.add_activity(activity),
+            Event::UnfinishedActivity(activity) => trace.add_activity(activity, None),
             Event::Correlation { correlation, call } => {
                 loose.correlations.push((correlation, call))
             }
-            Event::Sites(sites) => _ = samples.sites.insert(sites.id, sites),
-            Event::Counts(counts) => _ = samples.counts.insert(counts.call, counts),
-            Event::Outputs(outputs) => _ = samples.outputs.insert(outputs.sites, outputs),
-            Event::Readings(readings) => {
-                _ = samples.readings.insert(readings.call, readings.into())
+            Event::Node { replay, launch } => {
+                loose.add_launch(replay, launch, launch.probed.then_some(launch.call))
             }
-            Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
             Event::LaunchesInOrder => trace.are_launches_in_order = true,
             Event::Timing { after, is_on } => loose.switches.push((after, is_on)),
-            Event::Ptx { kernel, text } => loose.ptx.push((kernel, text)),
-            Event::Overhead { start_ns, end_ns } => {
-                trace.overhead.push(Span { start_ns, end_ns });
-                trace.overhead_threads.push(tid);
-            }
-            Event::Data(event) => trace.motion.add(tid, event),
-            Event::Notice { text } => trace.notices.push(text),
-            Event::Lost { what, count } => trace.lost.push((what, count)),
-            Event::End { time_ns } => trace.end_ns = Some(time_ns),
-            Event::LastSeen { time_ns } => trace.last_seen_ns = Some(time_ns),
-            Event::Failed { .. } => trace.has_failed = true,
-            Event::UnseenAccess => trace.has_unseen_access = true,
-            Event::Unfinished { call, kernel } => {
-                loose
-                    .unfinished
-                    .insert(call.id, (Call { status: None, ..Call::new(tid, call) }, kernel));
-            }
             Event::Dropped { after } => {
                 loose.gap_after = Some(loose.gap_after.map_or(after, |known| known.min(after)));
             }
+            Event::NoDeviceTimes => trace.lacks_device_times = true,
             Event::Partition { call, multiprocessors } => {
                 trace.partitions.insert(call, multiprocessors);
             }
-            Event::Annotation(annotation) => annotations.add(tid, annotation),
+            Event::UnseenAccess => trace.has_unseen_access = true,
+            Event::Module(module) => _ = stacks.modules.insert(module.id, module),
+            Event::Stack(stack) => _ = stacks.stacks.insert(stack.id, stack),
+            Event::Counter(counter) => _ = self.series.counters.insert(counter.id.0, counter),
+            Event::Annotation(annotation) => self.annotations.add(annotation),
+            Event::Data(event) => self.motion.add(tid, event),
+            Event::Sites(sites) => _ = probes.sites.insert(sites.id, sites),
+            Event::Counts(counts) => _ = probes.counts.insert(counts.call, counts),
+            Event::Outputs(outputs) => _ = probes.outputs.insert(outputs.sites, outputs),
+            Event::Readings(readings) => _ = probes.readings.insert(readings.call, readings.into()),
+            Event::Ptx { kernel, text } => loose.ptx.push((kernel, text)),
+            Event::Skipped { kernel, reason } => loose.skipped.push((kernel, reason)),
+            Event::Notice { text } => trace.notices.push(text),
+            Event::Lost { what, count, kind } => {
+                trace.lost.push((what, count));
+                self.losses.push(kind);
+            }
+            Event::Failed { .. } => trace.has_failed = true,
         }
     }
 
-    /// Where the stream does not say at which call records went missing, it may be at any.
-    pub fn locate_gap(&mut self, is_damaged: bool) {
-        let has_lost = |start| self.trace.lost.iter().any(|(what, _)| what.starts_with(start));
-        if is_damaged || has_lost(UNWRITTEN) || has_lost(DROPPED) && self.loose.gap_after.is_none()
-        {
-            self.loose.gap_after = Some(CallId::AGENT);
+    pub fn finish(self, flaws: Flaws) -> Trace {
+        let Self { mut trace, mut loose, annotations, mut motion, losses, .. } = self;
+        // Where the stream does not say at which call records went missing, it may be at any.
+        let is_unplaced = losses.contains(&LossKind::Activities) && loose.gap_after.is_none();
+        if !flaws.damage.is_empty() || losses.contains(&LossKind::Any) || is_unplaced {
+            loose.gap_after = Some(CallId::AGENT);
         }
-    }
-}
-
-impl Call {
-    #[inline(always)]
-    fn new(tid: u32, call: warplens_record::Call) -> Self {
-        let time = Span::lasting(call.start_ns, call.duration_ns);
-        Self { id: call.id, tid, name: call.name, time, status: Some(call.status) }
+        (trace.damage, trace.unknown_records) = (flaws.damage, flaws.unknown_records);
+        trace.annotations = annotations.finish(&trace.names);
+        join::join(&mut trace, loose);
+        trace.tasks = tasks::find(&trace.annotations);
+        trace.range_totals = annotations::range_totals(&trace);
+        motion.put_in_order();
+        (trace.motion, trace.probe_results) = (motion.into(), self.probes.into());
+        (trace.stacks, trace.series) = (self.stacks.into(), self.series.into());
+        trace
     }
 }
 
 impl Trace {
     #[inline(always)]
-    fn add_call(&mut self, tid: u32, call: warplens_record::Call) {
-        self.calls.push(Call::new(tid, call));
-    }
-
-    #[inline(always)]
-    fn add_activity(&mut self, activity: Activity) {
+    fn add_activity(&mut self, activity: Activity, time: Option<Span>) {
         match activity.work {
             Work::Kernel { name, shape, resources } => {
                 let setup = self.setups.intern(Setup {
@@ -200,10 +205,10 @@ impl Trace {
                     node: None,
                     estimated_ns: None,
                 });
-                self.launches.push(Operation::from_device(&activity, setup));
+                self.launches.push(Operation::from_device(&activity, time, setup));
             }
             Work::Transfer { kind, bytes } => {
-                self.transfers.push(Operation::from_device(&activity, (kind, bytes)));
+                self.transfers.push(Operation::from_device(&activity, time, (kind, bytes).into()));
             }
         }
     }

@@ -4,6 +4,7 @@ use std::hash::Hash;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub struct Interner<T> {
     values: Vec<T>,
@@ -48,5 +49,19 @@ impl<T> Index<u32> for Interner<T> {
 
     fn index(&self, id: u32) -> &T {
         &self.values[id as usize]
+    }
+}
+
+impl<T: Serialize> Serialize for Interner<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.values.serialize(serializer)
+    }
+}
+
+impl<'de, T: Copy + Eq + Hash + Deserialize<'de>> Deserialize<'de> for Interner<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut interner = Self::default();
+        Vec::deserialize(deserializer)?.into_iter().for_each(|value| _ = interner.intern(value));
+        Ok(interner)
     }
 }

@@ -3,22 +3,24 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
+use bytemuck::Pod;
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use warplens_record::{CallId, Direction, Shape, TransferKind};
+use warplens_record::{CallClass, CallId, Direction, Shape, TransferKind};
 
 use super::collect::Loose;
 use super::storms::{self, Switches};
-use super::{Call, Operation, Setup, Trace, clock};
+use super::{Call, Launch, Operation, Setup, Trace, clock};
 use crate::names::{KernelName, UNKNOWN};
+use crate::store::Column;
 
 pub fn join(trace: &mut Trace, mut loose: Loose) {
-    trace.calls.retain(|call| call.id != CallId::AGENT);
-    trace.calls.sort_unstable_by_key(|call| call.id);
+    trace.calls.sort_by_key(|call| call.id);
     add_unfinished_calls(trace, &mut loose);
     trace.refused_launches = count_refused_launches(trace);
 
     let mut correlations = std::mem::take(&mut loose.correlations);
-    correlations.sort_unstable();
+    correlations.sort_by_key(|&entry| entry);
     find_calls(&mut trace.launches, &correlations);
     find_calls(&mut trace.transfers, &correlations);
     drop(correlations);
@@ -40,7 +42,7 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
         .retain(|it| it.call() != Some(CallId::AGENT) && !is_the_agents[it.work as usize]);
     trace.transfers.retain(|transfer| {
         transfer.call() != Some(CallId::AGENT)
-            && transfer.work.0 != TransferKind::Copy(Direction::OnHost)
+            && transfer.kind() != TransferKind::Copy(Direction::OnHost)
     });
 
     if trace.annotations.captured.is_some() {
@@ -51,8 +53,18 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
 
     put_in_order(&mut trace.launches, &trace.calls);
     put_in_order(&mut trace.transfers, &trace.calls);
+    trace.used_devices = used_devices(trace);
     clock::correct(trace);
     storms::estimate(trace, &switches);
+    trace.has_all_work = has_all_work(trace);
+}
+
+fn has_all_work(trace: &Trace) -> bool {
+    let is_unfinished = |launch: &Launch| launch.stream().is_some() && launch.time().is_none();
+    let mut later = trace.launches.iter().skip_while(|launch| !is_unfinished(launch));
+    trace.lost.is_empty()
+        && trace.launches.first().is_none_or(|first| first.time().is_some())
+        && later.all(|launch| launch.time().is_none())
 }
 
 /// Most calls that were seen while they were open did return in the end.
@@ -72,18 +84,27 @@ fn add_unfinished_calls(trace: &mut Trace, loose: &mut Loose) {
 }
 
 fn count_refused_launches(trace: &Trace) -> usize {
-    let starts = ["cuLaunch", "cuGraphLaunch", "cuModuleLoad", "cuLibraryLoad"];
-    let names = trace.names.ids_of(|name| starts.iter().any(|start| name.starts_with(start)));
-    trace.calls.iter().filter(|call| call.has_failed() && names.contains(&call.name)).count()
+    let is_about_code = |class: CallClass| class.runs_code() || class == CallClass::LoadCode;
+    trace.calls_where(|call| call.has_failed() && is_about_code(call.class)).count()
 }
 
-fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, CallId)]) {
+fn used_devices(trace: &Trace) -> BTreeSet<Option<u32>> {
+    let launches = trace.launches.iter().map(Operation::device);
+    launches.chain(trace.transfers.iter().map(Operation::device)).dedup().unique().collect()
+}
+
+fn find_calls<Work: Pod>(operations: &mut [Operation<Work>], correlations: &[(u32, CallId)]) {
+    if correlations.is_empty() {
+        return;
+    }
     let mut next = 0;
     for operation in &mut *operations {
         // Mostly, both come in the same order.
         let found = match correlations.get(next) {
             Some(entry) if entry.0 == operation.correlation => Some(next),
-            _ => correlations.binary_search_by_key(&operation.correlation, |entry| entry.0).ok(),
+            _ => {
+                correlations.binary_search_by_key(&{ operation.correlation }, |entry| entry.0).ok()
+            }
         };
         operation.set_call(found.map(|index| correlations[index].1));
         next = found.map_or(next, |index| index + 1);
@@ -91,8 +112,8 @@ fn find_calls<Work>(operations: &mut [Operation<Work>], correlations: &[(u32, Ca
 }
 
 /// Those of one call go by time.
-fn sort_by_call<Work>(operations: &mut [Operation<Work>]) {
-    operations.sort_unstable_by_key(|operation| (operation.call(), operation.time()));
+fn sort_by_call<Work: Pod>(operations: &mut Column<Operation<Work>>) {
+    operations.sort_by_key(|operation| (operation.call(), operation.time()));
 }
 
 /// Each host launch describes a kernel of its call, or is a row of its own if there is none.
@@ -176,7 +197,7 @@ fn add_host_transfers(trace: &mut Trace, loose: &Loose) {
     for transfer in &loose.transfers {
         let seen = &trace.transfers[..from_device];
         if seen.binary_search_by_key(&Some(transfer.call), |seen| seen.call()).is_err() {
-            let work = (transfer.kind, transfer.bytes);
+            let work = (transfer.kind, transfer.bytes).into();
             trace.transfers.push(Operation::from_host(transfer.call, transfer.device, work));
         }
     }
@@ -189,8 +210,8 @@ fn name_kernels(trace: &mut Trace, loose: Loose) {
     }
     let mangled =
         |id| loose.kernels.get(&id).map_or(UNKNOWN, |kernel| trace.names.text(kernel.name));
-    trace.ptx =
-        loose.ptx.into_iter().map(|(id, ptx)| (KernelName::new(mangled(id)), ptx)).collect();
+    let ptx = loose.ptx.into_iter().map(|(id, ptx)| (KernelName::new(mangled(id)), ptx));
+    trace.ptx = Vec::from_iter(ptx).into();
     let distinct: BTreeSet<_> =
         loose.skipped.into_iter().map(|(id, reason)| (mangled(id), reason)).collect();
     trace.skipped =
@@ -198,24 +219,11 @@ fn name_kernels(trace: &mut Trace, loose: Loose) {
     trace.skipped.retain(|(name, _)| !name.is_the_agents());
 }
 
-/// Ids are consecutive but for the calls that are missing, which leaves little to search.
-#[inline]
-pub fn find_call(calls: &[Call], id: CallId) -> Option<&Call> {
-    let from_first = id.0.checked_sub(calls.first()?.id.0)? as usize;
-    let from_last = calls.last()?.id.0.checked_sub(id.0)? as usize;
-    let last = calls.len() - 1;
-    let (a, b) = (last.saturating_sub(from_last), from_first.min(last));
-    let near = &calls[a.min(b)..=a.max(b)];
-    near.binary_search_by_key(&id, |call| call.id).ok().map(|index| &near[index])
-}
-
 /// Sorts by when the host asked.
-fn put_in_order<Work>(operations: &mut [Operation<Work>], calls: &[Call]) {
+fn put_in_order<Work: Pod>(operations: &mut Column<Operation<Work>>, calls: &[Call]) {
     let asked_ns = |operation: &Operation<Work>| {
         let started_ns = operation.time().map(|time| time.start_ns);
         clock::call_start(operation, calls).or(started_ns).unwrap_or(u64::MAX)
     };
-    if !operations.is_sorted_by_key(asked_ns) {
-        operations.sort_by_cached_key(asked_ns);
-    }
+    operations.sort_by_key(asked_ns);
 }

@@ -1,50 +1,45 @@
 //! One process's timeline: its calls, and the device work that they caused.
 
+mod call;
 mod clock;
 mod collect;
+mod duration;
+mod gpu;
 mod interner;
 mod join;
 mod operation;
 mod order;
+pub mod series;
 mod spans;
+mod stacks;
 mod storms;
 mod untimed;
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use warplens_record::{
-    CallId, Counts, Damage, Device, Event, NameId, Process, Resources, Shape, Sites, SitesId,
-    Stream, TransferKind,
+    CallClass, CallId, Counts, Damage, Device, DeviceStream, Event, NameId, Process, Resources,
+    Shape, Sites, SitesId, Stream, StreamId,
 };
 
+pub use self::call::{Call, Signature};
+pub use self::duration::Duration;
+pub use self::gpu::{DeviceUse, by_gpu};
 use self::interner::Interner;
-pub use self::operation::Operation;
+pub use self::operation::{Launch, Operation, Transfer};
 pub use self::spans::{Span, Spans, clipped, covered, covered_by};
 pub use self::untimed::{Untimed, untimed_total};
-use crate::annotations::Annotations;
-use crate::annotations::tasks::{self, Task};
+use crate::annotations::tasks::Task;
+use crate::annotations::{Annotations, RangeTotal};
+use crate::motion::Motion;
 use crate::names::{KernelName, Names};
-
-pub struct Call {
-    pub id: CallId,
-    pub tid: u32,
-    pub name: NameId,
-    pub time: Span,
-    /// Absent if it never returned.
-    pub status: Option<u32>,
-}
-
-impl Call {
-    pub fn has_failed(&self) -> bool {
-        self.status.is_some_and(|status| status != 0)
-    }
-}
-
-/// Its work is an index into [`Trace::setups`].
-pub type Launch = Operation<u32>;
-pub type Transfer = Operation<(TransferKind, u64)>;
+use crate::store::{Column, Lazy};
 
 /// What many launches have in common.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Setup {
     pub name: Option<NameId>,
     pub shape: Shape,
@@ -59,14 +54,24 @@ pub struct Setup {
 }
 
 /// What the probes counted, as recorded.
-#[derive(Default)]
-pub struct Samples {
+#[derive(Default, Serialize, Deserialize)]
+pub struct ProbeResults {
     pub sites: FxHashMap<SitesId, Sites>,
     pub counts: FxHashMap<CallId, Counts>,
     pub outputs: FxHashMap<SitesId, warplens_record::Outputs>,
     pub readings: FxHashMap<CallId, std::sync::Arc<warplens_record::Readings>>,
 }
 
+/// Time that a program's thread spent in warplens.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, packed)]
+pub struct Overhead {
+    pub time: Span,
+    pub tid: u32,
+}
+
+/// What the store keeps of one process. All that grows with the length of the run is in columns.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Trace {
     /// From 1; unique in the recording.
     pub number: u32,
@@ -89,45 +94,56 @@ pub struct Trace {
     pub refused_launches: usize,
     /// Untagged kernels can be paired with their calls by order. It also shows that CUPTI started.
     are_launches_in_order: bool,
+    /// The device's times were not collected, or not to the end.
+    lacks_device_times: bool,
+    /// No work that the device finished lacks its time. Missing work would look like idleness.
+    pub has_all_work: bool,
     pub names: Names,
-    pub devices: FxHashMap<u32, Device>,
+    pub devices: BTreeMap<u32, Device>,
+    /// Those that have a launch or a transfer.
+    used_devices: BTreeSet<Option<u32>>,
+    pub streams: BTreeMap<StreamId, DeviceStream>,
     /// In order of id.
-    pub calls: Vec<Call>,
+    pub calls: Column<Call>,
+    pub signatures: Interner<Signature>,
     /// In launch order.
-    pub launches: Vec<Launch>,
+    pub launches: Column<Launch>,
     pub setups: Interner<Setup>,
     /// In order.
     pub untimed: Vec<Untimed>,
     kernel_names: FxHashMap<Option<NameId>, KernelName>,
     /// Copies that involve a device, and memsets, in order.
-    pub transfers: Vec<Transfer>,
-    pub motion: crate::motion::Motion,
-    pub overhead: Vec<Span>,
-    /// The thread of each span of `overhead`.
-    pub overhead_threads: Vec<u32>,
+    pub transfers: Column<Transfer>,
+    pub motion: Lazy<Motion>,
+    pub stacks: Lazy<stacks::Stacks>,
+    pub series: Lazy<series::Series>,
+    pub probe_results: Lazy<ProbeResults>,
+    pub overhead: Column<Overhead>,
     pub annotations: Annotations,
+    /// One for each name that a range has, in the order of domain and name.
+    pub range_totals: Column<RangeTotal>,
     pub tasks: Vec<Task>,
     /// Kernels and reasons.
     pub skipped: Vec<(KernelName, String)>,
     /// The PTX of each probed kernel.
-    pub ptx: Vec<(KernelName, String)>,
+    pub ptx: Lazy<Vec<(KernelName, String)>>,
     pub notices: Vec<String>,
     pub lost: Vec<(String, u64)>,
     pub unknown_records: u64,
+    pub damage: Vec<Damage>,
 }
 
 impl Trace {
-    pub fn read(number: u32, stream: &Stream, damage: &mut Vec<Damage>) -> (Self, Samples) {
-        Self::read_only(number, stream, damage, |_| true)
+    pub fn read(number: u32, stream: &Stream) -> Self {
+        Self::read_only(number, stream, |_| true)
     }
 
     /// Reads the stream as if it had no other events than the wanted ones.
     pub fn read_only(
         number: u32,
         stream: &Stream,
-        damage: &mut Vec<Damage>,
         mut is_wanted: impl FnMut(&Event) -> bool,
-    ) -> (Self, Samples) {
+    ) -> Self {
         let mut collector = collect::Collector::new(number, stream.process.clone());
         let flaws = stream.read(
             #[inline(always)]
@@ -137,20 +153,44 @@ impl Trace {
                 }
             },
         );
-        collector.locate_gap(!flaws.damage.is_empty());
-        damage.extend(flaws.damage);
-        collector.trace.unknown_records = flaws.unknown_records;
-        collector.trace.annotations = collector.annotations.finish();
-        collector.trace.tasks = tasks::find(&collector.trace.annotations);
-        join::join(&mut collector.trace, collector.loose);
-        collector.trace.motion.put_in_order();
-        (collector.trace, collector.samples)
+        collector.finish(flaws)
     }
 
+    #[inline]
     pub fn call(&self, id: CallId) -> Option<&Call> {
-        join::find_call(&self.calls, id)
+        call::find_call(&self.calls, id)
     }
 
+    /// An index into `calls`.
+    pub fn call_position(&self, id: CallId) -> Option<usize> {
+        call::position(&self.calls, id)
+    }
+
+    #[inline]
+    pub fn signature(&self, call: &Call) -> &Signature {
+        &self.signatures[call.signature]
+    }
+
+    #[inline]
+    pub fn class(&self, call: &Call) -> CallClass {
+        self.signature(call).class
+    }
+
+    pub fn call_name(&self, call: &Call) -> &str {
+        self.names.text(self.signature(call).name)
+    }
+
+    /// The calls whose signatures pass the test. If none does, no call is looked at.
+    pub fn calls_where(
+        &self,
+        test: impl Fn(&Signature) -> bool,
+    ) -> impl DoubleEndedIterator<Item = &Call> {
+        let passes: Vec<_> = self.signatures.values().iter().map(test).collect();
+        let calls = if passes.contains(&true) { &self.calls[..] } else { &[] };
+        calls.iter().filter(move |call| passes[call.signature as usize])
+    }
+
+    #[inline]
     pub fn setup(&self, launch: &Launch) -> &Setup {
         &self.setups[launch.work]
     }
@@ -159,7 +199,8 @@ impl Trace {
         &self.kernel_names[&self.setup(launch).name]
     }
 
-    pub fn call_of<Work>(&self, operation: &Operation<Work>) -> Option<&Call> {
+    #[inline]
+    pub fn call_of<Work: Pod>(&self, operation: &Operation<Work>) -> Option<&Call> {
         self.call(operation.call()?)
     }
 
@@ -172,10 +213,9 @@ impl Trace {
 
     /// Whether work that finished would have a time.
     pub fn is_timed_throughout(&self) -> bool {
-        let has_gap = |notice: &String| notice.starts_with("No GPU time");
         (self.are_launches_in_order || self.device_spans().next().is_some())
             && self.lost.is_empty()
-            && !self.notices.iter().any(has_gap)
+            && !self.lacks_device_times
     }
 
     pub fn estimated_launches(&self) -> usize {
@@ -194,7 +234,7 @@ impl Trace {
         let ends = spans
             .map(|span| span.end_ns)
             .chain(self.end_ns.or(self.last_seen_ns))
-            .chain(self.annotations.last_ns());
+            .chain(self.annotations.last_ns);
         let start_ns = self.process.start_ns;
         Span { start_ns, end_ns: ends.fold(start_ns, u64::max) }
     }
@@ -214,6 +254,10 @@ impl Trace {
     }
 
     pub fn host_spans(&self) -> impl Iterator<Item = Span> {
-        self.calls.iter().map(|call| call.time).chain(self.overhead.iter().copied())
+        self.calls.iter().map(|call| call.time).chain(self.overhead_spans())
+    }
+
+    pub fn overhead_spans(&self) -> impl Iterator<Item = Span> {
+        self.overhead.iter().map(|overhead| overhead.time)
     }
 }

@@ -4,28 +4,28 @@
 //! neither side has a gap. Past a gap, a kind whose two sides differ in number is left unpaired: its
 //! kernels keep their times without a call, and as many launches are dropped, so none counts twice.
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashSet;
 use warplens_record::{CallId, NameId, Shape};
 
+use super::call::find_call;
 use super::clock::MAX_CLOCK_ERROR_NS;
 use super::collect::{Loose, Request};
 use super::interner::Interner;
-use super::join::find_call;
 use super::storms::Switches;
 use super::{Call, Launch, Setup, Trace};
 use crate::names::KernelName;
+use crate::store::Column;
 
 /// Launches are matched only with their like, so that an unseen kernel upsets no others.
 type Kind = (Option<NameId>, Option<Extent>);
 type Extent = [[u32; 3]; 2];
 
 /// The launches of one kind, and what is known of its kernels.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Queue {
-    /// Indices of host launches.
-    waiting: VecDeque<u32>,
+    /// Indices of host launches, and how many of the first ones have been given a kernel.
+    waiting: Column<u32>,
+    paired: usize,
     kernels: usize,
     /// How many kernels would start long before their launches, if paired in order.
     early: usize,
@@ -36,20 +36,21 @@ struct Queue {
 pub fn find_calls(trace: &mut Trace, loose: &mut Loose, switches: &Switches) {
     let (of_request, of_setup, kinds) = kinds(trace, loose);
     let Trace { launches, calls, .. } = trace;
-    let mut tagged: Vec<_> = launches.iter().filter_map(|launch| launch.call()).collect();
-    tagged.sort_unstable();
-    let (mut queues, mut tagged) = (vec![Queue::default(); kinds], tagged.into_iter().peekable());
+    let mut tagged: Column<_> = launches.iter().filter_map(|launch| launch.call()).collect();
+    tagged.sort_by_key(|&call| call);
+    let mut queues: Vec<_> = (0..kinds).map(|_| Queue::default()).collect();
+    let mut tagged = tagged.iter().copied().peekable();
     for (index, &(id, request)) in (0..).zip(&loose.launches) {
         while tagged.next_if(|&call| call < id).is_some() {}
         if let Some(kind) = of_request[request as usize]
             && tagged.peek() != Some(&id)
             && switches.is_on_for(id)
         {
-            queues[kind].waiting.push_back(index);
+            queues[kind].waiting.push(index);
         }
     }
 
-    launches.sort_unstable_by_key(|launch| (launch.correlation, launch.time()));
+    launches.sort_by_key(|launch| (launch.correlation, launch.time()));
     let kind_of =
         |launch: &Launch| of_setup[launch.work as usize].filter(|_| launch.call().is_none());
     let call_at = |index: Option<&u32>| Some(loose.launches[*index? as usize].0);
@@ -66,11 +67,11 @@ pub fn find_calls(trace: &mut Trace, loose: &mut Loose, switches: &Switches) {
     for family in launches.chunk_by_mut(is_family) {
         let Some(kind) = kind_of(&family[0]) else { continue };
         let (queue, (is_balanced, is_in_step)) = (&mut queues[kind], verdicts[kind]);
-        let Some(call) = call_at(queue.waiting.front()) else { continue };
+        let Some(call) = call_at(queue.waiting.get(queue.paired)) else { continue };
         if !is_balanced && loose.gap_after.is_some_and(|after| call > after) {
             queue.unpaired += 1;
         } else if is_in_step || !is_early(&family[0], call, calls) {
-            queue.waiting.pop_front();
+            queue.paired += 1;
             family.iter_mut().for_each(|launch| launch.set_call(Some(call)));
         }
     }
@@ -98,7 +99,12 @@ fn is_early(kernel: &Launch, call: CallId, calls: &[Call]) -> bool {
 fn drop_unpaired(loose: &mut Loose, queues: &[Queue]) {
     let is_unprobed = |&index: &u32| !loose.requests[loose.launches[index as usize].1].probed;
     let surplus = |queue: &'_ Queue| {
-        queue.waiting.iter().copied().filter(is_unprobed).take(queue.unpaired).collect::<Vec<_>>()
+        queue.waiting[queue.paired..]
+            .iter()
+            .copied()
+            .filter(is_unprobed)
+            .take(queue.unpaired)
+            .collect::<Vec<_>>()
     };
     let dropped: FxHashSet<_> = queues.iter().flat_map(surplus).collect();
     if !dropped.is_empty() {

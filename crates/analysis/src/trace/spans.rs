@@ -1,13 +1,21 @@
 //! Stretches of time, and how much of another they cover.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+
+use crate::store::Column;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable, Serialize, Deserialize,
+)]
+#[repr(C)]
 pub struct Span {
     pub start_ns: u64,
     pub end_ns: u64,
 }
 
 impl Span {
-    pub(super) fn lasting(start_ns: u64, duration_ns: u64) -> Self {
+    pub fn lasting(start_ns: u64, duration_ns: u64) -> Self {
         Self { start_ns, end_ns: start_ns.saturating_add(duration_ns) }
     }
 
@@ -31,23 +39,23 @@ impl Span {
 }
 
 /// In order, and merged where they overlap. Each has the total duration of those before it.
-pub struct Spans(Vec<(Span, u64)>);
+pub struct Spans(Column<(Span, u64)>);
 
 impl Spans {
     pub fn new(spans: impl Iterator<Item = Span>) -> Self {
-        let mut spans: Vec<_> = spans.map(|span| (span, 0)).collect();
-        spans.sort_unstable();
-        spans.dedup_by(|(next, _), (last, _)| {
-            let overlaps = next.start_ns <= last.end_ns;
-            if overlaps {
-                *last = last.hull(*next);
+        let mut spans: Column<_> = spans.map(|span| (span, 0)).collect();
+        spans.sort_by_key(|(span, _)| span.start_ns);
+        let (rows, mut last) = (&mut *spans, 0);
+        for index in 1..rows.len() {
+            let ((merged, before_ns), (next, _)) = (rows[last], rows[index]);
+            if next.start_ns <= merged.end_ns {
+                rows[last].0 = merged.hull(next);
+            } else {
+                last += 1;
+                rows[last] = (next, before_ns + merged.duration_ns());
             }
-            overlaps
-        });
-        let mut total_ns = 0;
-        for (span, before_ns) in &mut spans {
-            (*before_ns, total_ns) = (total_ns, total_ns + span.duration_ns());
         }
+        spans.truncate(last + 1);
         Self(spans)
     }
 
@@ -76,8 +84,14 @@ impl Spans {
         Span { start_ns: time.start_ns.max(reached_ns), ..time }
     }
 
-    pub fn into_vec(self) -> Vec<Span> {
-        self.0.into_iter().map(|(span, _)| span).collect()
+    /// The last of them to have ended by that time, and the one after it.
+    pub fn around(&self, time_ns: u64) -> (Option<Span>, Option<Span>) {
+        let (ended, later) = self.0.split_at(self.0.partition_point(|it| it.0.end_ns <= time_ns));
+        (ended.last().map(|it| it.0), later.first().map(|it| it.0))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Span> {
+        self.0.iter().map(|&(span, _)| span)
     }
 }
 
@@ -89,14 +103,15 @@ pub fn clipped<T: Copy>(spans: &[(Span, T)], time: Span) -> impl Iterator<Item =
 }
 
 /// How long at least one of the spans was open.
-pub fn covered(mut spans: Vec<Span>) -> u64 {
-    spans.sort_unstable();
-    covered_in_order(spans.into_iter()).unwrap_or(0)
+pub fn covered(spans: impl IntoIterator<Item = Span>) -> u64 {
+    let mut spans = Column::from_iter(spans);
+    spans.sort_by_key(|span| span.start_ns);
+    covered_in_order(spans.iter().copied()).unwrap_or(0)
 }
 
-/// The same without a copy of the spans, if they come in order, as they mostly do.
+/// Gives what [`covered`] does, without a copy of the spans if they come in order, as they mostly do.
 pub fn covered_by<All: Iterator<Item = Span>>(spans: impl Fn() -> All) -> u64 {
-    covered_in_order(spans()).unwrap_or_else(|| covered(spans().collect()))
+    covered_in_order(spans()).unwrap_or_else(|| covered(spans()))
 }
 
 fn covered_in_order(mut spans: impl Iterator<Item = Span>) -> Option<u64> {

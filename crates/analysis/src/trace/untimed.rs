@@ -1,6 +1,10 @@
 //! When a device ran the untimed launches of a storm, going by their estimates and the host's waits.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use warplens_record::CallClass;
 
 use super::{Call, Launch, Span, Spans, Trace, covered};
 
@@ -14,6 +18,7 @@ const MAX_BRIEF_CALL_NS: u64 = 100_000;
 const MAX_CALLS_AHEAD: usize = 64;
 
 /// Consecutive launches that have estimates for times.
+#[derive(Serialize, Deserialize)]
 pub struct Untimed {
     pub launches: Range<usize>,
     pub device: Option<u32>,
@@ -37,17 +42,27 @@ struct Timed {
     all: Spans,
 }
 
+impl Timed {
+    fn on(trace: &Trace, device: Option<u32>) -> Self {
+        let launches = trace.launches.iter().filter(|launch| launch.device() == device);
+        let all = trace.device_spans().filter(|(on, _)| *on == device);
+        let (kernels, all) = crate::parallel::join(
+            || Spans::new(launches.filter_map(|launch| launch.time())),
+            || Spans::new(all.map(|(_, span)| span)),
+        );
+        Self { kernels, all }
+    }
+}
+
 pub fn stretches(trace: &Trace) -> Vec<Untimed> {
-    let timed = Timed {
-        kernels: Spans::new(trace.launches.iter().filter_map(|launch| launch.time())),
-        all: Spans::new(trace.device_spans().map(|(_, span)| span)),
-    };
+    let mut timed = BTreeMap::new();
     let is_estimated = |launch: &Launch| trace.setup(launch).estimated_ns.is_some();
     let (mut stretches, mut before, mut start) = (Vec::new(), &[][..], 0);
     for run in trace.launches.chunk_by(|a, b| is_estimated(a) == is_estimated(b)) {
         if is_estimated(&run[0]) {
             let sample = &before[before.len().saturating_sub(MAX_SAMPLE)..];
-            stretches.extend(Untimed::new(trace, start..start + run.len(), sample, &timed));
+            let timed = timed.entry(run[0].device()).or_insert_with_key(|&it| Timed::on(trace, it));
+            stretches.extend(Untimed::new(trace, start..start + run.len(), sample, timed));
         }
         (before, start) = (run, start + run.len());
     }
@@ -114,10 +129,10 @@ fn next_wait(trace: &Trace, after: &Call, next: Option<&Launch>) -> Option<Span>
     let next_call = next.and_then(|launch| trace.call_of(launch));
     let later = trace.calls[trace.calls.partition_point(|call| call.id <= after.id)..].iter();
     let between = later.take_while(|call| next_call.is_none_or(|it| call.id < it.id));
-    let waits = |call: &&Call| {
-        let name = trace.names.text(call.name);
-        let may_wait = name.starts_with("cuMemcpy") || name.starts_with("cuMemFree");
-        name.ends_with("Synchronize") || may_wait && call.time.duration_ns() > MAX_BRIEF_CALL_NS
+    let waits = |call: &&Call| match trace.class(call) {
+        CallClass::Wait => true,
+        CallClass::Copy | CallClass::Free => call.time.duration_ns() > MAX_BRIEF_CALL_NS,
+        _ => false,
     };
     let in_queue =
         || Some(Span { start_ns: next_call?.time.end_ns, end_ns: next?.time()?.start_ns });

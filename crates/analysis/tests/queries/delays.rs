@@ -1,7 +1,7 @@
 //! The findings about the timeline, and the ranges and tasks behind them.
 
 use warplens_record::{
-    Activity, Annotation, Event, Label, LabelId, Occurrence, Payload, Timestamp, Work,
+    Activity, Annotation, Event, Label, LabelId, Occurrence, Payload, Timed, Work,
 };
 
 use crate::program::{Program, RESOURCES, shape};
@@ -22,16 +22,11 @@ pub fn range(
     let label = LabelId(program.writer.intern(&format!("{domain:?}{name}")).0);
     let text =
         Label { domain: domain.map(Into::into), name: Some(name.into()), ..Label::default() };
-    let at = Occurrence {
-        time: Timestamp::new(start_ns),
-        label,
-        payload: payload.map(Payload::Unsigned),
-    };
+    let at = Occurrence { label, payload: payload.map(Payload::Unsigned) };
     let id = start_ns << 8 | u64::from(label.0);
-    let end = Annotation::End { id, time: Timestamp::new(end_ns) };
-    for annotation in [Annotation::Label(label, text.into()), end, Annotation::Start { id, at }] {
-        program.writer.record(&Event::Annotation(annotation));
-    }
+    program.writer.record(&Event::Annotation(Annotation::Label(label, text.into())));
+    program.writer.record(&Timed::RangeEnd { id }.at(end_ns));
+    program.writer.record(&Timed::RangeStart { id, at }.at(start_ns));
 }
 
 /// Launches of that many blocks and that duration, with something between them.
@@ -59,8 +54,8 @@ fn a_gpu_is_not_idle_while_a_kernel_without_an_end_may_be_running() {
         if has_unfinished {
             let correlation = program.launch(&kernel, shape, false, None).0 as u32;
             let work = Work::Kernel { name: kernel.name, shape, resources: RESOURCES };
-            let activity = Activity { correlation, device: 0, stream: 8, time_ns: None, work };
-            program.writer.record(&Event::Activity(activity));
+            let activity = Activity { correlation, device: 0, stream: 8, work };
+            program.writer.record(&Event::UnfinishedActivity(activity));
         }
         program.wait(100 * MS);
         program.launch(&kernel, shape, false, Some(MS));
@@ -82,7 +77,7 @@ fn an_idle_gpu_is_blamed_on_the_innermost_range_and_never_on_warplens() {
     );
     let building = repeat(11, 1000, MS, false, |program| {
         let [start_ns, end_ns] = program.wait(10 * MS);
-        program.writer.record(&Event::Overhead { start_ns, end_ns });
+        program.writer.record(&Timed::Overhead.lasting(start_ns, end_ns - start_ns));
     });
     let busy = repeat(11, 1000, 100 * MS, false, |program| _ = program.wait(10 * MS));
     let tiny = repeat(11, 1, 1000, false, |program| _ = program.wait(MS));
@@ -125,7 +120,7 @@ fn a_range_has_the_true_time_of_its_launches_and_none_of_warplenss() {
     let program = Program::new();
     let kernel = program.kernel("k");
     let [start_ns, end_ns] = program.wait(5000);
-    program.writer.record(&Event::Overhead { start_ns, end_ns });
+    program.writer.record(&Timed::Overhead.lasting(start_ns, end_ns - start_ns));
     program.launch(&kernel, shape(1, 32), true, Some(900));
     program.launch(&kernel, shape(1, 32), false, Some(300));
     let [end_ns, _] = program.wait(1);

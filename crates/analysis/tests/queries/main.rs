@@ -1,12 +1,16 @@
 //! Each test is a recording, a query and the rows that it must give.
 
 mod delays;
+mod devices;
 mod findings;
+mod joins;
 mod metrics;
+mod mpi;
 mod order;
 mod program;
 mod ranks;
 mod read_only;
+mod stacks;
 mod storms;
 mod summary;
 mod timeline;

@@ -12,7 +12,7 @@ fn called_ns(id: u64) -> u64 {
 fn launch(program: &Program, id: u64, kernel: &Kernel, blocks: u32) {
     let (writer, call) = (program.writer, CallId(id));
     let (name, start_ns) = (writer.intern("cuLaunchKernel"), called_ns(id));
-    writer.record(&Event::Call(Call { id: call, name, start_ns, duration_ns: 9, status: 0 }));
+    writer.record(&Timed::Call(Call::new(call, name, CallClass::Launch)).lasting(start_ns, 9));
     writer.record(&Event::Launch(Launch {
         call,
         kernel: kernel.id,
@@ -26,9 +26,8 @@ fn launch(program: &Program, id: u64, kernel: &Kernel, blocks: u32) {
 fn ran(program: &Program, correlation: u32, name: &str, blocks: u32, after: u64) {
     let name = program.writer.intern(name);
     let work = Work::Kernel { name, shape: shape(blocks, 32), resources: RESOURCES };
-    let time_ns = Some((called_ns(after) + 50, correlation.into()));
-    let activity = Activity { correlation, device: 0, stream: 7, time_ns, work };
-    program.writer.record(&Event::Activity(activity));
+    let activity = Timed::Activity(Activity { correlation, device: 0, stream: 7, work });
+    program.writer.record(&activity.lasting(called_ns(after) + 50, correlation.into()));
 }
 
 #[test]
@@ -81,7 +80,8 @@ const PAIRS: &str = "SELECT call_id, end_ns - start_ns FROM kernels ORDER BY 2, 
 
 #[test]
 fn after_dropped_records_no_kernel_takes_anothers_call_or_counts_twice() {
-    let lost = Event::Lost { what: DROPPED.into(), count: 1 };
+    let lost =
+        Event::Lost { what: "activity records".into(), count: 1, kind: LossKind::Activities };
     for (losses, expected) in [
         (
             vec![lost.clone(), Event::Dropped { after: CallId(2) }],

@@ -37,6 +37,21 @@ pub fn process() -> Process {
     }
 }
 
+pub fn class_of(function: &str) -> CallClass {
+    match function {
+        "cuLaunchKernel" => CallClass::Launch,
+        "cuGraphLaunch" => CallClass::GraphLaunch,
+        "cuMemsetD8" => CallClass::Fill,
+        "cuInit" => CallClass::StartUp,
+        "cuMemAlloc" => CallClass::Allocate,
+        "cuMemFree" => CallClass::Free,
+        _ if function.starts_with("cuMemcpy") => CallClass::Copy,
+        _ if function.starts_with("cuModuleLoad") => CallClass::LoadCode,
+        _ if function.ends_with("Synchronize") => CallClass::Wait,
+        _ => CallClass::Other,
+    }
+}
+
 impl Program {
     pub fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
@@ -47,6 +62,7 @@ impl Program {
             architecture: 90,
             multiprocessors: 132,
             threads_per_multiprocessor: 2048,
+            uuid: None,
         }));
         let source = Some("/src/app.cu".into());
         Self { directory, writer, source, last_id: Cell::new(0), clock_ns: Cell::new(1000) }
@@ -71,8 +87,9 @@ impl Program {
 
     pub fn long_call(&self, name: &str, duration_ns: u64) -> CallId {
         let (correlation, start_ns) = (self.next_id(), self.clock_ns.get());
+        let class = class_of(name);
         let (id, name) = (CallId(correlation.into()), self.writer.intern(name));
-        self.writer.record(&Event::Call(Call { id, name, start_ns, duration_ns, status: 0 }));
+        self.writer.record(&Timed::Call(Call::new(id, name, class)).lasting(start_ns, duration_ns));
         self.writer.record(&Event::Correlation { correlation, call: id });
         self.clock_ns.set(start_ns + duration_ns);
         id
@@ -85,9 +102,8 @@ impl Program {
     }
 
     pub fn activity(&self, call: CallId, duration_ns: u64, work: Work) {
-        let time_ns = Some((self.clock_ns.get(), duration_ns));
-        let activity = Activity { correlation: call.0 as u32, device: 0, stream: 7, time_ns, work };
-        self.writer.record(&Event::Activity(activity));
+        let activity = Activity { correlation: call.0 as u32, device: 0, stream: 7, work };
+        self.writer.record(&Timed::Activity(activity).lasting(self.clock_ns.get(), duration_ns));
         self.clock_ns.update(|now| now + duration_ns);
     }
 

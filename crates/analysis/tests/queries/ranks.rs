@@ -1,5 +1,6 @@
 use warplens_record::*;
 
+use crate::mpi::mpi_call;
 use crate::program::{Program, process};
 use crate::rows;
 
@@ -12,20 +13,13 @@ fn job(work_ms: &[u64], init_ms: impl Fn(u32) -> u64) -> Program {
     for (rank, work_ms) in (0..).zip(work_ms) {
         let writer =
             Writer::create(program.finish(), &Process { rank: Some(rank), ..process() }).unwrap();
-        let call = |id, name: &str, start_ms: u64, end_ms: u64| {
-            let (domain, name, label) = (Some(MPI_DOMAIN.into()), Some(name.into()), LabelId(id));
-            let text = Box::new(Label { domain, name, ..Label::default() });
-            writer.record(&Event::Annotation(Annotation::Label(label, text)));
-            let [start, time] = [start_ms, end_ms].map(|ms| Timestamp::new(ms * MS));
-            let push = Annotation::Push(Occurrence { time: start, label, payload: None });
-            writer.record(&Event::Annotation(push));
-            writer.record(&Event::Annotation(Annotation::Pop { time, label }));
-        };
-        call(0, "MPI_Init", 1000 - init_ms(rank), 1000);
+        let call =
+            |name, start_ms: u64, end_ms: u64| mpi_call(writer, name, [start_ms * MS, end_ms * MS]);
+        call("MPI_Init", 1000 - init_ms(rank), 1000);
         for start_ms in (0..10).map(|step| 1000 + step * step_ms) {
-            call(1, "MPI_Barrier", start_ms + work_ms, start_ms + step_ms);
+            call("MPI_Barrier", start_ms + work_ms, start_ms + step_ms);
         }
-        call(2, "MPI_Finalize", 1000 + 10 * step_ms, 1001 + 10 * step_ms);
+        call("MPI_Finalize", 1000 + 10 * step_ms, 1001 + 10 * step_ms);
         writer.finish();
     }
     program

@@ -1,7 +1,7 @@
 //! Untimed launches of a storm get estimates, and leave no false idleness.
 
 use warplens_analysis::timeline::Kind;
-use warplens_record::{Activity, Direction, Event, Kernel, TransferKind, Work};
+use warplens_record::{Activity, Direction, Kernel, Timed, TransferKind, Work};
 
 use crate::delays::{FINDINGS, MS, range};
 use crate::program::{Program, RESOURCES, shape};
@@ -132,13 +132,13 @@ fn kernels_that_overlap_keep_the_device_busy_once() {
     for _ in 0..100 {
         let call = program.launch(kernel, shape(1, 32), false, None);
         let [start_ns, _] = program.wait(4900);
-        program.writer.record(&Event::Activity(Activity {
+        let activity = Timed::Activity(Activity {
             correlation: call.0 as u32,
             device: 0,
             stream: call.0 as u32 % 4,
-            time_ns: Some((start_ns, 15_000)),
             work: Work::Kernel { name: kernel.name, shape: shape(1, 32), resources: RESOURCES },
-        }));
+        });
+        program.writer.record(&activity.lasting(start_ns, 15_000));
     }
     storm.untimed(900);
     let summary = analyse(program).summary();
@@ -153,9 +153,8 @@ fn a_copy_beside_untimed_kernels_takes_nothing_from_their_time() {
     let [start_ns, _] = storm.program.wait(0);
     storm.untimed(900);
     let work = Work::Transfer { kind: TransferKind::Copy(Direction::ToDevice), bytes: 1 << 30 };
-    let time_ns = Some((start_ns, 5 * MS));
-    let copy = Activity { correlation: 0, device: 0, stream: 8, time_ns, work };
-    storm.program.writer.record(&Event::Activity(copy));
+    let copy = Activity { correlation: 0, device: 0, stream: 8, work };
+    storm.program.writer.record(&Timed::Activity(copy).lasting(start_ns, 5 * MS));
     let time = analyse(&storm.program).summary().time;
     assert_eq!([time.kernels_ns, time.gpu_busy_ns], [Some(4 * MS), Some(5_400_000)]);
 }

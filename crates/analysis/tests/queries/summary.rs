@@ -32,9 +32,9 @@ fn overlapping_work_is_counted_once() {
     let program = Program::new();
     program.launch(&program.kernel("k"), shape(1, 32), false, Some(900));
     let work = Work::Transfer { kind: TransferKind::Copy(Direction::ToHost), bytes: 64 };
-    let copy = Activity { correlation: 50, device: 0, stream: 8, time_ns: Some((1700, 500)), work };
-    program.writer.record(&Event::Activity(copy));
-    program.writer.record(&Event::Overhead { start_ns: 1050, end_ns: 1300 });
+    let copy = Activity { correlation: 50, device: 0, stream: 8, work };
+    program.writer.record(&Timed::Activity(copy).lasting(1700, 500));
+    program.writer.record(&Timed::Overhead.lasting(1050, 250));
 
     let time = analyse(&program).summary().time;
     let device = [time.gpu_busy_ns, time.kernels_ns, time.copies_ns, time.memsets_ns];
@@ -57,7 +57,11 @@ fn each_thing_that_is_missing_gets_one_line() {
             .writer
             .record(&Event::Skipped { kernel: program.kernel(name).id, reason: "no PTX".into() });
         program.writer.record(&Event::Notice { text: "Said once.".into() });
-        program.writer.record(&Event::Lost { what: "activity records".into(), count: 2 });
+        program.writer.record(&Event::Lost {
+            what: "activity records".into(),
+            count: 2,
+            kind: LossKind::Activities,
+        });
     }
     assert_eq!(
         analyse(&program).summary().missing,

@@ -82,9 +82,8 @@ fn corrected(starts: &[(u32, u64)], duration_ns: u64) -> Vec<String> {
     for &(device, start_ns) in starts {
         let (correlation, work) =
             (program.call("cuGraphLaunch").0 as u32, kernel_work(&program, "k"));
-        let time_ns = Some((start_ns, duration_ns));
-        let activity = Activity { correlation, device, stream: 1, time_ns, work };
-        program.writer.record(&Event::Activity(activity));
+        let activity = Activity { correlation, device, stream: 1, work };
+        program.writer.record(&Timed::Activity(activity).lasting(start_ns, duration_ns));
     }
     rows(&program, "SELECT start_ns, end_ns FROM kernels ORDER BY call_id")
 }
@@ -109,19 +108,9 @@ fn two_hosts_stay_apart_and_meet_on_the_wall_clock() {
     {
         let process = Process { host: host.into(), start_ns, start_unix_ns, ..process() };
         let writer = Writer::create(directory.path(), &process).unwrap();
-        let (name, time, label) = (writer.intern("f"), Timestamp::new(start_ns), LabelId(0));
-        writer.record(&Event::Call(Call {
-            id: CallId(1),
-            name,
-            start_ns,
-            duration_ns: 9,
-            status: 0,
-        }));
-        writer.record(&Event::Annotation(Annotation::Mark(Occurrence {
-            time,
-            label,
-            payload: None,
-        })));
+        let call = Call::new(CallId(1), writer.intern("f"), CallClass::Other);
+        writer.record(&Timed::Call(call).lasting(start_ns, 9));
+        writer.record(&Timed::Mark(Occurrence { label: LabelId(0), payload: None }).at(start_ns));
         writer.finish();
     }
     let query = "SELECT process, pid, host, p.start_ns, c.end_ns, time_ns
@@ -136,13 +125,14 @@ fn two_hosts_stay_apart_and_meet_on_the_wall_clock() {
 fn records_that_refer_to_lost_ones_and_absurd_numbers_do_no_harm() {
     let program = Program::new();
     let huge = Shape { grid: [u32::MAX; 3], block: [0; 3], dynamic_shared_bytes: u32::MAX };
-    let (call, kernel, time_ns) = (CallId(u64::MAX), KernelId(50), Some((u64::MAX, u64::MAX)));
+    let (call, kernel) = (CallId(u64::MAX), KernelId(50));
     let work = Work::Transfer { kind: TransferKind::Copy(Direction::Peer), bytes: u64::MAX };
     let events = [
         Event::Launch(Launch { call, kernel, shape: huge, resident_blocks: None, probed: true }),
         Event::Counts(Counts { call, sites: SitesId(9), probed_blocks: 1, values: vec![1] }),
-        Event::Activity(Activity { correlation: 1, device: 9, stream: 0, time_ns, work }),
-        Event::Overhead { start_ns: 9, end_ns: 1 },
+        Timed::Activity(Activity { correlation: 1, device: 9, stream: 0, work })
+            .lasting(u64::MAX, u64::MAX),
+        Timed::Overhead.lasting(9, u64::MAX),
         Event::Skipped { kernel, reason: "why".into() },
     ];
     events.iter().chain(&events).for_each(|event| program.writer.record(event));

@@ -3,7 +3,7 @@
 use warplens_analysis::{Profile, Summary};
 use warplens_record::*;
 
-use crate::program::{Program, shape};
+use crate::program::{Program, class_of, shape};
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -14,11 +14,11 @@ fn hang(queue: impl FnOnce(&Program), call: Option<&str>) -> Summary {
     queue(&program);
     let [start_ns, time_ns] = program.wait(14 * SECOND);
     for (name, seconds) in call.into_iter().flat_map(|name| [(name, 1), (name, 14)]) {
-        let (name, duration_ns) = (program.writer.intern(name), seconds * SECOND);
-        let call = Call { id: CallId(99), name, start_ns, duration_ns, status: 0 };
-        program.writer.record(&Event::Unfinished { call, kernel: None });
+        let call = Call::new(CallId(99), program.writer.intern(name), class_of(name));
+        let unfinished = Timed::Unfinished { call, kernel: None };
+        program.writer.record(&unfinished.lasting(start_ns, seconds * SECOND));
     }
-    program.writer.record(&Event::LastSeen { time_ns });
+    program.writer.record(&Timed::LastSeen.at(time_ns));
     Profile::open(program.finish()).unwrap().summary()
 }
 

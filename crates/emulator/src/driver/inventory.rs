@@ -2,7 +2,8 @@
 //!
 //! The machine has as many devices as `WARPLENS_EMULATED_DEVICES` says. As in CUDA,
 //! `CUDA_VISIBLE_DEVICES` picks and orders the ones that a process sees: with `2,0`, its ordinal 0
-//! is the machine's device 2. Both variables are read once, at the first call that needs them.
+//! is the machine's device 2. Without a count the process always has one device, as the list was then
+//! meant for real GPUs. Both variables are read once, at the first call that needs them.
 
 use std::sync::LazyLock;
 
@@ -69,7 +70,11 @@ pub fn check_device(ordinal: Ordinal) -> Status {
 
 /// Works out the visible devices from the values of the two variables.
 fn choose(count: Option<&str>, visible: Option<&str>) -> Result<Vec<Device>, (Error, String)> {
-    let text = count.filter(|text| !text.is_empty()).unwrap_or("1");
+    let Some(text) = count.filter(|text| !text.is_empty()) else {
+        // Ranks that are each given a GPU by number still get different ones.
+        let index = visible.and_then(|list| list.split(',').next()?.trim().parse().ok());
+        return Ok(vec![Device { index: index.unwrap_or(0), memory_bytes: host_memory_bytes() }]);
+    };
     let is_valid = |count: &u8| (1..=MAX_DEVICES).contains(&usize::from(*count));
     let Some(count) = text.parse().ok().filter(is_valid) else {
         let fix = format!("set it to a number from 1 to {MAX_DEVICES}");
@@ -121,6 +126,9 @@ mod tests {
     #[test]
     fn the_count_is_one_unless_it_is_given() {
         assert_eq!(indices(None, None), Ok(vec![0]));
+        for (visible, index) in [("", 0), ("-1", 0), ("GPU-8932f937", 0), ("3", 3), ("2,1", 2)] {
+            assert_eq!(indices(None, Some(visible)), Ok(vec![index]), "{visible}");
+        }
         assert_eq!(indices(Some("3"), None), Ok(vec![0, 1, 2]));
         for count in ["0", "65", "-1", "two"] {
             assert_eq!(indices(Some(count), None), Err(Error::NO_DEVICE), "{count}");

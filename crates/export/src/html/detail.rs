@@ -1,10 +1,11 @@
 //! Level of detail: which slices a large timeline keeps, and which it merges into blocks.
 
 use rustc_hash::FxHashSet;
+use warplens_analysis::Column;
 use warplens_analysis::timeline::Slice;
 
 /// Slices that are apart, in order.
-pub type Slices<'a> = Vec<&'a Slice>;
+pub type Slices<'a> = Column<&'a Slice>;
 
 pub struct Detail {
     /// How many items a lane or a queue may have.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use serde::{Serialize, Serializer};
-use warplens_analysis::timeline::{Place, Timeline};
+use warplens_analysis::timeline::{Highlight, Timeline};
 use warplens_analysis::{Finding, KernelSummary, MotionSummary, Profile, Summary};
 
 use super::budget;
@@ -24,7 +24,7 @@ pub struct Report<'a> {
     /// For each finding. The page learns only whether there is one, until it opens the timeline.
     #[serde(rename = "has_place", serialize_with = "presence")]
     #[cfg_attr(test, ts(rename = "has_place", as = "Vec<bool>"))]
-    pub places: Vec<Option<Place>>,
+    pub places: Vec<Option<Highlight>>,
     pub kernels: Vec<KernelSummary>,
     motion: Vec<MotionSummary>,
     /// For each kernel that was counted, by its index.
@@ -63,7 +63,7 @@ impl<'a> Report<'a> {
         let findings_alone: Vec<_> = findings.iter().map(|found| &found.finding).collect();
         let code = code::of_kernels(profile, &kernels, &findings_alone, &mut left_out);
         let files = code::files(profile, timeline, &findings_alone, &code, &motion);
-        let places = timeline.places(&findings_alone);
+        let places = timeline.highlights(&findings_alone);
         let names = timeline.processes.iter().map(|it| (it.number, budget::clip(&it.name)));
         Self {
             version: env!("CARGO_PKG_VERSION"),
@@ -81,7 +81,7 @@ impl<'a> Report<'a> {
     }
 }
 
-fn presence<S: Serializer>(places: &[Option<Place>], serializer: S) -> Result<S::Ok, S::Error> {
+fn presence<S: Serializer>(places: &[Option<Highlight>], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(places.iter().map(Option::is_some))
 }
 

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use serde_json::{Value, json};
-use warplens_analysis::timeline::{Label, Place, Row, Slice, Timeline};
+use warplens_analysis::Location;
+use warplens_analysis::timeline::{Highlight, Kind, Label, Row, Slice, Timeline};
 
 use super::budget::{self, TIMELINE_BYTES, clip};
 use super::detail::{Detail, Slices};
@@ -34,11 +34,41 @@ pub(super) struct Drawing<'a> {
     untimed: usize,
     exact: Option<(u64, u64)>,
     rows: Vec<DrawnRow<'a>>,
-    #[cfg_attr(test, ts(as = "Vec<super::typescript::DrawnLabel>"))]
-    labels: Vec<Value>,
+    labels: Vec<DrawnLabel<'a>>,
     /// For each finding.
-    #[cfg_attr(test, ts(as = "Vec<Option<super::typescript::DrawnPlace>>"))]
-    places: Vec<Option<Value>>,
+    places: Vec<Option<DrawnHighlight>>,
+}
+
+/// A label without the fields that it lacks.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+struct DrawnLabel<'a> {
+    kind: Kind,
+    name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    color: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    location: Option<&'a Location>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    address: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    facts: Option<&'a [(&'static str, String)]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    probed: Option<bool>,
+    count: u64,
+    total_ns: u64,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+struct DrawnHighlight {
+    labels: Vec<u32>,
+    example: Option<(u32, u64)>,
+    pause: Option<(u64, u64)>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +105,7 @@ fn bands(row: &Row) -> Vec<Band<'_>> {
             for slice in &track.slices {
                 let lane = first + slice.depth as usize;
                 if lane < MAX_BAND_LANES {
-                    lanes.resize_with(lanes.len().max(lane + 1), Vec::new);
+                    lanes.resize_with(lanes.len().max(lane + 1), Slices::new);
                     lanes[lane].push(slice);
                 }
             }
@@ -96,7 +126,7 @@ fn examples(timeline: &Timeline, report: &Report) -> Vec<Slice> {
 }
 
 fn draw<'a>(
-    timeline: &Timeline,
+    timeline: &'a Timeline,
     report: &Report,
     rows: &[(u32, &'a Row, Vec<Band>)],
     pins: &[Slice],
@@ -129,7 +159,7 @@ fn draw<'a>(
     let kernels = kernels.zip(0..).collect();
     let labels =
         used.in_order.iter().map(|&index| label(&timeline.labels[index as usize], &kernels));
-    let places = report.places.iter().map(|it| Some(place(timeline, it.as_ref()?, &used)));
+    let places = report.places.iter().map(|it| Some(highlight(timeline, it.as_ref()?, &used)));
     let slices = timeline.labels.iter().map(|label| label.count).sum();
     Drawing {
         duration_ns: timeline.duration_ns,
@@ -143,29 +173,26 @@ fn draw<'a>(
     }
 }
 
-/// Without the fields that it lacks.
-fn label(label: &Label, kernels: &FxHashMap<(u32, &str), usize>) -> Value {
-    let mut fields = json!({
-        "kind": label.kind,
-        "name": clip(&label.name),
-        "subject": label.subject.as_deref().map(clip),
-        "kernel": label.kernel.as_deref().and_then(|name| kernels.get(&(label.process, name))),
-        "color": label.color,
-        "location": label.location,
-        "address": label.address,
-        "facts": (!label.facts.is_empty()).then_some(&label.facts),
-        "probed": label.is_probed.then_some(true),
-        "count": label.count,
-        "total_ns": label.total_ns,
-    });
-    fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, it| !it.is_null()));
-    fields
+fn label<'a>(label: &'a Label, kernels: &FxHashMap<(u32, &str), usize>) -> DrawnLabel<'a> {
+    DrawnLabel {
+        kind: label.kind,
+        name: clip(&label.name),
+        subject: label.subject.as_deref().map(clip),
+        kernel: label.kernel.as_deref().and_then(|it| kernels.get(&(label.process, it)).copied()),
+        color: label.color,
+        location: label.location.as_ref(),
+        address: label.address.as_deref(),
+        facts: (!label.facts.is_empty()).then_some(&label.facts),
+        probed: label.is_probed.then_some(true),
+        count: label.count,
+        total_ns: label.total_ns,
+    }
 }
 
-fn place(timeline: &Timeline, place: &Place, used: &UsedLabels) -> Value {
+fn highlight(timeline: &Timeline, place: &Highlight, used: &UsedLabels) -> DrawnHighlight {
     let example = place.labels.first().and_then(|&label| {
         Some((used.get(label)?, timeline.labels[label as usize].middle.start_ns))
     });
     let labels: Vec<_> = place.labels.iter().filter_map(|&label| used.get(label)).collect();
-    json!({ "labels": labels, "example": example, "pause": place.pause })
+    DrawnHighlight { labels, example, pause: place.pause }
 }

@@ -8,45 +8,14 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::process::Command;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use ts_rs::{Config, TS, TypeVisitor};
-use warplens_analysis::timeline::Kind;
-use warplens_analysis::{Location, Profile};
 use warplens_testkit::{repository, succeed};
 
 use super::report::Report;
-use super::timeline::{self, Drawing};
+use super::timeline::Drawing;
 
 const TYPES: &str = "crates/export/page/types.d.ts";
 const UPDATE: &str = "WARPLENS_UPDATE_TYPES=1 cargo test -p warplens-export --lib";
-
-/// The timeline builds a label as untyped JSON. This is its shape, to which a test holds it.
-#[derive(Deserialize, Serialize, TS)]
-#[ts(optional_fields)]
-pub struct DrawnLabel {
-    #[ts(as = "Kind")]
-    kind: String,
-    name: String,
-    subject: Option<String>,
-    kernel: Option<usize>,
-    color: Option<u32>,
-    #[ts(as = "Option<Location>")]
-    location: Option<Value>,
-    address: Option<String>,
-    facts: Option<Vec<(String, String)>>,
-    probed: Option<bool>,
-    count: u64,
-    total_ns: u64,
-}
-
-/// The timeline builds a finding's place as untyped JSON too. This is its shape.
-#[derive(Deserialize, Serialize, TS)]
-pub struct DrawnPlace {
-    labels: Vec<u32>,
-    example: Option<(u32, u64)>,
-    pause: Option<(u64, u64)>,
-}
 
 /// Collects the declaration of each type that it visits, and of all that those refer to.
 struct Declarations {
@@ -108,29 +77,4 @@ fn the_pages_types_are_up_to_date() {
         fs::write(&path, &generated).unwrap();
     }
     assert!(fs::read_to_string(&path).unwrap() == generated, "{TYPES} is stale; run `{UPDATE}`");
-}
-
-#[test]
-fn untyped_json_has_its_declared_shape() {
-    // Reading a recording may add files to it, so the test reads a copy.
-    let copy = tempfile::tempdir().unwrap();
-    for file in fs::read_dir(repository("crates/export/tests/sample")).unwrap().flatten() {
-        fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
-    }
-    let profile = Profile::open(copy.path()).unwrap();
-    let mut timeline = profile.timeline();
-    // Each kernel's label gets every optional field, so that a missing one shows.
-    for label in timeline.labels.iter_mut().filter(|label| label.kind == Kind::Kernel) {
-        (label.subject, label.address) = (Some("field".into()), Some("app+0x10".into()));
-        label.location = Some(Location { file: "app.cu".into(), line: 1, quote: None });
-        (label.color, label.is_probed) = (Some(0xff), true);
-    }
-    let report = Report::new(&profile, &timeline);
-    let drawing: Value = serde_json::from_str(&timeline::fit(&timeline, &report)).unwrap();
-
-    let labels = drawing["labels"].as_array().unwrap();
-    let label = labels.iter().find(|label| label["kind"] == "kernel").unwrap();
-    assert_eq!(&serde_json::to_value(DrawnLabel::deserialize(label).unwrap()).unwrap(), label);
-    let place = drawing["places"].as_array().unwrap().iter().find(|it| !it.is_null()).unwrap();
-    assert_eq!(&serde_json::to_value(DrawnPlace::deserialize(place).unwrap()).unwrap(), place);
 }

@@ -7,8 +7,8 @@ use std::io::{self, BufWriter, Write};
 
 use prost::Message;
 use rustc_hash::FxHashSet;
-use warplens_analysis::Profile;
 use warplens_analysis::timeline::{Kind, Process, Row, Slice, Timeline, Value};
+use warplens_analysis::{Column, Profile};
 
 use self::proto::{Annotation, Event, EventType, Packet};
 use self::strings::{Spelling, Strings};
@@ -48,8 +48,8 @@ pub fn perfetto(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// For each link, how many pieces of device work have it.
-fn flows(timeline: &Timeline) -> Vec<u32> {
-    let mut counts = vec![0; timeline.last_link as usize + 1];
+fn flows(timeline: &Timeline) -> Column<u32> {
+    let mut counts = Column::filled(0, timeline.last_link as usize + 1);
     let rows = timeline.processes.iter().flat_map(|process| &process.rows);
     for slice in rows.flat_map(Row::slices).filter(|slice| slice.link != 0) {
         counts[slice.link as usize] += u32::from(timeline.label(slice).kind.is_on_device());
@@ -65,7 +65,7 @@ struct Writer<'a> {
     spellings: Vec<Spelling>,
     last_uuid: u64,
     /// By link, the flows that have not been ended.
-    flows: Vec<u32>,
+    flows: Column<u32>,
 }
 
 impl Writer<'_> {
@@ -126,7 +126,7 @@ impl Writer<'_> {
     }
 
     fn slices(&mut self, track: u64, slices: &[Slice]) -> io::Result<()> {
-        let mut open_until = Vec::new();
+        let mut open_until = Column::new();
         for slice in slices {
             self.close(track, &mut open_until, slice.depth as usize)?;
             let event = self.describe(slice);
@@ -140,9 +140,12 @@ impl Writer<'_> {
         self.close(track, &mut open_until, 0)
     }
 
-    fn close(&mut self, track: u64, open_until: &mut Vec<u64>, depth: usize) -> io::Result<()> {
-        let mut ends = open_until.drain(depth..).rev();
-        ends.try_for_each(|end_ns| self.event(track, end_ns, EventType::End, Event::default()))
+    fn close(&mut self, track: u64, open_until: &mut Column<u64>, depth: usize) -> io::Result<()> {
+        for &end_ns in open_until[depth..].iter().rev() {
+            self.event(track, end_ns, EventType::End, Event::default())?;
+        }
+        open_until.truncate(depth);
+        Ok(())
     }
 
     fn describe(&mut self, slice: &Slice) -> Event {

@@ -1,8 +1,10 @@
 //! The page in Chromium, and the trace in Perfetto's trace processor.
 
+mod highlights;
+#[path = "../../../analysis/tests/queries/mpi.rs"]
+mod mpi;
 mod page;
 mod perfetto;
-mod places;
 #[allow(dead_code, reason = "shared with the analysis's tests")]
 #[path = "../../../analysis/tests/queries/program.rs"]
 mod program;

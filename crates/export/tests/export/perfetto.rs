@@ -88,8 +88,8 @@ fn a_graph_flows_to_each_kernel_and_ranges_that_cross_keep_their_times() {
     for (name, time) in [("outer", [0, 50]), ("inner", [0, 20]), ("crossing", [30, 70])] {
         nvtx.range(nvtx.label(None, name), time, Some(time[1]));
     }
-    let (time, label) = (Timestamp::new(100), nvtx.label(Some("MPI"), "unclosed"));
-    nvtx.record(Annotation::Push(Occurrence { time, label, payload: None }));
+    let label = nvtx.label(Some("MPI"), "unclosed");
+    program.writer.record(&Timed::Push(Occurrence { label, payload: None }).at(100));
 
     let [flows, ranges, unclosed] = in_perfetto(
         &open(program.finish()),

@@ -32,12 +32,8 @@ impl Nvtx {
 
     pub fn range(&self, label: LabelId, [start_ns, end_ns]: [u64; 2], payload: Option<u64>) {
         let payload = payload.map(Payload::Unsigned);
-        self.record(Annotation::Push(Occurrence {
-            time: Timestamp::new(start_ns),
-            label,
-            payload,
-        }));
-        self.record(Annotation::Pop { time: Timestamp::new(end_ns), label });
+        self.writer.record(&Timed::Push(Occurrence { label, payload }).at(start_ns));
+        self.writer.record(&Timed::Pop(label).at(end_ns));
     }
 }
 

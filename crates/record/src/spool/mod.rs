@@ -24,8 +24,8 @@ use rustix::process::{Flock, FlockType};
 use self::chunk::CHUNK_BYTES;
 pub use self::chunk::Chunk;
 pub use self::open_call::OpenCall;
+use crate::Event;
 use crate::private_file::{PrivateFile, size_limit};
-use crate::{Event, frame};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"WLSPOOL1");
 const SEGMENT_BYTES: usize = 8 * CHUNK_BYTES;
@@ -168,14 +168,10 @@ impl Spool {
         self.header().container.load(Acquire) == container().max(1)
     }
 
-    /// For each call that is open, and has lasted `least_ns`: its thread and its record.
-    pub fn unfinished_calls(&self, least_ns: u64) -> impl Iterator<Item = (u32, Vec<u8>)> {
+    /// For each call that is open, and has lasted `least_ns`: its thread and its event.
+    pub fn unfinished_calls(&self, least_ns: u64) -> impl Iterator<Item = (u32, Event)> {
         let now_ns = self.header().alive_ns.load(Relaxed);
-        let calls = self.header().open_calls.iter().filter_map(move |call| call.read(now_ns));
-        let long = calls.filter(move |(_, call, _)| call.duration_ns >= least_ns);
-        long.filter_map(|(tid, call, kernel)| {
-            Some((tid, frame::encode(&Event::Unfinished { call, kernel })?))
-        })
+        self.header().open_calls.iter().filter_map(move |call| call.read(now_ns, least_ns))
     }
 
     /// The next segment's chunks, for a writer that has `held` so far.

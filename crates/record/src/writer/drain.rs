@@ -9,7 +9,7 @@ use super::output::Output;
 use super::pool::Request;
 use super::{Writer, lock};
 use crate::frame::{self, Origin};
-use crate::{Event, now_ns};
+use crate::{Timed, now_ns};
 
 const SHORTEST_SLEEP: Duration = Duration::from_millis(1);
 const LONGEST_SLEEP: Duration = Duration::from_millis(20);
@@ -108,8 +108,9 @@ impl Drain {
         if self.has_ended {
             return Ok(());
         }
-        for (tid, record) in spool.unfinished_calls(if end.is_some() { 0 } else { CHECKPOINT_NS }) {
-            self.output.write_frame(Origin::direct(tid), &record)?;
+        for (tid, call) in spool.unfinished_calls(if end.is_some() { 0 } else { CHECKPOINT_NS }) {
+            self.output
+                .write_frame(Origin::direct(tid), &frame::encode(&call).unwrap_or_default())?;
         }
         if let Some(end) = end {
             self.write_losses()?;
@@ -147,6 +148,6 @@ impl Drain {
 
     fn end_record(&self) -> Option<Vec<u8>> {
         let time_ns = self.writer.spool.header().end_ns.load(Relaxed);
-        frame::encode(&Event::End { time_ns }).filter(|_| time_ns > 0)
+        frame::encode(&Timed::End.at(time_ns)).filter(|_| time_ns > 0)
     }
 }

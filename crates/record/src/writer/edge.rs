@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::compiler_fence;
 
 use super::Writer;
-use super::thread::Hand;
-use crate::{Annotation, Event, LabelId, Occurrence, Timestamp, frame};
+use super::thread::ChunkHolder;
+use crate::{Event, LabelId, Occurrence, Timed, frame};
 
 #[derive(Clone, Copy)]
 pub enum Edge {
@@ -17,22 +17,21 @@ pub enum Edge {
 
 /// A record but for its time: the bytes before that, then those after.
 #[derive(Clone, Copy)]
-pub struct Blank(u64);
+pub struct EdgeTemplate(u64);
 
-/// The length and two variant numbers come before the time.
-const HEAD_BITS: u32 = 24;
+/// The length and a variant number come before the time.
+const HEAD_BITS: u32 = 16;
 
 impl Edge {
     fn event(self, label: LabelId, time_ns: u64) -> Event {
-        let time = Timestamp::new(time_ns);
-        Event::Annotation(match self {
-            Self::Push => Annotation::Push(Occurrence { time, label, payload: None }),
-            Self::Pop => Annotation::Pop { time, label },
-        })
+        match self {
+            Self::Push => Timed::Push(Occurrence { label, payload: None }).at(time_ns),
+            Self::Pop => Timed::Pop(label).at(time_ns),
+        }
     }
 }
 
-impl Blank {
+impl EdgeTemplate {
     /// Absent if the label takes too many bytes.
     pub fn new(edge: Edge, label: LabelId) -> Option<Self> {
         let mut bytes = [0; 16];
@@ -52,21 +51,21 @@ impl Blank {
 #[derive(Clone, Copy)]
 pub struct Edges {
     writer: &'static Writer,
-    hand: Hand,
+    holder: ChunkHolder,
 }
 
 impl Writer {
     pub fn edges(&'static self) -> Edges {
-        Edges { writer: self, hand: Hand::of_this_thread() }
+        Edges { writer: self, holder: ChunkHolder::of_this_thread() }
     }
 }
 
 impl Edges {
     /// False if the record takes a new chunk. Once [`Self::is_late`], it takes [`Writer::flush_if_finished`] too.
     #[inline(always)]
-    pub fn try_record(self, blank: Blank, time_ns: u64) -> bool {
-        let chunk = self.hand.chunk_of(self.writer);
-        chunk.is_some_and(|chunk| chunk.append_short(blank.fill(time_ns)))
+    pub fn try_record(self, template: EdgeTemplate, time_ns: u64) -> bool {
+        let chunk = self.holder.chunk_of(self.writer);
+        chunk.is_some_and(|chunk| chunk.append_short(template.fill(time_ns)))
     }
 
     /// Whether the stream has ended, so that nobody else will write this thread's records.
@@ -85,8 +84,8 @@ mod tests {
     fn both_encoders_give_the_same_bytes() {
         for edge in [Edge::Push, Edge::Pop] {
             let labels = (0..1 << 28).step_by(9973).map(LabelId);
-            for (label, time_ns) in labels.zip([0, 1 << 45, u64::MAX].into_iter().cycle()) {
-                let quick = Blank::new(edge, label).unwrap().fill(time_ns).to_le_bytes();
+            for (label, time_ns) in labels.zip([0, 1 << 45, u64::MAX >> 1].into_iter().cycle()) {
+                let quick = EdgeTemplate::new(edge, label).unwrap().fill(time_ns).to_le_bytes();
                 assert_eq!(
                     quick[..=quick[0].into()],
                     frame::encode(&edge.event(label, time_ns)).unwrap()

@@ -22,15 +22,15 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{fs, io};
 
 use self::drain::Drain;
-pub use self::edge::{Blank, Edge, Edges};
+pub use self::edge::{Edge, EdgeTemplate, Edges};
 pub use self::launch::LaunchTail;
 use self::output::Output;
 use self::pool::{Pool, Request};
 pub use self::thread::tid;
 use crate::frame::{self, Origin};
-use crate::header::Header;
 use crate::spool::{Chunk, OpenCall, Spool};
-use crate::{Event, NameId, Process, now_ns};
+use crate::stream_header::StreamHeader;
+use crate::{Event, FORMAT_VERSION, NameId, Process, Timed, now_ns};
 
 /// One process's stream. A forked child must create its own.
 pub struct Writer {
@@ -70,9 +70,14 @@ impl Writer {
 
     /// A stream with nothing but the reason why it is empty, so that the process is missed.
     fn leave_word(directories: &[PathBuf], process: &Process, error: &io::Error) {
-        let header = Header { process: process.clone(), token: new_token(), spool: Vec::new() };
+        let header = StreamHeader {
+            version: FORMAT_VERSION,
+            process: process.clone(),
+            token: new_token(),
+            spool: Vec::new(),
+        };
         let text = format!("A process was not recorded, as its writer did not start: {error}");
-        let events = [Event::Notice { text }, Event::End { time_ns: now_ns() }];
+        let events = [Event::Notice { text }, Timed::End.at(now_ns())];
         let records: Vec<_> = events.iter().filter_map(frame::encode).flatten().collect();
         let write = |directory: &PathBuf| {
             Output::create(&directory.join(header.file_name()), &header.encode()?)?
@@ -108,7 +113,8 @@ impl Writer {
         let (pid, token) = (std::process::id(), new_token());
         let spool = Spool::create(token)?;
         let spool_path = spool.path.as_deref().unwrap_or(Path::new(""));
-        let header = Header {
+        let header = StreamHeader {
+            version: FORMAT_VERSION,
             process: process.clone(),
             token,
             spool: spool_path.as_os_str().as_bytes().into(),

@@ -19,9 +19,9 @@ thread_local! {
 
 /// Leads to the thread's chunk without another search for its variables. It cannot leave the thread.
 #[derive(Clone, Copy)]
-pub struct Hand(*const Held);
+pub struct ChunkHolder(*const Held);
 
-impl Hand {
+impl ChunkHolder {
     #[inline(always)]
     pub fn of_this_thread() -> Self {
         Self(HELD.with(std::ptr::from_ref))
@@ -37,7 +37,7 @@ impl Hand {
 
 #[inline(always)]
 pub fn chunk_of(writer: &Writer) -> Option<Chunk<'static>> {
-    Hand::of_this_thread().chunk_of(writer)
+    ChunkHolder::of_this_thread().chunk_of(writer)
 }
 
 pub fn hold(writer: &'static Writer, chunk: Chunk<'static>) {

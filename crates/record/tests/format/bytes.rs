@@ -12,10 +12,15 @@ fn any_event() -> impl Strategy<Value = Event> {
     let counts = |(call, values)| {
         Event::Counts(Counts { call: CallId(call), sites: SitesId(1), probed_blocks: 2, values })
     };
+    let sample = |(start_ns, duration_ns, stack): (_, _, Option<u32>)| {
+        let header = Header { start_ns, duration_ns, stack: stack.map(StackId) };
+        Event::Timed(header, Timed::Sample { tid: 1, is_running: true })
+    };
     // Around the sizes where the length prefix grows, and where a chunk is too small.
     let length = prop_oneof![0..300usize, 16_370..16_390usize, 32_730..32_770usize, Just(100_000)];
     prop_oneof![
-        any::<u64>().prop_map(numbered),
+        (0..1u64 << 63).prop_map(numbered),
+        (0..1u64 << 63, prop_oneof![Just(0), any::<u64>()], any::<Option<u32>>()).prop_map(sample),
         (any::<u64>(), prop::collection::vec(any::<u64>(), 0..40)).prop_map(counts),
         length.prop_map(|length| Event::Notice { text: "n".repeat(length) }),
     ]
@@ -33,7 +38,7 @@ proptest! {
         written.iter().for_each(|event| writer.record(event));
         writer.finish();
         let (mut read, flaws) = events(&only_stream(directory.path()));
-        prop_assert!(matches!(read.pop(), Some(Event::End { .. })), "no end");
+        prop_assert!(matches!(read.pop(), Some(Event::Timed(_, Timed::End))), "no end");
         prop_assert_eq!((read, flaws), (written, Flaws::default()));
     }
 }
@@ -116,11 +121,11 @@ fn a_newer_version_asks_for_an_upgrade() {
     let directory = tempfile::tempdir().unwrap();
     let (stream, mut bytes, _) = four_frames(directory.path());
     let error = || Recording::open(directory.path()).unwrap_err().to_string();
-    bytes[8] = 2;
+    bytes[8] = 3;
     fs::write(&stream.path, bytes).unwrap();
-    assert!(error().contains("format version 2") && error().ends_with("upgrade warplens"));
-    fs::write(directory.path().join("warplens.json"), r#"{"version": 3}"#).unwrap();
-    assert!(error().contains("warplens.json has format version 3"));
+    assert!(error().contains("format version 3") && error().ends_with("upgrade warplens"));
+    fs::write(directory.path().join("warplens.json"), r#"{"version": 4}"#).unwrap();
+    assert!(error().contains("warplens.json has format version 4"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The writer, the reader and salvage, through their public interface.
 
 mod bytes;
+mod migration;
 mod processes;
 mod sample;
 mod threads;
@@ -25,7 +26,7 @@ fn writer(directory: &Path) -> &'static Writer {
 }
 
 fn numbered(number: u64) -> Event {
-    Event::Overhead { start_ns: number, end_ns: u64::MAX }
+    Timed::Overhead.lasting(number, u64::MAX)
 }
 
 fn events(stream: &Stream) -> (Vec<Event>, Flaws) {
@@ -44,8 +45,8 @@ fn only_stream(directory: &Path) -> Stream {
 fn numbers(stream: &Stream) -> (Vec<u64>, bool) {
     let (mut numbers, mut ended) = (Vec::new(), false);
     let flaws = stream.read(|_, event| match event {
-        Event::Overhead { start_ns, .. } => numbers.push(start_ns),
-        Event::End { .. } => ended = true,
+        Event::Timed(header, Timed::Overhead) => numbers.push(header.start_ns),
+        Event::Timed(_, Timed::End) => ended = true,
         _ => {}
     });
     assert_eq!(flaws, Flaws::default());

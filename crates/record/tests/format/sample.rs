@@ -1,15 +1,66 @@
-//! A committed recording pins format version 1: if this fails, old recordings no longer open.
+//! A committed recording pins format 2: if this fails, its recordings no longer open.
+
+use warplens_record::data::*;
 
 use super::*;
 
-fn every_kind_of_event() -> Vec<Event> {
-    let (name, kernel, call, sites) = (NameId(0), KernelId(1), CallId(2), SitesId(3));
-    let shape = Shape { grid: [64, 2, 1], block: [256, 1, 1], dynamic_shared_bytes: 1024 };
-    let resources = Resources { registers: 32, static_shared_bytes: 48, local_bytes: 8 };
-    let activity =
-        |work| Activity { correlation: 7, device: 1, stream: 13, time_ns: Some((500, 60)), work };
-    let transfer = |kind| Event::Transfer(Transfer { call, device: Some(1), kind, bytes: 4096 });
+fn every_timed_event() -> Vec<Timed> {
+    let (name, label, stream) = (NameId(1), LabelId(2), Some(StreamId(3)));
+    let at = |payload| Occurrence { label, payload };
+    let call = Call { status: 700, stream, ..Call::new(CallId(4), name, CallClass::Launch) };
+    let wait = |class, target| Timed::Call(Call { class, waits_for: Some(target), ..call });
+    let (library, role) = (CommunicationLibrary::Nccl, CommunicationRole::Finalise);
+    let (kind, event) = (ConstructKind::Update, EventHandle(5));
     vec![
+        Timed::Push(at(None)),
+        Timed::Pop(label),
+        Timed::Mark(at(Some(Payload::Real(0.5)))),
+        Timed::RangeStart { id: 6, at: at(Some(Payload::Signed(-7))) },
+        Timed::RangeEnd { id: 6 },
+        Timed::Call(call),
+        Timed::Call(Call { class: CallClass::RecordEvent, event: Some(event), ..call }),
+        Timed::Call(Call { class: CallClass::LoadCode, ..call }),
+        wait(CallClass::Wait, WaitTarget::Device(1)),
+        wait(CallClass::Wait, WaitTarget::Stream(StreamId(3))),
+        wait(CallClass::StreamWait, WaitTarget::Event(event)),
+        Timed::Unfinished { kernel: Some(KernelId(8)), call },
+        Timed::Activity(activity()),
+        Timed::Enter(Communication { library, name, role, job_size: Some(9) }),
+        Timed::Leave { name },
+        Timed::Construct(Construct { kind, implicit: true, queue: Some(-1), overhead_ns: 10 }),
+        Timed::Move(moved()),
+        Timed::Span { category: NameId(11), name },
+        Timed::Count { counter: CounterId(12), value: 1.5 },
+        Timed::Sample { tid: 13, is_running: true },
+        Timed::Overhead,
+        Timed::Capture { is_on: true },
+        Timed::LastSeen,
+    ]
+}
+
+fn activity() -> Activity {
+    let work = Work::Transfer { kind: TransferKind::Copy(Direction::Peer), bytes: 14 };
+    Activity { correlation: 15, device: 1, stream: 16, work }
+}
+
+fn moved() -> Move {
+    let (variable, direction) = (Variable::Slot(1), Direction::ToHost);
+    Move { variable, direction, host: Some(17), bytes: Some(18), implicit: false, call: None }
+}
+
+fn every_event() -> Vec<Event> {
+    let (name, call, kernel, sites) = (NameId(1), CallId(4), KernelId(8), SitesId(19));
+    let shape = Shape { grid: [64, 2, 1], block: [256, 1, 1], dynamic_shared_bytes: 1024 };
+    let launch = Launch { call, kernel, shape, resident_blocks: Some(8), probed: true };
+    let (stack, module, device) = (Some(StackId(20)), ModuleId(21), Some(1));
+    let frame = |frame| Event::Stack(Stack { id: StackId(22), caller: stack, frame });
+    let memory =
+        |change| Event::Data(DataEvent::Memory(MemoryChange { call, address: 23, change }));
+    let kind = MemoryKind::Virtual;
+    let header = Header { start_ns: 24, duration_ns: 25, stack };
+    let timed = every_timed_event().into_iter().map(|timed| Event::Timed(header, timed));
+    let others = [
+        Timed::LastSeen.at(26),
         Event::Name { id: name, text: "triad".into() },
         Event::Device(Device {
             ordinal: 1,
@@ -17,61 +68,77 @@ fn every_kind_of_event() -> Vec<Event> {
             architecture: 90,
             multiprocessors: 132,
             threads_per_multiprocessor: 2048,
+            uuid: Some(Uuid([27; 16])),
         }),
-        Event::Kernel(Kernel { id: kernel, name, device: 4, resources: Some(resources) }),
-        Event::Call(Call { id: call, name, start_ns: 400, duration_ns: 50, status: 700 }),
-        Event::Launch(Launch { call, kernel, shape, resident_blocks: Some(8), probed: true }),
-        transfer(TransferKind::Copy(Direction::ToDevice)),
-        transfer(TransferKind::Copy(Direction::ToHost)),
-        transfer(TransferKind::Copy(Direction::OnDevice)),
-        transfer(TransferKind::Copy(Direction::Peer)),
-        transfer(TransferKind::Copy(Direction::OnHost)),
-        Event::Activity(activity(Work::Kernel { name, shape, resources })),
-        Event::Activity(activity(Work::Transfer { kind: TransferKind::Memset, bytes: 9 })),
-        Event::Correlation { correlation: 7, call },
+        Event::Stream(DeviceStream {
+            id: StreamId(3),
+            device,
+            number: Some(16),
+            kind: StreamKind::NonBlocking,
+        }),
+        Event::Kernel(Kernel { id: kernel, name, device: 1, resources: None }),
+        Event::Launch(launch),
+        Event::Transfer(Transfer { call, device, kind: TransferKind::Memset, bytes: 28 }),
+        Event::UnfinishedActivity(activity()),
+        Event::Correlation { correlation: 15, call },
+        Event::Node { replay: CallId(29), launch },
+        Event::LaunchesInOrder,
+        Event::Timing { after: call, is_on: false },
+        Event::Dropped { after: call },
+        Event::NoDeviceTimes,
+        Event::Partition { call, multiprocessors: 30 },
+        Event::UnseenAccess,
+        Event::Module(Module { id: module, path: name, build_id: vec![31], stamp: 32, bias: 33 }),
+        frame(StackFrame::Address { module, offset: 34 }),
+        frame(StackFrame::Source {
+            kind: FrameKind::Python,
+            function: Some(name),
+            file: None,
+            line: Some(35),
+        }),
+        frame(StackFrame::Directive { slots: vec![36], outlined: Some(37) }),
+        Event::Counter(Counter {
+            id: CounterId(12),
+            name: "clock".into(),
+            unit: "MHz".into(),
+            device,
+        }),
+        Event::Annotation(Annotation::Label(LabelId(2), Box::default())),
+        Event::Annotation(Annotation::Name(Box::new(Named::Thread(38)), "main".into())),
+        Event::Annotation(Annotation::Oddity(Oddity::NestedCall)),
+        Event::Data(DataEvent::PredictedMove { stack, moved: moved() }),
+        Event::Data(DataEvent::Contents { copy: CopyId(39), hash: 40, replaced: Some(41) }),
+        memory(Change::Allocated(Allocation { bytes: 42, stack, by_openacc: true, kind, device })),
+        memory(Change::Freed),
         Event::Sites(Sites {
             id: sites,
             kernel,
             metrics: vec![name],
-            sites: vec![Site { metric: name, frames: vec![Frame { file: name, line: 31 }] }],
-            uncounted: vec!["cp.async.bulk".into()],
+            sites: vec![],
+            uncounted: vec![],
         }),
-        Event::Counts(Counts { call, sites, probed_blocks: 5, values: vec![u64::MAX] }),
-        Event::Skipped { kernel, reason: "no PTX".into() },
-        Event::Overhead { start_ns: 100, end_ns: 300 },
-        Event::Notice { text: "No CUPTI".into() },
-        Event::Lost { what: "activity records".into(), count: 6 },
-    ]
-}
-
-fn graph_and_order_events() -> Vec<Event> {
-    let (kernel, call) = (KernelId(1), CallId(2));
-    let shape = Shape { grid: [3, 4, 5], block: [6, 7, 8], dynamic_shared_bytes: 9 };
-    let launch = Launch { call, kernel, shape, resident_blocks: None, probed: true };
-    vec![
+        Event::Counts(Counts { call, sites, probed_blocks: 43, values: vec![44] }),
+        Event::Outputs(Outputs { sites, outputs: vec![], places: vec![vec![]], ratios: vec![] }),
+        Event::Readings(Readings { call, sites, values: vec![], records: vec![] }),
         Event::Ptx { kernel, text: ".version 9.0".into() },
-        Event::Node { replay: CallId(300), launch },
-        Event::LaunchesInOrder,
-        Event::Timing { after: CallId(70_000), is_on: false },
-    ]
+        Event::Skipped { kernel, reason: "no PTX".into() },
+        Event::Notice { text: "No CUPTI".into() },
+        Event::Lost { what: "records".into(), count: 45, kind: LossKind::Activities },
+        Event::Failed { code: 46 },
+    ];
+    timed.chain(others).collect()
 }
 
 #[test]
-fn version_1_still_reads_graphs_and_the_order_of_launches() {
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/version-1-launches");
+fn version_2_still_reads() {
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/version-2");
     let (mut read, flaws) = events(&only_stream(&directory));
-    assert!(matches!(read.pop(), Some(Event::End { .. })));
-    assert_eq!((read, flaws), (graph_and_order_events(), Flaws::default()));
+    assert!(matches!(read.pop(), Some(Event::Timed(_, Timed::End))));
+    assert_eq!((read, flaws), (every_event(), Flaws::default()));
 }
 
 #[test]
-fn version_1_still_reads() {
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/version-1");
-    let manifest = Recording::open(&directory).unwrap().manifest.unwrap();
-    assert_eq!((manifest.wall_ns, manifest.exit), (Some(900), Some(Exit::Code(3))));
-    let stream = only_stream(&directory);
-    assert_eq!(stream.process, Process { pid: 42, start_unix_ns: 20, ..process() });
-    let (mut read, flaws) = events(&stream);
-    assert!(matches!(read.pop(), Some(Event::End { .. })));
-    assert_eq!((read, flaws), (every_kind_of_event(), Flaws::default()));
+fn a_uuid_is_spelt_as_nvidia_spells_it() {
+    let uuid = Uuid(std::array::from_fn(|index| index as u8 * 17));
+    assert_eq!(uuid.to_string(), "GPU-00112233-4455-6677-8899-aabbccddeeff");
 }

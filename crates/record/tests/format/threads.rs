@@ -17,7 +17,7 @@ fn threads_lose_nothing_and_keep_their_order_while_another_drains() {
 
     let mut by_thread = HashMap::<u32, Vec<u64>>::new();
     only_stream(directory.path()).read(|tid, event| {
-        if let Event::Overhead { start_ns, .. } = event {
+        if let Event::Timed(Header { start_ns, .. }, Timed::Overhead) = event {
             by_thread.entry(tid).or_default().push(start_ns);
         }
     });

@@ -1,15 +1,17 @@
 //! Sets each figure beside its counterpart, tells noise from change, and applies the gate.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
+use std::rc::Rc;
 
+use itertools::{EitherOrBoth, Itertools};
 use serde::Serialize;
 use warplens_analysis::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
 
 use super::figure::Figure;
 use super::subjects::{
-    BYTES, Figures, GPU_TIME, HOST_TIME, INSTRUCTIONS, Kind, LAUNCHES, SERIAL_INSTRUCTIONS,
-    Subjects, WALL_TIME,
+    BYTES, Figures, GPU_TIME, HOST_TIME, INSTRUCTIONS, Kind, LAUNCHES, RangeName,
+    SERIAL_INSTRUCTIONS, Subjects, WALL_TIME,
 };
 
 const TIMES: [&str; 3] = [WALL_TIME, GPU_TIME, HOST_TIME];
@@ -43,11 +45,11 @@ pub enum Verdict {
     Unknown,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Row {
     pub kind: Kind,
-    pub name: String,
-    pub measure: String,
+    pub name: Rc<str>,
+    pub measure: Cow<'static, str>,
     pub old: Option<u64>,
     pub new: Option<u64>,
     pub estimated: bool,
@@ -67,43 +69,75 @@ pub fn is_cost(measure: &str) -> bool {
     is_time(measure) || measure == BYTES || COSTS.iter().any(|(name, _)| *name == measure)
 }
 
-pub fn rows(old: &Subjects, new: &Subjects, limit: Option<f64>) -> Vec<Row> {
-    let mut rows = Vec::new();
+/// The rows of each subject. Totals come first.
+pub fn subjects(old: &Subjects, new: &Subjects, limit: Option<f64>) -> Vec<Vec<Row>> {
     let mut copied_less = false;
-    // Totals come first.
-    for key @ (kind, name) in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-        let mut subject = subject_rows(*kind, name, old.get(key), new.get(key));
+    let compare = |((kind, name), old, new): (&(Kind, String), _, _)| {
+        let rows = subject_rows(*kind, name.as_str().into(), old, new);
         if (*kind, &**name) == (Kind::Total, "copies") {
-            copied_less = has(&subject, BYTES, Verdict::Better);
+            copied_less = has(&rows, BYTES, Verdict::Better);
         }
         let is_a_trade = match kind {
             Kind::Direction => copied_less,
             Kind::Variable => true,
-            _ => gained_overall(&subject),
+            _ => gained_overall(&rows),
         };
-        // Counts that fell only because less runs at once are no gain.
-        if !is_a_trade && has(&subject, SERIAL_INSTRUCTIONS, Verdict::Worse) {
-            let fell = |row: &&mut Row| row.verdict == Verdict::Better && !is_time(&row.measure);
-            subject.iter_mut().filter(fell).for_each(|row| row.verdict = Verdict::Changed);
-        }
-        for row in subject.iter_mut().filter(|row| row.verdict == Verdict::Worse) {
-            let is_above = |limit| row.percent.is_none_or(|percent| percent > limit);
-            row.fails = limit.is_some_and(is_above) && (is_time(&row.measure) || !is_a_trade);
-        }
-        rows.extend(subject);
+        gate(rows, is_a_trade, limit)
+    };
+    side_by_side(old.iter(), new.iter()).map(compare).collect()
+}
+
+/// The rows of each name of ranges. The names come in order.
+pub fn ranges<All: Iterator<Item = (RangeName, Figures)>>(
+    old: All,
+    new: All,
+    limit: Option<f64>,
+) -> impl Iterator<Item = Vec<Row>> {
+    side_by_side(old, new).map(move |(name, old, new)| {
+        let rows = subject_rows(Kind::Range, name.spelt().into(), old.as_ref(), new.as_ref());
+        let is_a_trade = gained_overall(&rows);
+        gate(rows, is_a_trade, limit)
+    })
+}
+
+/// Each key of two sorted lists, with what either has for it.
+fn side_by_side<Key: Ord, T>(
+    old: impl Iterator<Item = (Key, T)>,
+    new: impl Iterator<Item = (Key, T)>,
+) -> impl Iterator<Item = (Key, Option<T>, Option<T>)> {
+    old.merge_join_by(new, |a, b| a.0.cmp(&b.0)).map(|pair| match pair {
+        EitherOrBoth::Both((key, old), (_, new)) => (key, Some(old), Some(new)),
+        EitherOrBoth::Left((key, old)) => (key, Some(old), None),
+        EitherOrBoth::Right((key, new)) => (key, None, Some(new)),
+    })
+}
+
+/// Marks which of one subject's rows fail. In a trade, only time can.
+fn gate(mut rows: Vec<Row>, is_a_trade: bool, limit: Option<f64>) -> Vec<Row> {
+    // Counts that fell only because less runs at once are no gain.
+    if !is_a_trade && has(&rows, SERIAL_INSTRUCTIONS, Verdict::Worse) {
+        let fell = |row: &&mut Row| row.verdict == Verdict::Better && !is_time(&row.measure);
+        rows.iter_mut().filter(fell).for_each(|row| row.verdict = Verdict::Changed);
+    }
+    for row in rows.iter_mut().filter(|row| row.verdict == Verdict::Worse) {
+        let is_above = |limit| row.percent.is_none_or(|percent| percent > limit);
+        row.fails = limit.is_some_and(is_above) && (is_time(&row.measure) || !is_a_trade);
     }
     rows
 }
 
-fn subject_rows(kind: Kind, name: &str, old: Option<&Figures>, new: Option<&Figures>) -> Vec<Row> {
-    let measures: BTreeSet<_> = old.into_iter().chain(new).flat_map(Figures::keys).collect();
+fn subject_rows(
+    kind: Kind,
+    name: Rc<str>,
+    old: Option<&Figures>,
+    new: Option<&Figures>,
+) -> Vec<Row> {
     let is_named_by_program = matches!(kind, Kind::Kernel | Kind::Range);
     let nothing = Figure::default();
-    let row = |measure: &String| {
+    let row = |(measure, before, after): (&Cow<'static, str>, Option<&Figure>, Option<&Figure>)| {
         // Bytes that are not listed were not moved.
         let unlisted = (measure == BYTES && !is_named_by_program).then_some(&nothing);
-        let [before, after] =
-            [old, new].map(|all| all.and_then(|all| all.get(measure)).or(unlisted));
+        let (before, after) = (before.or(unlisted), after.or(unlisted));
         let pair = before.zip(after).filter(|(before, after)| before.basis == after.basis);
         let verdict = match pair {
             Some((before, after)) => judge(before, after, is_cost(measure)),
@@ -113,7 +147,7 @@ fn subject_rows(kind: Kind, name: &str, old: Option<&Figures>, new: Option<&Figu
         };
         Row {
             kind,
-            name: name.into(),
+            name: name.clone(),
             measure: measure.clone(),
             old: before.map(|figure| figure.value),
             new: after.map(|figure| figure.value),
@@ -124,7 +158,8 @@ fn subject_rows(kind: Kind, name: &str, old: Option<&Figures>, new: Option<&Figu
             fails: false,
         }
     };
-    let mut rows: Vec<_> = measures.into_iter().map(row).collect();
+    let mut rows: Vec<_> =
+        side_by_side(old.into_iter().flatten(), new.into_iter().flatten()).map(row).collect();
     // It says nothing of its own unless the number of warps that run at once has changed.
     if slowdown(&rows).is_none() {
         rows.retain(|row| row.measure != SERIAL_INSTRUCTIONS);

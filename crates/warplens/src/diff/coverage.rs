@@ -26,7 +26,8 @@ pub struct Gaps {
     pub notes: Vec<String>,
 }
 
-pub fn gaps(rows: &[Row], is_new_emulated: bool) -> Gaps {
+/// The rows are those of all subjects but ranges.
+pub fn gaps(rows: &[Row], has_a_figure: bool, is_new_emulated: bool) -> Gaps {
     let mut kernels = BTreeMap::<&str, Coverage>::new();
     for row in rows.iter().filter(|row| row.kind == Kind::Kernel) {
         let kernel = kernels.entry(&row.name).or_default();
@@ -64,7 +65,7 @@ pub fn gaps(rows: &[Row], is_new_emulated: bool) -> Gaps {
         Some(format!("NEW lacks times that OLD has, of {names}"))
     } else if let Some(names) = named(&|it| in_both(it) && it.is_measured && !it.is_compared) {
         Some(format!("Neither times nor counts can be compared of {names}"))
-    } else if !rows.iter().any(|row| row.noise.is_some() && row.old.max(row.new) > Some(0)) {
+    } else if !has_a_figure {
         Some("Neither recording has a figure to compare".into())
     } else if kernels.values().all(|kernel| kernel.is_new) || is_total_compared {
         None

@@ -2,24 +2,25 @@
 
 mod compare;
 mod coverage;
+mod digest;
 mod figure;
 mod findings;
 mod render;
-mod spread;
 mod subjects;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde::Serialize;
-use warplens_analysis::Summary;
+use serde::{Serialize, Serializer};
+use warplens_analysis::{Profile, Summary};
 use warplens_record::Exit;
 
 use self::compare::{Row, Verdict};
+use self::digest::Digest;
 use self::findings::Findings;
 use self::subjects::Subjects;
-use crate::terminal;
+use crate::{progress, terminal};
 
 /// The exit statuses. Mistakes in the arguments have the second too.
 const REGRESSION: u8 = 1;
@@ -45,8 +46,9 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
     number.filter(|n: &f64| n.is_finite() && *n >= 0.0).ok_or("give a number from 0 up, such as 5")
 }
 
-/// What is kept of a recording, so that only one is open at a time.
+/// One of the two recordings.
 struct Side {
+    profile: Profile,
     summary: Summary,
     subjects: Subjects,
     data_loss: Vec<String>,
@@ -54,31 +56,63 @@ struct Side {
 
 /// Its fields are those of `--json`.
 #[derive(Serialize)]
-struct Diff {
+struct Diff<'a> {
     fail_above: Option<f64>,
     /// Absent without a limit.
     passed: Option<bool>,
-    rows: Vec<Row>,
+    rows: Rows<'a>,
     findings: Findings,
     /// Why the figures cannot be trusted. Any of these fails the gate.
     faults: Vec<String>,
     notes: Vec<String>,
 }
 
+/// All rows. Those of ranges are worked out as they are read, since there may be millions.
+struct Rows<'a> {
+    /// For each subject other than a range.
+    others: Vec<Vec<Row>>,
+    profiles: [&'a Profile; 2],
+    are_emulated: [bool; 2],
+    limit: Option<f64>,
+    /// A run that did less, or recorded less, has gained nothing by it.
+    is_short: bool,
+}
+
+impl Rows<'_> {
+    fn by_subject(&self) -> impl Iterator<Item = Vec<Row>> {
+        let [old, new] =
+            [0, 1].map(|side| subjects::ranges(self.profiles[side], self.are_emulated[side]));
+        self.others.iter().cloned().chain(compare::ranges(old, new, self.limit)).map(|mut rows| {
+            for row in rows.iter_mut().filter(|row| self.is_short && row.verdict == Verdict::Better)
+            {
+                row.verdict = Verdict::Changed;
+            }
+            rows
+        })
+    }
+}
+
+impl Serialize for Rows<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.by_subject().flatten())
+    }
+}
+
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (old, new) = (Side::read(&arguments.old)?, Side::read(&arguments.new)?);
-    let mut rows = compare::rows(&old.subjects, &new.subjects, arguments.fail_above);
-    let gaps = coverage::gaps(&rows, new.summary.emulated);
     let [old_faults, new_faults] = [old.faults("OLD", &new), new.faults("NEW", &old)];
     let are_whole = [&old_faults, &new_faults].map(Vec::is_empty);
+    let rows = Rows {
+        others: compare::subjects(&old.subjects, &new.subjects, arguments.fail_above),
+        profiles: [&old.profile, &new.profile],
+        are_emulated: [old.summary.emulated, new.summary.emulated],
+        limit: arguments.fail_above,
+        is_short: !are_whole[1] || new.summary.launches == 0 && old.summary.launches > 0,
+    };
+    let digest = progress::spin("Comparing", || Digest::of(rows.by_subject()));
+    let gaps = coverage::gaps(&rows.others.concat(), digest.has_a_figure, new.summary.emulated);
     let faults = [old_faults, new_faults, gaps.faults].concat();
-    // A run that did less, or recorded less, has gained nothing by it.
-    let is_short = !are_whole[1] || new.summary.launches == 0 && old.summary.launches > 0;
-    for row in rows.iter_mut().filter(|row| is_short && row.verdict == Verdict::Better) {
-        row.verdict = Verdict::Changed;
-    }
-    let passed =
-        arguments.fail_above.map(|_| faults.is_empty() && !rows.iter().any(|row| row.fails));
+    let passed = arguments.fail_above.map(|_| faults.is_empty() && digest.failures == 0);
     let diff = Diff {
         fail_above: arguments.fail_above,
         passed,
@@ -88,9 +122,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         faults,
     };
     if arguments.json {
-        terminal::print_data((serde_json::to_string_pretty(&diff)? + "\n").as_bytes())?;
+        terminal::print_json(&diff)?;
     } else {
-        terminal::print(&render::diff(&diff, &arguments.old, &arguments.new))?;
+        terminal::print(&render::diff(&diff, &digest, &arguments.old, &arguments.new))?;
     }
     Ok(ExitCode::from(match passed {
         Some(false) if diff.faults.is_empty() => REGRESSION,
@@ -102,9 +136,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 impl Side {
     fn read(directory: &Path) -> Result<Self> {
         let profile = crate::recording::open(directory)?;
-        let summary = profile.summary();
-        let subjects = subjects::read(&profile, &summary)?;
-        Ok(Self { summary, subjects, data_loss: profile.data_loss() })
+        let summary = progress::spin("Analysing", || profile.summary_without_ranges());
+        Ok(Self {
+            subjects: subjects::read(&summary),
+            summary,
+            data_loss: profile.data_loss(),
+            profile,
+        })
     }
 
     /// A run that stopped early or lost events would otherwise pass for a faster one.

@@ -1,13 +1,12 @@
 //! The figures of one recording, by what they are about and summed over its processes.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use serde::Serialize;
-use warplens_analysis::{KernelSummary, Profile, Summary, Value};
+use warplens_analysis::{KernelSummary, Profile, RangeSummary, Summary};
 
 use super::figure::Figure;
-use super::spread::Variances;
 
 pub const WALL_TIME: &str = "wall_ns";
 pub const HOST_TIME: &str = "host_ns";
@@ -19,9 +18,6 @@ pub const INSTRUCTIONS: &str = "warp_instructions";
 /// fewer instructions, and yet take far longer.
 pub const SERIAL_INSTRUCTIONS: &str = "serial_instructions";
 
-/// Calls whose time says more about the driver's state than about the program.
-const START_UP: [&str; 5] =
-    ["cuInit", "cuDevicePrimaryCtx", "cuCtxCreate", "cuModuleLoad", "cuLibraryLoad"];
 const PROCESS_START_NS: u64 = 50_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -35,24 +31,38 @@ pub enum Kind {
 }
 
 /// By measure, which is a metric's name or one of the constants above.
-pub type Figures = BTreeMap<String, Figure>;
+pub type Figures = BTreeMap<Cow<'static, str>, Figure>;
 pub type Subjects = BTreeMap<(Kind, String), Figures>;
 
-pub fn read(profile: &Profile, summary: &Summary) -> Result<Subjects> {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct RangeName {
+    domain: Option<String>,
+    name: Option<String>,
+}
+
+impl RangeName {
+    pub fn spelt(self) -> String {
+        let mut text = self.name.unwrap_or_else(|| "(unnamed)".into());
+        text.extend(self.domain.iter().flat_map(|domain| ["@", domain]));
+        text
+    }
+}
+
+/// All subjects but ranges.
+pub fn read(summary: &Summary) -> Subjects {
     let mut subjects = Subjects::new();
     let mut add = |kind, name: &str, measure: &str, figure: Figure| {
         let figures = subjects.entry((kind, name.into())).or_default();
-        figures.entry(measure.into()).or_default().add(&figure);
+        figures.entry(measure.to_owned().into()).or_default().add(&figure);
     };
     if let Some(wall) = wall_time(summary) {
         add(Kind::Total, "run", WALL_TIME, wall);
     }
-    add_copies(profile, summary, &mut add)?;
-    add_kernels(profile, summary, &mut add)?;
-    add_ranges(profile, summary, &mut add)?;
+    add_copies(summary, &mut add);
+    add_kernels(summary, &mut add);
     let kernels = all_kernels(&subjects);
     subjects.insert((Kind::Total, "kernels".into()), kernels);
-    Ok(subjects)
+    subjects
 }
 
 type Add<'a> = &'a mut dyn FnMut(Kind, &str, &str, Figure);
@@ -60,8 +70,7 @@ type Add<'a> = &'a mut dyn FnMut(Kind, &str, &str, Figure);
 fn wall_time(summary: &Summary) -> Option<Figure> {
     let time = &summary.time;
     let whole_ns = time.captured_ns.or(time.wall_ns).filter(|_| !summary.emulated)?;
-    let start_up =
-        time.calls.iter().filter(|call| START_UP.iter().any(|s| call.name.starts_with(s)));
+    let start_up = time.calls.iter().filter(|call| call.is_start_up);
     let erratic_ns = start_up.map(|call| call.total_ns).fold(PROCESS_START_NS, u64::saturating_add);
     let own_ns = whole_ns.saturating_sub(time.overhead_ns.unwrap_or(0));
     let mut figure = Figure::host_time(own_ns, 0.0).loosened(erratic_ns);
@@ -71,7 +80,7 @@ fn wall_time(summary: &Summary) -> Option<Figure> {
     Some(figure)
 }
 
-fn add_copies(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
+fn add_copies(summary: &Summary, add: Add) {
     let exact = |value| Figure::count(value, false);
     add(Kind::Total, "copies", BYTES, exact(summary.copied_bytes));
     add(Kind::Total, "copies", "count", exact(summary.copies as u64));
@@ -79,32 +88,25 @@ fn add_copies(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
         // A copy of pageable memory goes at the host's pace.
         add(Kind::Total, "copies", GPU_TIME, Figure::host_time(ns, 0.0).loosened(ns / 10));
     }
-    let by_direction = "SELECT direction, total(bytes) FROM copies GROUP BY direction";
-    for row in profile.query(by_direction)?.rows {
-        if let [Value::Text(direction), Value::Real(bytes)] = &row[..] {
-            add(Kind::Direction, direction, BYTES, exact(*bytes as u64));
-        }
+    for (direction, &bytes) in &summary.bytes_by_direction {
+        add(Kind::Direction, direction, BYTES, exact(bytes));
     }
-    let Some(openacc) = &summary.openacc else { return Ok(()) };
+    let Some(openacc) = &summary.openacc else { return };
     add(Kind::Total, "OpenACC", BYTES, exact(0));
     for moved in &openacc.data_motion {
         let bytes = exact(moved.to_device_bytes.saturating_add(moved.to_host_bytes));
         add(Kind::Total, "OpenACC", BYTES, bytes.clone());
         add(Kind::Variable, moved.variable.as_deref().unwrap_or("(unnamed)"), BYTES, bytes);
     }
-    Ok(())
 }
 
 /// A kernel goes by its name without parameters, so that it is still known after they change.
-fn add_kernels(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
-    let is_timed = summary.kernels.iter().any(|kernel| kernel.time.is_some());
-    let mut variances =
-        if is_timed { Variances::of_kernels(profile)? } else { Variances::default() };
+fn add_kernels(summary: &Summary, add: Add) {
     for kernel in &summary.kernels {
         let mut add =
             |measure: &str, figure| add(Kind::Kernel, &kernel.short_name, measure, figure);
         add(LAUNCHES, Figure::count(kernel.launches, false));
-        if let Some(time) = kernel_time(kernel, variances.take(&kernel.name)) {
+        if let Some(time) = kernel_time(kernel) {
             add(GPU_TIME, time);
         }
         for (metric, &value) in kernel.metrics.iter().flatten() {
@@ -119,14 +121,14 @@ fn add_kernels(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
             }
         }
     }
-    Ok(())
 }
 
-fn kernel_time(kernel: &KernelSummary, variance: f64) -> Option<Figure> {
+fn kernel_time(kernel: &KernelSummary) -> Option<Figure> {
     let time = kernel.time.filter(|time| time.timed_launches > 0)?;
     let ns =
         (time.total_ns as f64 * (kernel.launches as f64 / time.known_launches() as f64)) as u64;
-    // The variance is that of the timed launches' total.
+    // The variance is that of the timed launches' total. Probed ones count only where all are probed.
+    let variance = time.variances[0].or(time.variances[1]).unwrap_or(0.0);
     let scale = kernel.launches as f64 / time.timed_launches as f64;
     let mut figure = Figure::device_time(ns, kernel.launches, variance * scale * scale);
     figure.estimated = time.estimated || time.timed_launches < kernel.launches;
@@ -155,27 +157,28 @@ fn all_kernels(subjects: &Subjects) -> Figures {
     totals
 }
 
-fn add_ranges(profile: &Profile, summary: &Summary, add: Add) -> Result<()> {
-    let is_timed = !summary.emulated && !summary.ranges.is_empty();
-    let variances = is_timed.then(|| Variances::of_ranges(profile)).transpose()?;
-    for range in &summary.ranges {
-        let domain = range.domain.as_ref().map(|domain| format!("@{domain}")).unwrap_or_default();
-        let name = range.name.as_deref().unwrap_or("(unnamed)").to_owned() + &domain;
-        let mut add = |measure, figure| add(Kind::Range, &name, measure, figure);
-        add("count", Figure::count(range.count, false));
-        add(LAUNCHES, Figure::count(range.launches, false));
-        let Some([on_host, on_gpu]) = &variances else { continue };
-        let host = range.host_ns.map(|ns| Figure::host_time(ns, on_host.get(&name)));
-        let gpu = range.gpu_ns.filter(|&ns| ns > 0).map(|ns| {
-            let mut figure = Figure::device_time(ns, range.launches, on_gpu.get(&name));
-            figure.estimated = range.estimated;
-            figure
-        });
-        for (measure, figure) in [(HOST_TIME, host), (GPU_TIME, gpu)] {
-            let Some(mut figure) = figure else { continue };
-            figure.basis.extend(range.includes_probes.then(|| "probes".into()));
-            add(measure, figure);
-        }
+/// In the order of their names.
+pub fn ranges(profile: &Profile, is_emulated: bool) -> impl Iterator<Item = (RangeName, Figures)> {
+    profile.range_totals().map(move |range| {
+        let figures = range_figures(&range, is_emulated);
+        (RangeName { domain: range.domain, name: range.name }, figures)
+    })
+}
+
+fn range_figures(range: &RangeSummary, is_emulated: bool) -> Figures {
+    let mut figures = Figures::new();
+    figures.insert("count".into(), Figure::count(range.count, false));
+    figures.insert(LAUNCHES.into(), Figure::count(range.launches, false));
+    let host = range.host_ns.map(|ns| Figure::host_time(ns, range.host_variance));
+    let gpu = range.gpu_ns.filter(|&ns| ns > 0).map(|ns| {
+        let mut figure = Figure::device_time(ns, range.launches, range.gpu_variance);
+        figure.estimated = range.estimated;
+        figure
+    });
+    for (measure, figure) in [(HOST_TIME, host), (GPU_TIME, gpu)] {
+        let Some(mut figure) = figure.filter(|_| !is_emulated) else { continue };
+        figure.basis.extend(range.includes_probes.then(|| "probes".into()));
+        figures.insert(measure.into(), figure);
     }
-    Ok(())
+    figures
 }

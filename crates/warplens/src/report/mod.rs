@@ -32,9 +32,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let summary = crate::recording::open(&arguments.directory)?.summary();
+    let summary = crate::recording::summary(&arguments.directory)?;
     if arguments.json {
-        terminal::print_data((serde_json::to_string_pretty(&summary)? + "\n").as_bytes())?;
+        terminal::print_json(&summary)?;
     } else {
         terminal::print(&render(&summary, &arguments.directory))?;
     }

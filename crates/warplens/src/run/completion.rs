@@ -6,6 +6,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use warplens_analysis::{catch_out_of_room, keep_sources};
 use warplens_record::{Manifest, Recording};
 
 use super::child::Signals;
@@ -68,12 +69,13 @@ impl Completion<'_> {
     fn report(&self) {
         let directory = self.directory;
         if self.is_quiet {
-            let failure = warplens_analysis::keep_sources(directory).ok().flatten();
+            let failure = catch_out_of_room(|| keep_sources(directory).ok().flatten())
+                .unwrap_or_else(|error| Some(error.to_string()));
             failure.into_iter().for_each(terminal::warn);
             return;
         }
-        match crate::recording::open(directory) {
-            Ok(profile) => terminal::eprint(&report::render(&profile.summary(), directory)),
+        match crate::recording::summary(directory) {
+            Ok(summary) => terminal::eprint(&report::render(&summary, directory)),
             Err(error) => terminal::warn(error.to_string()),
         }
     }

@@ -155,7 +155,10 @@ impl Directory {
         let mut files = self.recording_files()?;
         // Without its manifest, no rank takes a half-removed recording for its own.
         files.sort_by_key(|path| is_rank_file(path));
-        files.into_iter().try_for_each(fs::remove_file)
+        files.into_iter().try_for_each(fs::remove_file)?;
+        // No entry that stays could be taken for the new run's.
+        let _ = fs::remove_dir_all(self.path.join(warplens_analysis::STORE_DIRECTORY));
+        Ok(())
     }
 
     fn recording_files(&self) -> io::Result<Vec<PathBuf>> {

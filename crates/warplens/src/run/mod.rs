@@ -61,10 +61,6 @@ pub struct Arguments {
     /// How many GPUs to emulate [default: $WARPLENS_EMULATED_DEVICES, or 1]
     #[arg(long, value_name = "N", requires = "emulate", value_parser = emulator::device_count)]
     emulated_devices: Option<u8>,
-    /// The demo falls back on the emulator when `CUDA_VISIBLE_DEVICES` hides every GPU, so that
-    /// variable must not hide the emulated device too.
-    #[arg(skip)]
-    sees_all_devices: bool,
     /// An OpenACC tool that gets the events with what GCC leaves out; may be repeated
     #[arg(long, value_name = "LIB")]
     acc_tool: Vec<PathBuf>,
@@ -89,15 +85,7 @@ impl Arguments {
     /// Probes all of a program, and replaces the recording at `output`.
     pub fn exact(program: OsString, output: PathBuf, emulate: bool) -> Self {
         let (output, command) = (Some(output), vec![program]);
-        Self {
-            output,
-            force: true,
-            exact: true,
-            emulate,
-            sees_all_devices: true,
-            command,
-            ..Self::default()
-        }
+        Self { output, force: true, exact: true, emulate, command, ..Self::default() }
     }
 }
 
@@ -138,9 +126,6 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     }
     if let Some(emulator) = emulator {
         emulator.install(&mut command, arguments.emulated_devices);
-        if arguments.sees_all_devices {
-            command.env_remove("CUDA_VISIBLE_DEVICES");
-        }
     }
 
     let signals = Signals::hold();

@@ -1,5 +1,5 @@
 use serde_json::Value;
-use warplens_record::{Direction, Event, TransferKind};
+use warplens_record::{Direction, Event, LossKind, TransferKind};
 
 use crate::program::{Count, Program, access, code, shape};
 use crate::{Finished, Sandbox, assert_has};
@@ -144,7 +144,11 @@ fn a_time_with_probes_is_not_set_against_one_without() {
 fn an_incomplete_recording_never_passes() {
     let whole = timed("k", &[500; 4]);
     let lossy = recorded(|program| {
-        program.writer.record(&Event::Lost { what: "launches".into(), count: 4 })
+        program.writer.record(&Event::Lost {
+            what: "launches".into(),
+            count: 4,
+            kind: LossKind::Any,
+        })
     });
     assert!(!passes(&whole, &lossy, "50"));
     assert_has(&diff(&whole, &lossy, &[]).stdout, "NEW: Lost 4 launches.");

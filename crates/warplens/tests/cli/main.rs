@@ -14,6 +14,7 @@ mod run;
 mod samples;
 mod signals;
 mod sql;
+mod store;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use warplens_record::{Direction, Event, TransferKind};
+use warplens_record::{Direction, Event, Timed, TransferKind};
 
 use crate::program::{Program, access, patterns, shape};
 use crate::{Sandbox, assert_has};
@@ -24,7 +24,7 @@ fn patterns_fits_a_screen_and_quotes_its_source() {
         Some(concat!(env!("CARGO_MANIFEST_DIR"), "/../../workloads/patterns.cu").into());
     program.transfer(TransferKind::Copy(Direction::ToDevice), 2 << 20, Some(90_000));
     program.transfer(TransferKind::Memset, 1 << 16, Some(1000));
-    program.writer.record(&Event::Overhead { start_ns: 0, end_ns: 900 });
+    program.writer.record(&Timed::Overhead.lasting(0, 900));
     patterns(&program);
     let report = report(&program, &[]);
     assert_fits_a_screen(&report);

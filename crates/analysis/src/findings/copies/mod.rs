@@ -51,7 +51,7 @@ pub fn check_each(
         |kind| matches!(kind, TransferKind::Copy(Direction::ToDevice | Direction::ToHost));
     if evidence.any_process(|trace| !trace.motion.copies.is_empty()) {
         Answer::new(evidence.copies().iter().flat_map(find).collect(), not_checked)
-    } else if evidence.any_process(|trace| trace.transfers.iter().any(|it| is_with_host(it.work.0)))
+    } else if evidence.any_process(|trace| trace.transfers.iter().any(|it| is_with_host(it.kind())))
     {
         Answer::NotChecked("the copies are made by graphs, in batches or in rows")
     } else {
@@ -101,7 +101,7 @@ impl<'a> Copies<'a> {
     }
 
     pub fn part(&self, copy: &HostCopy, waste: Waste) -> Part {
-        let origin = self.sources.origin(self.trace, copy.caller);
+        let origin = self.sources.origin(self.trace, copy.stack);
         let slot = copy.purpose.variable();
         let variable =
             self.sources.variable(self.trace, &origin, slot, copy.direction, Some(copy.host));

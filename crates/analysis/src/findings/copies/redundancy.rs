@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warplens_record::Direction;
-use warplens_record::data::{CallerId, CopyId, HostCopy, Purpose};
+use warplens_record::data::{CopyId, HostCopy, Purpose};
+use warplens_record::{Direction, StackId};
 
 use super::verdict::{Buffer, Verdict, judge};
 use super::{CallSite, Copies, Part, Waste};
@@ -57,7 +57,7 @@ impl Series<'_> {
 fn series<'a>(process: &Copies, history: &[(&'a HostCopy, Verdict)]) -> Vec<Series<'a>> {
     let mut all = BTreeMap::new();
     for &(copy, verdict) in history {
-        let key = (copy.direction == Direction::ToHost, copy.caller);
+        let key = (copy.direction == Direction::ToHost, copy.stack);
         let series = all.entry(key).or_insert_with(|| Series {
             first: copy,
             last: copy.id,
@@ -80,9 +80,9 @@ fn series<'a>(process: &Copies, history: &[(&'a HostCopy, Verdict)]) -> Vec<Seri
 
 pub fn find(process: &Copies) -> Redundancy {
     let repeats = process.repeats();
-    let mut copied = FxHashMap::<Option<CallerId>, f64>::default();
+    let mut copied = FxHashMap::<Option<StackId>, f64>::default();
     for copy in &process.trace.motion.copies {
-        *copied.entry(copy.caller).or_default() += copy.bytes as f64;
+        *copied.entry(copy.stack).or_default() += copy.bytes as f64;
     }
     let mut mostly_redundant = FxHashSet::default();
     // Variables that are copied on the same lines have the same fix.
@@ -99,8 +99,8 @@ pub fn find(process: &Copies) -> Redundancy {
                 continue;
             }
             // It also ends the construct's allocating.
-            if let Some(repeat) = repeats.get(&series.first.caller).filter(|it| it.by_openacc) {
-                let share = repeat.waste.times(waste.bytes / copied[&series.first.caller]);
+            if let Some(repeat) = repeats.get(&series.first.stack).filter(|it| it.by_openacc) {
+                let share = repeat.waste.times(waste.bytes / copied[&series.first.stack]);
                 waste += Waste { ns: share.ns, ..Waste::default() };
             }
             parts.push((series, waste));

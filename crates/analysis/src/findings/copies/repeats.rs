@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use warplens_record::data::{CallerId, Change};
+use warplens_record::StackId;
+use warplens_record::data::{Allocation, Change, MemoryKind};
 
 use super::{Copies, MIN_OPENACC_BYTES, Waste};
 
@@ -15,15 +16,19 @@ pub struct Repeat {
     spare: BTreeMap<u64, Vec<Option<u64>>>,
 }
 
-pub type Repeats = BTreeMap<Option<CallerId>, Repeat>;
+pub type Repeats = BTreeMap<Option<StackId>, Repeat>;
 
 pub fn tally(process: &Copies) -> Repeats {
     let mut repeats = Repeats::new();
     let (mut live, mut last_caller) = (FxHashMap::default(), FxHashMap::default());
     for change in &process.trace.motion.memory {
         match change.change {
-            Change::Allocated { bytes, by_openacc: true, .. } if bytes < MIN_OPENACC_BYTES => {}
-            Change::Allocated { bytes, caller, by_openacc } => {
+            // A pool is the fix, and who maps memory by hand is writing one.
+            Change::Allocated(Allocation {
+                kind: MemoryKind::Pool | MemoryKind::Virtual, ..
+            }) => {}
+            Change::Allocated(it) if it.by_openacc && it.bytes < MIN_OPENACC_BYTES => {}
+            Change::Allocated(Allocation { bytes, stack: caller, by_openacc, .. }) => {
                 // One that was not unwound probably comes from where the last of its size did.
                 let caller = caller.or_else(|| *last_caller.get(&bytes)?);
                 last_caller.insert(bytes, caller);

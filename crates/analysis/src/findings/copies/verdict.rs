@@ -8,6 +8,7 @@ use warplens_record::{CallId, Direction};
 
 use super::is_the_programs;
 use crate::motion::Motion;
+use crate::store::Column;
 
 /// A host range, and the context that it is copied to and from.
 pub type Buffer = (u64, u64, u64);
@@ -30,12 +31,12 @@ pub fn buffer(copy: &HostCopy) -> Buffer {
 }
 
 /// Each buffer's copies, in order.
-pub fn judge(motion: &Motion) -> BTreeMap<Buffer, Vec<(&HostCopy, Verdict)>> {
-    let mut buffers = BTreeMap::<Buffer, Vec<_>>::new();
+pub fn judge(motion: &Motion) -> BTreeMap<Buffer, Column<(&HostCopy, Verdict)>> {
+    let mut buffers = BTreeMap::<Buffer, Column<_>>::new();
     let displaced = displaced(motion);
-    let contents = |copy: &HostCopy| motion.contents.get(&copy.id);
+    let contents = |copy: &HostCopy| motion.contents(copy);
     for copy in motion.copies.iter().filter(|copy| is_the_programs(copy)) {
-        let history: &mut Vec<(&HostCopy, _)> = buffers.entry(buffer(copy)).or_default();
+        let history: &mut Column<(&HostCopy, _)> = buffers.entry(buffer(copy)).or_default();
         let previous = history.last_mut();
         let verdict = match (copy.direction, previous) {
             (Direction::ToHost, previous) => match contents(copy) {
@@ -77,7 +78,7 @@ pub fn judge(motion: &Motion) -> BTreeMap<Buffer, Vec<(&HostCopy, Verdict)>> {
 
 /// CUDA uploads that fill a second buffer on the device, or one that other data has had meanwhile.
 fn displaced(motion: &Motion) -> FxHashSet<CopyId> {
-    let mut changes = motion.memory.iter().peekable();
+    let mut changes = motion.changes_by_address().peekable();
     let mut sizes = FxHashMap::default();
     // Who wrote each device address last; nobody's for a memset.
     let mut holders = BTreeMap::<u64, Option<Buffer>>::new();
@@ -93,7 +94,7 @@ fn displaced(motion: &Motion) -> FxHashSet<CopyId> {
                 addresses
             };
             match next.change {
-                Change::Allocated { bytes, .. } => _ = sizes.insert(next.address, bytes),
+                Change::Allocated(it) => _ = sizes.insert(next.address, it.bytes),
                 Change::Freed => _ = within(sizes.remove(&next.address).unwrap_or(1)),
                 Change::Filled { bytes } => {
                     let filled = within(bytes);

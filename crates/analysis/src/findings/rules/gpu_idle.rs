@@ -1,15 +1,17 @@
-//! Long pauses in the GPU's work, and what the host was doing in them.
+//! Long pauses in a GPU's work, and what the host was doing in them.
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use warplens_record::{MPI_DOMAIN, NameId};
+use warplens_record::{CallClass, NameId};
 
 use crate::annotations::Innermost;
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::text::{percent, quoted};
 use crate::findings::timeline::{self, Gap, Timeline, total};
 use crate::findings::{Evidence, Finding, Subject};
+use crate::store::Column;
 use crate::trace::{Span, Spans, Trace, clipped};
 
 const MIN_IDLE_NS: u64 = 50_000_000;
@@ -18,7 +20,7 @@ const MIN_IDLE_SHARE: f64 = 0.3;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Cause {
-    Call(NameId),
+    Call(NameId, CallClass),
     /// An index into the labels.
     Range(u32),
     OwnCode,
@@ -36,34 +38,46 @@ impl Rule for GpuIdle {
     }
 }
 
-fn find(timeline: &Timeline) -> Option<Finding> {
-    let pauses = &timeline.pauses;
-    let idle_ns = total(pauses.iter().map(|gap| gap.idle_ns));
-    let whole_ns = total([idle_ns, timeline.brief.idle_ns, timeline.busy_ns]);
-    if idle_ns < MIN_IDLE_NS || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
-        return None;
-    }
-    let trace = timeline.trace;
+/// The time in long pauses, and the time from the GPU's first work to its last.
+fn idle_and_whole_ns(timeline: &Timeline) -> (u64, u64) {
+    let idle_ns = total(timeline.pauses.iter().map(|gap| gap.idle_ns));
+    (idle_ns, total([idle_ns, timeline.brief.idle_ns, timeline.busy_ns]))
+}
+
+fn is_idle(timeline: &Timeline) -> bool {
+    let (idle_ns, whole_ns) = idle_and_whole_ns(timeline);
+    idle_ns >= MIN_IDLE_NS && idle_ns as f64 >= MIN_IDLE_SHARE * whole_ns as f64
+}
+
+/// One finding names all of a process's idle GPUs, and describes the idlest.
+fn find(timelines: &[Timeline]) -> Option<Finding> {
+    let idle: Vec<_> = timelines.iter().filter(|timeline| is_idle(timeline)).collect();
+    let timeline = *idle.iter().max_by_key(|timeline| idle_and_whole_ns(timeline).0)?;
+    let (trace, pauses) = (timeline.trace, &timeline.pauses);
+    let (idle_ns, whole_ns) = idle_and_whole_ns(timeline);
     let mut causes: Vec<_> = causes(trace, pauses).into_iter().collect();
     causes.sort_by_key(|&(_, time_ns)| Reverse(time_ns));
     let &(first, first_ns) = causes.first()?;
     let name = |cause| match cause {
-        Cause::Call(name) => format!("`{}`", trace.names.text(name)),
+        Cause::Call(name, _) => format!("`{}`", trace.names.text(name)),
         Cause::Range(label) => {
-            let name = &trace.annotations.labels[label as usize].name;
-            format!("range {}", quoted(name.as_deref().unwrap_or_default()))
+            format!(
+                "range {}",
+                quoted(trace.annotations.labels.get(label).name.unwrap_or_default())
+            )
         }
         Cause::OwnCode => "its own code".into(),
     };
     let main = causes.iter().take(3).filter(|&&(_, time_ns)| time_ns >= first_ns / 10);
     let shares = main.map(|&(cause, ns)| format!("{} in {}", percent(ns, idle_ns), name(cause)));
     let fix = match first {
-        Cause::Call(_) => {
+        Cause::Call(_, CallClass::Wait) if timelines.len() > 1 => {
+            "Give every GPU its work before waiting for any of them."
+        }
+        Cause::Call(..) => {
             "Take that call out of the loop: allocate once, and copy from pinned memory."
         }
-        Cause::Range(label)
-            if trace.annotations.labels[label as usize].domain.as_deref() == Some(MPI_DOMAIN) =>
-        {
+        Cause::Range(label) if trace.annotations.labels.get(label).mpi_role().is_some() => {
             "Queue GPU work before that call, use its non-blocking form, or even out the ranks."
         }
         Cause::Range(_) => "Queue the GPU's next work before that, or move it to another thread.",
@@ -73,21 +87,43 @@ fn find(timeline: &Timeline) -> Option<Finding> {
     let evidence = format!("{share} of the time, while the host is mostly in {}", name(first));
     let shares = shares.collect::<Vec<_>>().join(", ");
     let advice = format!("Of the pauses the host spent {shares}. {fix}");
+    let title = match idle.iter().filter_map(|timeline| timeline.device).join(", ") {
+        _ if timelines.len() == 1 => "Idle GPU".into(),
+        number if idle.len() == 1 => format!("Idle GPU {number}"),
+        numbers => format!("Idle GPUs {numbers}"),
+    };
+    // The run gets shorter by one GPU's idle time only if all the others gain as much.
+    let all_idle_ns = total(timelines.iter().map(|timeline| idle_and_whole_ns(timeline).0));
     Some(Finding {
-        saving_ns: Some(idle_ns),
+        saving_ns: Some(all_idle_ns / timelines.len() as u64),
         estimated: !trace.untimed.is_empty(),
-        ..Finding::new::<GpuIdle>(trace.number, Subject::Device, "Idle GPU", evidence, advice)
+        pause: typical_pause(pauses, idle_ns),
+        ..Finding::new::<GpuIdle>(trace.number, Subject::Device, title, evidence, advice)
     })
+}
+
+/// Half of the idle time is in longer pauses than this one.
+fn typical_pause(pauses: &[Gap], idle_ns: u64) -> Option<Span> {
+    let mut longest_first: Column<_> = pauses.iter().collect();
+    longest_first.sort_by_key(|pause| Reverse(pause.idle_ns));
+    let mut left_ns = idle_ns / 2;
+    let typical = longest_first.iter().find(|pause| {
+        left_ns = left_ns.saturating_sub(pause.idle_ns);
+        left_ns == 0
+    });
+    typical.map(|pause| pause.time)
 }
 
 /// What the thread that ended each pause did during it: driver calls first, then ranges.
 fn causes(trace: &Trace, pauses: &[Gap]) -> FxHashMap<Cause, u64> {
-    let mut calls = FxHashMap::<u32, Vec<(Span, NameId)>>::default();
+    let mut calls = FxHashMap::<u32, Column<(Span, Cause)>>::default();
     for call in &trace.calls {
-        calls.entry(call.tid).or_default().push((call.time, call.name));
+        let signature = trace.signature(call);
+        let cause = Cause::Call(signature.name, signature.class);
+        calls.entry(call.tid).or_default().push((call.time, cause));
     }
     let (ranges, overhead) =
-        (Innermost::new(&trace.annotations), Spans::new(trace.overhead.iter().copied()));
+        (Innermost::new(&trace.annotations), Spans::new(trace.overhead_spans()));
     let mut causes = FxHashMap::<Cause, u64>::default();
     let mut blame = |cause, time_ns| *causes.entry(cause).or_default() += time_ns;
     for pause in pauses {
@@ -96,8 +132,7 @@ fn causes(trace: &Trace, pauses: &[Gap]) -> FxHashMap<Cause, u64> {
             blame(cause, time_ns.min(left_ns));
             left_ns = left_ns.saturating_sub(time_ns);
         };
-        clipped(&calls[&tid], pause.time)
-            .for_each(|(time, name)| take(Cause::Call(name), time.duration_ns()));
+        clipped(&calls[&tid], pause.time).for_each(|(time, call)| take(call, time.duration_ns()));
         for (time, label) in clipped(ranges.of_thread(tid), pause.time) {
             let in_calls = clipped(&calls[&tid], time).map(|(call, _)| call.duration_ns());
             let elsewhere_ns = total(in_calls.chain([overhead.within(time)]));

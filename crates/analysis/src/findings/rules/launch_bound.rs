@@ -23,7 +23,12 @@ impl Rule for LaunchBound {
     }
 }
 
-fn find(timeline: &Timeline) -> Option<Finding> {
+/// The same launches starve all of a process's GPUs, so the worst one stands for the others.
+fn find(timelines: &[Timeline]) -> Option<Finding> {
+    timelines.iter().filter_map(on_gpu).max_by_key(|finding| finding.saving_ns)
+}
+
+fn on_gpu(timeline: &Timeline) -> Option<Finding> {
     let (trace, brief) = (timeline.trace, &timeline.brief);
     let launches: usize = brief.launches.values().map(|(count, _)| count).sum();
     let (idle_ns, whole_ns) = (brief.awaited_ns, total([brief.idle_ns, timeline.busy_ns]));

@@ -55,7 +55,7 @@ fn find(process: &Copies) -> Vec<Finding> {
         if is_the_programs(copy) && !redundant.contains(&buffer(copy)) {
             let mut waste = process.waste(copy);
             waste.ns = waste.ns.map(|ns| (ns - waste.bytes / bytes_per_ns).max(0.0));
-            tallies.entry((copy.caller, copy.purpose)).or_insert((copy, Waste::default())).1 +=
+            tallies.entry((copy.stack, copy.purpose)).or_insert((copy, Waste::default())).1 +=
                 waste;
         }
     }

@@ -24,7 +24,7 @@ impl Rule for RedundantCopy {
     const METRICS: &[&str] = &[];
 
     fn check(evidence: &Evidence) -> Answer {
-        let is_hashed = evidence.any_process(|trace| !trace.motion.contents.is_empty());
+        let is_hashed = evidence.any_process(|trace| trace.motion.has_hashes());
         copies::check_each(evidence, (!is_hashed).then_some("no copy was hashed"), find)
     }
 }

@@ -1,7 +1,7 @@
 //! A line that allocates again what it has had and freed.
 
 use rustc_hash::FxHashMap;
-use warplens_record::data::CallerId;
+use warplens_record::StackId;
 
 use crate::findings::copies::{Advice, Copies, Part, Repeat, by_call_site, total};
 use crate::findings::rule::{Answer, Rule};
@@ -36,14 +36,14 @@ impl Rule for RepeatedAllocation {
 fn find(process: &Copies) -> Vec<Finding> {
     let (trace, sources) = (process.trace, process.sources);
     let mut largest = FxHashMap::default();
-    for (_, moved) in &trace.motion.moves {
-        let known = largest.entry(moved.caller).or_insert(moved);
-        *known = if moved.bytes > known.bytes { moved } else { known };
+    for row in &trace.motion.moves {
+        let known = largest.entry(row.stack).or_insert(row);
+        *known = if row.moved.bytes > known.moved.bytes { row } else { known };
     }
-    let part = |(&caller, repeat): (&Option<CallerId>, &Repeat)| {
-        let origin = sources.origin(trace, caller);
+    let part = |(&stack, repeat): (&Option<StackId>, &Repeat)| {
+        let origin = sources.origin(trace, stack);
         let variable = match repeat.by_openacc {
-            true => caller.and_then(|caller| sources.moved(trace, largest.get(&caller)?).1),
+            true => stack.and_then(|_| sources.moved(trace, largest.get(&stack)?).1),
             false => origin.allocated(),
         };
         Part { origin, variable, by_openacc: repeat.by_openacc, waste: repeat.waste }

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use warplens_record::MPI_DOMAIN;
+use warplens_record::CommunicationRole;
 
 use crate::annotations::mpi;
 use crate::findings::rule::{Answer, Rule};
@@ -32,11 +32,11 @@ impl<'a> Load<'a> {
         mpi::mpi_calls(trace).next()?;
         let end_ns = trace.end_ns.unwrap_or(last_ns);
         let mut run = Span { start_ns: trace.process.start_ns, end_ns };
-        for (function, call) in mpi::mpi_calls(trace) {
-            if mpi::is_init(function) {
-                run.start_ns = call.time()?.end_ns;
-            } else if function == "MPI_Finalize" {
-                run.end_ns = call.start.time_ns;
+        for (role, call) in mpi::mpi_calls(trace) {
+            match role {
+                CommunicationRole::Initialise => run.start_ns = call.time()?.end_ns,
+                CommunicationRole::Finalise => run.end_ns = call.start.time_ns,
+                CommunicationRole::Other => {}
             }
         }
         let mut windows = trace.annotations.captured.clone().unwrap_or_else(|| vec![run]);
@@ -44,9 +44,9 @@ impl<'a> Load<'a> {
         let run_ns = covered(windows);
         let calls = || mpi::mpi_spans(trace, end_ns);
         // Building probes is not the program's work.
-        let idle = calls().chain(trace.overhead.iter().copied()).map(|time| time.clip(run));
-        let busy_ns = run_ns.saturating_sub(covered(idle.collect()));
-        let waiting_ns = covered(calls().filter(|time| time.start_ns >= run.start_ns).collect());
+        let idle = calls().chain(trace.overhead_spans()).map(|time| time.clip(run));
+        let busy_ns = run_ns.saturating_sub(covered(idle));
+        let waiting_ns = covered(calls().filter(|time| time.start_ns >= run.start_ns));
         Some(Self { rank, trace, run_ns, busy_ns, waiting_ns })
     }
 }
@@ -62,7 +62,7 @@ impl Rule for SlowRank {
         if evidence.traces.iter().filter(|trace| trace.process.rank.is_some()).count() < 2 {
             return Answer::NotApplicable;
         }
-        if !evidence.any_process(|trace| mpi::mpi_calls(trace).next().is_some()) {
+        if !evidence.any_process(|trace| trace.annotations.has_mpi_calls) {
             return Answer::NotChecked("no MPI call was recorded");
         }
         Answer::new(Vec::from_iter(find(evidence.traces)), None)
@@ -128,15 +128,13 @@ fn costliest_range<'a>(slow: &'a Trace, usual: &Trace, lead_ns: u64) -> Option<&
 /// By name, the time in which each of the program's ranges was the innermost.
 fn own_times(trace: &Trace) -> BTreeMap<&str, u64> {
     let (labels, life) = (&trace.annotations.labels, trace.life());
-    let mut by_label = vec![0u64; labels.len()];
+    let mut by_label = vec![0u64; labels.iter().len()];
     for (time, label) in crate::annotations::Innermost::new(&trace.annotations).all() {
         by_label[label as usize] = by_label[label as usize].saturating_add(time.overlap_ns(life));
     }
     let mut times = BTreeMap::<&str, u64>::new();
     for (label, time_ns) in labels.iter().zip(by_label) {
-        if let Some(name) =
-            label.name.as_deref().filter(|_| label.domain.as_deref() != Some(MPI_DOMAIN))
-        {
+        if let Some(name) = label.name.filter(|_| label.mpi_role().is_none()) {
             let total = times.entry(name).or_default();
             *total = total.saturating_add(time_ns);
         }

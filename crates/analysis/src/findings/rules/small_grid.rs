@@ -31,22 +31,24 @@ impl Rule for SmallGrid {
     }
 }
 
-fn find(timeline: &Timeline) -> Vec<Finding> {
-    if timeline.lone_launches.is_empty() {
+fn find(timelines: &[Timeline]) -> Vec<Finding> {
+    let lone_launches = || timelines.iter().flat_map(|timeline| &timeline.lone_launches);
+    if lone_launches().next().is_none() {
         return Vec::new();
     }
-    let trace = timeline.trace;
+    let trace = timelines[0].trace;
     let durations = TrueDurations::new(trace);
     let weights = weights(trace);
     // By kernel: the total saving, and the launch with the largest.
     let mut kernels = BTreeMap::new();
-    for &launch in &timeline.lone_launches {
+    for &launch in lone_launches() {
         let (Some(available), Some(time)) = (trace.multiprocessors(launch), launch.time()) else {
             continue;
         };
         let (name, blocks) = (trace.kernel_name(launch), trace.setup(launch).shape.blocks());
         let available = u64::from(available);
-        let duration_ns = durations.of(launch).unwrap_or(time.duration_ns() / WORST_PROBE_SLOWDOWN);
+        let duration_ns =
+            durations.of(launch).ns().unwrap_or(time.duration_ns() / WORST_PROBE_SLOWDOWN);
         // NCCL's kernels wait for the network, on few multiprocessors by design.
         if duration_ns < MIN_DURATION_NS || name.short.starts_with("nccl") {
             continue;

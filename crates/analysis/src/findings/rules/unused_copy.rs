@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use warplens_record::data::{Change, HostCopy};
-use warplens_record::{CallId, Direction, Exit};
+use warplens_record::{CallClass, Direction, Exit};
 
-use crate::annotations::mpi::mpi_calls;
 use crate::findings::copies::{self, Advice, Copies, Waste, by_call_site, is_the_programs, total};
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::{Evidence, Finding};
+use crate::store::Column;
 use crate::trace::Trace;
 
 const ADVICE: Advice = [
@@ -20,10 +20,6 @@ const ADVICE: Advice = [
     "No kernel runs before this data is overwritten or deleted. Use `create(...)` in place of \
      `copyin(...)`, or remove the `!$acc update device`.",
 ];
-
-/// Any other call that starts so may read any device memory.
-const READERS: [&str; 5] =
-    ["cuLaunch", "cuGraphLaunch", "cuMemcpy", "cuFabricCpy", "cuMemBatchDecompress"];
 
 pub struct UnusedCopy;
 
@@ -51,7 +47,7 @@ fn why_use_is_unknown(trace: &Trace, exit: Option<Exit>) -> Option<&'static str>
     let has_failed = trace.has_failed || exit.is_some_and(|exit| exit != Exit::Code(0));
     if has_failed || trace.end_ns.is_none() || trace.refused_launches > 0 {
         Some("the run failed")
-    } else if trace.has_unseen_access || mpi_calls(trace).next().is_some() {
+    } else if trace.has_unseen_access || trace.annotations.has_mpi_calls {
         Some("another process or a network card may read the device's memory")
     } else {
         let has_gaps =
@@ -62,8 +58,8 @@ fn why_use_is_unknown(trace: &Trace, exit: Option<Exit>) -> Option<&'static str>
 
 fn find(process: &Copies) -> Vec<Finding> {
     let mut tallies = FxHashMap::<_, (&HostCopy, Waste)>::default();
-    for copy in unused(process) {
-        let tally = tallies.entry((copy.caller, copy.purpose)).or_insert((copy, Waste::default()));
+    for &copy in &unused(process) {
+        let tally = tallies.entry((copy.stack, copy.purpose)).or_insert((copy, Waste::default()));
         tally.1 += process.waste(copy);
     }
     let tallies = tallies.into_values().filter(|&(_, waste)| process.matters(waste));
@@ -74,16 +70,18 @@ fn find(process: &Copies) -> Vec<Finding> {
     by_call_site(tallies.map(|(copy, waste)| process.part(copy, waste))).map(finding).collect()
 }
 
-fn unused<'a>(process: &Copies<'a>) -> Vec<&'a HostCopy> {
+fn unused<'a>(process: &Copies<'a>) -> Column<&'a HostCopy> {
     let (trace, motion) = (process.trace, &process.trace.motion);
     let uploads = motion.copies.iter().filter(|copy| copy.direction == Direction::ToDevice);
-    let uploads: FxHashMap<CallId, _> = uploads.filter_map(|it| Some((it.call?, it))).collect();
+    let mut uploads: Column<_> = uploads.filter_map(|it| Some((it.call?, it))).collect();
     if uploads.is_empty() {
-        return Vec::new();
+        return Column::new();
     }
-    let changes: FxHashMap<_, _> = motion.memory.iter().map(|it| (it.call, it)).collect();
+    uploads.sort_by_key(|&(call, _)| call);
+    let (mut uploads, mut changes) =
+        (uploads.iter().peekable(), motion.changes_by_address().peekable());
 
-    let (mut unused, mut sizes) = (Vec::new(), FxHashMap::default());
+    let (mut unused, mut sizes) = (Column::new(), FxHashMap::default());
     let mut unread = BTreeMap::<u64, &HostCopy>::new();
     let mut discard = |unread: &mut BTreeMap<u64, &'a HostCopy>, start: u64, bytes: u64| {
         let end = start.saturating_add(bytes);
@@ -96,14 +94,16 @@ fn unused<'a>(process: &Copies<'a>) -> Vec<&'a HostCopy> {
         if next_id.replace(call.id.0.wrapping_add(1)).is_some_and(|next| next != call.id.0) {
             unread.clear();
         }
-        if let Some(&copy) = uploads.get(&call.id) {
+        let upload = std::iter::from_fn(|| uploads.next_if(|it| it.0 <= call.id)).last();
+        let change = std::iter::from_fn(|| changes.next_if(|it| it.call <= call.id)).last();
+        if let Some(&(_, copy)) = upload.filter(|it| it.0 == call.id) {
             discard(&mut unread, copy.device, copy.bytes);
             if is_the_programs(copy) && !process.prices.overlaps_a_kernel(call.id) {
                 unread.insert(copy.device, copy);
             }
-        } else if let Some(change) = changes.get(&call.id) {
+        } else if let Some(change) = change.filter(|it| it.call == call.id) {
             match change.change {
-                Change::Allocated { bytes, .. } => _ = sizes.insert(change.address, bytes),
+                Change::Allocated(it) => _ = sizes.insert(change.address, it.bytes),
                 Change::Filled { bytes } => discard(&mut unread, change.address, bytes),
                 Change::Freed => {
                     discard(
@@ -113,11 +113,9 @@ fn unused<'a>(process: &Copies<'a>) -> Vec<&'a HostCopy> {
                     );
                 }
             }
-        } else if !unread.is_empty() {
-            let name = trace.names.text(call.name);
-            if READERS.iter().any(|reader| name.starts_with(reader)) {
-                unread.clear();
-            }
+        } else if trace.class(call).runs_code() || trace.class(call) == CallClass::Copy {
+            // Such a call may read any device memory.
+            unread.clear();
         }
     }
     let saw_the_end = trace.annotations.captured.is_none();

@@ -1,7 +1,7 @@
 //! Totals of the gaps that one launch after another explains. There may be millions of them.
 
 use rustc_hash::FxHashMap;
-use warplens_record::NameId;
+use warplens_record::{CallClass, NameId};
 
 use super::{Gap, total};
 use crate::trace::{Launch, Trace, Untimed};
@@ -22,7 +22,7 @@ impl<'a> BriefGaps<'a> {
         self.idle_ns += gap.idle_ns;
         if let Some((launch, time)) = gap.launch.and_then(|launch| Some((launch, launch.time()?)))
             && gap.idle_ns >= time.duration_ns() / 2
-            && trace.names.text(gap.call.name) != "cuGraphLaunch"
+            && trace.class(gap.call) != CallClass::GraphLaunch
         {
             self.awaited_ns += gap.idle_ns;
             self.duration_ns += time.duration_ns();

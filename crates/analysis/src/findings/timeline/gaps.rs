@@ -1,11 +1,13 @@
-//! When a host's GPUs had nothing to do, and the program was to blame.
-
-use std::collections::BTreeMap;
-
-use rustc_hash::FxHashMap;
+//! When each GPU had nothing to do, and the program was to blame.
+//!
+//! All work that any process gave a GPU is put in order of time. A stretch in which none of it ran is
+//! a gap, and belongs to the process whose work ended it. Gaps in which the program was starting
+//! up, or warplens was building probes, are left out.
 
 use super::brief_gaps::BriefGaps;
-use crate::trace::{Call, Launch, Span, Spans, Trace, Transfer, untimed_total};
+use crate::parallel;
+use crate::store::Column;
+use crate::trace::{Call, DeviceUse, Launch, Span, Spans, Trace, Transfer, Untimed, by_gpu};
 
 /// The longest pause that one launch after another explains, from Python too.
 const MAX_LAUNCH_GAP_NS: u64 = 100_000;
@@ -13,28 +15,30 @@ const MAX_LAUNCH_GAP_NS: u64 = 100_000;
 const MAX_PROBE_GAP_NS: u64 = 5_000_000;
 /// A pause of which this share went on loading or compiling is part of starting up.
 const MIN_SETUP_SHARE: f64 = 0.1;
-const SETUP_CALLS: [&str; 7] = [
-    "cuInit",
-    "cuDevicePrimaryCtx",
-    "cuCtxCreate",
-    "cuModule",
-    "cuLibrary",
-    "cuLink",
-    "cuKernelGet",
-];
 
+/// One process's view of one GPU.
 pub struct Timeline<'a> {
     pub trace: &'a Trace,
+    /// The process's number for the GPU.
+    pub device: Option<u32>,
     /// The long gaps that this process's work ended, in order.
-    pub pauses: Vec<Gap<'a>>,
+    pub pauses: Column<Gap<'a>>,
     /// The brief ones, which may be millions.
     pub brief: BriefGaps<'a>,
-    /// While any process of the host had a GPU at work.
+    /// While any process had the GPU at work.
     pub busy_ns: u64,
-    /// The launches of small grids that ran while nothing else did on their device.
-    pub lone_launches: Vec<&'a Launch>,
+    /// The launches of small grids that ran while no other kernel of the process did on this GPU.
+    pub lone_launches: Column<&'a Launch>,
 }
 
+impl<'a> Timeline<'a> {
+    fn untimed(&self) -> impl Iterator<Item = &'a Untimed> + use<'a> {
+        let device = self.device;
+        self.trace.untimed.iter().filter(move |stretch| stretch.device == device)
+    }
+}
+
+#[derive(Clone, Copy)]
 pub struct Gap<'a> {
     pub time: Span,
     /// Less what warplens spent building probes.
@@ -48,7 +52,7 @@ pub struct Gap<'a> {
 #[derive(Clone, Copy)]
 struct Work {
     time: Span,
-    /// An index into the host's timelines.
+    /// An index into the GPU's timelines.
     owner: u32,
     /// Into the owner's launches, and then its transfers.
     index: u32,
@@ -64,50 +68,50 @@ impl Work {
     }
 }
 
-/// One for each process. Those of one host are judged together, as they may take turns on a GPU.
+/// In the order of process and device. The processes that share a GPU are judged together, as they
+/// may take turns on it.
 pub fn timelines(traces: &[Trace]) -> Vec<Timeline<'_>> {
-    let mut hosts = BTreeMap::<&str, Vec<Timeline>>::new();
-    for trace in traces {
+    let mut all: Vec<_> =
+        parallel::map(&by_gpu(traces), |uses| of_gpu(uses)).into_iter().flatten().collect();
+    all.sort_by_key(|timeline| (timeline.trace.number, timeline.device));
+    all
+}
+
+fn of_gpu<'a>(uses: &[DeviceUse<'a>]) -> Vec<Timeline<'a>> {
+    let mut work = Column::new();
+    (0..).zip(uses).for_each(|(owner, &used)| work.extend(timed_work(owner, used)));
+    if work.is_empty() {
+        return Vec::new();
+    }
+    work.sort_by_key(|work| work.time);
+    let empty = |&DeviceUse { trace, ordinal: device }: &DeviceUse<'a>| {
         let (pauses, brief, lone_launches) = Default::default();
-        let timeline = Timeline { trace, pauses, brief, busy_ns: 0, lone_launches };
-        hosts.entry(&trace.process.host).or_default().push(timeline);
+        Timeline { trace, device, pauses, brief, busy_ns: 0, lone_launches }
+    };
+    let mut timelines: Vec<_> = uses.iter().map(empty).collect();
+    if uses.iter().all(|used| used.trace.has_all_work) {
+        find_gaps(&mut timelines, &work);
     }
-    for timelines in hosts.values_mut() {
-        let owners = (0..).zip(timelines.iter());
-        let mut work: Vec<_> =
-            owners.flat_map(|(owner, own)| timed_work(owner, own.trace)).collect();
-        work.sort_unstable_by_key(|work| work.time);
-        find_gaps(timelines, &work);
-        find_lone_launches(timelines, &work);
-    }
-    hosts.into_values().flatten().collect()
+    find_lone_launches(&mut timelines, &work);
+    timelines
 }
 
-fn timed_work(owner: u32, trace: &Trace) -> impl Iterator<Item = Work> {
-    let launches = trace.launches.iter().map(|launch| launch.time());
-    let times = launches.chain(trace.transfers.iter().map(|transfer| transfer.time()));
-    (0..).zip(times).filter_map(move |(index, time)| Some(Work { time: time?, owner, index }))
-}
-
-/// Missing work would look like idleness.
-pub fn has_all_work(trace: &Trace) -> bool {
-    let is_unfinished = |launch: &Launch| launch.stream().is_some() && launch.time().is_none();
-    let mut later = trace.launches.iter().skip_while(|launch| !is_unfinished(launch));
-    trace.lost.is_empty()
-        && trace.launches.first().is_none_or(|first| first.time().is_some())
-        && later.all(|launch| launch.time().is_none())
+fn timed_work(owner: u32, DeviceUse { trace, ordinal }: DeviceUse) -> impl Iterator<Item = Work> {
+    let launches = trace.launches.iter().map(|launch| (launch.device(), launch.time()));
+    let all = launches.chain(trace.transfers.iter().map(|it| (it.device(), it.time())));
+    (0..).zip(all).filter_map(move |(index, (device, time))| {
+        Some(Work { time: time.filter(|_| device == ordinal)?, owner, index })
+    })
 }
 
 fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
     let traces: Vec<_> = timelines.iter().map(|timeline| timeline.trace).collect();
-    let is_complete = traces.iter().copied().all(has_all_work);
-    let Some(first) = work.first().filter(|_| is_complete) else { return };
-    let overhead = Spans::new(traces.iter().flat_map(|trace| trace.overhead.iter().copied()));
-    let setup = Spans::new(traces.iter().flat_map(|trace| {
-        let names = trace.names.ids_of(|name| SETUP_CALLS.iter().any(|it| name.starts_with(it)));
-        trace.calls.iter().filter(move |call| names.contains(&call.name)).map(|call| call.time)
-    }));
-    let untimed = Spans::new(traces.iter().flat_map(|trace| &trace.untimed).map(|it| it.time));
+    let Some(first) = work.first() else { return };
+    let overhead = Spans::new(traces.iter().flat_map(|trace| trace.overhead_spans()));
+    let start_up =
+        traces.iter().flat_map(|trace| trace.calls_where(|call| call.class.is_start_up()));
+    let setup = Spans::new(start_up.map(|call| call.time));
+    let untimed = Spans::new(timelines.iter().flat_map(Timeline::untimed).map(|it| it.time));
     // Its launch, its call, and whether it was probed.
     let describe = |work: &Work| {
         let trace = traces[work.owner as usize];
@@ -143,22 +147,23 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
             (reached_ns, last_call, was_probed) = (next.time.end_ns, call, is_probed);
         }
     }
-    if traces.iter().any(|trace| !trace.untimed.is_empty()) {
+    if untimed.iter().next().is_some() {
         let timed = Spans::new(work.iter().map(|work| work.time));
         add_untimed_gaps(timelines, &timed);
         // The storms of several processes may overlap.
-        let room_ns = untimed.into_vec().into_iter().map(|time| timed.free_within(time)).sum();
-        busy_ns += untimed_total(traces, |it| it.busy_ns).min(room_ns);
+        let room_ns = untimed.iter().map(|time| timed.free_within(time)).sum();
+        busy_ns += super::total(timelines.iter().flat_map(Timeline::untimed).map(|it| it.busy_ns))
+            .min(room_ns);
     }
     timelines.iter_mut().for_each(|timeline| timeline.busy_ns = busy_ns);
 }
 
 /// Untimed launches follow each other closely, so what they leave of their time is brief gaps.
 fn add_untimed_gaps(timelines: &mut [Timeline], timed: &Spans) {
-    for Timeline { trace, brief, .. } in timelines {
-        for stretch in &trace.untimed {
+    for timeline in timelines {
+        for stretch in timeline.untimed() {
             let idle_ns = timed.free_within(stretch.launching).saturating_sub(stretch.busy_ns);
-            brief.add_untimed(trace, stretch, idle_ns);
+            timeline.brief.add_untimed(timeline.trace, stretch, idle_ns);
         }
     }
 }
@@ -170,18 +175,28 @@ fn has_small_grid(trace: &Trace, launch: &Launch) -> bool {
 }
 
 fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: &[Work]) {
-    // By process and device: how far its launches reach, and the last one if it began alone.
-    let mut devices = FxHashMap::<_, (u64, Option<&'a Launch>)>::default();
+    if !timelines.iter().any(|timeline| may_have_small_grids(timeline.trace)) {
+        return;
+    }
+    // By process: how far its launches reach, and the last one if it began alone.
+    let mut processes = vec![(0, None::<&'a Launch>); timelines.len()];
     for next in work {
         let timeline = &mut timelines[next.owner as usize];
         let Some(launch) = next.launch(timeline.trace) else { continue };
-        let (reached_ns, last) = devices.entry((next.owner, launch.device())).or_default();
+        let (reached_ns, last) = &mut processes[next.owner as usize];
         let is_clear = *reached_ns <= next.time.start_ns;
         timeline.lone_launches.extend(last.filter(|_| is_clear));
         *last = (is_clear && has_small_grid(timeline.trace, launch)).then_some(launch);
         *reached_ns = next.time.end_ns.max(*reached_ns);
     }
-    for ((owner, _), (_, last)) in devices {
-        timelines[owner as usize].lone_launches.extend(last);
+    for (timeline, (_, last)) in timelines.iter_mut().zip(processes) {
+        timeline.lone_launches.extend(last);
     }
+}
+
+/// Spares the pass over all launches.
+fn may_have_small_grids(trace: &Trace) -> bool {
+    let whole = trace.devices.values().map(|device| device.multiprocessors);
+    let most = whole.chain(trace.partitions.values().copied()).max().unwrap_or(0);
+    trace.setups.values().iter().any(|setup| setup.shape.blocks() < most.div_ceil(2).into())
 }

@@ -25,21 +25,21 @@ pub fn significant(
     trace: &Trace,
     findings: impl IntoIterator<Item = Finding>,
 ) -> impl Iterator<Item = Finding> {
-    let overhead_ns = covered(trace.overhead.clone());
+    let overhead_ns = covered(trace.overhead_spans());
     let whole_ns = evidence.wall_ns.filter(|_| trace.annotations.captured.is_none());
     let run_ns = whole_ns.unwrap_or_else(|| covered(trace.recorded())).saturating_sub(overhead_ns);
     findings.into_iter().filter(move |finding| finding.saving_ns >= Some(least_saving_ns(run_ns)))
 }
 
-/// Answers for a rule by running `find` on each process's timeline.
+/// Answers for a rule by running `find` on each process's timelines, one for each of its GPUs.
 pub fn check_each<Found: IntoIterator<Item = Finding>>(
     evidence: &Evidence,
     not_checked: Option<&'static str>,
-    find: impl Fn(&Timeline) -> Found,
+    find: impl Fn(&[Timeline]) -> Found,
 ) -> Answer {
-    let timelines = evidence.timelines().iter();
+    let timelines = evidence.timelines();
     let findings: Vec<_> =
-        timelines.flat_map(|it| significant(evidence, it.trace, find(it))).collect();
+        timelines.flat_map(|it| significant(evidence, it[0].trace, find(it))).collect();
     if findings.is_empty() && evidence.kernels.is_empty() {
         return Answer::NotApplicable;
     }
@@ -48,13 +48,12 @@ pub fn check_each<Found: IntoIterator<Item = Finding>>(
 
 /// Why the durations of the GPU's work are not known, if they are not.
 pub fn why_untimed(evidence: &Evidence) -> Option<&'static str> {
-    let has_times = evidence.any_process(|trace| trace.device_spans().next().is_some());
-    (!has_times).then_some("there are no GPU times")
+    evidence.timelines().next().is_none().then_some("there are no GPU times")
 }
 
 /// Why the gaps between the GPU's work are not known, if they are not.
 pub fn why_gaps_are_unknown(evidence: &Evidence) -> Option<&'static str> {
-    let lacks_work = || evidence.any_process(|trace| !gaps::has_all_work(trace));
+    let lacks_work = || evidence.any_process(|trace| !trace.has_all_work);
     why_untimed(evidence).or_else(|| lacks_work().then_some("some GPU work has no times"))
 }
 

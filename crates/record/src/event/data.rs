@@ -1,18 +1,13 @@
 //! Facts about data motion: OpenACC's constructs, and where copies and allocations come from.
-//! The rules of [`Event`](crate::Event) hold here too.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Direction, NameId};
+use super::{CallId, Direction, NameId, StackId};
 
 /// Holds the libraries of `--acc-tool`, separated by `;`.
 pub const TOOLS_VARIABLE: &str = "WARPLENS_ACC_TOOLS";
 /// In a recording's directory: what its addresses stood for when it was first read.
 pub const SOURCES_FILE: &str = "warplens-sources.json";
-
-/// A place in the program that starts constructs, copies or allocations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct CallerId(pub u32);
 
 /// Numbers a process's [`HostCopy`] records in the order in which they were asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -20,9 +15,11 @@ pub struct CopyId(pub u64);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum DataEvent {
-    Caller(CallerId, Caller),
-    Construct(Construct),
-    Move(Move),
+    /// What a GPU would have moved, on OpenACC's host device.
+    PredictedMove {
+        stack: Option<StackId>,
+        moved: Move,
+    },
     Copy(HostCopy),
     /// A hash of the bytes copied. `replaced` is of those that a download overwrote.
     Contents {
@@ -31,25 +28,6 @@ pub enum DataEvent {
         replaced: Option<u64>,
     },
     Memory(MemoryChange),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Caller {
-    /// As an OpenACC runtime gave it.
-    Source { file: Option<NameId>, function: Option<NameId>, line: Option<u32> },
-    /// Innermost first. One of GCC's directives also has the kind of each slot, and a compute
-    /// construct has the address of its outlined function.
-    Stack { frames: Vec<ReturnAddress>, slots: Vec<u8>, outlined: Option<u64> },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ReturnAddress {
-    pub binary: NameId,
-    /// Tells this build of the file from others.
-    pub stamp: u64,
-    /// What the loader added to the file's addresses.
-    pub bias: u64,
-    pub offset: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,20 +41,17 @@ pub enum ConstructKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Construct {
-    pub caller: CallerId,
     pub kind: ConstructKind,
     pub implicit: bool,
     /// Absent for synchronous work.
     pub queue: Option<i64>,
-    pub start_ns: u64,
-    pub duration_ns: u64,
     /// The part of the duration that the agent spent hashing.
     pub overhead_ns: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Variable {
-    /// Of the caller's directive.
+    /// Of the directive in the stack.
     Slot(u32),
     Named(NameId),
     Unknown,
@@ -85,15 +60,12 @@ pub enum Variable {
 /// A variable that an OpenACC runtime moved.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Move {
-    pub caller: CallerId,
     pub variable: Variable,
     pub direction: Direction,
     pub host: Option<u64>,
     pub bytes: Option<u64>,
     /// As the runtime has it; for a slot, the directive's clauses decide.
     pub implicit: bool,
-    /// Absent on the host device, where this is what a GPU would have moved.
-    pub time_ns: Option<u64>,
     /// The driver's copy, unless that carried several variables.
     pub call: Option<CallId>,
 }
@@ -102,10 +74,10 @@ pub struct Move {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HostCopy {
     pub id: CopyId,
-    /// Absent on OpenACC's host device, as for a [`Move`].
+    /// Absent on OpenACC's host device.
     pub call: Option<CallId>,
     /// Absent if the time for unwinding was used up.
-    pub caller: Option<CallerId>,
+    pub stack: Option<StackId>,
     pub purpose: Purpose,
     pub direction: Direction,
     pub context: u64,
@@ -133,19 +105,42 @@ impl Purpose {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MemoryChange {
     pub call: CallId,
+    /// For [`MemoryKind::Virtual`], the allocation's handle: it may be mapped at many addresses.
     pub address: u64,
     pub change: Change,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Change {
-    Allocated { bytes: u64, caller: Option<CallerId>, by_openacc: bool },
+    Allocated(Allocation),
     Filled { bytes: u64 },
     Freed,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Allocation {
+    pub bytes: u64,
+    /// Absent if the time for unwinding was used up.
+    pub stack: Option<StackId>,
+    pub by_openacc: bool,
+    pub kind: MemoryKind,
+    /// Absent for the host's memory.
+    pub device: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MemoryKind {
+    Device,
+    Managed,
+    PinnedHost,
+    /// From a stream-ordered pool, as by `cudaMallocAsync`.
+    Pool,
+    /// Physical memory that the program maps itself, from `cuMemCreate`.
+    Virtual,
+}
+
 impl Change {
-    pub fn caller(self) -> Option<CallerId> {
-        if let Self::Allocated { caller, .. } = self { caller } else { None }
+    pub fn allocation(self) -> Option<Allocation> {
+        if let Self::Allocated(allocation) = self { Some(allocation) } else { None }
     }
 }

@@ -3,12 +3,11 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use warplens_record::MPI_DOMAIN;
 
-use super::{Kind, Label, Row, Slice, Timeline};
+use super::{Kind, Label, Timeline, since};
 use crate::{Finding, Subject};
 
-pub struct Place {
+pub struct Highlight {
     /// Of the slices that the finding is about. The first is the best example.
     pub labels: Vec<u32>,
     /// The start and end of a pause, if it is about what did not happen.
@@ -35,7 +34,7 @@ impl Topic<'_> {
 
 impl Timeline {
     /// One for each finding; absent if nothing of it can be seen.
-    pub fn places(&self, findings: &[&Finding]) -> Vec<Option<Place>> {
+    pub fn highlights(&self, findings: &[&Finding]) -> Vec<Option<Highlight>> {
         let wanted = findings.iter().flat_map(|&finding| keys(finding));
         let mut by_topic: FxHashMap<_, Vec<u32>> = wanted.map(|key| (key, Vec::new())).collect();
         for (index, label) in (0..).zip(&self.labels) {
@@ -43,7 +42,7 @@ impl Timeline {
                 topic(label).and_then(|topic| by_topic.get_mut(&topic.within(label.process)));
             labels.into_iter().for_each(|labels| labels.push(index));
         }
-        let place = |finding: &Finding| {
+        let highlight = |finding: &Finding| {
             let mut labels: Vec<_> = keys(finding).flat_map(|key| by_topic[&key].clone()).collect();
             labels.sort_by_key(|&index| {
                 let label = &self.labels[index as usize];
@@ -56,32 +55,11 @@ impl Timeline {
                     Reverse(label.total_ns),
                 )
             });
-            let pause =
-                (finding.subject == Subject::Device).then(|| self.pause(finding.process)).flatten();
-            (pause.is_some() || !labels.is_empty()).then_some(Place { labels, pause })
+            let shifted = |time_ns| since(self.first_ns, time_ns);
+            let pause = finding.pause.map(|it| (shifted(it.start_ns), shifted(it.end_ns)));
+            (pause.is_some() || !labels.is_empty()).then_some(Highlight { labels, pause })
         };
-        findings.iter().copied().map(place).collect()
-    }
-
-    /// A typical pause in a process's device work: half its idle time is in longer ones.
-    fn pause(&self, number: u32) -> Option<(u64, u64)> {
-        let process = self.processes.iter().find(|process| process.number == number)?;
-        let is_busy = |slice: &&Slice| self.label(slice).kind.is_on_device();
-        let work = process.rows.iter().flat_map(Row::slices).filter(is_busy);
-        let mut work: Vec<_> = work.map(|slice| (slice.start_ns, slice.end_ns)).collect();
-        work.sort_unstable();
-        let (mut pauses, mut reached_ns) = (Vec::new(), work.first()?.1);
-        for (start_ns, end_ns) in work {
-            pauses.extend((start_ns > reached_ns).then_some((reached_ns, start_ns)));
-            reached_ns = reached_ns.max(end_ns);
-        }
-        let length = |&(start_ns, end_ns): &(u64, u64)| end_ns - start_ns;
-        pauses.sort_unstable_by_key(|pause| Reverse(length(pause)));
-        let mut left_ns = pauses.iter().map(length).sum::<u64>() / 2;
-        pauses.into_iter().find(|pause| {
-            left_ns = left_ns.saturating_sub(length(pause));
-            left_ns == 0
-        })
+        findings.iter().copied().map(highlight).collect()
     }
 }
 
@@ -109,9 +87,7 @@ fn topic(label: &Label) -> Option<Topic<'_>> {
         Label { kernel: Some(kernel), .. } => Some(Topic::Kernel(kernel)),
         Label { location: Some(at), .. } => Some(Topic::Line(&at.file, at.line)),
         Label { kind: Kind::Executing, subject, .. } => subject.as_deref().map(Topic::Name),
-        Label { kind: Kind::Range, subject: Some(domain), .. } if domain == MPI_DOMAIN => {
-            Some(Topic::Mpi)
-        }
+        Label { is_mpi_call: true, .. } => Some(Topic::Mpi),
         Label { kind: Kind::Range, name, .. } => Some(Topic::Name(name)),
         Label { address, .. } => address.as_deref().map(Topic::Address),
     }

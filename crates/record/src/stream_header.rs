@@ -12,7 +12,10 @@ pub const EXTENSION: &str = "stream";
 const MAGIC: [u8; 8] = *b"WARPLENS";
 
 #[derive(Serialize, Deserialize)]
-pub struct Header {
+pub struct StreamHeader {
+    /// It stands before the other fields, in fixed bytes.
+    #[serde(skip)]
+    pub version: u32,
     pub process: Process,
     /// Random; names the stream and its spool, and proves that they belong together.
     pub token: u64,
@@ -30,7 +33,7 @@ pub enum HeaderError {
     Io(#[from] io::Error),
 }
 
-impl Header {
+impl StreamHeader {
     pub fn file_name(&self) -> String {
         let plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
         let host: String = self.process.host.chars().filter(plain).take(64).collect();
@@ -40,7 +43,7 @@ impl Header {
     pub fn encode(&self) -> io::Result<Vec<u8>> {
         let body = postcard::to_stdvec(self).map_err(io::Error::other)?;
         let mut bytes = MAGIC.to_vec();
-        bytes.extend(FORMAT_VERSION.to_le_bytes());
+        bytes.extend(self.version.to_le_bytes());
         bytes.extend((body.len() as u32).to_le_bytes());
         bytes.extend(body);
         bytes.extend(short_checksum(&bytes));
@@ -66,6 +69,6 @@ impl Header {
             .filter(|(checked, checksum)| **checksum == short_checksum(checked))
             .ok_or(HeaderError::Damaged)?;
         let header = checked.get(16..).and_then(|body| postcard::from_bytes(body).ok());
-        Ok((header.ok_or(HeaderError::Damaged)?, bytes.len() as u64))
+        Ok((Self { version, ..header.ok_or(HeaderError::Damaged)? }, bytes.len() as u64))
     }
 }

@@ -1,8 +1,48 @@
-//! What probes report beyond sums by source line. Encoded by position, as events are.
+//! What probes count and report.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Frame, SitesId};
+use super::{CallId, KernelId, NameId};
+
+/// The list of sites that one probed build of a kernel counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SitesId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sites {
+    pub id: SitesId,
+    pub kernel: KernelId,
+    /// Every metric that the probes count, also those that no site of this kernel adds to.
+    pub metrics: Vec<NameId>,
+    pub sites: Vec<Site>,
+    /// Kinds of access that the kernel makes and probes cannot count, such as `cp.async.bulk`.
+    pub uncounted: Vec<String>,
+}
+
+/// One metric at one place in the source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    pub metric: NameId,
+    /// The line itself, then the calls it was inlined into. Empty without line information.
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Frame {
+    pub file: NameId,
+    pub line: u32,
+}
+
+/// What the probes counted in one launch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    pub call: CallId,
+    pub sites: SitesId,
+    /// How many of the launch's blocks ran the probes. `values` are not scaled up.
+    pub probed_blocks: u64,
+    /// One per site, in order.
+    pub values: Vec<u64>,
+}
 
 /// What the [`Readings`] of one probed build refer to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,57 +1,18 @@
-//! What a program says about itself through NVTX. Encoded by position, like [`crate::Event`].
+//! What a program says about itself through NVTX.
 
 use serde::{Deserialize, Serialize};
-
-/// Of the ranges that stand for MPI calls, which are named as in C.
-pub const MPI_DOMAIN: &str = "MPI";
 
 /// Defined by an [`Annotation::Label`] earlier in the same thread. Several ids may stand for equal
 /// labels, as threads do not share them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct LabelId(pub u32);
 
-/// Nanoseconds in a fixed eight bytes, which are quicker to write than a varint and hardly longer.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Timestamp([u8; 8]);
-
-impl Timestamp {
-    #[inline]
-    pub fn new(ns: u64) -> Self {
-        Self(ns.to_le_bytes())
-    }
-
-    #[inline]
-    pub fn ns(self) -> u64 {
-        u64::from_le_bytes(self.0)
-    }
-}
-
+/// The parts of NVTX that have no time. Marks and ranges are [`Timed`](super::Timed).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Annotation {
     Label(LabelId, Box<Label>),
-    Mark(Occurrence),
-    Push(Occurrence),
-    /// Closes the thread's latest open range with this label.
-    Pop {
-        time: Timestamp,
-        label: LabelId,
-    },
-    /// Opens a range that any thread may end; `id` is unique within the process.
-    Start {
-        id: u64,
-        at: Occurrence,
-    },
-    End {
-        id: u64,
-        time: Timestamp,
-    },
     Name(Box<Named>, String),
     Oddity(Oddity),
-    /// Recording was switched on or off. A process with none of these was recorded throughout.
-    Capture {
-        time: Timestamp,
-        is_on: bool,
-    },
 }
 
 /// What repeats from one mark or range to the next.
@@ -68,7 +29,6 @@ pub struct Label {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Occurrence {
-    pub time: Timestamp,
     pub label: LabelId,
     pub payload: Option<Payload>,
 }

@@ -1,0 +1,90 @@
+//! The place in the program that a stack stands for.
+
+use warplens_gomp::MapKind;
+use warplens_record::data::{Move, Variable};
+use warplens_record::{StackFrame, StackId};
+use warplens_symbols::{Address, Catalog, Language, Place};
+
+use crate::source::Location;
+use crate::trace::Trace;
+
+#[derive(Default)]
+pub struct Origin {
+    pub location: Option<Location>,
+    /// Its address, if it has no name.
+    pub function: Option<String>,
+    pub address: Option<String>,
+    pub(super) slots: Vec<warplens_symbols::Variable>,
+    pub(super) arguments: [Option<String>; 2],
+    /// The caller's binary, and its bias.
+    pub(super) binary: Option<(Address, u64)>,
+}
+
+impl Origin {
+    pub fn is_fortran(&self) -> bool {
+        self.location.as_ref().is_some_and(|at| Language::of(&at.file) == Language::Fortran)
+    }
+
+    /// What an allocation there is assigned to.
+    pub fn allocated(&self) -> Option<String> {
+        self.arguments[0].clone()
+    }
+
+    pub fn is_implicit(&self, moved: &Move) -> bool {
+        match moved.variable {
+            Variable::Slot(slot) => {
+                self.slots.get(slot as usize).map_or(moved.implicit, |slot| slot.is_implicit)
+            }
+            _ => moved.implicit,
+        }
+    }
+}
+
+impl From<Place> for Origin {
+    fn from(place: Place) -> Self {
+        Self {
+            location: place.line.map(|(file, line)| Location::new(file.into(), line)),
+            function: place.function.or_else(|| Some(place.address.clone())),
+            address: Some(place.address),
+            arguments: place.arguments,
+            ..Self::default()
+        }
+    }
+}
+
+pub fn origin(catalog: &mut Catalog, trace: &Trace, stack: StackId) -> Option<Origin> {
+    let frames = || trace.stacks.frames(stack);
+    let innermost = frames().next()?;
+    if let Some(origin) = from_source(trace, innermost) {
+        return Some(origin);
+    }
+    let (addresses, biases): (Vec<_>, Vec<_>) =
+        frames().filter_map(|it| address(trace, it)).unzip();
+    let (index, place) = catalog.caller(&addresses)?;
+    let (caller, bias) = (&addresses[index], biases[index]);
+    let slots = match innermost {
+        StackFrame::Directive { slots, outlined } if !slots.is_empty() => {
+            let kinds: Vec<_> = slots.iter().copied().map(MapKind).collect();
+            catalog.variables(caller, outlined.map(|it| it.wrapping_sub(bias)), &kinds)
+        }
+        _ => Vec::new(),
+    };
+    Some(Origin { slots, binary: Some((caller.clone(), bias)), ..place.into() })
+}
+
+pub fn from_source(trace: &Trace, frame: &StackFrame) -> Option<Origin> {
+    let &StackFrame::Source { function, file, line, .. } = frame else { return None };
+    Some(Origin {
+        location: file.zip(line).map(|(file, line)| Location::new(trace.names.shared(file), line)),
+        function: function.map(|function| trace.names.text(function).into()),
+        ..Origin::default()
+    })
+}
+
+/// With its module's bias.
+pub fn address(trace: &Trace, frame: &StackFrame) -> Option<(Address, u64)> {
+    let &StackFrame::Address { module, offset } = frame else { return None };
+    let module = trace.stacks.modules.get(&module)?;
+    let path = trace.names.text(module.path).into();
+    Some((Address { path, stamp: module.stamp, offset }, module.bias))
+}

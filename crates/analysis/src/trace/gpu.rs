@@ -1,0 +1,48 @@
+//! Which of the processes' devices are one and the same GPU.
+
+use warplens_record::Uuid;
+
+use super::Trace;
+
+/// A process numbers the devices that it may see from 0, so an ordinal says little between processes.
+/// It is used only where the recording has no UUID.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Gpu<'a> {
+    host: &'a str,
+    identity: Identity,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Identity {
+    Uuid(Uuid),
+    Ordinal(Option<u32>),
+}
+
+impl Trace {
+    /// Each GPU that it gave work, with its own number for it.
+    fn gpus(&self) -> impl Iterator<Item = (Gpu<'_>, Option<u32>)> {
+        self.used_devices.iter().map(|&ordinal| {
+            let uuid = ordinal.and_then(|ordinal| self.devices.get(&ordinal)?.uuid);
+            let identity = uuid.map_or(Identity::Ordinal(ordinal), Identity::Uuid);
+            (Gpu { host: &self.process.host, identity }, ordinal)
+        })
+    }
+}
+
+/// A GPU as one process knows it.
+#[derive(Clone, Copy)]
+pub struct DeviceUse<'a> {
+    pub trace: &'a Trace,
+    pub ordinal: Option<u32>,
+}
+
+/// For each GPU, the processes that gave it work.
+pub fn by_gpu(traces: &[Trace]) -> Vec<Vec<DeviceUse<'_>>> {
+    let mut gpus = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for trace in traces {
+        for (gpu, ordinal) in trace.gpus() {
+            gpus.entry(gpu).or_default().push(DeviceUse { trace, ordinal });
+        }
+    }
+    gpus.into_values().collect()
+}
