@@ -12,25 +12,39 @@ const MAX_THREADS: usize = 8;
 /// How many threads are running besides those that called, so that nested work does not multiply them.
 static HELPERS: AtomicUsize = AtomicUsize::new(0);
 
+/// The right to run one more thread.
+struct Helper;
+
+impl Helper {
+    fn claim() -> Option<Self> {
+        static CORES: std::sync::LazyLock<usize> =
+            std::sync::LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+        let (running, helper) = (HELPERS.fetch_add(1, Relaxed) + 1, Self);
+        (running < CORES.min(MAX_THREADS)).then_some(helper)
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        HELPERS.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Runs work that starts a thread of its own, if a core is free for that.
+pub fn with_spare_core<T>(work: impl FnOnce() -> T) -> Option<T> {
+    Helper::claim().map(|_helper| work())
+}
+
 /// Has up to that many other threads run `work` too, and waits for them.
 fn share(wanted: usize, work: impl Fn() + Sync) {
-    struct Helper;
-    impl Drop for Helper {
-        fn drop(&mut self) {
-            HELPERS.fetch_sub(1, Relaxed);
-        }
-    }
-    static CORES: std::sync::LazyLock<usize> =
-        std::sync::LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     thread::scope(|scope| {
         let start = |_| {
-            let (running, helper, work) = (HELPERS.fetch_add(1, Relaxed) + 1, Helper, &work);
+            let (helper, work) = (Helper::claim()?, &work);
             let help = move || {
                 let _helper = helper;
                 work();
             };
-            (running < CORES.min(MAX_THREADS))
-                .then(|| thread::Builder::new().spawn_scoped(scope, help).ok())?
+            thread::Builder::new().spawn_scoped(scope, help).ok()
         };
         let helpers: Vec<_> = (0..wanted).map_while(start).collect();
         work();

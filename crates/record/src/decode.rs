@@ -10,6 +10,8 @@ use crate::{
 // Variant numbers of `Event`, then of `Timed`. The hand-written encoder of launches needs some too.
 pub const TIMED: u8 = 0;
 pub const LAUNCH: u8 = 5;
+const UNFINISHED_ACTIVITY: u8 = 7;
+const NODE: u8 = 9;
 const PUSH: u8 = 0;
 const POP: u8 = 1;
 pub const CALL: u8 = 5;
@@ -22,6 +24,30 @@ pub fn visit(record: &[u8], mut visit: impl FnMut(Event)) -> bool {
     visit_common(record, &mut visit).is_some() || decode(record).map(visit).is_some()
 }
 
+/// Whether the record is a launch, a graph's node or an activity.
+#[inline(always)]
+pub fn is_device_work(record: &[u8]) -> bool {
+    let mut fields = Fields(record);
+    match fields.byte() {
+        Some(TIMED) => match header(&mut fields) {
+            Some(_) => fields.byte() == Some(ACTIVITY),
+            None => matches!(decode(record), Some(Event::Timed(_, Timed::Activity(_)))),
+        },
+        kind => matches!(kind, Some(LAUNCH | UNFINISHED_ACTIVITY | NODE)),
+    }
+}
+
+#[inline(always)]
+fn header(fields: &mut Fields) -> Option<Header> {
+    let start = fields.fixed_u64()?;
+    let mut header = Header { start_ns: start & !HAS_DETAILS, duration_ns: 0, stack: None };
+    if start & HAS_DETAILS != 0 {
+        header.duration_ns = fields.u64()?;
+        header.stack = fields.optional_u32()?.map(StackId);
+    }
+    Some(header)
+}
+
 #[inline(always)]
 fn visit_common(record: &[u8], visit: &mut impl FnMut(Event)) -> Option<()> {
     let mut fields = Fields(record);
@@ -30,12 +56,7 @@ fn visit_common(record: &[u8], visit: &mut impl FnMut(Event)) -> Option<()> {
         LAUNCH => return fields.launch().map(|launch| visit(Event::Launch(launch))),
         _ => return None,
     }
-    let start = fields.fixed_u64()?;
-    let mut header = Header { start_ns: start & !HAS_DETAILS, duration_ns: 0, stack: None };
-    if start & HAS_DETAILS != 0 {
-        header.duration_ns = fields.u64()?;
-        header.stack = fields.optional_u32()?.map(StackId);
-    }
+    let header = header(&mut fields)?;
     match fields.byte()? {
         PUSH => {
             let label = LabelId(fields.u32()?);

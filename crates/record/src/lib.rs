@@ -22,6 +22,7 @@ mod signals;
 mod space;
 mod spool;
 mod stream_header;
+mod stream_reader;
 mod sweep;
 mod writer;
 
@@ -34,12 +35,13 @@ pub use launcher::Placement;
 pub use liveness::{has_running_process, hold, is_still_recording};
 pub use manifest::{Exit, Manifest};
 pub use private_file::check_size_limit;
-pub use reader::{Damage, Flaws, OpenError, Recording, Stream, is_recording_file, is_stream};
+pub use reader::{Damage, OpenError, Recording, Stream, is_recording_file, is_stream};
 pub use salvage::{salvage, salvage_own_host};
 pub use secrets::masked_command;
 pub use settings::*;
 pub use signals::without_signals;
 pub use spool::OpenCall;
+pub use stream_reader::Flaws;
 pub use sweep::sweep_spools;
 pub use writer::{Edge, EdgeTemplate, Edges, LaunchTail, Writer, tid};
 

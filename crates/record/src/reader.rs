@@ -7,11 +7,7 @@ use std::{fmt, io};
 use crate::stream_header::{self, HeaderError, StreamHeader};
 use serde::{Deserialize, Serialize};
 
-use crate::format1::Migration;
-use crate::scan::{Piece, Scanner};
-use crate::{
-    Event, FORMAT_VERSION, Manifest, Process, clock, decode, frame, manifest, masked_command,
-};
+use crate::{FORMAT_VERSION, Manifest, Process, clock, manifest, masked_command};
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
@@ -55,18 +51,10 @@ pub struct Recording {
 pub struct Stream {
     pub path: PathBuf,
     pub process: Process,
-    version: u32,
-    first_frame: u64,
+    pub(crate) version: u32,
+    pub(crate) first_frame: u64,
     /// Has been added to `process.start_ns`, and is added to the events' times.
     pub shift_ns: u64,
-}
-
-/// What reading a stream had to pass over.
-#[derive(Debug, Default, PartialEq)]
-pub struct Flaws {
-    pub damage: Vec<Damage>,
-    /// Intact records of kinds that a later version added.
-    pub unknown_records: u64,
 }
 
 /// Whether warplens would give this name to a file in a recording.
@@ -142,99 +130,4 @@ impl Recording {
         }
         Ok(recording)
     }
-}
-
-impl Stream {
-    /// Visits every readable event with its thread's id; each thread's come in their order.
-    /// Times are on one clock for the whole recording.
-    pub fn read(&self, mut visit: impl FnMut(u32, Event)) -> Flaws {
-        let shift_ns = self.shift_ns;
-        if self.version > 1 {
-            return self.scan(
-                #[inline(always)]
-                |tid, record| {
-                    decode::visit(
-                        record,
-                        #[inline(always)]
-                        |event| visit(tid, shifted(event, shift_ns)),
-                    )
-                },
-            );
-        }
-        let rescan = |each: &mut dyn FnMut(&[u8])| {
-            self.scan(|_, record| {
-                each(record);
-                true
-            });
-        };
-        let mut migration = Migration::new(&rescan);
-        let flaws = self.scan(
-            #[inline(always)]
-            |tid, record| {
-                migration.visit(
-                    tid,
-                    record,
-                    #[inline(always)]
-                    |event| visit(tid, shifted(event, shift_ns)),
-                )
-            },
-        );
-        migration.finish().for_each(|(tid, event)| visit(tid, event));
-        flaws
-    }
-
-    /// Gives each record to `visit`, which says whether it knows the kind.
-    fn scan(&self, visit: impl FnMut(u32, &[u8]) -> bool) -> Flaws {
-        let (mut flaws, mut offset) = (Flaws::default(), self.first_frame);
-        if let Err(error) = self.scan_frames(&mut offset, &mut flaws, visit) {
-            flaws.damage.push(self.damage(offset, error.to_string()));
-        }
-        flaws
-    }
-
-    fn scan_frames(
-        &self,
-        offset: &mut u64,
-        flaws: &mut Flaws,
-        mut visit: impl FnMut(u32, &[u8]) -> bool,
-    ) -> io::Result<()> {
-        let file = File::open(&self.path)?;
-        let mut scanner = Scanner::new(&file, *offset)?;
-        while let Some(piece) = scanner.next()? {
-            let (tid, bytes, is_checked) = match piece {
-                Piece::Frame(origin, bytes) => (origin.tid, bytes, true),
-                Piece::Torn(origin, bytes) => {
-                    let problem = "the file ends inside a frame; its whole records were kept";
-                    flaws.damage.push(self.damage(*offset, problem.into()));
-                    (origin.map_or(0, |origin| origin.tid), bytes, false)
-                }
-                Piece::Damaged(bytes) => {
-                    let problem = format!("skipped {bytes} damaged bytes");
-                    flaws.damage.push(self.damage(*offset, problem));
-                    (0, &[][..], false)
-                }
-            };
-            for record in frame::records(bytes) {
-                match (visit(tid, record), is_checked) {
-                    (true, _) => {}
-                    (false, true) => flaws.unknown_records += 1,
-                    (false, false) => break,
-                }
-            }
-            *offset = scanner.position();
-        }
-        Ok(())
-    }
-
-    fn damage(&self, offset: u64, problem: String) -> Damage {
-        Damage { file: self.path.clone(), offset, problem }
-    }
-}
-
-#[inline(always)]
-fn shifted(mut event: Event, by_ns: u64) -> Event {
-    if let Event::Timed(header, _) = &mut event {
-        header.start_ns = header.start_ns.saturating_add(by_ns);
-    }
-    event
 }

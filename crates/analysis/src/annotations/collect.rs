@@ -9,6 +9,7 @@ use warplens_record::{
     NameId, Oddity, Payload,
 };
 
+use super::id_map::IdMap;
 use super::labels::LabelInterner;
 use super::{Annotations, FIRST_OPEN_END, Label, NO_PAYLOAD, Occurrence, Owner, Range};
 use crate::names::{Names, UNKNOWN};
@@ -19,17 +20,24 @@ use crate::trace::Span;
 pub struct Collector {
     done: Annotations,
     interner: LabelInterner,
-    labels: FxHashMap<LabelId, u32>,
+    labels: IdMap<Known>,
     /// The label of each communication function. Its name may be recorded later than its calls.
     functions: FxHashMap<NameId, (u32, CommunicationLibrary, CommunicationRole)>,
-    /// By thread and label, and by thread and function.
-    pushed: FxHashMap<(u32, LabelId), Stack>,
+    /// By thread and label, for other threads than the label's first; and by thread and function.
+    shared: FxHashMap<(u32, LabelId), Stack>,
     entered: FxHashMap<(u32, NameId), Stack>,
     /// Ids with positions, and ids with times. An end may come first, being another thread's.
     started: Column<(u64, usize)>,
     ends: Column<(u64, u64)>,
     switches: Vec<(u64, bool)>,
     last_ns: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Known {
+    label: u32,
+    /// The first thread to use it, which is mostly the only one, and that thread's open ranges.
+    first: Option<(u32, Stack)>,
 }
 
 #[derive(Clone, Copy)]
@@ -88,19 +96,14 @@ impl Collector {
     pub fn push(&mut self, tid: u32, time_ns: u64, at: record::Occurrence) {
         self.last_ns = self.last_ns.max(time_ns);
         self.done.unclosed += 1;
-        let stack = match self.pushed.get_mut(&(tid, at.label)) {
-            Some(stack) => stack,
-            None => {
-                self.owner(tid, at.label);
-                self.pushed.get_mut(&(tid, at.label)).expect("it has just been added")
-            }
-        };
-        stack.open(&mut self.done, time_ns, at.payload);
+        let (stack, done) = self.stack(tid, at.label);
+        stack.open(done, time_ns, at.payload);
     }
 
     #[inline(always)]
     pub fn pop(&mut self, tid: u32, time_ns: u64, label: LabelId) {
-        match self.pushed.get_mut(&(tid, label)).and_then(|it| it.close(&mut self.done, time_ns)) {
+        let (stack, done) = self.stack(tid, label);
+        match stack.close(done, time_ns) {
             Some(()) => self.note_close(time_ns),
             None => self.done.count(Oddity::PopWithoutPush),
         }
@@ -155,7 +158,11 @@ impl Collector {
                 let (domain, name, color, category) =
                     (domain.as_deref(), name.as_deref(), *color, *category);
                 let label = Label { domain, name, color, category, communication: None };
-                self.labels.insert(id, self.interner.intern(label));
+                let label = self.interner.intern(label);
+                match self.labels.get_mut(id.0) {
+                    Some(known) => known.label = label,
+                    None => self.labels.insert(id.0, Known { label, first: None }),
+                }
             }
             Annotation::Name(named, name) => _ = self.done.names.insert(*named, name),
             Annotation::Oddity(oddity) => self.done.count(oddity),
@@ -194,18 +201,35 @@ impl Collector {
         }
     }
 
-    fn owner(&mut self, tid: u32, id: LabelId) -> u32 {
-        let Self { done, interner, labels, pushed, .. } = self;
-        let new = || {
-            let unknown = || interner.intern(Label { name: Some(UNKNOWN), ..Label::default() });
-            done.new_stack(tid, labels.get(&id).copied().unwrap_or_else(unknown))
+    #[inline(always)]
+    fn stack(&mut self, tid: u32, id: LabelId) -> (&mut Stack, &mut Annotations) {
+        if self.labels.get_mut(id.0).is_none_or(|known| known.first.is_none()) {
+            self.note_first_use(tid, id);
+        }
+        let Self { done, labels, shared, .. } = self;
+        let Some(Known { label, first: Some((first, stack)) }) = labels.get_mut(id.0) else {
+            unreachable!("its first use has been noted");
         };
-        pushed.entry((tid, id)).or_insert_with(new).owner
+        if *first == tid {
+            return (stack, done);
+        }
+        (shared.entry((tid, id)).or_insert_with(|| done.new_stack(tid, *label)), done)
+    }
+
+    #[inline(never)]
+    fn note_first_use(&mut self, tid: u32, id: LabelId) {
+        if let Some(known) = self.labels.get_mut(id.0) {
+            known.first = Some((tid, self.done.new_stack(tid, known.label)));
+        } else {
+            let label = self.interner.intern(Label { name: Some(UNKNOWN), ..Label::default() });
+            let first = Some((tid, self.done.new_stack(tid, label)));
+            self.labels.insert(id.0, Known { label, first });
+        }
     }
 
     fn occurrence(&mut self, tid: u32, time_ns: u64, at: record::Occurrence) -> Occurrence {
         self.last_ns = self.last_ns.max(time_ns);
-        let owner = self.owner(tid, at.label);
+        let owner = self.stack(tid, at.label).0.owner;
         self.done.occurrence(time_ns, owner, at.payload)
     }
 }

@@ -69,21 +69,26 @@ impl Labels {
 #[derive(Default)]
 pub struct LabelInterner {
     pub labels: Labels,
-    indices: HashTable<u32>,
+    /// Each with half of its hash, so that the table can grow without reading a label.
+    indices: HashTable<(u32, u32)>,
+    buffer: Vec<u8>,
 }
 
 impl LabelInterner {
     pub fn intern(&mut self, label: Label) -> u32 {
-        let (labels, bytes) = (&mut self.labels, encode(label));
-        let hash = |bytes: &[u8]| FxBuildHasher.hash_one(bytes);
-        let is_same = |&index: &u32| labels.bytes(index) == bytes;
-        let entry = self.indices.entry(hash(&bytes), is_same, |&index| hash(labels.bytes(index)));
+        let Self { labels, indices, buffer } = self;
+        buffer.clear();
+        let _ = postcard::to_io(&label, &mut *buffer);
+        let half = FxBuildHasher.hash_one(&buffer) as u32;
+        let widen = |half: u32| u64::from(half) << 32 | u64::from(half);
+        let is_same = |&(index, other): &(u32, u32)| other == half && labels.bytes(index) == buffer;
+        let entry = indices.entry(widen(half), is_same, |&(_, half)| widen(half));
         let add = || {
-            let extent = labels.append(&bytes);
+            let extent = labels.append(buffer);
             labels.extents.push(extent);
-            labels.extents.len() as u32 - 1
+            (labels.extents.len() as u32 - 1, half)
         };
-        *entry.or_insert_with(add).get()
+        entry.or_insert_with(add).get().0
     }
 
     /// An index for a label that [`Self::define`] gives later.
@@ -93,10 +98,7 @@ impl LabelInterner {
     }
 
     pub fn define(&mut self, index: u32, label: Label) {
-        self.labels.extents[index as usize] = self.labels.append(&encode(label));
+        self.labels.extents[index as usize] =
+            self.labels.append(&postcard::to_stdvec(&label).unwrap_or_default());
     }
-}
-
-fn encode(label: Label) -> Vec<u8> {
-    postcard::to_stdvec(&label).unwrap_or_default()
 }

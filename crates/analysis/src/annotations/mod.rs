@@ -3,6 +3,7 @@
 
 mod collect;
 mod gpu_work;
+mod id_map;
 mod innermost;
 mod labels;
 pub mod mpi;

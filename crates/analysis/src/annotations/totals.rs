@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
-use super::{Annotations, GpuWork, Launched};
+use super::{Annotations, GpuWork, Launched, Owner};
 use crate::spread::Moments;
 use crate::store::Column;
 use crate::trace::{Span, Trace};
@@ -34,18 +34,21 @@ struct Counted {
 pub fn range_totals(trace: &Trace) -> Column<RangeTotal> {
     let annotations = &trace.annotations;
     let (mut totals, total_of_label) = by_name(annotations);
-    let mut slots = FxHashMap::default();
-    let places = annotations.owners.iter().map(|owner| {
-        let (total, next) = (total_of_label[owner.label as usize], slots.len() as u32);
-        (owner.tid, total, *slots.entry((owner.tid, total)).or_insert(next))
+    // Each thread has a slot for each name. That of a name's first thread needs no lookup.
+    let (mut first_threads, mut others) =
+        (Column::filled(None, totals.len()), FxHashMap::default());
+    let slots = annotations.owners.iter().map(|&Owner { tid, label }| {
+        let (total, next) = (total_of_label[label as usize], (totals.len() + others.len()) as u32);
+        let is_first = *first_threads[total as usize].get_or_insert(tid) == tid;
+        (tid, total, if is_first { total } else { *others.entry((tid, total)).or_insert(next) })
     });
-    let places: Column<_> = places.collect();
-    let mut counted = Column::filled(Counted::default(), slots.len());
-    drop(slots);
+    let slots: Column<_> = slots.collect();
+    let mut counted = Column::filled(Counted::default(), totals.len() + others.len());
+    drop((first_threads, others));
 
     let (work, rows, counted) = (GpuWork::new(trace), &mut *totals, &mut *counted);
     for range in &annotations.ranges {
-        let (tid, total, slot) = places[range.start.owner as usize];
+        let (tid, total, slot) = slots[range.start.owner as usize];
         let (total, counted) = (&mut rows[total as usize], &mut counted[slot as usize]);
         total.count += 1;
         let own_time = range.time().map(|time| {

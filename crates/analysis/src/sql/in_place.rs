@@ -162,7 +162,14 @@ unsafe impl VTab for Table {
     }
 
     fn open(&self) -> Result<Cursor<'_>> {
-        Ok(Cursor { base: Default::default(), table: self, index: None, left: 0..0, current: None })
+        Ok(Cursor {
+            base: Default::default(),
+            table: self,
+            index: None,
+            left: 0..0,
+            current: None,
+            process: 0..0,
+        })
     }
 }
 
@@ -193,7 +200,9 @@ struct Cursor<'a> {
     index: Option<Arc<Index>>,
     /// Entries of the index, or positions if there is none.
     left: Range<usize>,
-    current: Option<(usize, Row<'a>)>,
+    current: Option<Row<'a>>,
+    /// The positions of the current row's process.
+    process: Range<usize>,
 }
 
 // SAFETY: the struct is `repr(C)` and starts with SQLite's own.
@@ -214,10 +223,23 @@ unsafe impl VTabCursor for Cursor<'_> {
 
     fn next(&mut self) -> Result<()> {
         let (rows, index) = (&*self.table.rows, self.index.as_deref());
-        self.current = self.left.find_map(|entry| {
+        for entry in &mut self.left {
             let position = index.map_or(entry, |index| index.position(entry));
-            Some((position, rows.get(position))).filter(|&(_, row)| (rows.view.has)(row))
-        });
+            match &mut self.current {
+                // Within a process there is nothing to search for.
+                Some(row) if self.process.contains(&position) => {
+                    row.index = position - self.process.start
+                }
+                current => {
+                    self.process =
+                        rows.of_process(current.insert(rows.get(position)).trace.number.into())
+                }
+            }
+            if self.current.is_some_and(rows.view.has) {
+                return Ok(());
+            }
+        }
+        self.current = None;
         Ok(())
     }
 
@@ -226,13 +248,13 @@ unsafe impl VTabCursor for Cursor<'_> {
     }
 
     fn column(&self, result: &mut Context, field: c_int) -> Result<()> {
-        let (_, row) = self.current.ok_or(Error::QueryReturnedNoRows)?;
+        let row = self.current.ok_or(Error::QueryReturnedNoRows)?;
         let (_, value) = self.table.rows.view.fields[field as usize];
         result.set_result(with_room(|| value(row))?)
     }
 
     fn rowid(&self) -> Result<i64> {
-        Ok(self.current.map_or(0, |(position, _)| position as i64 + 1))
+        Ok(self.current.map_or(0, |row| (self.process.start + row.index) as i64 + 1))
     }
 }
 

@@ -1,7 +1,9 @@
 //! A vector that moves to a mapped file when it grows large.
 
 use std::fs::File;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -140,6 +142,22 @@ impl<T: Copy> Column<T> {
 }
 
 impl<T: Pod> Column<T> {
+    /// Most of its time goes on the first touch of each page, so several threads do it.
+    pub fn extend_with_zeros(&mut self, added: usize) {
+        const PIECE_BYTES: usize = 16 << 20;
+        self.reserve(added);
+        // SAFETY: there is room for that many more rows, and nothing else refers to it.
+        let spare = unsafe {
+            let start = self.rows.add(self.len).cast::<MaybeUninit<u8>>();
+            std::slice::from_raw_parts_mut(start, added * size_of::<T>())
+        };
+        let pieces: Vec<_> = spare.chunks_mut(PIECE_BYTES).map(Mutex::new).collect();
+        crate::parallel::map(&pieces, |piece| {
+            piece.lock().expect("only this thread locks it").fill(MaybeUninit::new(0));
+        });
+        self.len += added;
+    }
+
     /// Absent if the file does not hold whole rows.
     pub(super) fn stored(map: Mmap) -> Option<Self> {
         let rows = bytemuck::try_cast_slice::<u8, T>(&map).ok()?;

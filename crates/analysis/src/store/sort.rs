@@ -7,10 +7,18 @@ use super::Column;
 /// The standard sort takes heap in proportion to what it is given.
 const PIECE_BYTES: usize = 4 << 20;
 
-impl<T: Copy> Column<T> {
-    pub fn sort_by_key<Key: Ord>(&mut self, key: impl Fn(&T) -> Key) {
-        if !self.is_sorted_by_key(&key) {
-            self.sort_in_pieces(PIECE_BYTES / size_of::<T>(), &key);
+impl<T: Copy + Sync> Column<T> {
+    pub fn sort_by_key<Key: Ord>(&mut self, key: impl Fn(&T) -> Key + Sync) {
+        let (piece, half) = (PIECE_BYTES / size_of::<T>(), self.len() / 2);
+        let is_sorted = |rows: &[T]| rows.is_sorted_by_key(&key);
+        let is_sorted = if half < piece {
+            is_sorted(self)
+        } else {
+            crate::parallel::join(|| is_sorted(&self[..=half]), || is_sorted(&self[half..]))
+                == (true, true)
+        };
+        if !is_sorted {
+            self.sort_in_pieces(piece, &key);
         }
     }
 

@@ -56,7 +56,10 @@ fn measure<Work: Pod>(
 ) {
     for run in operations.chunk_by(|a, b| a.device() == b.device()) {
         let errors = devices.entry(run[0].device()).or_default();
-        let lead = |it: &Operation<Work>| call_start(it, calls)?.checked_sub(it.time()?.start_ns);
+        let lead = |it: &Operation<Work>| {
+            let start_ns = it.time()?.start_ns;
+            call_start(it, calls)?.checked_sub(start_ns)
+        };
         errors.operations += run.len();
         errors.leads_ns.extend(run.iter().filter_map(lead).filter(|&ns| ns > 0));
     }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use warplens_record::{
-    Activity, CallId, Event, Flaws, Header, Kernel, KernelId, Launch, LossKind, Process, Shape,
-    Timed, Transfer, Work,
+    Activity, CallId, Event, Flaws, Header, Kernel, KernelId, Launch, LossKind, NameId, Process,
+    Resources, Shape, Timed, Transfer, Work,
 };
 
 use super::interner::Interner;
@@ -42,18 +42,70 @@ pub struct Loose {
     pub gap_after: Option<CallId>,
 }
 
-impl Loose {
+/// Launches and activities. They are half of a long stream, so a second thread may collect them.
+#[derive(Default)]
+pub struct WorkCollector {
+    host_launches: Column<(CallId, u32)>,
+    requests: Interner<Request>,
+    launches: Column<super::Launch>,
+    /// What the device says of its kernels. They become the first setups.
+    seen: Interner<(NameId, Shape, Resources)>,
+    transfers: Column<super::Transfer>,
+}
+
+impl WorkCollector {
+    #[inline(always)]
+    pub fn add(&mut self, event: Event) {
+        match event {
+            Event::Launch(launch) => self.add_launch(launch.call, launch, None),
+            Event::Timed(header, Timed::Activity(activity)) => {
+                self.add_activity(
+                    activity,
+                    Some(Span::lasting(header.start_ns, header.duration_ns)),
+                );
+            }
+            event => return self.add_rare(event),
+        }
+        // Those kinds own nothing, and dropping an event is a call.
+        std::mem::forget(event);
+    }
+
+    #[inline(never)]
+    fn add_rare(&mut self, event: Event) {
+        match event {
+            Event::UnfinishedActivity(activity) => self.add_activity(activity, None),
+            Event::Node { replay, launch } => {
+                self.add_launch(replay, launch, launch.probed.then_some(launch.call));
+            }
+            _ => {}
+        }
+    }
+
     #[inline(always)]
     fn add_launch(&mut self, call: CallId, launch: Launch, node: Option<CallId>) {
         let Launch { kernel, shape, resident_blocks, probed, .. } = launch;
         let request = Request { kernel, shape, resident_blocks, probed, node };
-        self.launches.push((call, self.requests.intern(request)));
+        self.host_launches.push((call, self.requests.intern(request)));
+    }
+
+    #[inline(always)]
+    fn add_activity(&mut self, activity: Activity, time: Option<Span>) {
+        match activity.work {
+            Work::Kernel { name, shape, resources } => {
+                let setup = self.seen.intern((name, shape, resources));
+                self.launches.push(Operation::from_device(&activity, time, setup));
+            }
+            Work::Transfer { kind, bytes } => {
+                self.transfers.push(Operation::from_device(&activity, time, (kind, bytes).into()));
+            }
+        }
     }
 }
 
 #[derive(Default)]
 pub struct Collector {
     trace: Trace,
+    pub work: WorkCollector,
     loose: Loose,
     annotations: annotations::Collector,
     motion: Motion,
@@ -73,9 +125,10 @@ impl Collector {
     pub fn add(&mut self, tid: u32, event: Event) {
         match event {
             Event::Timed(header, timed) => self.add_timed(tid, header, timed),
-            Event::Launch(launch) => self.loose.add_launch(launch.call, launch, None),
-            event => self.add_any(tid, event),
+            event => return self.add_any(tid, event),
         }
+        // A timed event owns nothing, and dropping an event is a call.
+        std::mem::forget(event);
     }
 
     #[inline(always)]
@@ -103,7 +156,7 @@ impl Collector {
                     .unfinished
                     .insert(call.id, (Call { id: call.id, time, tid, signature }, kernel));
             }
-            Timed::Activity(activity) => trace.add_activity(activity, Some(time)),
+            Timed::Activity(_) => self.work.add(Event::Timed(header, timed)),
             Timed::Enter(call) => annotations.enter(tid, time_ns, call),
             Timed::Leave { name } => annotations.leave(tid, time_ns, name),
             Timed::Construct(construct) => motion.add_construct(tid, header, construct),
@@ -133,14 +186,12 @@ impl Collector {
             Event::Device(device) => _ = trace.devices.insert(device.ordinal, device),
             Event::Stream(stream) => _ = trace.streams.insert(stream.id, stream),
             Event::Kernel(kernel) => _ = loose.kernels.insert(kernel.id, kernel),
-            Event::Launch(launch) => loose.add_launch(launch.call, launch, None),
+            Event::Launch(_) | Event::Node { .. } | Event::UnfinishedActivity(_) => {
+                self.work.add(event)
+            }
             Event::Transfer(transfer) => loose.transfers.push(transfer),
-            Event::UnfinishedActivity(activity) => trace.add_activity(activity, None),
             Event::Correlation { correlation, call } => {
                 loose.correlations.push((correlation, call))
-            }
-            Event::Node { replay, launch } => {
-                loose.add_launch(replay, launch, launch.probed.then_some(launch.call))
             }
             Event::LaunchesInOrder => trace.are_launches_in_order = true,
             Event::Timing { after, is_on } => loose.switches.push((after, is_on)),
@@ -174,6 +225,20 @@ impl Collector {
 
     pub fn finish(self, flaws: Flaws) -> Trace {
         let Self { mut trace, mut loose, annotations, mut motion, losses, .. } = self;
+        let WorkCollector { host_launches, requests, launches, seen, transfers } = self.work;
+        (loose.launches, loose.requests) = (host_launches, requests);
+        (trace.launches, trace.transfers) = (launches, transfers);
+        for &(name, shape, resources) in seen.values() {
+            trace.setups.intern(Setup {
+                name: Some(name),
+                shape,
+                resources: Some(resources),
+                resident_blocks: None,
+                probed: false,
+                node: None,
+                estimated_ns: None,
+            });
+        }
         // Where the stream does not say at which call records went missing, it may be at any.
         let is_unplaced = losses.contains(&LossKind::Activities) && loose.gap_after.is_none();
         if !flaws.damage.is_empty() || losses.contains(&LossKind::Any) || is_unplaced {
@@ -188,28 +253,5 @@ impl Collector {
         (trace.motion, trace.probe_results) = (motion.into(), self.probes.into());
         (trace.stacks, trace.series) = (self.stacks.into(), self.series.into());
         trace
-    }
-}
-
-impl Trace {
-    #[inline(always)]
-    fn add_activity(&mut self, activity: Activity, time: Option<Span>) {
-        match activity.work {
-            Work::Kernel { name, shape, resources } => {
-                let setup = self.setups.intern(Setup {
-                    name: Some(name),
-                    shape,
-                    resources: Some(resources),
-                    resident_blocks: None,
-                    probed: false,
-                    node: None,
-                    estimated_ns: None,
-                });
-                self.launches.push(Operation::from_device(&activity, time, setup));
-            }
-            Work::Transfer { kind, bytes } => {
-                self.transfers.push(Operation::from_device(&activity, time, (kind, bytes).into()));
-            }
-        }
     }
 }

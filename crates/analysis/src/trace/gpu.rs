@@ -21,7 +21,7 @@ enum Identity {
 impl Trace {
     /// Each GPU that it gave work, with its own number for it.
     fn gpus(&self) -> impl Iterator<Item = (Gpu<'_>, Option<u32>)> {
-        self.used_devices.iter().map(|&ordinal| {
+        self.census.used_devices.iter().map(|&ordinal| {
             let uuid = ordinal.and_then(|ordinal| self.devices.get(&ordinal)?.uuid);
             let identity = uuid.map_or(Identity::Ordinal(ordinal), Identity::Uuid);
             (Gpu { host: &self.process.host, identity }, ordinal)

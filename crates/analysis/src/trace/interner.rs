@@ -26,20 +26,24 @@ impl<T: Copy + Eq + Hash> Interner<T> {
         &self.values
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn intern(&mut self, value: T) -> u32 {
         // A loop's values come in the same order each time, and comparing costs less than hashing.
-        let guess = self.successors.get(self.last as usize).copied();
-        let id = guess.filter(|&id| self.values[id as usize] == value).unwrap_or_else(|| {
-            let id = *self.ids.entry(value).or_insert_with(|| {
-                self.values.push(value);
-                self.successors.push(0);
-                self.values.len() as u32 - 1
-            });
-            self.successors[self.last as usize] = id;
-            id
+        self.last = match self.successors.get(self.last as usize) {
+            Some(&guess) if self.values[guess as usize] == value => guess,
+            _ => self.look_up(value),
+        };
+        self.last
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, value: T) -> u32 {
+        let id = *self.ids.entry(value).or_insert_with(|| {
+            self.values.push(value);
+            self.successors.push(0);
+            self.values.len() as u32 - 1
         });
-        self.last = id;
+        self.successors[self.last as usize] = id;
         id
     }
 }

@@ -1,10 +1,12 @@
 //! One process's timeline: its calls, and the device work that they caused.
 
 mod call;
+mod census;
 mod clock;
 mod collect;
 mod duration;
 mod gpu;
+mod host_launches;
 mod interner;
 mod join;
 mod operation;
@@ -15,7 +17,7 @@ mod stacks;
 mod storms;
 mod untimed;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
@@ -96,12 +98,9 @@ pub struct Trace {
     are_launches_in_order: bool,
     /// The device's times were not collected, or not to the end.
     lacks_device_times: bool,
-    /// No work that the device finished lacks its time. Missing work would look like idleness.
-    pub has_all_work: bool,
+    pub census: census::Census,
     pub names: Names,
     pub devices: BTreeMap<u32, Device>,
-    /// Those that have a launch or a transfer.
-    used_devices: BTreeSet<Option<u32>>,
     pub streams: BTreeMap<StreamId, DeviceStream>,
     /// In order of id.
     pub calls: Column<Call>,
@@ -135,7 +134,21 @@ pub struct Trace {
 
 impl Trace {
     pub fn read(number: u32, stream: &Stream) -> Self {
-        Self::read_only(number, stream, |_| true)
+        let mut collector = collect::Collector::new(number, stream.process.clone());
+        let mut work = collect::WorkCollector::default();
+        let read = || {
+            stream.read_in_parallel(
+                #[inline(always)]
+                |_, event| work.add(event),
+                #[inline(always)]
+                |tid, event| collector.add(tid, event),
+            )
+        };
+        let Some(flaws) = crate::parallel::with_spare_core(read).flatten() else {
+            return Self::read_only(number, stream, |_| true);
+        };
+        collector.work = work;
+        collector.finish(flaws)
     }
 
     /// Reads the stream as if it had no other events than the wanted ones.
@@ -213,7 +226,7 @@ impl Trace {
 
     /// Whether work that finished would have a time.
     pub fn is_timed_throughout(&self) -> bool {
-        (self.are_launches_in_order || self.device_spans().next().is_some())
+        (self.are_launches_in_order || self.census.timed > 0)
             && self.lost.is_empty()
             && !self.lacks_device_times
     }
@@ -225,18 +238,18 @@ impl Trace {
     /// How many launches and transfers have neither a time nor an estimate.
     pub fn unknown_times(&self) -> usize {
         let all = self.launches.len() + self.transfers.len();
-        all - self.device_spans().count() - self.estimated_launches()
+        all - self.census.timed - self.estimated_launches()
     }
 
     /// From the process's first event to its last.
     pub fn life(&self) -> Span {
-        let spans = self.host_spans().chain(self.device_spans().map(|(_, span)| span));
-        let ends = spans
-            .map(|span| span.end_ns)
-            .chain(self.end_ns.or(self.last_seen_ns))
-            .chain(self.annotations.last_ns);
+        let ends = [
+            Some(self.census.last_ns),
+            self.end_ns.or(self.last_seen_ns),
+            self.annotations.last_ns,
+        ];
         let start_ns = self.process.start_ns;
-        Span { start_ns, end_ns: ends.fold(start_ns, u64::max) }
+        Span { start_ns, end_ns: ends.into_iter().flatten().fold(start_ns, u64::max) }
     }
 
     /// The parts of its life in which capture was on.

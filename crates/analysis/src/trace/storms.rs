@@ -1,5 +1,6 @@
 //! Which launches of a storm the agent left untimed, and estimates in place of their times.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use warplens_record::CallId;
@@ -8,7 +9,11 @@ use super::interner::Interner;
 use super::{Setup, Trace, untimed};
 
 /// After which calls the timing of launches went on or off, in order.
-pub struct Switches(Vec<(CallId, bool)>);
+pub struct Switches {
+    turns: Vec<(CallId, bool)>,
+    /// How many turns came before the call that was last asked about. The next is mostly near it.
+    earlier: Cell<usize>,
+}
 
 impl Switches {
     /// Turns after the same call may come in any order, and cancel out.
@@ -18,26 +23,31 @@ impl Switches {
             *turns.entry(after).or_default() += if is_on { 1 } else { -1 };
         }
         let turns = turns.into_iter().filter(|&(_, net)| net != 0);
-        Self(turns.map(|(after, net)| (after, net > 0)).collect())
+        Self { turns: turns.map(|(after, net)| (after, net > 0)).collect(), earlier: Cell::new(0) }
     }
 
     #[inline]
     pub fn is_on_for(&self, call: CallId) -> bool {
-        let earlier = &self.0[..self.0.partition_point(|&(after, _)| after < call)];
-        earlier.last().is_none_or(|&(_, is_on)| is_on)
+        let (earlier, later) = self.turns.split_at(self.earlier.get());
+        if earlier.last().is_some_and(|it| it.0 >= call)
+            || later.first().is_some_and(|it| it.0 < call)
+        {
+            self.earlier.set(self.turns.partition_point(|&(after, _)| after < call));
+        }
+        self.turns[..self.earlier.get()].last().is_none_or(|&(_, is_on)| is_on)
     }
 }
 
 /// The launches are in order, and joined to their calls.
 pub fn estimate(trace: &mut Trace, switches: &Switches) {
-    if switches.0.is_empty() {
+    if switches.turns.is_empty() {
         return;
     }
     estimate_launches(trace, switches);
     trace.untimed = untimed::stretches(trace);
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Mean {
     /// Counts the untimed launches before the timed ones that it is of.
     epoch: usize,
@@ -53,6 +63,8 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
     let kind = |setup: &Setup| kinds.intern((setup.name, setup.shape, setup.probed)) as usize;
     let kind_of: Vec<_> = setups.values().iter().map(kind).collect();
     let (mut means, mut epoch) = (vec![Mean::default(); kinds.values().len()], 0);
+    // By setup: the mean that it was last estimated from, and the setup that came of it.
+    let mut latest = vec![None; kind_of.len()];
     for launch in launches {
         let mean = &mut means[kind_of[launch.work as usize]];
         if let Some(time) = launch.time() {
@@ -62,8 +74,20 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
             mean.total_ns = mean.total_ns.saturating_add(time.duration_ns());
             mean.count += 1;
         } else if launch.call().is_some_and(|call| !switches.is_on_for(call)) {
-            let estimated_ns = mean.total_ns.saturating_add(mean.count / 2).checked_div(mean.count);
-            launch.work = setups.intern(Setup { estimated_ns, ..setups[launch.work] });
+            let latest = &mut latest[launch.work as usize];
+            launch.work = match *latest {
+                Some((known, estimated)) if known == *mean => estimated,
+                _ => {
+                    let estimated_ns =
+                        mean.total_ns.saturating_add(mean.count / 2).checked_div(mean.count);
+                    latest
+                        .insert((
+                            *mean,
+                            setups.intern(Setup { estimated_ns, ..setups[launch.work] }),
+                        ))
+                        .1
+                }
+            };
             epoch += 1;
         }
     }

@@ -1,6 +1,7 @@
 //! Devices, their streams, and the work that they are given.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -74,14 +75,34 @@ pub struct Resources {
     pub local_bytes: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub dynamic_shared_bytes: u32,
 }
 
+/// Arrays are compared in wide loads, which stall on fields that a decoder has only just stored.
+impl PartialEq for Shape {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.fields().into_iter().zip(other.fields()).all(|(a, b)| a == b)
+    }
+}
+
+impl Hash for Shape {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.fields().hash(hasher);
+    }
+}
+
 impl Shape {
+    #[inline(always)]
+    fn fields(&self) -> [u32; 7] {
+        let Self { grid: [a, b, c], block: [x, y, z], dynamic_shared_bytes } = *self;
+        [a, b, c, x, y, z, dynamic_shared_bytes]
+    }
+
     pub fn blocks(&self) -> u64 {
         volume(self.grid)
     }

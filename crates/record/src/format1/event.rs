@@ -49,6 +49,7 @@ pub const ACTIVITY: u8 = 6;
 pub const LOST: u8 = 13;
 pub const END: u8 = 14;
 pub const ANNOTATION: u8 = 18;
+pub const NODE: u8 = 20;
 pub const LAST_SEEN: u8 = 24;
 pub const PUSH: u8 = 2;
 pub const POP: u8 = 3;

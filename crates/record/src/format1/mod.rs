@@ -19,15 +19,12 @@ use self::event as old;
 use self::functions::Function;
 use self::stacks::Stacks;
 use crate::data::{Change, DataEvent, MemoryChange};
-use crate::{Activity, Call, CommunicationRole, Event, LabelId, LossKind, NameId, Timed};
-
-/// Shows its argument every record of the stream.
-pub type Rescan<'a> = &'a dyn Fn(&mut dyn FnMut(&[u8]));
+use crate::{Activity, Call, CommunicationRole, Event, LabelId, LossKind, NameId, Stream, Timed};
 
 pub struct Migration<'a> {
     functions: FxHashMap<NameId, Function>,
-    /// Finds the names that another thread recorded later than their first use. It runs at most once.
-    rescan: Option<Rescan<'a>>,
+    /// Is searched, at most once, for names that another thread recorded later than their first use.
+    rescan: Option<&'a Stream>,
     mpi_roles: HashMap<LabelId, CommunicationRole>,
     stacks: Stacks,
     /// By thread: an allocation whose call comes next, and tells its kind.
@@ -35,9 +32,9 @@ pub struct Migration<'a> {
 }
 
 impl<'a> Migration<'a> {
-    pub fn new(rescan: Rescan<'a>) -> Self {
+    pub fn new(stream: &'a Stream) -> Self {
         let (functions, mpi_roles, stacks, allocations) = Default::default();
-        Self { functions, rescan: Some(rescan), mpi_roles, stacks, allocations }
+        Self { functions, rescan: Some(stream), mpi_roles, stacks, allocations }
     }
 
     /// False for a record of an unknown kind.
@@ -147,8 +144,8 @@ impl<'a> Migration<'a> {
 
     #[cold]
     fn find_function(&mut self, name: NameId) -> Function {
-        if let Some(rescan) = self.rescan.take() {
-            rescan(&mut |record| {
+        if let Some(stream) = self.rescan.take() {
+            stream.records(|record| {
                 if record.first() == Some(&old::NAME)
                     && let Some(old::Event::Name { id, text }) = crate::fields::decode(record)
                 {
@@ -167,6 +164,12 @@ fn activity(old::Activity { correlation, device, stream, time_ns, work }: old::A
         Some((start_ns, duration_ns)) => Timed::Activity(activity).lasting(start_ns, duration_ns),
         None => Event::UnfinishedActivity(activity),
     }
+}
+
+/// Whether the record is a launch, a graph's node or an activity.
+#[inline(always)]
+pub fn is_device_work(record: &[u8]) -> bool {
+    matches!(record.first(), Some(&(old::LAUNCH | old::ACTIVITY | old::NODE)))
 }
 
 fn loss_kind(what: &str) -> LossKind {

@@ -142,3 +142,22 @@ fn a_uuid_is_spelt_as_nvidia_spells_it() {
     let uuid = Uuid(std::array::from_fn(|index| index as u8 * 17));
     assert_eq!(uuid.to_string(), "GPU-00112233-4455-6677-8899-aabbccddeeff");
 }
+
+#[test]
+fn two_threads_read_what_one_does_and_split_it_by_kind() {
+    let is_work = |event: &Event| {
+        use Event::{Launch, Node, UnfinishedActivity};
+        matches!(
+            event,
+            Launch(_) | Node { .. } | UnfinishedActivity(_) | Event::Timed(_, Timed::Activity(_))
+        )
+    };
+    for sample in ["version-1", "version-1-launches", "version-2"] {
+        let stream =
+            only_stream(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(sample));
+        let (mut work, mut rest) = (Vec::new(), Vec::new());
+        let flaws = stream.read_in_parallel(|_, it| work.push(it), |_, it| rest.push(it));
+        assert_eq!((work, rest), events(&stream).0.into_iter().partition(is_work), "{sample}");
+        assert_eq!(flaws, Some(Flaws::default()));
+    }
+}

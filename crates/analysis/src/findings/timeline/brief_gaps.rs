@@ -40,6 +40,10 @@ impl<'a> BriefGaps<'a> {
     }
 
     fn count(&mut self, trace: &Trace, launch: &'a Launch) {
-        self.launches.entry(trace.setup(launch).name).or_insert((0, launch)).0 += 1;
+        let name = trace.setup(launch).name;
+        match self.launches.get_mut(&name) {
+            Some((count, _)) => *count += 1,
+            None => _ = self.launches.insert(name, (1, launch)),
+        }
     }
 }

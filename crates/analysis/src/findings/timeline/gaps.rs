@@ -4,10 +4,15 @@
 //! a gap, and belongs to the process whose work ended it. Gaps in which the program was starting
 //! up, or warplens was building probes, are left out.
 
+use bytemuck::Pod;
+use itertools::{Either, Itertools};
+
 use super::brief_gaps::BriefGaps;
 use crate::parallel;
 use crate::store::Column;
-use crate::trace::{Call, DeviceUse, Launch, Span, Spans, Trace, Transfer, Untimed, by_gpu};
+use crate::trace::{
+    Call, DeviceUse, Launch, Operation, Span, Spans, Trace, Transfer, Untimed, by_gpu,
+};
 
 /// The longest pause that one launch after another explains, from Python too.
 const MAX_LAUNCH_GAP_NS: u64 = 100_000;
@@ -78,35 +83,62 @@ pub fn timelines(traces: &[Trace]) -> Vec<Timeline<'_>> {
 }
 
 fn of_gpu<'a>(uses: &[DeviceUse<'a>]) -> Vec<Timeline<'a>> {
-    let mut work = Column::new();
-    (0..).zip(uses).for_each(|(owner, &used)| work.extend(timed_work(owner, used)));
-    if work.is_empty() {
+    let timed = || (0..).zip(uses).filter(|(_, used)| used.trace.census.timed > 0);
+    let lists = || {
+        let launches =
+            timed().map(|(owner, it)| timed_work(owner, it.ordinal, &it.trace.launches, 0));
+        let transfers = timed().map(|(owner, &DeviceUse { trace, ordinal })| {
+            timed_work(owner, ordinal, &trace.transfers, trace.launches.len())
+        });
+        launches.map(Either::Left).chain(transfers.map(Either::Right))
+    };
+    // The work of one stream is in order as it is, and then needs no copy.
+    if lists().all(|list| list.is_sorted_by_key(|work| work.time)) {
+        return examine(uses, || lists().kmerge_by(|a, b| a.time < b.time));
+    }
+    let mut work: Column<_> = lists().flatten().collect();
+    work.sort_by_key(|work| work.time);
+    examine(uses, || work.iter().copied())
+}
+
+fn timed_work<T: Pod>(
+    owner: u32,
+    device: Option<u32>,
+    operations: &[Operation<T>],
+    first_index: usize,
+) -> impl Iterator<Item = Work> {
+    (first_index as u32..).zip(operations).filter_map(move |(index, operation)| {
+        Some(Work {
+            time: operation.time().filter(|_| operation.device() == device)?,
+            owner,
+            index,
+        })
+    })
+}
+
+/// `work` gives all of one GPU's, in order of time.
+fn examine<'a, All: Iterator<Item = Work>>(
+    uses: &[DeviceUse<'a>],
+    work: impl Fn() -> All,
+) -> Vec<Timeline<'a>> {
+    if work().next().is_none() {
         return Vec::new();
     }
-    work.sort_by_key(|work| work.time);
     let empty = |&DeviceUse { trace, ordinal: device }: &DeviceUse<'a>| {
         let (pauses, brief, lone_launches) = Default::default();
         Timeline { trace, device, pauses, brief, busy_ns: 0, lone_launches }
     };
     let mut timelines: Vec<_> = uses.iter().map(empty).collect();
-    if uses.iter().all(|used| used.trace.has_all_work) {
+    if uses.iter().all(|used| used.trace.census.has_all_work) {
         find_gaps(&mut timelines, &work);
     }
-    find_lone_launches(&mut timelines, &work);
+    find_lone_launches(&mut timelines, work());
     timelines
 }
 
-fn timed_work(owner: u32, DeviceUse { trace, ordinal }: DeviceUse) -> impl Iterator<Item = Work> {
-    let launches = trace.launches.iter().map(|launch| (launch.device(), launch.time()));
-    let all = launches.chain(trace.transfers.iter().map(|it| (it.device(), it.time())));
-    (0..).zip(all).filter_map(move |(index, (device, time))| {
-        Some(Work { time: time.filter(|_| device == ordinal)?, owner, index })
-    })
-}
-
-fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
+fn find_gaps<All: Iterator<Item = Work>>(timelines: &mut [Timeline], work: impl Fn() -> All) {
     let traces: Vec<_> = timelines.iter().map(|timeline| timeline.trace).collect();
-    let Some(first) = work.first() else { return };
+    let Some(first) = work().next() else { return };
     let overhead = Spans::new(traces.iter().flat_map(|trace| trace.overhead_spans()));
     let start_up =
         traces.iter().flat_map(|trace| trace.calls_where(|call| call.class.is_start_up()));
@@ -122,10 +154,10 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
     };
 
     let (mut reached_ns, mut busy_ns) = (first.time.start_ns, 0);
-    let (_, mut last_call, mut was_probed) = describe(first);
-    for next in work {
+    let (_, mut last_call, mut was_probed) = describe(&first);
+    for next in work() {
         let (timeline, (launch, call, is_probed)) =
-            (&mut timelines[next.owner as usize], describe(next));
+            (&mut timelines[next.owner as usize], describe(&next));
         let time = untimed.after(Span { start_ns: reached_ns, end_ns: next.time.start_ns });
         let idle_ns = time.duration_ns().saturating_sub(overhead.within(time));
         let least_ns = if was_probed || is_probed { MAX_PROBE_GAP_NS } else { 0 };
@@ -148,7 +180,7 @@ fn find_gaps(timelines: &mut [Timeline], work: &[Work]) {
         }
     }
     if untimed.iter().next().is_some() {
-        let timed = Spans::new(work.iter().map(|work| work.time));
+        let timed = Spans::new(work().map(|work| work.time));
         add_untimed_gaps(timelines, &timed);
         // The storms of several processes may overlap.
         let room_ns = untimed.iter().map(|time| timed.free_within(time)).sum();
@@ -174,7 +206,7 @@ fn has_small_grid(trace: &Trace, launch: &Launch) -> bool {
     trace.multiprocessors(launch).is_some_and(|available| blocks < available.div_ceil(2).into())
 }
 
-fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: &[Work]) {
+fn find_lone_launches<'a>(timelines: &mut [Timeline<'a>], work: impl Iterator<Item = Work>) {
     if !timelines.iter().any(|timeline| may_have_small_grids(timeline.trace)) {
         return;
     }

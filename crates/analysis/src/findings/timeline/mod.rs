@@ -53,7 +53,7 @@ pub fn why_untimed(evidence: &Evidence) -> Option<&'static str> {
 
 /// Why the gaps between the GPU's work are not known, if they are not.
 pub fn why_gaps_are_unknown(evidence: &Evidence) -> Option<&'static str> {
-    let lacks_work = || evidence.any_process(|trace| !trace.has_all_work);
+    let lacks_work = || evidence.any_process(|trace| !trace.census.has_all_work);
     why_untimed(evidence).or_else(|| lacks_work().then_some("some GPU work has no times"))
 }
 
