@@ -1,27 +1,25 @@
 //! Writes a large recording, for timing whatever reads one.
 //!
-//! usage: `large_recording ranges|names|launches|sampled|kernels EVENTS DIR`
+//! usage: `large_recording ranges|names|launches|storm COUNT DIR`
 
 use std::error::Error;
 use std::path::Path;
 
 use warplens_record::*;
 
-const USAGE: &str = "usage: large_recording ranges|names|launches|sampled|kernels EVENTS DIR";
+const USAGE: &str = "usage: large_recording ranges|names|launches|storm COUNT DIR";
 const START_NS: u64 = 1_000_000_000_000;
 const NAMES: u32 = 16;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let [kind, events, directory] = &arguments[..] else { return Err(USAGE.into()) };
-    let (events, directory): (u64, _) = (events.parse()?, Path::new(directory));
-    // An event is a range, a record of a launch storm, or a whole launch with its three records.
-    let (write, count): (fn(&'static Writer, u64) -> u64, _) = match kind.as_str() {
-        "ranges" => (ranges, events),
-        "names" => (names, events),
-        "launches" => (launches::<1>, events / 3),
-        "sampled" => (launches::<16>, events * 16 / 33),
-        "kernels" => (launches::<1>, events),
+    let [kind, count, directory] = &arguments[..] else { return Err(USAGE.into()) };
+    let (count, directory): (u64, _) = (count.parse()?, Path::new(directory));
+    let write: fn(&'static Writer, u64) -> u64 = match kind.as_str() {
+        "ranges" => ranges,
+        "names" => names,
+        "launches" => launches::<1>,
+        "storm" => launches::<16>,
         _ => return Err(USAGE.into()),
     };
     std::fs::create_dir(directory)?;

@@ -8,7 +8,8 @@ mod kernels;
 mod launches;
 mod memory;
 mod nvtx;
-mod offline;
+mod parsing;
+mod recordings;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -36,8 +37,8 @@ const SECTIONS: [Section; 9] = [
     Section { name: "torch", needs_gpu: true, measure: launches::torch },
     Section { name: "memory", needs_gpu: true, measure: memory::of_agent },
     Section { name: "nvtx", needs_gpu: false, measure: nvtx::measure },
-    Section { name: "parsing", needs_gpu: false, measure: offline::parsing },
-    Section { name: "report", needs_gpu: false, measure: offline::report },
+    Section { name: "parsing", needs_gpu: false, measure: parsing::measure },
+    Section { name: "report", needs_gpu: false, measure: recordings::measure },
 ];
 
 #[derive(Parser)]

@@ -9,8 +9,7 @@ use crate::bench::{Bench, Under};
 use crate::document::table;
 use crate::figures::before;
 
-pub const UNIT: &str = "MiB at most";
-pub const USER_TIME: &str = "s outside the kernel";
+const UNIT: &str = "MiB at most";
 
 pub fn print_peak(command: &[OsString]) -> Result<()> {
     let (program, arguments) = command.split_first().context("name a program")?;
@@ -21,13 +20,12 @@ pub fn print_peak(command: &[OsString]) -> Result<()> {
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
         usage
     };
-    let user_seconds = usage.ru_utime.tv_sec as f64 + usage.ru_utime.tv_usec as f64 / 1e6;
-    println!("\n{} {UNIT}, {user_seconds} {USER_TIME}", usage.ru_maxrss as f64 / 1024.0);
+    println!("\n{} {UNIT}", usage.ru_maxrss as f64 / 1024.0);
     Ok(())
 }
 
-/// The same command, which then also prints its peak and its user time.
-pub fn watched(command: Vec<OsString>) -> Result<Vec<OsString>> {
+/// The same command, which then also prints its peak.
+fn watched(command: Vec<OsString>) -> Result<Vec<OsString>> {
     Ok([vec![std::env::current_exe()?.into(), "peak".into()], command].concat())
 }
 

@@ -5,21 +5,25 @@ use std::collections::BTreeMap;
 use crate::store::Column;
 use crate::trace::{Launch, Setup, Trace};
 
-const UNTIMED: u64 = u64::MAX;
+/// Marks an entry of launches without times.
+const UNTIMED: u64 = 1 << 63;
 
+/// One launch, or consecutive ones of a storm that are alike and have no times.
 #[derive(Clone, Copy)]
 pub struct Entry {
     /// Indices into the trace's launches and setups.
     launch: u32,
     setup: u32,
-    duration_ns: u64,
+    /// The duration, or else [`UNTIMED`] with the number of launches.
+    value: u64,
 }
 
 impl Entry {
     pub fn duration_ns(&self) -> Option<u64> {
-        (self.duration_ns != UNTIMED).then_some(self.duration_ns)
+        (self.value < UNTIMED).then_some(self.value)
     }
 
+    /// The first of them.
     pub fn launch<'a>(&self, trace: &'a Trace) -> &'a Launch {
         &trace.launches[self.launch as usize]
     }
@@ -36,16 +40,39 @@ pub fn by_kernel(trace: &Trace) -> Vec<Column<Entry>> {
                 groups.len() - 1
             })
         });
-        let duration_ns = launch.time().map_or(UNTIMED, |time| time.duration_ns().min(UNTIMED - 1));
-        groups[group].push(Entry { launch: index, setup: launch.work, duration_ns });
+        let (entries, setup) = (&mut groups[group], launch.work);
+        if let Some(time) = launch.time() {
+            entries.push(Entry {
+                launch: index,
+                setup,
+                value: time.duration_ns().min(UNTIMED - 1),
+            });
+        } else if let Some(last) =
+            entries.last_mut().filter(|it| it.setup == setup && it.value > UNTIMED)
+            && !trace.setups[setup].probed
+        {
+            last.value += 1;
+        } else {
+            entries.push(Entry { launch: index, setup, value: UNTIMED + 1 });
+        }
     }
     groups
 }
 
-/// Consecutive launches that have one setup.
-pub fn runs<'a>(
-    trace: &'a Trace,
-    launches: &'a [Entry],
-) -> impl Iterator<Item = (&'a Setup, &'a [Entry])> {
-    launches.chunk_by(|a, b| a.setup == b.setup).map(|run| (&trace.setups[run[0].setup], run))
+/// Consecutive entries that have one setup. A probed launch always has an entry of its own.
+pub struct Run<'a> {
+    pub setup: &'a Setup,
+    pub entries: &'a [Entry],
+    pub launches: u64,
+}
+
+pub fn runs<'a>(trace: &'a Trace, mut rest: &'a [Entry]) -> impl Iterator<Item = Run<'a>> {
+    std::iter::from_fn(move || {
+        let setup = rest.first()?.setup;
+        let alike = rest.iter().take_while(|entry| entry.setup == setup);
+        let (length, launches) = alike.fold((0, 0), |(length, launches), entry| {
+            (length + 1, launches + entry.value.saturating_sub(UNTIMED).max(1))
+        });
+        Some(Run { setup: &trace.setups[setup], entries: rest.split_off(..length)?, launches })
+    })
 }

@@ -9,7 +9,7 @@ mod timing;
 use rustc_hash::FxHashMap;
 use warplens_record::{Resources, Shape};
 
-use self::launches::{Entry, runs};
+use self::launches::{Entry, Run, runs};
 pub use self::metrics::{Metrics, Tally};
 pub use self::timing::{Timing, TrueDurations};
 use crate::store::Column;
@@ -50,9 +50,9 @@ pub fn of_process(trace: &Trace) -> Vec<Kernel> {
 impl Kernel {
     fn new(trace: &Trace, samples: &ProbeResults, launches: &[Entry]) -> Option<Self> {
         let (mut frequency, mut probed_launches) = (FxHashMap::<Shape, u64>::default(), 0);
-        for (setup, run) in runs(trace, launches) {
-            *frequency.entry(setup.shape).or_default() += run.len() as u64;
-            probed_launches += if setup.probed { run.len() as u64 } else { 0 };
+        for Run { setup, launches: count, .. } in runs(trace, launches) {
+            *frequency.entry(setup.shape).or_default() += count;
+            probed_launches += if setup.probed { count } else { 0 };
         }
         let (&shape, _) =
             frequency.iter().max_by_key(|(shape, count)| (**count, shape.blocks()))?;
@@ -62,15 +62,15 @@ impl Kernel {
             };
             frequency.iter().map(of_shape).sum()
         };
-        let usual = || runs(trace, launches).filter(|(setup, _)| setup.shape == shape);
+        let usual = || runs(trace, launches).filter(|run| run.setup.shape == shape);
         let name = trace.kernel_name(launches.first()?.launch(trace));
-        let resources = usual().find_map(|(setup, _)| setup.resources);
+        let resources = usual().find_map(|run| run.setup.resources);
         let weighed = sampling::weigh(trace, samples, launches);
         Some(Self {
             process: trace.number,
             name: name.demangled.clone(),
             short_name: name.short.clone(),
-            launches: launches.len() as u64,
+            launches: frequency.values().sum(),
             probed_launches,
             threads: total(Shape::threads_per_block),
             warps: total(warps_per_block),
@@ -84,7 +84,7 @@ impl Kernel {
             resources,
             registers: resources.filter(|_| !trace.emulated).map(|resources| resources.registers),
             occupancy: usual()
-                .find_map(|(_, run)| occupancy(trace, run[0].launch(trace)))
+                .find_map(|run| occupancy(trace, run.entries[0].launch(trace)))
                 .filter(|_| !trace.emulated),
             timing: Timing::new(trace, launches),
             metrics: Metrics::new(trace, &weighed),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use warplens_record::{CallId, Counts, Shape, ShapeClass, Sites};
 
-use super::launches::{Entry, runs};
+use super::launches::{Entry, Run, runs};
 use crate::trace::{ProbeResults, Setup, Trace};
 
 /// One counted launch.
@@ -20,10 +20,13 @@ pub struct Sample<'a> {
 
 /// The samples among a kernel's `launches`, which are in launch order.
 pub fn weigh<'a>(trace: &Trace, recorded: &'a ProbeResults, launches: &[Entry]) -> Vec<Sample<'a>> {
+    if recorded.counts.is_empty() {
+        return Vec::new();
+    }
     // Each run with the position of its first launch.
     let runs = || {
-        runs(trace, launches).scan(0, |next, (setup, run)| {
-            Some((std::mem::replace(next, *next + run.len()), setup, run))
+        runs(trace, launches).scan(0, |next, run| {
+            Some((std::mem::replace(next, *next + run.launches as usize), run))
         })
     };
     let sample = |(position, entry, setup): (usize, &Entry, &Setup)| {
@@ -36,8 +39,8 @@ pub fn weigh<'a>(trace: &Trace, recorded: &'a ProbeResults, launches: &[Entry]) 
         let sample = Sample { call, sites, counts, extra, position, shape: setup.shape };
         (sites.sites.len() == counts.values.len()).then_some(sample)
     };
-    let probed = runs().filter(|(_, setup, _)| setup.probed).flat_map(|(first, setup, run)| {
-        (first..).zip(run).map(move |(position, entry)| (position, entry, setup))
+    let probed = runs().filter(|(_, run)| run.setup.probed).flat_map(|(first, run)| {
+        (first..).zip(run.entries).map(move |(position, entry)| (position, entry, run.setup))
     });
     let mut samples: Vec<_> = probed.filter_map(sample).collect();
     if samples.is_empty() {
@@ -52,10 +55,10 @@ pub fn weigh<'a>(trace: &Trace, recorded: &'a ProbeResults, launches: &[Entry]) 
         by_class.entry(samples[index].shape.class()).or_default().push(index);
     }
 
-    for (first, &Setup { shape, probed, .. }, run) in runs() {
+    for (first, Run { setup: &Setup { shape, probed, .. }, launches: count, .. }) in runs() {
         let candidates = by_class.get(&shape.class()).unwrap_or(&stand_ins);
         let threads = shape.blocks() as f64 * shape.threads_per_block() as f64;
-        for position in first..first + run.len() {
+        for position in first..first + count as usize {
             if probed && samples.binary_search_by_key(&position, |sample| sample.position).is_ok() {
                 continue;
             }

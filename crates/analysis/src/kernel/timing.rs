@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use warplens_record::{NameId, ShapeClass};
 
-use super::launches::{Entry, runs};
+use super::launches::{Entry, Run, runs};
 use crate::spread::Moments;
 use crate::store::Column;
 use crate::trace::{Duration, Launch, Setup, Trace};
@@ -48,13 +48,12 @@ impl Timing {
     pub(super) fn new(trace: &Trace, launches: &[Entry]) -> Option<Self> {
         let mut classes = FxHashMap::<ShapeClass, Durations>::default();
         let (mut timing, mut spreads) = (Self::default(), FxHashMap::<_, Moments>::default());
-        for (setup, run) in runs(trace, launches) {
+        for Run { setup, entries, launches: count } in runs(trace, launches) {
             if let Some(each_ns) = setup.estimated_ns {
-                timing.estimated_launches += run.len() as u64;
-                timing.estimated_ns =
-                    sum(&[timing.estimated_ns, each_ns.saturating_mul(run.len() as u64)]);
+                timing.estimated_launches += count;
+                timing.estimated_ns = sum(&[timing.estimated_ns, each_ns.saturating_mul(count)]);
             }
-            let mut durations = run.iter().filter_map(Entry::duration_ns).peekable();
+            let mut durations = entries.iter().filter_map(Entry::duration_ns).peekable();
             if durations.peek().is_some() {
                 let class = classes.entry(setup.shape.class()).or_default();
                 let alike = (setup.probed, setup.shape.grid, setup.shape.block);

@@ -53,9 +53,7 @@ impl Time {
         let hosts: Vec<_> = hosts.into_values().collect();
 
         let gpus = by_gpu(&profile.traces);
-        let kernels = on_each_gpu(&gpus, |trace| {
-            trace.launches.iter().filter_map(|launch| Some((launch.device(), launch.time()?)))
-        });
+        let kernels = on_each_gpu(&gpus, Trace::kernel_spans);
         let has_transfers = profile.traces.iter().any(|trace| !trace.transfers.is_empty());
         let busy =
             if has_transfers { on_each_gpu(&gpus, Trace::device_spans) } else { kernels.clone() };

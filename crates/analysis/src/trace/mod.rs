@@ -259,11 +259,24 @@ impl Trace {
             .map_or(vec![life], |windows| windows.iter().map(|window| window.clip(life)).collect())
     }
 
+    /// All launches that have times are in these, each of which comes with its first one's index.
+    pub fn launches_outside_storms(&self) -> impl Iterator<Item = (usize, &[Launch])> {
+        let storms = || self.untimed.iter().map(|stretch| &stretch.launches);
+        let starts = [0].into_iter().chain(storms().map(|launches| launches.end));
+        let ends = storms().map(|launches| launches.start).chain([self.launches.len()]);
+        starts.zip(ends).map(|(start, end)| (start, &self.launches[start..end]))
+    }
+
+    /// The device and time of every timed launch.
+    pub fn kernel_spans(&self) -> impl Iterator<Item = (Option<u32>, Span)> {
+        let launches = self.launches_outside_storms().flat_map(|(_, launches)| launches);
+        launches.filter_map(|launch| Some((launch.device(), launch.time()?)))
+    }
+
     /// The device and time of every timed launch and transfer.
     pub fn device_spans(&self) -> impl Iterator<Item = (Option<u32>, Span)> {
-        let launches = self.launches.iter().map(|launch| (launch.device(), launch.time()));
-        let transfers = self.transfers.iter().map(|transfer| (transfer.device(), transfer.time()));
-        launches.chain(transfers).filter_map(|(device, time)| Some((device, time?)))
+        let transfers = self.transfers.iter().filter_map(|it| Some((it.device(), it.time()?)));
+        self.kernel_spans().chain(transfers)
     }
 
     pub fn host_spans(&self) -> impl Iterator<Item = Span> {

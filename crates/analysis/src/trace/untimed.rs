@@ -45,11 +45,9 @@ struct Timed {
 impl Timed {
     fn on(trace: &Trace, device: Option<u32>) -> Self {
         let launches = trace.launches.iter().filter(|launch| launch.device() == device);
-        let all = trace.device_spans().filter(|(on, _)| *on == device);
-        let (kernels, all) = crate::parallel::join(
-            || Spans::new(launches.filter_map(|launch| launch.time())),
-            || Spans::new(all.map(|(_, span)| span)),
-        );
+        let kernels = Spans::new(launches.filter_map(|launch| launch.time()));
+        let transfers = trace.transfers.iter().filter(|transfer| transfer.device() == device);
+        let all = Spans::new(kernels.iter().chain(transfers.filter_map(|it| it.time())));
         Self { kernels, all }
     }
 }

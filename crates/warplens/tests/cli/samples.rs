@@ -4,40 +4,34 @@ use warplens_testkit::repository;
 
 use crate::{Sandbox, assert_has};
 
+const SAMPLES: &str = "crates/warplens/tests/cli/samples";
+
+/// A copy, as a reader may add to a recording.
+fn copy_of(sample: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    for file in std::fs::read_dir(repository(SAMPLES).join(sample)).unwrap().flatten() {
+        std::fs::copy(file.path(), sandbox.path(file.file_name())).unwrap();
+    }
+    sandbox
+}
+
+/// Beside each sample is what the version that recorded it printed: `# VIEW`, then that view's rows.
+fn assert_rows_are_unchanged(sandbox: &Sandbox, sample: &str) {
+    let printed = std::fs::read_to_string(repository(SAMPLES).join(sample).with_extension("csv"));
+    let printed = format!("\n{}", printed.unwrap());
+    let views: Vec<_> = printed.split("\n# ").filter_map(|part| part.split_once('\n')).collect();
+    assert!(views.len() >= 20);
+    for (view, rows) in views {
+        let now = sandbox.warplens(&["sql", ".", "--csv", &format!("select * from {view}")]);
+        assert_eq!((now.stdout.trim_end(), &*now.stderr), (rows.trim_end(), ""), "{view}");
+    }
+}
+
 /// Of a CUDA program under four probes, an OpenACC program and an NVTX one.
 #[test]
 fn version_1_opens_whole() {
-    let sandbox = Sandbox::new();
-    // A copy, as a reader may add to a recording.
-    for file in std::fs::read_dir(repository("crates/warplens/tests/cli/samples/version-1"))
-        .unwrap()
-        .flatten()
-    {
-        std::fs::copy(file.path(), sandbox.path(file.file_name())).unwrap();
-    }
-    for (view, rows) in [
-        ("processes", 3),
-        ("calls", 52),
-        ("kernels", 5),
-        ("copies", 14),
-        ("memsets", 1),
-        ("constructs", 8),
-        ("data_motion", 8),
-        ("kernel_metrics", 18),
-        ("line_metrics", 18),
-        ("ranges", 4),
-        ("marks", 1),
-        ("probe_values", 34),
-        ("probe_records", 1),
-    ] {
-        let counted =
-            sandbox.warplens(&["sql", ".", "--csv", &format!("select count(*) as n from {view}")]);
-        assert_eq!(
-            (counted.stdout, counted.stderr),
-            (format!("n\n{rows}\n"), String::new()),
-            "{view}"
-        );
-    }
+    let sandbox = copy_of("version-1");
+    assert_rows_are_unchanged(&sandbox, "version-1");
     let report = sandbox.warplens(&["report", "."]).stdout;
     for part in [
         "heat.c:18  grid      implicit",

@@ -30,13 +30,14 @@ fn find(timelines: &[Timeline]) -> Option<Finding> {
 
 fn on_gpu(timeline: &Timeline) -> Option<Finding> {
     let (trace, brief) = (timeline.trace, &timeline.brief);
-    let launches: usize = brief.launches.values().map(|(count, _)| count).sum();
+    let by_kernel = brief.launches(trace);
+    let launches: usize = by_kernel.iter().map(|(count, _)| count).sum();
     let (idle_ns, whole_ns) = (brief.awaited_ns, total([brief.idle_ns, timeline.busy_ns]));
     if launches < MIN_LAUNCHES || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
         return None;
     }
     let (_, most_frequent) =
-        brief.launches.values().max_by_key(|(count, launch)| (count, launch.call()))?;
+        by_kernel.iter().max_by_key(|(count, launch)| (count, launch.call()))?;
     let mean_us = |total_ns| total_ns as f64 / launches as f64 / 1e3;
     let subject = kernel_subject(trace.kernel_name(most_frequent));
     let evidence = format!(

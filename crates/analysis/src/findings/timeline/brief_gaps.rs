@@ -1,7 +1,7 @@
 //! Totals of the gaps that one launch after another explains. There may be millions of them.
 
 use rustc_hash::FxHashMap;
-use warplens_record::{CallClass, NameId};
+use warplens_record::CallClass;
 
 use super::{Gap, total};
 use crate::trace::{Launch, Trace, Untimed};
@@ -13,8 +13,8 @@ pub struct BriefGaps<'a> {
     pub awaited_ns: u64,
     /// The total duration of the awaited launches.
     pub duration_ns: u64,
-    /// For each kernel, the number of awaited launches and the first of them.
-    pub launches: FxHashMap<Option<NameId>, (usize, &'a Launch)>,
+    /// By setup: the number of awaited launches, and the first of them.
+    by_setup: Vec<Option<(usize, &'a Launch)>>,
 }
 
 impl<'a> BriefGaps<'a> {
@@ -26,7 +26,7 @@ impl<'a> BriefGaps<'a> {
         {
             self.awaited_ns += gap.idle_ns;
             self.duration_ns += time.duration_ns();
-            self.count(trace, launch);
+            self.count(launch);
         }
     }
 
@@ -35,15 +35,27 @@ impl<'a> BriefGaps<'a> {
         if idle_ns >= stretch.work_ns / 2 {
             self.awaited_ns = total([self.awaited_ns, idle_ns]);
             self.duration_ns = total([self.duration_ns, stretch.work_ns]);
-            trace.launches[stretch.launches.clone()].iter().for_each(|it| self.count(trace, it));
+            trace.launches[stretch.launches.clone()].iter().for_each(|it| self.count(it));
         }
     }
 
-    fn count(&mut self, trace: &Trace, launch: &'a Launch) {
-        let name = trace.setup(launch).name;
-        match self.launches.get_mut(&name) {
-            Some((count, _)) => *count += 1,
-            None => _ = self.launches.insert(name, (1, launch)),
+    #[inline]
+    fn count(&mut self, launch: &'a Launch) {
+        let setup = launch.work as usize;
+        if setup >= self.by_setup.len() {
+            self.by_setup.resize(setup + 1, None);
         }
+        self.by_setup[setup].get_or_insert((0, launch)).0 += 1;
+    }
+
+    /// For each kernel, the number of awaited launches and the first of them.
+    pub fn launches(&self, trace: &Trace) -> Vec<(usize, &'a Launch)> {
+        let mut by_name = FxHashMap::default();
+        for &(count, launch) in self.by_setup.iter().flatten() {
+            let (total, first) = by_name.entry(trace.setup(launch).name).or_insert((0, launch));
+            *total += count;
+            *first = std::cmp::min_by_key(*first, launch, |it| it.call());
+        }
+        by_name.into_values().collect()
     }
 }

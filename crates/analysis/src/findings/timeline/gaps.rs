@@ -85,8 +85,10 @@ pub fn timelines(traces: &[Trace]) -> Vec<Timeline<'_>> {
 fn of_gpu<'a>(uses: &[DeviceUse<'a>]) -> Vec<Timeline<'a>> {
     let timed = || (0..).zip(uses).filter(|(_, used)| used.trace.census.timed > 0);
     let lists = || {
-        let launches =
-            timed().map(|(owner, it)| timed_work(owner, it.ordinal, &it.trace.launches, 0));
+        let launches = timed().map(|(owner, &DeviceUse { trace, ordinal })| {
+            let parts = trace.launches_outside_storms();
+            parts.flat_map(move |(first, launches)| timed_work(owner, ordinal, launches, first))
+        });
         let transfers = timed().map(|(owner, &DeviceUse { trace, ordinal })| {
             timed_work(owner, ordinal, &trace.transfers, trace.launches.len())
         });
