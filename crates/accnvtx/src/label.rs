@@ -5,7 +5,7 @@ use std::ffi::CString;
 use std::sync::{Mutex, PoisonError};
 
 use warplens_acc::Report;
-use warplens_symbols::{Catalog, Place, live};
+use warplens_symbols::{CallSite, Catalog, live};
 
 #[derive(Default)]
 struct Labels {
@@ -36,7 +36,7 @@ pub fn of_caller() -> CString {
     label.clone()
 }
 
-fn spell(place: Place) -> String {
+fn spell(place: CallSite) -> String {
     match (place.function, place.line) {
         (Some(function), Some((_, line))) => format!("{function}:{line}"),
         (None, Some((file, line))) => format!("{file}:{line}"),

@@ -57,7 +57,7 @@ impl Language {
 
 /// Where a call was made.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct CallSite {
     /// The file and line.
     pub line: Option<(String, u32)>,
     pub function: Option<String>,
@@ -77,7 +77,7 @@ pub struct Catalog {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Answers {
-    places: BTreeMap<u64, Place>,
+    places: BTreeMap<u64, CallSite>,
     variables: BTreeMap<u64, Vec<Variable>>,
     /// The end and name of static variables, by their start.
     statics: BTreeMap<u64, (u64, String)>,
@@ -107,7 +107,7 @@ impl Catalog {
     }
 
     /// The program's own call among return addresses, and its position there.
-    pub fn caller(&mut self, stack: &[Address]) -> Option<(usize, Place)> {
+    pub fn caller(&mut self, stack: &[Address]) -> Option<(usize, CallSite)> {
         let starts = |name: &str, prefixes: &[&str]| prefixes.iter().any(|p| name.starts_with(p));
         let mut without_line = None;
         for (index, frame) in stack.iter().enumerate() {
@@ -126,7 +126,7 @@ impl Catalog {
     }
 
     /// The line and the function of one return address.
-    pub fn place(&mut self, frame: &Address) -> Place {
+    pub fn place(&mut self, frame: &Address) -> CallSite {
         let (answers, has_grown) = self.answers(frame);
         if let Some(place) = answers.places.get(&frame.offset) {
             return place.clone();
@@ -134,7 +134,7 @@ impl Catalog {
         // The return address itself may belong to the next line.
         let call = frame.offset.saturating_sub(1);
         let address = format!("{}+{call:#x}", file_name(&frame.path));
-        let mut place = Place { address, ..Place::default() };
+        let mut place = CallSite { address, ..CallSite::default() };
         let Some(binary) = open(&answers.binary, frame) else { return place };
         if let Some(found) = binary.dwarf.as_ref().and_then(|dwarf| dwarf.line(call)) {
             let (file, line) = (found.file, found.line);

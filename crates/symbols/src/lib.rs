@@ -16,6 +16,6 @@ mod slots;
 mod split_dwarf;
 mod statement;
 
-pub use catalog::{Address, Catalog, Language, Place};
+pub use catalog::{Address, CallSite, Catalog, Language};
 pub use headers::is_system_header;
 pub use slots::Variable;

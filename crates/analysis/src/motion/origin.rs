@@ -3,7 +3,7 @@
 use warplens_gomp::MapKind;
 use warplens_record::data::{Move, Variable};
 use warplens_record::{StackFrame, StackId};
-use warplens_symbols::{Address, Catalog, Language, Place};
+use warplens_symbols::{Address, CallSite, Catalog, Language};
 
 use crate::source::Location;
 use crate::trace::Trace;
@@ -40,8 +40,8 @@ impl Origin {
     }
 }
 
-impl From<Place> for Origin {
-    fn from(place: Place) -> Self {
+impl From<CallSite> for Origin {
+    fn from(place: CallSite) -> Self {
         Self {
             location: place.line.map(|(file, line)| Location::new(file.into(), line)),
             function: place.function.or_else(|| Some(place.address.clone())),
