@@ -38,28 +38,25 @@ impl Fields<'_> {
         self.byte().filter(|&byte| byte < 2).map(|byte| byte == 1)
     }
 
-    /// Of at most this many bytes, which cannot overflow.
-    #[inline(always)]
-    fn varint(&mut self, bytes: u32) -> Option<u64> {
-        let mut value = 0;
-        for index in 0..bytes {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
-    }
-
     #[inline(always)]
     pub fn u32(&mut self) -> Option<u32> {
-        self.varint(5)?.try_into().ok()
+        let (value, rest) = match *self.0 {
+            [a @ ..0x80, ref rest @ ..] => (a.into(), rest),
+            [a, b @ ..0x80, ref rest @ ..] => (group(a, 0) | group(b, 1), rest),
+            _ => {
+                let (value, rest) = long_varint(self.0, 5)?;
+                (value.try_into().ok()?, rest)
+            }
+        };
+        self.0 = rest;
+        Some(value)
     }
 
     #[inline(always)]
     pub fn u64(&mut self) -> Option<u64> {
-        self.varint(9)
+        let (value, rest) = long_varint(self.0, 9)?;
+        self.0 = rest;
+        Some(value)
     }
 
     #[inline(always)]
@@ -105,6 +102,34 @@ impl Fields<'_> {
             resources: Resources { registers, static_shared_bytes, local_bytes },
         })
     }
+}
+
+#[inline(always)]
+fn group(byte: u8, index: u32) -> u32 {
+    u32::from(byte & 0x7f) << (7 * index)
+}
+
+/// Of at most this many bytes, which cannot overflow. The short ones are spelt out, as the compiler
+/// does not unroll a loop within the decoder.
+#[inline(always)]
+fn long_varint(bytes: &[u8], most: usize) -> Option<(u64, &[u8])> {
+    let (value, rest) = match *bytes {
+        [a @ ..0x80, ref rest @ ..] => (a.into(), rest),
+        [a, b @ ..0x80, ref rest @ ..] => (group(a, 0) | group(b, 1), rest),
+        [a, b, c @ ..0x80, ref rest @ ..] => (group(a, 0) | group(b, 1) | group(c, 2), rest),
+        [a, b, c, d @ ..0x80, ref rest @ ..] => {
+            (group(a, 0) | group(b, 1) | group(c, 2) | group(d, 3), rest)
+        }
+        _ => {
+            let (own, rest) =
+                bytes.split_at(bytes.iter().take(most).position(|&it| it < 0x80)? + 1);
+            return Some((
+                own.iter().rfold(0, |value, &it| value << 7 | u64::from(it & 0x7f)),
+                rest,
+            ));
+        }
+    };
+    Some((value.into(), rest))
 }
 
 #[cfg(test)]
