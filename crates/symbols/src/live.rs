@@ -21,17 +21,25 @@ unsafe extern "C" {
 
 /// Return addresses, innermost first.
 pub fn stack() -> Vec<usize> {
-    unsafe extern "C" fn visit(context: *mut c_void, stack: *mut c_void) -> c_int {
-        // SAFETY: the unwinder passes its own context, and the vector given below.
-        let (address, stack) =
-            unsafe { (_Unwind_GetIP(context), &mut *stack.cast::<Vec<usize>>()) };
-        stack.extend((address != 0).then_some(address));
+    stack_beyond(0..0)
+}
+
+/// Return addresses, innermost first, from the first that is not in `skipped`.
+pub fn stack_beyond(skipped: Range<usize>) -> Vec<usize> {
+    type Walk = (Range<usize>, Vec<usize>);
+    unsafe extern "C" fn visit(context: *mut c_void, walk: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes its own context, and the state given below.
+        let (address, (skipped, stack)) =
+            unsafe { (_Unwind_GetIP(context), &mut *walk.cast::<Walk>()) };
+        if address != 0 && !(stack.is_empty() && skipped.contains(&address)) {
+            stack.push(address);
+        }
         (stack.len() == MAX_FRAMES).into()
     }
-    let mut stack = Vec::<usize>::with_capacity(MAX_FRAMES);
+    let mut walk: Walk = (skipped, Vec::with_capacity(MAX_FRAMES));
     // SAFETY: `visit` only adds to the vector.
-    unsafe { _Unwind_Backtrace(visit, (&raw mut stack).cast()) };
-    stack
+    unsafe { _Unwind_Backtrace(visit, (&raw mut walk).cast()) };
+    walk.1
 }
 
 /// The program or a shared library, as the dynamic loader has mapped it.
@@ -117,6 +125,40 @@ impl<'a> LoadedObject<'a> {
     pub fn contains(&self, address: usize) -> bool {
         self.flags_at(address).is_some()
     }
+
+    /// The build id that the linker gave it, if any.
+    pub fn build_id(&self) -> Option<&'a [u8]> {
+        let mut notes = self.segments(libc::PT_NOTE).map(|(_, range)| range);
+        notes.find_map(|range| {
+            let is_loaded =
+                !range.is_empty() && self.contains(range.start) && self.contains(range.end - 1);
+            // SAFETY: the segment is loaded, for as long as the object is.
+            find_build_id(is_loaded.then(|| unsafe {
+                std::slice::from_raw_parts(range.start as *const u8, range.len())
+            })?)
+        })
+    }
+}
+
+/// Each note is the sizes of its name and its contents, its type, and then those two, padded.
+fn find_build_id(mut notes: &[u8]) -> Option<&[u8]> {
+    const NT_GNU_BUILD_ID: usize = 3;
+    loop {
+        let (header, rest) = notes.split_first_chunk::<12>()?;
+        let word = |index: usize| u32::from_ne_bytes(header.as_chunks().0[index]) as usize;
+        let (name, rest) = rest.split_at_checked(word(0).next_multiple_of(4))?;
+        if word(2) == NT_GNU_BUILD_ID && name == b"GNU\0" {
+            return rest.get(..word(1));
+        }
+        notes = rest.get(word(1).next_multiple_of(4)..)?;
+    }
+}
+
+/// The addresses of the loaded segment that holds an address.
+pub fn segment_at(address: usize) -> Option<Range<usize>> {
+    find_object(|object| {
+        object.segments(libc::PT_LOAD).map(|(_, range)| range).find(|it| it.contains(&address))
+    })
 }
 
 /// The absolute path of the file that a [`LoadedObject::loader_path`] stands for.
@@ -150,6 +192,17 @@ pub fn locate(stack: &[usize]) -> Vec<(crate::Address, usize)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_build_id_is_found_after_other_notes_unless_it_is_cut_short() {
+        let note = |kind: u32, contents: &[u8]| {
+            let header = [4, contents.len() as u32, kind].map(u32::to_ne_bytes);
+            [header.as_flattened(), b"GNU\0", contents].concat()
+        };
+        let notes = [note(1, &[9; 16]), note(3, &[1, 2, 3, 4])].concat();
+        assert_eq!(find_build_id(&notes), Some(&[1, 2, 3, 4][..]));
+        assert_eq!(find_build_id(&notes[..notes.len() - 1]), None);
+    }
 
     #[test]
     fn the_program_comes_first_and_holds_its_own_code_read_only() {

@@ -5,10 +5,13 @@ use std::ffi::CStr;
 use std::sync::atomic::Ordering;
 
 use warplens_arch::Outcome;
-use warplens_record::{CallId, Event, KernelId, NameId, OpenCall};
+use warplens_record::{
+    CallClass, CallId, Event, EventHandle, Header, KernelId, NameId, OpenCall, StackId, StreamId,
+    Timed, WaitTarget,
+};
 
 use super::class::{Class, StreamArgument, Tracing};
-use super::{Arrival, Cuda, HostRange, Observer, Origin, Request, launch};
+use super::{Arrival, Awaited, Cuda, HostRange, Observer, Origin, Request, launch};
 use crate::clock::Clock;
 use crate::driver::Stream;
 use crate::guest::{self, as_agent};
@@ -34,7 +37,12 @@ pub struct Call {
     raw: Intercepted,
     /// Absent until the driver has been called.
     result: Cell<Option<Completed>>,
-    is_recorded: Cell<bool>,
+    /// Absent if the call is not to be recorded, or has been.
+    record_as: Cell<Option<CallClass>>,
+    stream_id: Cell<Option<StreamId>>,
+    event: Cell<Option<EventHandle>>,
+    waits_for: Cell<Option<WaitTarget>>,
+    stack: Cell<Option<StackId>>,
     /// Absent for a call that is not recorded.
     open: Option<&'static OpenCall>,
 }
@@ -56,54 +64,77 @@ pub fn enter(raw: Intercepted, class: &'static Class) -> Outcome {
     status.map_or(raw.pass_through(), |status| Outcome::result(status as usize))
 }
 
+#[inline(always)]
+fn stream_handle(raw: &Intercepted, class: &Class) -> Option<usize> {
+    match class.stream_argument() {
+        StreamArgument::NoStream => None,
+        StreamArgument::Implied => Some(0),
+        StreamArgument::At(position) => Some(raw.word(position)),
+        // SAFETY: the class says that the first argument is a configuration.
+        StreamArgument::Configured => unsafe { launch::configured_stream(raw.word(0)) },
+    }
+}
+
+/// In some functions, the null handle stands for the thread's own stream.
+#[inline(always)]
+fn stream_named(raw: &Intercepted, handle: usize) -> Stream {
+    let symbol = raw.symbol.to_bytes();
+    Stream::new(handle, symbol.ends_with(b"_ptsz") || symbol.ends_with(b"_ptds"))
+}
+
 impl Call {
     #[inline(always)]
     fn new(cuda: &'static Cuda, raw: Intercepted, class: &'static Class) -> Self {
-        let (sink, is_wanted) = (cuda.sink, class.is_recorded());
-        let id = if is_wanted { cuda.last_call.fetch_add(1, Ordering::Relaxed) + 1 } else { 0 };
+        let (sink, record_as) = (cuda.sink, class.recorded_as());
+        let id = record_as.map_or(0, |_| cuda.last_call.fetch_add(1, Ordering::Relaxed) + 1);
         let id = if sink.window.is_open() { CallId(id) } else { OUTSIDE };
-        let is_wanted = is_wanted && id != OUTSIDE;
-        let mut call = Self {
+        let record_as = record_as.filter(|_| id != OUTSIDE);
+        let stream = stream_handle(&raw, class).map(|handle| stream_named(&raw, handle));
+        Self {
             cuda,
             sink,
             id,
-            stream: None,
-            is_captured: false,
+            stream,
+            is_captured: stream.is_some_and(|stream| cuda.captures.include(stream)),
             kernel: None.into(),
             class,
             raw,
             result: None.into(),
-            is_recorded: Cell::new(!is_wanted),
-            open: if is_wanted { sink.writer.open_call() } else { None },
-        };
-        call.stream = call.stream_handle().map(|handle| call.stream_named(handle));
-        call.is_captured = call.stream.is_some_and(|stream| cuda.captures.include(stream));
-        call
-    }
-
-    #[inline(always)]
-    fn stream_handle(&self) -> Option<usize> {
-        match self.class.stream_argument() {
-            StreamArgument::NoStream => None,
-            StreamArgument::Implied => Some(0),
-            StreamArgument::At(position) => Some(self.word(position)),
-            StreamArgument::Configured => launch::configured_stream(self),
+            record_as: record_as.into(),
+            stream_id: None.into(),
+            event: None.into(),
+            waits_for: None.into(),
+            stack: None.into(),
+            open: record_as.and_then(|_| sink.writer.open_call()),
         }
     }
 
     /// Lets the function's class handle the call, and then makes and records it if that has not.
     #[inline(always)]
     fn run(&self) -> u32 {
-        self.sink.contain(|| self.class.handle(self));
-        let status = self.status().unwrap_or_else(|| self.attempt(0, &|| self.raw.forward()));
         self.sink.contain(|| {
-            self.record_by(|own| {
-                self.sink.writer.record(&Event::Call(*own));
+            // Asking the driver about a stream could break its capture.
+            let stream =
+                self.stream.filter(|_| self.record_as.get().is_some() && !self.is_captured);
+            self.stream_id.set(stream.and_then(|stream| self.cuda.stream_id(stream)));
+            self.class.handle(self);
+        });
+        if self.record_as.get().is_some() || self.status().is_none() {
+            self.finish();
+        }
+        self.open.inspect(|open| open.end());
+        self.status().unwrap_or_default()
+    }
+
+    #[inline(never)]
+    fn finish(&self) {
+        self.forward();
+        self.sink.contain(|| {
+            self.record_by(|header, call| {
+                self.sink.writer.record(&Event::Timed(*header, Timed::Call(*call)));
                 true
             });
         });
-        self.open.inspect(|open| open.end());
-        status
     }
 
     /// Shows the call to every observer, and makes it in their midst.
@@ -129,6 +160,19 @@ impl Call {
         }
     }
 
+    pub(super) fn note_wait(&self, awaited: Awaited) {
+        self.waits_for.set(self.record_as.get().and_then(|_| awaited.target(self.cuda)));
+    }
+
+    pub(super) fn note_event(&self, handle: usize) {
+        self.event.set(Some(EventHandle(handle as u64)));
+    }
+
+    /// Gives the call's record the stack that an observer has taken.
+    pub fn note_stack(&self, stack: Option<StackId>) {
+        self.stack.set(stack);
+    }
+
     /// The construct that the call is made for, and why that copies `range`.
     pub fn origin(&self, range: Option<&HostRange>) -> Option<Origin> {
         self.cuda.observers().iter().find_map(|observer| observer.origin(range))
@@ -144,11 +188,9 @@ impl Call {
         matches!(self.class.stream_argument(), StreamArgument::At(_))
     }
 
-    /// The stream that a handle stands for in this function, where null may be the thread's own.
-    #[inline(always)]
+    /// The stream that a handle stands for in this call.
     pub(super) fn stream_named(&self, handle: usize) -> Stream {
-        let symbol = self.raw.symbol.to_bytes();
-        Stream::new(handle, symbol.ends_with(b"_ptsz") || symbol.ends_with(b"_ptds"))
+        stream_named(&self.raw, handle)
     }
 
     #[inline(always)]
@@ -159,28 +201,36 @@ impl Call {
     /// Offers the record of a completed call to `write`, if one is still wanted. Returns whether
     /// `write` took it.
     #[inline(always)]
-    pub(super) fn record_by(&self, write: impl FnOnce(&warplens_record::Call) -> bool) -> bool {
-        let Some(Completed { status, start_ns, end_ns }) =
-            self.result.get().filter(|_| !self.is_recorded.get())
+    pub(super) fn record_by(
+        &self,
+        write: impl FnOnce(&Header, &warplens_record::Call) -> bool,
+    ) -> bool {
+        let Some((Completed { status, start_ns, end_ns }, class)) =
+            self.result.get().zip(self.record_as.get())
         else {
             return false;
         };
-        let (id, name, duration_ns) = (self.id, self.name_id(), end_ns - start_ns);
-        let call = warplens_record::Call { id, name, start_ns, duration_ns, status };
-        self.is_recorded.set(write(&call));
-        self.is_recorded.get()
+        let header = Header { start_ns, duration_ns: end_ns - start_ns, stack: self.stack.get() };
+        let (stream, event, waits_for) =
+            (self.stream_id.get(), self.event.get(), self.waits_for.get());
+        let (id, name) = (self.id, self.name_id());
+        let is_taken = write(
+            &header,
+            &warplens_record::Call { id, name, status, class, stream, event, waits_for },
+        );
+        self.record_as.set((!is_taken).then_some(class));
+        is_taken
     }
 
     /// Makes the call as the program asked, unless it has been made. Returns whether it succeeded.
-    #[inline]
     pub(super) fn forward(&self) -> bool {
         self.forward_repeat(0)
     }
 
     /// Does what [`Self::forward`] does, for a launch that the thread has made this often before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn forward_repeat(&self, repeats: u64) -> bool {
-        self.status().unwrap_or_else(|| self.attempt(repeats, &|| self.raw.forward())) == 0
+        self.status().unwrap_or_else(|| self.attempt(repeats, || self.raw.forward())) == 0
     }
 
     /// Makes a call whose first argument receives a handle, and returns that on success.
@@ -202,7 +252,7 @@ impl Call {
     /// The arguments are valid for the hook's function.
     pub unsafe fn substitute(&self, changes: &[(usize, usize)]) -> u32 {
         // SAFETY: the caller's promise.
-        let attempt = || self.attempt(0, &|| unsafe { self.raw.forward_with(changes) });
+        let attempt = || self.attempt(0, || unsafe { self.raw.forward_with(changes) });
         // The agent's own tag is in force, and would be seen if launches came to be tagged meanwhile.
         let status = self.cuda.tagged(self.id, attempt);
         if status != 0 {
@@ -214,8 +264,8 @@ impl Call {
     /// From now on, a kill finds the thread in this call.
     #[inline(always)]
     pub(super) fn show_as_open(&self, start_ns: u64) {
-        if let Some(open) = self.open {
-            open.begin(self.id, self.name_id(), self.kernel.get(), start_ns);
+        if let Some((open, class)) = self.open.zip(self.record_as.get()) {
+            open.begin(self.id, self.name_id(), class, self.kernel.get(), start_ns);
         }
     }
 
@@ -230,19 +280,24 @@ impl Call {
     }
 
     /// Times one call of the driver, with the device work that it starts tied to this call.
-    fn attempt(&self, repeats: u64, forward: &dyn Fn() -> usize) -> u32 {
-        let now_ns = || CLOCK.with_borrow_mut(Clock::now_ns);
+    #[inline(always)]
+    fn attempt(&self, repeats: u64, forward: impl Fn() -> usize) -> u32 {
+        // SAFETY: the variable has no destructor, so it lasts as long as its thread.
+        let clock = unsafe { &*CLOCK.with(std::ptr::from_ref) };
+        let now_ns = || clock.borrow_mut().now_ns();
         let (arrival, mut status) = (Arrival { call: self.id, time_ns: now_ns(), repeats }, 0);
         let mut make = |is_tagged| {
             let start_ns = if is_tagged { now_ns() } else { arrival.time_ns };
             self.show_as_open(start_ns);
-            status = guest::outside(forward) as u32;
+            status = guest::outside(&forward) as u32;
             self.result.set(Some(Completed { status, start_ns, end_ns: now_ns() }));
         };
-        match self.class.tracing().and_then(|how| Some((how, self.cuda.tracer()?))) {
+        match self.class.tracing().zip(self.cuda.peers.get().map(|peers| peers.tracer)) {
             Some((Tracing::Ordered, tracer)) => tracer.follow_launch(arrival, &mut make),
-            Some((Tracing::Tagged, tracer)) => tracer.tagged(self.id, &mut || make(true)),
-            None => make(false),
+            Some((Tracing::Tagged, tracer)) if tracer.is_tracing() => {
+                tracer.tagged(self.id, &mut || make(true));
+            }
+            _ => make(false),
         }
         if status != 0 {
             self.cuda.note_failure(status);

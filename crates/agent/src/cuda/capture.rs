@@ -20,6 +20,7 @@ pub struct Captures {
 }
 
 impl Captures {
+    #[inline]
     pub fn any(&self) -> bool {
         self.open.load(Ordering::Acquire) > 0 || self.has_unseen.load(Ordering::Acquire)
     }
@@ -31,6 +32,7 @@ impl Captures {
     }
 
     /// Whether work put on the stream goes into a graph instead of running.
+    #[inline]
     pub fn include(&self, stream: Stream) -> bool {
         self.any() && stream.is_capturing()
     }

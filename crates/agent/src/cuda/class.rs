@@ -1,5 +1,7 @@
 //! The classes of the driver's functions, and what a call of each does.
 
+use warplens_record::CallClass;
+
 use super::memory::Allocation;
 use super::transfer::{self, Transfer};
 use super::{Awaited, Call, Launch, Request, context, graph, launch};
@@ -34,8 +36,7 @@ pub enum Class {
     /// Records the event that is its first argument.
     RecordEvent(StreamArgument),
     Allocate(StreamArgument, fn(&Call) -> Allocation),
-    /// Frees what its first argument names.
-    Free(StreamArgument),
+    Free(StreamArgument, fn(&Call) -> Request<'static>),
     Other(StreamArgument, Handler),
 }
 
@@ -61,9 +62,25 @@ pub enum Tracing {
 }
 
 impl Class {
+    /// The class that its calls have in the recording. Absent if they are not recorded.
     #[inline(always)]
-    pub fn is_recorded(&self) -> bool {
-        !matches!(self, Self::Unrecorded(_) | Self::Poll(_))
+    pub fn recorded_as(&self) -> Option<CallClass> {
+        Some(match self {
+            Self::Unrecorded(_) | Self::Poll(_) => return None,
+            Self::StartUp(_) => CallClass::StartUp,
+            Self::LoadCode(_) => CallClass::LoadCode,
+            Self::Launch(..) | Self::LegacyLaunch(_) => CallClass::Launch,
+            Self::GraphLaunch(_) => CallClass::GraphLaunch,
+            Self::HostFunction(_) => CallClass::HostFunction,
+            Self::Copy(..) => CallClass::Copy,
+            Self::Fill(..) => CallClass::Fill,
+            Self::Wait(_) => CallClass::Wait,
+            Self::WaitForEvent(_) | Self::WaitForValue(_) => CallClass::StreamWait,
+            Self::RecordEvent(_) => CallClass::RecordEvent,
+            Self::Allocate(..) => CallClass::Allocate,
+            Self::Free(..) => CallClass::Free,
+            Self::Other(..) => CallClass::Other,
+        })
     }
 
     /// Absent if it starts no work that the device reports.
@@ -96,7 +113,7 @@ impl Class {
             | Self::WaitForValue(stream)
             | Self::RecordEvent(stream)
             | Self::Allocate(stream, _)
-            | Self::Free(stream)
+            | Self::Free(stream, _)
             | Self::Other(stream, _) => stream,
         }
     }
@@ -111,7 +128,8 @@ impl Class {
             | Self::Other(_, handler) => handler(call),
             Self::Launch(_, decode) => {
                 if let Some(launch) = decode(call) {
-                    call.announce_with(Request::Launch, &|| launch.run());
+                    call.cuda.before_launch();
+                    launch.run();
                 }
             }
             Self::LegacyLaunch(_) => {
@@ -127,17 +145,23 @@ impl Class {
                 let decoded = decode(call);
                 call.announce_with(Request::Transfer(&decoded), &|| transfer::run(call, &decoded));
             }
-            Self::Poll(decode) | Self::Wait(decode) => {
-                call.announce(Request::Wait { target: decode(call), blocks: self.is_recorded() });
+            Self::Poll(decode) => {
+                call.announce(Request::Wait { target: decode(call), blocks: false })
             }
-            Self::WaitForEvent(_) => {}
+            Self::Wait(decode) => {
+                let target = decode(call);
+                call.note_wait(target);
+                call.announce(Request::Wait { target, blocks: true });
+            }
+            Self::WaitForEvent(_) => call.note_wait(Awaited::Event(call.word(1))),
             Self::WaitForValue(_) => context::may_block(call),
             Self::RecordEvent(_) => {
                 launch::note_event();
+                call.note_event(call.word(0));
                 call.announce(Request::RecordEvent(call.word(0)));
             }
             Self::Allocate(_, decode) => call.announce(Request::Allocate(decode(call))),
-            Self::Free(_) => call.announce(Request::Free(call.word(0))),
+            Self::Free(_, decode) => call.announce(decode(call)),
         }
     }
 }

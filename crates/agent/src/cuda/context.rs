@@ -64,6 +64,14 @@ impl Cuda {
         };
         Some(live.entry(handle).or_insert_with(|| Arc::new(new())).clone())
     }
+
+    /// The ordinal of a context's device, or of the current one's. Absent for a context that has not
+    /// been current in any of the program's calls so far.
+    pub(super) fn device_of(&self, handle: Option<ContextHandle>) -> Option<u32> {
+        let current =
+            || self.current_context().filter(|it| handle.is_none_or(|handle| handle == it.handle));
+        Some(handle.and_then(|handle| self.contexts.get(handle)).or_else(current)?.device.ordinal)
+    }
 }
 
 impl Contexts {
@@ -148,6 +156,7 @@ fn end(call: &Call, handle: Option<ContextHandle>, has_ended: Option<&dyn Fn() -
             // The driver has freed the context's modules and memory, the agent's too.
             cuda.contexts.live.write().remove(&context.handle);
             cuda.outdate_handles();
+            cuda.streams.outdate();
             cuda.graphs.forget();
         }
     });

@@ -11,7 +11,7 @@ use super::context::Context;
 use super::kernel::Kernel;
 use super::launch::{COOPERATIVE_ATTRIBUTE, Grid, SHARED_MODE_ATTRIBUTE};
 use super::{Call, Schedule};
-use crate::driver::{self, Graph, KernelNode, Marker, Node, Stream, StreamId};
+use crate::driver::{self, Graph, KernelNode, Marker, Node, Stream, StreamSerial};
 use crate::guest::OrLog;
 use crate::session::OUTSIDE;
 
@@ -52,7 +52,7 @@ struct Tracked {
     flags: u64,
     schedule: Schedule,
     /// The driver orders the launches of one executable, but not those of its probed stand-in.
-    last_stream: Option<StreamId>,
+    last_stream: Option<StreamSerial>,
     probed_end: Option<Marker>,
 }
 
@@ -193,7 +193,7 @@ pub fn launch(call: &Call) {
 impl Tracked {
     fn launch(&mut self, call: &Call, context: &Context, stream: Stream) {
         let cuda = call.cuda;
-        let id = stream.id().or_log("identify a graph's stream");
+        let id = stream.serial().or_log("identify a graph's stream");
         let has_moved =
             std::mem::replace(&mut self.last_stream, id).is_some_and(|last| Some(last) != id);
         if let Some(end) = self.probed_end.take().filter(|_| has_moved) {

@@ -86,10 +86,13 @@ fn spelt_out(call: &Call, is_cooperative: bool, extra: Option<usize>) -> Option<
     Launch::new(call, grid, Positions { function: 0, parameters: 9, extra })
 }
 
-/// The handle of the stream in `cuLaunchKernelEx`'s configuration.
-pub fn configured_stream(call: &Call) -> Option<usize> {
-    // SAFETY: the first argument is a configuration.
-    Some(unsafe { call.read::<Configuration>(0) }?.stream)
+/// The handle of the stream in a launch's configuration.
+///
+/// # Safety
+/// `address` is null or that of a `CUlaunchConfig`.
+pub unsafe fn configured_stream(address: usize) -> Option<usize> {
+    // SAFETY: the caller's promise.
+    Some(unsafe { (address as *const Configuration).as_ref() }?.stream)
 }
 
 pub fn configured(call: &Call) -> Option<Launch<'_>> {
@@ -162,7 +165,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Makes and records the launch, unless it goes into a graph.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run(&self) {
         let Self { call, grid: Grid { shape, .. }, .. } = *self;
         let (cuda, sink) = (call.cuda, call.sink);
@@ -182,7 +185,7 @@ impl<'a> Launch<'a> {
         };
         call.kernel.set(Some(launch.kernel));
         if call.forward_repeat(repeats)
-            && !call.record_by(|own| sink.writer.try_record_launch(&tail, own))
+            && !call.record_by(|header, own| sink.writer.try_record_launch(&tail, header, own))
         {
             sink.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
         }

@@ -1,7 +1,7 @@
 //! The program's calls to the CUDA driver.
 //!
 //! This layer hooks the driver, records each call with its launch or copy, and keeps track of the
-//! program's contexts, kernels, graphs and captures. Sources that have more to say about a call see
+//! program's contexts, streams, kernels, graphs and captures. Sources that have more to say about a call see
 //! it, decoded once, as an [`Observer`].
 //!
 //! | File | Its job |
@@ -29,6 +29,7 @@ mod peers;
 mod repeat;
 mod schedule;
 mod start;
+mod stream;
 mod transfer;
 mod unknown;
 mod wait;
@@ -46,7 +47,7 @@ pub use self::hazard::Hazard;
 pub use self::hooks::{hook_for, tracing_of};
 pub use self::kernel::{CodeFacts, Kernel};
 pub use self::launch::{Grid, Launch, parameters};
-pub use self::memory::Allocation;
+pub use self::memory::{Allocation, Mapping};
 pub use self::peers::{Arrival, Instrumenter, Observer, Origin, Peers, Reason, Request, Tracer};
 pub use self::schedule::Schedule;
 pub use self::transfer::{HostRange, Operands};
@@ -60,11 +61,13 @@ pub struct Cuda {
     pub contexts: context::Contexts,
     graphs: graph::Graphs,
     modules: load::Modules,
+    streams: stream::Streams,
     peers: OnceLock<Peers>,
     last_call: AtomicU64,
     /// Counts unloads and ends of contexts, from a number that no parent process has reached.
     generation: AtomicU64,
     has_faulted: AtomicBool,
+    announces_launches: AtomicBool,
     /// The name of each stub's function, once that has been called.
     call_names: Vec<OnceLock<NameId>>,
 }
@@ -77,10 +80,12 @@ impl Source for Cuda {
             contexts: Default::default(),
             graphs: Default::default(),
             modules: Default::default(),
+            streams: Default::default(),
             peers: OnceLock::new(),
             last_call: CallId::AGENT.0.into(),
             generation: warplens_record::now_ns().into(),
             has_faulted: false.into(),
+            announces_launches: false.into(),
             call_names: vec![OnceLock::new(); STUB_COUNT],
         }
     }
@@ -114,6 +119,18 @@ impl Cuda {
     #[inline]
     pub fn observers(&self) -> &[&'static dyn Observer] {
         self.peers.get().map_or(&[], |peers| &peers.observers)
+    }
+
+    /// From now on, the observers are told of each launch.
+    pub fn announce_launches(&self) {
+        self.announces_launches.store(true, Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    fn before_launch(&self) {
+        if self.announces_launches.load(Ordering::Relaxed) {
+            self.observers().iter().for_each(|observer| observer.before_launch());
+        }
     }
 
     /// Absent while the device's work is not being timed.

@@ -3,11 +3,13 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use warplens_record::data::{CallerId, Purpose};
-use warplens_record::{CallId, Shape};
+use warplens_record::data::Purpose;
+use warplens_record::{CallId, Shape, StackId};
 
 use super::transfer::Transfer;
-use super::{Allocation, Awaited, Call, Context, Hazard, HostRange, Kernel, Launch, Replay};
+use super::{
+    Allocation, Awaited, Call, Context, Hazard, HostRange, Kernel, Launch, Mapping, Replay,
+};
 use crate::driver::Marker;
 
 /// Why a launch runs unprobed: a phrase that ends with the fix, if there is one.
@@ -31,8 +33,6 @@ pub enum Request<'a> {
     },
     /// Unloads a module, of whose kernels these have been launched.
     Unload(&'a [Arc<Kernel>]),
-    /// Starts one kernel.
-    Launch,
     /// Starts kernels that are not followed one by one: those of a graph, or of a legacy call.
     OpaqueLaunch,
     HostFunction,
@@ -47,6 +47,7 @@ pub enum Request<'a> {
     Allocate(Allocation),
     /// Frees the memory at this address.
     Free(usize),
+    Mapping(Mapping),
     /// Looks up a managed variable.
     UseManaged,
     /// Lets another process or device at device memory, or tells one that it is ready.
@@ -56,7 +57,7 @@ pub enum Request<'a> {
 /// The construct of a runtime above CUDA that a call is made for.
 #[derive(Clone, Copy)]
 pub struct Origin {
-    pub caller: CallerId,
+    pub stack: StackId,
     pub purpose: Purpose,
 }
 
@@ -65,6 +66,10 @@ pub trait Observer: Sync {
     /// Surrounds one call. `proceed` goes on to the next observer and then makes the call, after
     /// which [`Call::succeeded`] tells the result. The call is made even if an observer panics.
     fn around(&self, call: &Call, request: Request, proceed: &dyn Fn());
+
+    /// A kernel is about to be launched. To keep launches cheap, they are not surrounded, and are
+    /// announced only once an observer has called [`Cuda::announce_launches`](super::Cuda).
+    fn before_launch(&self) {}
 
     /// The construct that this thread is in, and why that copies `range`.
     fn origin(&self, _range: Option<&HostRange>) -> Option<Origin> {
@@ -94,7 +99,7 @@ pub trait Tracer: Sync {
     /// Runs `work` once. The device work that it starts belongs to `call`.
     fn tagged(&self, call: CallId, work: &mut dyn FnMut());
 
-    /// Runs `launch` once, which starts one kernel. It is told whether it had to be tagged, which
+    /// Runs `launch` once, which starts one kernel, even while nothing is traced. It is told whether it had to be tagged, which
     /// takes long enough for the call's start to be read again.
     fn follow_launch(&self, arrival: Arrival, launch: &mut dyn FnMut(bool));
 

@@ -58,7 +58,7 @@ impl Key {
     }
 
     /// Absent unless this launch is known to be no different from the last like it.
-    #[inline]
+    #[inline(always)]
     pub fn take(&self) -> Option<Repeat> {
         Self::with_table(|table| {
             let mut near = table.get_mut(self.slots())?.iter_mut().flatten();

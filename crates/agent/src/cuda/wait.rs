@@ -1,6 +1,8 @@
 //! Decodes the calls by which the host waits for the device.
 
-use super::Call;
+use warplens_record::{EventHandle, WaitTarget};
+
+use super::{Call, Cuda};
 use crate::driver::{ContextHandle, Stream};
 
 #[derive(Clone, Copy)]
@@ -10,6 +12,18 @@ pub enum Awaited {
     Stream(Stream),
     /// The work before the latest recording of the event that has this handle.
     Event(usize),
+}
+
+impl Awaited {
+    /// What the recording calls it. Absent if the driver will refuse to wait for it.
+    pub(super) fn target(self, cuda: &Cuda) -> Option<WaitTarget> {
+        match self {
+            Self::Context(context) => cuda.device_of(context).map(WaitTarget::Device),
+            Self::Stream(stream) if cuda.captures.include(stream) => None,
+            Self::Stream(stream) => cuda.stream_id(stream).map(WaitTarget::Stream),
+            Self::Event(event) => Some(WaitTarget::Event(EventHandle(event as u64))),
+        }
+    }
 }
 
 pub fn current_context(_: &Call) -> Awaited {

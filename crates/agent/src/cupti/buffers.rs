@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use warplens_record::{CallId, Event, now_ns};
+use warplens_record::{CallId, Event, LossKind, now_ns};
 
 use super::api::{Api, check};
 use super::lent::Lent;
@@ -21,6 +21,7 @@ use crate::guest::{self, OrLog, as_agent};
 use crate::session::Session;
 
 const BUFFER_BYTES: usize = 1 << 20;
+const DROPPED: &str = "device records that CUPTI dropped";
 const MAX_QUEUED: usize = 8;
 /// This is more calls than a program can be ahead of its device.
 const MAX_CALLS_AHEAD: u64 = 4096;
@@ -110,7 +111,7 @@ pub unsafe extern "C" fn take_back(
             .or_log("count dropped records");
         if count > 0 {
             buffers.has_dropped.store(true, Ordering::Relaxed);
-            cupti.sink.lose(warplens_record::DROPPED, count as u64);
+            cupti.sink.lose(LossKind::Activities, DROPPED, count as u64);
             let after = CallId(calls_before.saturating_sub(MAX_CALLS_AHEAD));
             cupti.sink.record(Event::Dropped { after });
         }

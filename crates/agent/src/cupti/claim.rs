@@ -49,7 +49,7 @@ fn enter(call: Intercepted, claim: &Claim) -> Outcome {
     if conflicts && !guest::is_agents_call() {
         let give_up = |cupti: &Cupti| {
             cupti.sink.contain(|| cupti.stop());
-            cupti.sink.notice(NOTICE);
+            cupti.note_missing_times(NOTICE);
         };
         HAND_OVER.call_once(|| {
             guest::uncancellable(|| guest::enter(|| as_agent(|| cupti.map(give_up))));

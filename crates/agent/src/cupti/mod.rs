@@ -83,8 +83,9 @@ impl Source for Cupti {
             _ = sender.send(());
         });
         if done.recv_timeout(FLUSH_TIMEOUT).is_err() {
-            self.sink
-                .notice("The last GPU times are missing, as CUPTI did not hand them over at exit");
+            self.note_missing_times(
+                "The last GPU times are missing, as CUPTI did not hand them over at exit",
+            );
         }
     }
 
@@ -133,6 +134,9 @@ impl Tracer for Cupti {
     }
 
     fn follow_launch(&self, arrival: Arrival, launch: &mut dyn FnMut(bool)) {
+        if !self.is_tracing() {
+            return launch(false);
+        }
         match self.take_turn(arrival) {
             Some(_turn) => launch(false),
             None => self.tagged(arrival.call, &mut || launch(true)),
@@ -155,6 +159,13 @@ impl Cupti {
         self.api.get()?.as_ref()
     }
 
+    /// Says why some or all of the device's times are not in the recording.
+    #[track_caller]
+    fn note_missing_times(&self, reason: &str) {
+        self.sink.record(Event::NoDeviceTimes);
+        self.sink.notice(reason);
+    }
+
     /// Starts CUPTI, the first time that the program has started the driver.
     fn begin(&self) {
         let (sink, candidates) = (self.sink, &self.sink.settings.cupti);
@@ -163,7 +174,7 @@ impl Cupti {
                 return None;
             }
             let started = sink.record_overhead(|| self.start_first_usable());
-            let api = started.inspect_err(|advice| sink.notice(advice)).ok()?;
+            let api = started.inspect_err(|advice| self.note_missing_times(advice)).ok()?;
             // The order of launches tells only if every one of them is recorded.
             if sink.settings.capture == Capture::All && !sink.options.tags_every_launch {
                 sink.record(Event::LaunchesInOrder);
@@ -214,7 +225,7 @@ impl Cupti {
     fn flush_if_due(&self, api: &Api) -> bool {
         let is_forced = self.buffers.are_piling_up(self.cuda.calls_so_far());
         if is_forced {
-            self.sink.notice(OUTLASTED);
+            self.note_missing_times(OUTLASTED);
         }
         let is_due =
             is_forced || now_ns() - self.last_flush_ns.load(Ordering::Relaxed) > FLUSH_INTERVAL_NS;

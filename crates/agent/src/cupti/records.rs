@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use rustc_hash::FxHashMap;
 use warplens_probe::collect;
 use warplens_record::{
-    Activity, CallId, Direction, Event, NameId, Resources, Shape, TransferKind, Work,
+    Activity, CallId, Direction, Event, NameId, Resources, Shape, Timed, TransferKind, Work,
 };
 
 use super::Cupti;
@@ -118,10 +118,10 @@ impl<'a> Reader<'a> {
                 _ => return,
             }
         };
-        if let Event::Activity(Activity { work, time_ns: Some((_, duration_ns)), .. }) = event
+        if let Event::Timed(header, Timed::Activity(Activity { work, .. })) = event
             && let Work::Kernel { name, shape, .. } = work
         {
-            self.steadiness.add(name, shape, duration_ns);
+            self.steadiness.add(name, shape, header.duration_ns);
         }
         self.cupti.sink.record(event);
     }
@@ -184,15 +184,11 @@ impl Transfer {
 
 impl StreamIds {
     fn activity(&self, correlation: u32, start: u64, end: u64, work: Work) -> Event {
-        let time_ns =
-            end.checked_sub(start).filter(|_| start != 0).map(|duration| (start, duration));
-        Event::Activity(Activity {
-            correlation,
-            device: self.device,
-            stream: self.stream,
-            time_ns,
-            work,
-        })
+        let activity = Activity { correlation, device: self.device, stream: self.stream, work };
+        match end.checked_sub(start).filter(|_| start != 0) {
+            Some(duration_ns) => Timed::Activity(activity).lasting(start, duration_ns),
+            None => Event::UnfinishedActivity(activity),
+        }
     }
 }
 
@@ -225,9 +221,15 @@ mod tests {
             (MEMSET, 1, TransferKind::Memset, 10),
         ] {
             let work = Work::Transfer { kind: expected, bytes: 64 };
-            let activity =
-                Activity { correlation, device: 1, stream: 3, time_ns: Some((5, 2)), work };
-            assert_eq!(transfer(kind, direction, [5, 7]).event(), Event::Activity(activity));
+            let activity = Activity { correlation, device: 1, stream: 3, work };
+            assert_eq!(
+                transfer(kind, direction, [5, 7]).event(),
+                Timed::Activity(activity).lasting(5, 2)
+            );
+            assert_eq!(
+                transfer(kind, direction, [0, 0]).event(),
+                Event::UnfinishedActivity(activity)
+            );
         }
     }
 

@@ -2,9 +2,10 @@
 
 use std::ffi::{CStr, CString, c_char};
 
-use warplens_record::Device;
+use warplens_record::{Device, StreamKind, Uuid};
 
 use super::{Result, driver, output, output_text};
+use crate::guest::OrLog;
 
 pub(super) fn error_name(status: u32) -> Result<CString> {
     // SAFETY: as declared in `cuda.h`, like every call in this module.
@@ -23,7 +24,7 @@ pub fn current_device() -> Result<Device> {
     const THREADS_PER_MULTIPROCESSOR: u32 = 39;
     const MAJOR: u32 = 75;
     const MINOR: u32 = 76;
-    // SAFETY: each call writes one integer, or a name of at most the given length.
+    // SAFETY: each call writes one integer, a UUID, or a name of at most the given length.
     unsafe {
         let ordinal = output(|device| driver!(cuCtxGetDevice(device => *mut u32)))?;
         let get = |key| {
@@ -33,7 +34,11 @@ pub fn current_device() -> Result<Device> {
         };
         let mut name = [0u8; 256];
         driver!(cuDeviceGetName(name.as_mut_ptr() => *mut u8, 255 => u32, ordinal => u32))?;
+        // Unlike the first version, this one tells apart the instances of a partitioned GPU.
+        let uuid =
+            output(|uuid| driver!(cuDeviceGetUuid_v2(uuid => *mut [u8; 16], ordinal => u32)));
         Ok(Device {
+            uuid: uuid.or_log("read a device's UUID").map(Uuid),
             ordinal,
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
             architecture: 10 * get(MAJOR)? + get(MINOR)?,
@@ -81,20 +86,44 @@ impl ContextHandle {
 }
 
 /// A stream as the calls without a `_ptsz` suffix name it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Stream(pub(super) usize);
 
 /// Tells apart the threads' own streams, and streams that were given the same handle.
-#[derive(Clone, Copy, PartialEq)]
-pub struct StreamId(u64);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StreamSerial(u64);
+
+/// `CU_STREAM_PER_THREAD`. The handles below it both stand for the legacy stream.
+const PER_THREAD: usize = 2;
+const NON_BLOCKING: u32 = 1;
 
 impl Stream {
     /// `is_per_thread` says whether the function that took the handle means the thread's own
     /// stream by null.
     #[inline]
     pub fn new(handle: usize, is_per_thread: bool) -> Self {
-        const PER_THREAD: usize = 2;
         Self(if handle == 0 && is_per_thread { PER_THREAD } else { handle })
+    }
+
+    pub fn handle(self) -> usize {
+        self.0
+    }
+
+    /// Whether it is one of the streams that every context has.
+    #[inline]
+    pub fn is_default(self) -> bool {
+        self.0 <= PER_THREAD
+    }
+
+    pub fn kind(self) -> Result<StreamKind> {
+        if self.0 < PER_THREAD {
+            return Ok(StreamKind::Legacy);
+        }
+        // SAFETY: writes one integer.
+        let flags = output(|flags| unsafe {
+            driver!(cuStreamGetFlags(self.0 => usize, flags => *mut u32))
+        })?;
+        Ok(if flags & NON_BLOCKING == 0 { StreamKind::Blocking } else { StreamKind::NonBlocking })
     }
 
     /// Whether its work goes into a graph. That is assumed if the driver will not say.
@@ -106,10 +135,10 @@ impl Stream {
         !matches!(status, Ok(0))
     }
 
-    pub fn id(self) -> Result<StreamId> {
+    pub fn serial(self) -> Result<StreamSerial> {
         // SAFETY: writes one integer.
         output(|id| unsafe { driver!(cuStreamGetId(self.0 => usize, id => *mut u64)) })
-            .map(StreamId)
+            .map(StreamSerial)
     }
 
     pub fn context(self) -> Result<ContextHandle> {
@@ -135,7 +164,6 @@ impl Stream {
 
     /// Runs work on a new stream that waits for no other, and waits for it.
     pub fn apart(work: impl FnOnce(Self) -> Result<()>) -> Result<()> {
-        const NON_BLOCKING: u32 = 1;
         // SAFETY: the stream is ours from its creation to its end.
         unsafe {
             let stream = output(

@@ -15,6 +15,17 @@ pub fn memory_type(address: usize) -> Result<u32> {
     })
 }
 
+/// The ordinal of the device that holds an allocation; absent if the host does.
+pub fn device_holding(address: usize) -> Result<Option<u32>> {
+    const DEVICE_ORDINAL: u32 = 9;
+    const HOST: u32 = 1;
+    // SAFETY: this attribute is one integer.
+    let ordinal = output(|ordinal| unsafe {
+        driver!(cuPointerGetAttribute(ordinal => *mut u32, DEVICE_ORDINAL => u32, address => usize))
+    })?;
+    Ok((memory_type(address)? != HOST).then_some(ordinal))
+}
+
 pub fn is_managed(address: usize) -> bool {
     const IS_MANAGED: u32 = 8;
     // SAFETY: this attribute is one integer.

@@ -34,10 +34,12 @@ pub use self::thread::spawn;
 /// Whether a thread is in the agent's code, and so may hold its locks or be halfway through a record.
 pub struct Presence {
     is_inside: Cell<bool>,
+    /// The thread is within [`as_agent`].
+    is_agents_call: Cell<bool>,
 }
 
 thread_local! {
-    static PRESENCE: Presence = const { Presence { is_inside: Cell::new(false) } };
+    static PRESENCE: Presence = const { Presence { is_inside: Cell::new(false), is_agents_call: Cell::new(false) } };
 }
 
 impl Presence {
@@ -140,23 +142,20 @@ pub fn prepare(look_up: fn(&CStr) -> Option<usize>) {
     reenter(prepare_log);
 }
 
-thread_local! {
-    static IS_AGENTS_CALL: Cell<bool> = const { Cell::new(false) };
-}
-
 /// Driver calls that are made meanwhile, by the agent or by the driver itself, are not recorded.
 #[inline(always)]
 pub fn as_agent<T>(work: impl FnOnce() -> T) -> T {
-    let outer = IS_AGENTS_CALL.replace(true);
+    let is_agents_call = &Presence::of_this_thread().is_agents_call;
+    let outer = is_agents_call.replace(true);
     let result = work();
-    IS_AGENTS_CALL.set(outer);
+    is_agents_call.set(outer);
     result
 }
 
 /// Whether the thread is within [`as_agent`].
 #[inline(always)]
 pub fn is_agents_call() -> bool {
-    IS_AGENTS_CALL.get()
+    Presence::of_this_thread().is_agents_call.get()
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 use warplens_probe::Configuration;
 use warplens_record::{
-    CallId, Event, KernelId, NameId, Outputs, Readings, Recording, Sites, SitesId, Stream,
+    CallId, Event, KernelId, NameId, Outputs, Readings, Recording, Sites, SitesId, Stream, Timed,
     TransferKind, Work, now_ns,
 };
 
@@ -130,8 +130,14 @@ impl Summary {
 
     fn add(&mut self, index: &Index, event: Event) {
         match event {
-            Event::Activity(activity) if !index.own_work.contains(&activity.correlation) => {
-                let duration = activity.time_ns.map(|(_, duration)| duration);
+            Event::Timed(_, Timed::Activity(activity)) | Event::UnfinishedActivity(activity)
+                if !index.own_work.contains(&activity.correlation) =>
+            {
+                let duration = if let Event::Timed(header, _) = event {
+                    Some(header.duration_ns)
+                } else {
+                    None
+                };
                 match activity.work {
                     Work::Kernel { name, .. } => {
                         add(&mut self.kernel(index.name(name)).kernel_ns, duration)
@@ -189,7 +195,7 @@ impl Summary {
                     .insert(format!("{} was not probed: {reason}", index.kernel(kernel).0))
             }
             Event::Notice { text } => _ = self.warnings.insert(text),
-            Event::Lost { what, count } => *self.lost.entry(what).or_default() += count,
+            Event::Lost { what, count, .. } => *self.lost.entry(what).or_default() += count,
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
 //! Copies between contiguous host memory and a device. Hashing stays out of the call's own time.
 
-use warplens_record::data::{CallerId, CopyId, DataEvent, HostCopy, Purpose};
-use warplens_record::{CallId, Direction};
+use warplens_record::data::{CopyId, DataEvent, HostCopy, Purpose};
+use warplens_record::{CallId, Direction, StackId};
 
 use super::Motion;
 use super::contents::Hashing;
@@ -31,9 +31,10 @@ impl Motion {
         if !call.succeeded() {
             return;
         }
-        let caller = origin.map(|origin| origin.caller).or_else(|| self.stacks.unwind());
+        let stack = origin.map(|origin| origin.stack).or_else(|| self.stacks.unwind());
+        call.note_stack(stack);
         let context = current_context();
-        self.record_copy(id, Some((call.id, context)), caller, purpose, range);
+        self.record_copy(id, Some((call.id, context)), stack, purpose, range);
         // SAFETY: the driver has just accepted the buffer.
         let hash = || contents.hash(|deadline_ns| unsafe { buffer.hash(deadline_ns) });
         let is_upload = range.direction == Direction::ToDevice;
@@ -53,7 +54,7 @@ impl Motion {
     pub(super) fn predict_copy(&self, origin: Origin, range: &HostRange) {
         let buffer = Buffer { address: range.host, bytes: range.bytes };
         let id = self.contents.next_copy();
-        self.record_copy(id, None, Some(origin.caller), origin.purpose, range);
+        self.record_copy(id, None, Some(origin.stack), origin.purpose, range);
         if self.contents.choose(buffer, range.direction) != Hashing::Skip {
             let hash = self.contents.hash(|deadline_ns| buffer.hash_if_mapped(deadline_ns));
             self.contents.record(id, hash, None);
@@ -65,7 +66,7 @@ impl Motion {
         &self,
         id: CopyId,
         made_by: Option<(CallId, usize)>,
-        caller: Option<CallerId>,
+        stack: Option<StackId>,
         purpose: Purpose,
         &HostRange { direction, host, device, bytes, is_pageable }: &HostRange,
     ) {
@@ -75,7 +76,7 @@ impl Motion {
         self.record(DataEvent::Copy(HostCopy {
             id,
             call,
-            caller,
+            stack,
             purpose,
             direction,
             context,

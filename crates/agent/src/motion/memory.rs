@@ -1,9 +1,9 @@
 //! Allocations, memsets and frees.
 
-use warplens_record::data::{Change, DataEvent, MemoryChange};
+use warplens_record::data::{self, Change, DataEvent, MemoryChange, MemoryKind};
 
 use super::Motion;
-use crate::cuda::{Allocation, Call};
+use crate::cuda::{Allocation, Call, Mapping};
 
 impl Motion {
     fn record_change(&self, call: &Call, address: usize, change: Change) {
@@ -14,12 +14,40 @@ impl Motion {
     pub(super) fn allocate(&self, call: &Call, allocation: Allocation, proceed: &dyn Fn()) {
         proceed();
         let Some(address) = call.new_handle() else { return };
-        let construct = call.origin(None).map(|origin| origin.caller);
-        let caller = construct.or_else(|| self.stacks.unwind());
-        let (bytes, by_openacc) = (allocation.bytes, construct.is_some());
-        self.record_change(call, address, Change::Allocated { bytes, caller, by_openacc });
-        if allocation.is_managed {
+        let (Allocation { bytes, kind, .. }, device) =
+            (allocation, allocation.device(call, address));
+        let construct = call.origin(None).map(|origin| origin.stack);
+        let (stack, by_openacc) = (construct.or_else(|| self.stacks.unwind()), construct.is_some());
+        call.note_stack(stack);
+        let address = if kind == MemoryKind::Virtual {
+            self.physical.lock().create(address)
+        } else {
+            address
+        };
+        let allocation = data::Allocation { bytes, stack, by_openacc, kind, device };
+        self.record_change(call, address, Change::Allocated(allocation));
+        if kind == MemoryKind::Managed {
             self.note_managed(call);
+        }
+    }
+
+    pub(super) fn change_mapping(&self, call: &Call, mapping: Mapping, proceed: &dyn Fn()) {
+        let endings = match mapping {
+            Mapping::Release { handle } => self.physical.lock().begin_release(handle),
+            Mapping::Unmap { address, bytes } => self.physical.lock().begin_unmap(address, bytes),
+            Mapping::Map { .. } | Mapping::Retain { .. } => Vec::new(),
+        };
+        proceed();
+        let mut physical = self.physical.lock();
+        match mapping {
+            Mapping::Map { address, handle } if call.succeeded() => physical.map(address, handle),
+            Mapping::Retain { address } => {
+                call.new_handle().into_iter().for_each(|handle| physical.retain(handle, address));
+            }
+            _ => {}
+        }
+        for block in endings.into_iter().filter_map(|it| physical.finish(it, call.succeeded())) {
+            self.record_change(call, block, Change::Freed);
         }
     }
 

@@ -5,11 +5,13 @@ mod contents;
 mod copy;
 mod hash;
 mod memory;
+mod physical;
 mod sharing;
 mod wait;
 
 use std::sync::atomic::AtomicBool;
 
+use parking_lot::Mutex;
 use warplens_record::Event;
 use warplens_record::data::DataEvent;
 
@@ -24,6 +26,7 @@ pub struct Motion {
     stacks: &'static Stacks,
     contents: contents::Contents,
     pending: wait::Pending,
+    physical: Mutex<physical::PhysicalMemory>,
     has_unseen_access: AtomicBool,
 }
 
@@ -35,6 +38,7 @@ impl Source for Motion {
             stacks: earlier.layer(),
             contents: contents::Contents::new(earlier.sink),
             pending: Default::default(),
+            physical: Default::default(),
             has_unseen_access: false.into(),
         }
     }
@@ -69,8 +73,11 @@ impl Observer for Motion {
                 }
                 proceed();
             }
+            // Memory that a graph allocates is not followed.
+            Request::Allocate(_) | Request::Free(_) if call.is_captured => proceed(),
             Request::Allocate(allocation) => self.allocate(call, allocation, proceed),
             Request::Free(address) => self.free(call, address, proceed),
+            Request::Mapping(mapping) => self.change_mapping(call, mapping, proceed),
             Request::UseManaged => {
                 proceed();
                 self.note_managed(call);

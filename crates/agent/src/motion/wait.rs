@@ -12,7 +12,7 @@ use warplens_record::data::CopyId;
 use super::Motion;
 use super::hash::Buffer;
 use crate::cuda::{Awaited, Call};
-use crate::driver::{ContextHandle, Stream, StreamId};
+use crate::driver::{ContextHandle, Stream, StreamSerial};
 use crate::guest::OrLog;
 
 const MAX_UNFINISHED: usize = 256;
@@ -20,12 +20,12 @@ const MAX_UNFINISHED: usize = 256;
 #[derive(Clone, Copy, PartialEq)]
 pub struct Queue {
     context: usize,
-    stream: Option<StreamId>,
+    stream: Option<StreamSerial>,
 }
 
 impl Queue {
     pub fn new(context: usize, stream: Stream) -> Self {
-        Self { context, stream: stream.id().or_log("identify a stream") }
+        Self { context, stream: stream.serial().or_log("identify a stream") }
     }
 
     fn is(self, other: Self) -> bool {

@@ -2,14 +2,9 @@
 
 use std::ffi::CStr;
 
-use crate::interpose::{Hook, find_hook, hooks};
+use warplens_record::CommunicationRole as Role;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Other,
-    Initialise,
-    Finalise,
-}
+use crate::interpose::{Hook, find_hook, hooks};
 
 hooks! {
     pub static HOOKS: Role, enter = super::enter, words = 12;

@@ -5,41 +5,39 @@
 mod hooks;
 
 use std::cell::Cell;
+use std::sync::OnceLock;
 
 use warplens_arch::Outcome;
 use warplens_record::{
-    Annotation, Event, Label, LabelId, MPI_DOMAIN, Occurrence, Payload, Placement, Timestamp,
-    now_ns,
+    Communication, CommunicationLibrary, CommunicationRole, NameId, Placement, Timed, now_ns,
 };
 
+use self::hooks::HOOKS;
 pub use self::hooks::hook_for;
-use self::hooks::{HOOKS, Role};
 use crate::guest;
 use crate::interpose::Intercepted;
 use crate::session::{Session, Sink, Source, Sources};
 
-const _: () = assert!(HOOKS.len() <= u128::BITS as usize);
-
 thread_local! {
     static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
-    /// A bit for each function whose label the thread has recorded in that session.
-    static LABELLED: Cell<(*const Mpi, u128)> = const { Cell::new((std::ptr::null(), 0)) };
 }
 
 pub struct Mpi {
     sink: &'static Sink,
+    /// The name of each function in the table of hooks, once that has been called.
+    names: Vec<OnceLock<NameId>>,
 }
 
 impl Source for Mpi {
     fn start(earlier: &Sources) -> Self {
-        Self { sink: earlier.sink }
+        Self { sink: earlier.sink, names: vec![OnceLock::new(); HOOKS.len()] }
     }
 }
 
 /// Records the call's end when it is dropped, as an error handler may throw through the call.
-struct OpenCall(Option<LabelId>);
+struct OpenCall(Option<NameId>);
 
-fn enter(call: Intercepted, role: &Role) -> Outcome {
+fn enter(call: Intercepted, role: &CommunicationRole) -> Outcome {
     // MPI's own parts call its functions too.
     if IS_IN_CALL.replace(true) {
         return call.pass_through();
@@ -50,9 +48,8 @@ fn enter(call: Intercepted, role: &Role) -> Outcome {
 
 impl Drop for OpenCall {
     fn drop(&mut self) {
-        if let Some(label) = self.0 {
-            let time = Timestamp::new(now_ns());
-            inside(|mpi| mpi.record(Annotation::Pop { time, label }));
+        if let Some(name) = self.0 {
+            inside(|mpi| mpi.sink.record(Timed::Leave { name }.at(now_ns())));
         }
         IS_IN_CALL.set(false);
     }
@@ -60,40 +57,48 @@ impl Drop for OpenCall {
 
 fn inside<T>(work: impl FnOnce(&'static Mpi) -> T) -> Option<T> {
     let mut result = None;
-    guest::keeping_errno(|| {
-        Session::enter(|mpi: &Mpi| mpi.sink.contain(|| result = Some(work(mpi))))
-    });
+    let work = |mpi: &'static Mpi| mpi.sink.contain(|| result = Some(work(mpi)));
+    guest::keeping_errno(|| Session::enter(work));
     result
 }
 
 impl Mpi {
-    /// Absent if the call is not recorded.
-    fn record_start(&self, function: usize, role: Role) -> Option<LabelId> {
+    /// Returns the function's name, unless the call is not recorded.
+    fn record_start(&self, function: usize, role: CommunicationRole) -> Option<NameId> {
         if !self.sink.window.is_open() {
             return None;
         }
-        // NVTX numbers its labels from the other end.
-        let label = LabelId(u32::MAX - function as u32);
-        let (owner, bits) = LABELLED.get();
-        let bits = if std::ptr::eq(owner, self) { bits } else { 0 };
-        if bits & 1 << function == 0 {
-            LABELLED.set((self, bits | 1 << function));
-            let name = Some(HOOKS[function].hook.symbol.to_string_lossy().into());
-            let text = Label { domain: Some(MPI_DOMAIN.into()), name, ..Label::default() };
-            self.record(Annotation::Label(label, Box::new(text)));
-        }
+        let intern = || self.sink.writer.intern(&HOOKS[function].hook.symbol.to_string_lossy());
+        let name = *self.names[function].get_or_init(intern);
         // The job's size shows the ranks that ran without the agent.
-        let placement = (role == Role::Initialise).then(Placement::from_environment).flatten();
-        let payload = placement.map(|placement| Payload::Unsigned(placement.size.into()));
-        self.record(Annotation::Push(Occurrence {
-            time: Timestamp::new(now_ns()),
-            label,
-            payload,
-        }));
-        Some(label)
+        let placement = (role == CommunicationRole::Initialise).then(Placement::from_environment);
+        let job_size = placement.flatten().map(|placement| placement.size);
+        let call = Communication { library: CommunicationLibrary::Mpi, name, role, job_size };
+        self.sink.record(Timed::Enter(call).at(now_ns()));
+        Some(name)
     }
+}
 
-    fn record(&self, annotation: Annotation) {
-        self.sink.writer.record(&Event::Annotation(annotation));
+#[cfg(test)]
+mod tests {
+    use warplens_record::{Capture, Event};
+
+    use super::*;
+    use crate::session::{Holder, TestSink};
+
+    #[test]
+    fn a_call_is_recorded_with_its_role_only_while_the_window_is_open() {
+        let test = TestSink::new(|settings| settings.capture = Capture::Api);
+        let mpi = test.sources().start::<Mpi>();
+        assert_eq!(mpi.record_start(2, CommunicationRole::Finalise), None);
+        test.sink.window.hold(Holder::Api);
+        let name = mpi.record_start(2, CommunicationRole::Finalise);
+        assert_eq!(name, Some(test.sink.writer.intern("MPI_Finalize")));
+        let role = |event| match event {
+            Event::Timed(_, Timed::Enter(call)) => Some(call.role),
+            _ => None,
+        };
+        let roles: Vec<_> = test.events().into_iter().filter_map(role).collect();
+        assert_eq!(roles, [CommunicationRole::Finalise]);
     }
 }

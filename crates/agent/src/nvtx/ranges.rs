@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warplens_record::{Annotation, Blank, Edges, LabelId, Occurrence, Oddity, Timestamp};
+use warplens_record::{EdgeTemplate, Edges, LabelId, Occurrence, Oddity, Timed};
 
 use super::arguments::{Attributes, Domain};
 use super::labels::{Effect, digest};
@@ -26,7 +26,7 @@ static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
 #[derive(Clone, Copy)]
 enum Pushed {
     /// A repeat that took the fast path, with the record of its pop.
-    Repeated(LabelId, Blank),
+    Repeated(LabelId, EdgeTemplate),
     /// The label is absent if the push was not recorded.
     Other(Option<LabelId>, Option<Holder>),
 }
@@ -140,8 +140,8 @@ impl Thread {
 }
 
 impl Invocation<'_> {
-    fn now(&mut self) -> Timestamp {
-        Timestamp::new(self.thread.clock.now_ns())
+    fn record_now(&mut self, event: Timed) {
+        self.nvtx.sink.writer.record(&event.at(self.thread.clock.now_ns()));
     }
 
     pub fn mark(&mut self, domain: Domain, attributes: Attributes) {
@@ -149,9 +149,7 @@ impl Invocation<'_> {
             (_, Effect::StartsCapture) => self.nvtx.sink.window.hold(Holder::Api),
             (_, Effect::StopsCapture) => self.nvtx.sink.window.release(Holder::Api),
             (Some(label), _) if self.nvtx.sink.window.is_open() => {
-                let payload = attributes.payload;
-                let time = self.now();
-                self.record(Annotation::Mark(Occurrence { time, label, payload }));
+                self.record_now(Timed::Mark(Occurrence { label, payload: attributes.payload }));
             }
             _ => {}
         }
@@ -173,8 +171,7 @@ impl Invocation<'_> {
         let depth = stack.len() as i32;
         stack.push(Pushed::Other(label, holder));
         if let Some(label) = label {
-            let time = self.now();
-            self.record(Annotation::Push(Occurrence { time, label, payload: attributes.payload }));
+            self.record_now(Timed::Push(Occurrence { label, payload: attributes.payload }));
         }
         depth
     }
@@ -189,8 +186,7 @@ impl Invocation<'_> {
         };
         let depth = stack.len() as i32;
         if let Some(label) = label {
-            let time = self.now();
-            self.record(Annotation::Pop { time, label });
+            self.record_now(Timed::Pop(label));
         }
         if let Some(holder) = holder {
             self.nvtx.sink.window.release(holder);
@@ -207,8 +203,8 @@ impl Invocation<'_> {
             id |= HOLDS_CAPTURE;
         }
         if let Some(label) = label {
-            let at = Occurrence { time: self.now(), label, payload: attributes.payload };
-            self.record(Annotation::Start { id: number, at });
+            let at = Occurrence { label, payload: attributes.payload };
+            self.record_now(Timed::RangeStart { id: number, at });
             id |= IS_RECORDED;
         }
         id
@@ -217,8 +213,7 @@ impl Invocation<'_> {
     pub fn end(&mut self, id: u64) {
         let number = id >> FLAG_BITS;
         if id & IS_RECORDED != 0 {
-            let time = self.now();
-            self.record(Annotation::End { id: number, time });
+            self.record_now(Timed::RangeEnd { id: number });
         } else if !(1..NEXT_NUMBER.load(Ordering::Relaxed)).contains(&number) {
             self.note(Oddity::EndWithoutStart);
         }

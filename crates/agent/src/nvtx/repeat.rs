@@ -1,6 +1,6 @@
 //! Recognises a push that the thread has made before, which then needs no checking or hashing.
 
-use warplens_record::{Blank, Edge, LabelId};
+use warplens_record::{Edge, EdgeTemplate, LabelId};
 
 use super::arguments::{ATTRIBUTES_BYTES, NARROW, REGISTERED, field};
 use super::functions::{A, EX};
@@ -67,8 +67,8 @@ struct Remembered {
 #[derive(Clone, Copy)]
 pub struct Records {
     pub label: LabelId,
-    pub push: Blank,
-    pub pop: Blank,
+    pub push: EdgeTemplate,
+    pub pop: EdgeTemplate,
 }
 
 /// On the heap, as every thread of the program has the agent's variables.
@@ -100,7 +100,8 @@ impl Repeats {
             let Some(end) = bytes.as_flattened().iter().position(|&byte| byte == 0) else { return };
             mask[..=end].fill(u8::MAX);
         }
-        let [Some(start), Some(pop)] = [Edge::Push, Edge::Pop].map(|edge| Blank::new(edge, label))
+        let [Some(start), Some(pop)] =
+            [Edge::Push, Edge::Pop].map(|edge| EdgeTemplate::new(edge, label))
         else {
             return;
         };

@@ -7,23 +7,22 @@ use warplens_acc::{Construct, Event};
 use warplens_gomp::{Action, Directive, Map, MapKind, PresentTable};
 use warplens_record::Direction;
 use warplens_record::data::ConstructKind;
-use warplens_symbols::live;
 
 use super::OpenAcc;
 use super::gcc::{Call, Routines, take_declared};
 use super::running::Running;
 use super::tools;
-use crate::stacks::{Caller, Stack};
+use crate::stacks::{DirectiveFrame, LiveStack, RecordedStack};
 
 thread_local! {
     /// The open data regions. Their ends have neither arguments nor a line of their own.
-    static REGIONS: RefCell<Vec<(Arc<Caller>, Directive)>> = const { RefCell::new(Vec::new()) };
+    static REGIONS: RefCell<Vec<(Arc<RecordedStack>, Directive)>> = const { RefCell::new(Vec::new()) };
 }
 
 pub fn run(openacc: &'static OpenAcc, call: &Call, asked: Directive) {
     let Some(routines) = Routines::find(call) else { return };
-    let Some((caller, directive)) = pair_regions(openacc, call, &asked) else { return };
-    let Some(running) = Running::begin(openacc, routines, caller, directive) else { return };
+    let Some((stack, directive)) = pair_regions(openacc, call, &asked) else { return };
+    let Some(running) = Running::begin(openacc, routines, stack, directive) else { return };
     tools::report_failures(openacc);
     let kind = match asked.action {
         Action::Compute => ConstructKind::Compute,
@@ -51,21 +50,21 @@ fn pair_regions(
     openacc: &'static OpenAcc,
     call: &Call,
     directive: &Directive,
-) -> Option<(Arc<Caller>, Directive)> {
+) -> Option<(Arc<RecordedStack>, Directive)> {
     if directive.action == Action::CloseRegion {
-        let (caller, start) = REGIONS.try_with(|open| open.borrow_mut().pop()).ok()??;
+        let (stack, start) = REGIONS.try_with(|open| open.borrow_mut().pop()).ok()??;
         let mut end = start;
         end.action = Action::CloseRegion;
-        return Some((caller, end));
+        return Some((stack, end));
     }
     // Fortran's routines, and waits under libaccnvtx, come by way of another library.
     let is_direct = ![Construct::RUNTIME_API, Construct::WAIT].contains(&directive.construct);
-    let stack = Stack {
-        return_addresses: if is_direct { vec![call.return_address()] } else { live::stack() },
-        slots: directive.maps.iter().map(|map| map.kind.0).collect(),
-        outlined: directive.outlined,
-    };
-    let found = (openacc.stacks.of_stack(stack), directive.clone());
+    let return_addresses =
+        if is_direct { vec![call.return_address()] } else { openacc.stacks.return_addresses() };
+    let slots = directive.maps.iter().map(|map| map.kind.0).collect();
+    let frame = DirectiveFrame { slots, outlined: directive.outlined };
+    let stack = openacc.stacks.record(LiveStack { return_addresses, directive: Some(frame) });
+    let found = (stack, directive.clone());
     if directive.action == Action::OpenRegion {
         REGIONS.try_with(|open| open.borrow_mut().push(found.clone())).ok()?;
     }

@@ -158,9 +158,6 @@ impl Routines {
         if let Some(&(_, routines)) = FIRST.get().filter(|first| first.0.contains(&target)) {
             return Some(routines);
         }
-        let code = live::find_object(|object| {
-            object.segments(libc::PT_LOAD).map(|it| it.1).find(|range| range.contains(&target))
-        });
         let runtime = Library::holding(target);
         let [a, b, c, d] = NAMES.map(|name| {
             let address = runtime.and_then(|runtime| runtime.symbol(name));
@@ -177,7 +174,7 @@ impl Routines {
                 device_address: transmute(d?),
             }
         };
-        FIRST.get_or_init(|| (code.unwrap_or_default(), routines));
+        FIRST.get_or_init(|| (live::segment_at(target).unwrap_or_default(), routines));
         Some(routines)
     }
 

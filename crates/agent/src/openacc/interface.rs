@@ -9,16 +9,14 @@ use warplens_acc::{
     ApiInfo, Event, EventInfo, Lookup, ProfileInfo, Register, RegisterLibrary, Report, Request,
     Runtime,
 };
-use warplens_record::data::{CallerId, DataEvent, Move, Purpose, Variable};
-use warplens_record::{Direction, now_ns};
-use warplens_symbols::live;
+use warplens_record::data::{Move, Purpose, Variable};
+use warplens_record::{Direction, LossKind, StackId, now_ns};
 
 use super::OpenAcc;
 use super::span::{KINDS, Span, start_event};
 use super::tools;
 use crate::cuda::Origin;
 use crate::interpose::Library;
-use crate::stacks::Stack;
 
 /// Constructs nest a few deep, so a runtime that goes past this is leaving out their ends.
 const MAX_OPEN: usize = 64;
@@ -33,8 +31,8 @@ thread_local! {
 /// The transfer or else the construct that this thread is in.
 pub fn current_origin() -> Option<Origin> {
     RUNTIME.get()?;
-    let construct = || OPEN.try_with(|open| Some(open.try_borrow().ok()?.last()?.caller)).ok()?;
-    TRANSFER.get().or_else(|| Some(Origin { caller: construct()?, purpose: Purpose::Runtime }))
+    let construct = || OPEN.try_with(|open| Some(open.try_borrow().ok()?.last()?.stack)).ok()?;
+    TRANSFER.get().or_else(|| Some(Origin { stack: construct()?, purpose: Purpose::Runtime }))
 }
 
 /// Every process with libgomp calls this as it starts, so it begins no session.
@@ -75,7 +73,7 @@ fn follow(openacc: &'static OpenAcc, report: &Report) {
     tools::report_failures(openacc);
     if let Some(kind) = starts {
         let queue = report.queue.map(|queue| queue as i64);
-        let span = Span::open(caller(openacc, report), kind, report.implicit, queue);
+        let span = Span::open(stack_of(openacc, report), kind, report.implicit, queue);
         let _ = OPEN.try_with(|open| {
             let mut open = open.borrow_mut();
             if open.len() == MAX_OPEN {
@@ -102,30 +100,31 @@ fn follow(openacc: &'static OpenAcc, report: &Report) {
 }
 
 fn lost_construct(openacc: &OpenAcc) {
-    openacc.sink.lose("OpenACC constructs whose start or end the runtime did not report", 1);
+    openacc.sink.lose(
+        LossKind::Other,
+        "OpenACC constructs whose start or end the runtime did not report",
+        1,
+    );
 }
 
 fn intern(openacc: &OpenAcc, name: Option<&CStr>) -> Option<warplens_record::NameId> {
     name.map(|name| openacc.sink.writer.intern(&name.to_string_lossy()))
 }
 
-fn caller(openacc: &'static OpenAcc, report: &Report) -> CallerId {
-    let callers = openacc.stacks;
+fn stack_of(openacc: &OpenAcc, report: &Report) -> StackId {
     if report.file.is_none() && report.function.is_none() {
-        let stack = Stack { return_addresses: live::stack(), ..Stack::default() };
-        return callers.of_stack(stack).id;
+        return openacc.stacks.current();
     }
     let [file, function] = [report.file, report.function].map(|name| intern(openacc, name));
-    callers.of_source((file, function, report.line))
+    openacc.stacks.of_source(file, function, report.line)
 }
 
 fn transfer(openacc: &'static OpenAcc, report: &Report, direction: Direction) {
     let Some(data) = report.data else { return };
-    let caller = caller(openacc, report);
+    let stack = stack_of(openacc, report);
     let variable = intern(openacc, data.variable).map_or(Variable::Unknown, Variable::Named);
-    TRANSFER.set(Some(Origin { caller, purpose: Purpose::OpenAcc(variable) }));
+    TRANSFER.set(Some(Origin { stack, purpose: Purpose::OpenAcc(variable) }));
     let [host, bytes] = [data.host, data.bytes].map(|number| number.map(|number| number as u64));
-    let (implicit, time_ns) = (report.implicit, Some(now_ns()));
-    let moved = Move { caller, variable, direction, host, bytes, implicit, time_ns, call: None };
-    openacc.record(DataEvent::Move(moved));
+    let moved = Move { variable, direction, host, bytes, implicit: report.implicit, call: None };
+    openacc.record_move(stack, Some(now_ns()), moved);
 }

@@ -13,8 +13,8 @@ mod tools;
 
 use parking_lot::Mutex;
 use warplens_gomp::PresentTable;
-use warplens_record::Event;
-use warplens_record::data::{DataEvent, Purpose};
+use warplens_record::data::{DataEvent, Move, Purpose};
+use warplens_record::{Event, Header, StackId, Timed};
 
 pub use self::gcc::hook_for;
 pub use self::interface::register_with;
@@ -49,10 +49,6 @@ impl Observer for OpenAcc {
     fn around(&self, call: &Call, request: Request, proceed: &dyn Fn()) {
         let Some(running) = Running::current() else { return proceed() };
         match request {
-            Request::Launch => {
-                running.end_entry();
-                proceed();
-            }
             Request::Transfer(transfer) => match &transfer.operands {
                 Operands::Host(range) if !call.is_captured => running.copy(call, range, proceed),
                 _ => proceed(),
@@ -62,16 +58,27 @@ impl Observer for OpenAcc {
         }
     }
 
+    fn before_launch(&self) {
+        Running::current().inspect(|running| running.end_entry());
+    }
+
     fn origin(&self, range: Option<&HostRange>) -> Option<Origin> {
         let Some(running) = Running::current() else { return interface::current_origin() };
         let purpose = range.map_or(Purpose::Runtime, |it| running.purpose(it.host, it.bytes));
-        Some(Origin { caller: running.caller.id, purpose })
+        Some(Origin { stack: running.stack.id, purpose })
     }
 }
 
 impl OpenAcc {
-    fn record(&self, event: DataEvent) {
-        self.sink.record(Event::Data(event));
+    /// A move without a time is one that a GPU would have made, while the device is the host.
+    fn record_move(&self, stack: StackId, time_ns: Option<u64>, moved: Move) {
+        let stack = Some(stack);
+        self.sink.record(match time_ns {
+            Some(start_ns) => {
+                Event::Timed(Header { start_ns, duration_ns: 0, stack }, Timed::Move(moved))
+            }
+            None => Event::Data(DataEvent::PredictedMove { stack, moved }),
+        });
     }
 }
 

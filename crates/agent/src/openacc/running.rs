@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use warplens_acc::Event;
 use warplens_gomp::{Action, Directive, Map};
-use warplens_record::data::{ConstructKind, DataEvent, Move, Purpose, Variable};
+use warplens_record::data::{ConstructKind, Move, Purpose, Variable};
 use warplens_record::{CallId, Direction, now_ns};
 
 use super::OpenAcc;
@@ -16,7 +16,7 @@ use super::gcc::Routines;
 use super::span::Span;
 use super::tools::{Announcement, Subject};
 use crate::cuda::{Call, HostRange, Origin};
-use crate::stacks::Caller;
+use crate::stacks::RecordedStack;
 
 const HOST_DEVICE: c_int = 2;
 
@@ -27,7 +27,7 @@ thread_local! {
 pub struct Running {
     pub openacc: &'static OpenAcc,
     routines: Routines,
-    pub caller: Arc<Caller>,
+    pub stack: Arc<RecordedStack>,
     pub directive: Directive,
     pub device_type: c_int,
     pub device_number: c_int,
@@ -72,15 +72,16 @@ impl Running {
     pub fn begin(
         openacc: &'static OpenAcc,
         routines: Routines,
-        caller: Arc<Caller>,
+        stack: Arc<RecordedStack>,
         directive: Directive,
     ) -> Option<Current> {
+        openacc.cuda.announce_launches();
         // These may start the runtime, which is no part of the construct.
         let device_type = routines.device_type();
         let running = Rc::new(Self {
             openacc,
             routines,
-            caller,
+            stack,
             device_number: super::tools::device_number(routines, device_type),
             device_type: if directive.is_offloaded { device_type } else { HOST_DEVICE },
             slots: vec![Slot::default(); directive.maps.len()],
@@ -220,7 +221,7 @@ impl Running {
         let purpose = Purpose::OpenAcc(Variable::Slot(slot as u32));
         let range = HostRange { direction, host, device: host, bytes, is_pageable: false };
         for observer in self.openacc.cuda.observers() {
-            observer.copy_was_skipped(Origin { caller: self.caller.id, purpose }, &range);
+            observer.copy_was_skipped(Origin { stack: self.stack.id, purpose }, &range);
         }
     }
 
@@ -237,10 +238,10 @@ impl Running {
         let announcement = Announcement::start(self, event, Subject::Data { slot, range });
         if let Some((time_ns, call)) = work() {
             let [host, _, bytes] = range.map(|number| Some(number as u64));
-            let (caller, variable) = (self.caller.id, Variable::Slot(slot as u32));
+            let variable = Variable::Slot(slot as u32);
             let implicit = self.directive.action == Action::Compute;
-            let moved = Move { caller, variable, direction, host, bytes, implicit, time_ns, call };
-            self.openacc.record(DataEvent::Move(moved));
+            let moved = Move { variable, direction, host, bytes, implicit, call };
+            self.openacc.record_move(self.stack.id, time_ns, moved);
         }
         announcement.into_iter().for_each(Announcement::end);
     }
@@ -254,7 +255,7 @@ impl Running {
         let subject = Subject::Construct { implicit };
         let announcement = Announcement::start(self, super::span::start_event(kind), subject);
         let queue = self.directive.queue.map(i64::from);
-        (Span::open(self.caller.id, kind, implicit, queue), announcement)
+        (Span::open(self.stack.id, kind, implicit, queue), announcement)
     }
 
     pub fn close(&self, (span, announcement): (Span, Option<Announcement>)) {

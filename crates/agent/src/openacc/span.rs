@@ -1,8 +1,8 @@
 //! A construct that has begun.
 
 use warplens_acc::Event;
-use warplens_record::data::{CallerId, Construct, ConstructKind, DataEvent};
-use warplens_record::now_ns;
+use warplens_record::data::{Construct, ConstructKind};
+use warplens_record::{Header, StackId, Timed, now_ns};
 
 use super::OpenAcc;
 use crate::session::spent_by_thread_ns;
@@ -23,7 +23,7 @@ pub fn start_event(kind: ConstructKind) -> Event {
 }
 
 pub struct Span {
-    pub caller: CallerId,
+    pub stack: StackId,
     pub kind: ConstructKind,
     implicit: bool,
     queue: Option<i64>,
@@ -32,17 +32,17 @@ pub struct Span {
 }
 
 impl Span {
-    pub fn open(caller: CallerId, kind: ConstructKind, implicit: bool, queue: Option<i64>) -> Self {
+    pub fn open(stack: StackId, kind: ConstructKind, implicit: bool, queue: Option<i64>) -> Self {
         let (spent_before_ns, start_ns) = (spent_by_thread_ns(), now_ns());
-        Self { caller, kind, implicit, queue, start_ns, spent_before_ns }
+        Self { stack, kind, implicit, queue, start_ns, spent_before_ns }
     }
 
     pub fn close(self, openacc: &OpenAcc) {
-        let Self { caller, kind, implicit, queue, start_ns, spent_before_ns } = self;
+        let Self { stack, kind, implicit, queue, start_ns, spent_before_ns } = self;
         let (duration_ns, overhead_ns) =
             (now_ns() - start_ns, spent_by_thread_ns() - spent_before_ns);
-        let construct =
-            Construct { caller, kind, implicit, queue, start_ns, duration_ns, overhead_ns };
-        openacc.record(DataEvent::Construct(construct));
+        let header = Header { start_ns, duration_ns, stack: Some(stack) };
+        let construct = Timed::Construct(Construct { kind, implicit, queue, overhead_ns });
+        openacc.sink.record(warplens_record::Event::Timed(header, construct));
     }
 }

@@ -11,15 +11,15 @@ use warplens_acc::{
     ApiInfo, DataInfo, Event, EventInfo, ProfileInfo, SYNCHRONOUS, VERSION, dispatch, is_wanted,
 };
 use warplens_gomp::MapKind;
-use warplens_record::Settings;
-use warplens_record::data::{CallerId, TOOLS_VARIABLE};
+use warplens_record::data::TOOLS_VARIABLE;
+use warplens_record::{Settings, StackId};
 use warplens_symbols::{Catalog, live};
 
 use super::OpenAcc;
 use super::gcc::Routines;
 use super::running::Running;
 use crate::guest;
-use crate::stacks::Stack;
+use crate::stacks::DirectiveFrame;
 
 /// What only GCC itself can report.
 pub const GCC_EVENTS: [Event; 9] = [
@@ -67,30 +67,31 @@ struct Location {
 }
 
 #[derive(Default)]
-pub struct Locations(Mutex<(Catalog, FxHashMap<CallerId, Arc<Location>>)>);
+pub struct Locations(Mutex<(Catalog, FxHashMap<StackId, Arc<Location>>)>);
 
 impl Location {
     fn of(running: &Running) -> Arc<Self> {
-        let (locations, caller) = (&running.openacc.locations.0, &running.caller);
-        if let Some(location) = locations.lock().1.get(&caller.id) {
+        let (locations, stack) = (&running.openacc.locations.0, &running.stack);
+        if let Some(location) = locations.lock().1.get(&stack.id) {
             return location.clone();
         }
-        let frames = live::locate(&caller.stack.return_addresses);
+        let frames = live::locate(&stack.live.return_addresses);
         let (catalog, known) = &mut *locations.lock();
-        let resolve = || Self::resolve(catalog, frames, &caller.stack).unwrap_or_default();
-        known.entry(caller.id).or_insert_with(|| Arc::new(guest::with_room(resolve))).clone()
+        let directive = stack.live.directive.clone().unwrap_or_default();
+        let resolve = || Self::resolve(catalog, frames, &directive).unwrap_or_default();
+        known.entry(stack.id).or_insert_with(|| Arc::new(guest::with_room(resolve))).clone()
     }
 
     fn resolve(
         catalog: &mut Catalog,
         frames: Vec<(warplens_symbols::Address, usize)>,
-        stack: &Stack,
+        directive: &DirectiveFrame,
     ) -> Option<Self> {
         let text = |text: String| CString::new(text).ok();
         let (frames, biases): (Vec<_>, Vec<_>) = frames.into_iter().unzip();
         let (index, place) = catalog.caller(&frames)?;
-        let outlined = stack.outlined.map(|address| address.wrapping_sub(biases[index]) as u64);
-        let kinds: Vec<_> = stack.slots.iter().copied().map(MapKind).collect();
+        let outlined = directive.outlined.map(|address| address.wrapping_sub(biases[index]) as u64);
+        let kinds: Vec<_> = directive.slots.iter().copied().map(MapKind).collect();
         let variables = catalog.variables(&frames[index], outlined, &kinds).into_iter();
         let (file, line) = place.line.unzip();
         Some(Self {

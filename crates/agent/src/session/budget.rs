@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use warplens_record::{Event, now_ns};
+use warplens_record::{Timed, now_ns};
 
 use super::Sink;
 
@@ -47,7 +47,7 @@ impl<const ALLOWANCE_MS: u64, const PERCENT: u64> Budget<ALLOWANCE_MS, PERCENT> 
         self.spent_ns.fetch_add(end_ns - start_ns, Ordering::Relaxed);
         SPENT_NS.set(SPENT_NS.get() + end_ns - start_ns);
         if end_ns - start_ns >= MIN_RECORDED_NS {
-            sink.record(Event::Overhead { start_ns, end_ns });
+            sink.record(Timed::Overhead.lasting(start_ns, end_ns - start_ns));
         }
         result
     }

@@ -20,7 +20,7 @@ use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use warplens_record::{Event, Settings, Writer, host_name, without_signals};
+use warplens_record::{Event, LossKind, Settings, Writer, host_name, without_signals};
 
 pub use self::budget::{Budget, spent_by_thread_ns};
 use self::exit::ExitRequest;
@@ -146,7 +146,7 @@ impl Session {
 
     fn record_turned_away(&self) {
         let what = "calls that a signal handler made while warplens was at work";
-        self.sources.sink.lose(what, self.turned_away.swap(0, Ordering::Relaxed));
+        self.sources.sink.lose(LossKind::Any, what, self.turned_away.swap(0, Ordering::Relaxed));
     }
 
     /// Records what is left, and ends the stream.

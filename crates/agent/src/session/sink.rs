@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use warplens_record::{Event, Settings, Writer, now_ns};
+use warplens_record::{Event, LossKind, Settings, Timed, Writer, now_ns};
 
 use super::Window;
 use crate::guest::{self, debug};
@@ -57,13 +57,13 @@ impl Sink {
     }
 
     /// Records that `count` records could not be kept, if any. `what` is a plural noun phrase.
-    pub fn lose(&self, what: &str, count: u64) {
+    pub fn lose(&self, kind: LossKind, what: &str, count: u64) {
         if count > 0 {
-            self.record(Event::Lost { what: what.into(), count });
+            self.record(Event::Lost { what: what.into(), count, kind });
         }
     }
 
-    /// A number that no other kernel, stack or list of sites in this process has.
+    /// A number that no other kernel, stream, module, stack or list of sites in this process has.
     pub fn next_id(&self) -> u32 {
         self.next_id.fetch_add(1, Ordering::Relaxed)
     }
@@ -84,7 +84,7 @@ impl Sink {
     pub fn record_overhead<T>(&self, work: impl FnOnce() -> T) -> T {
         let start_ns = now_ns();
         let result = guest::with_room(|| guest::without_size_signal(work));
-        self.record(Event::Overhead { start_ns, end_ns: now_ns() });
+        self.record(Timed::Overhead.lasting(start_ns, now_ns() - start_ns));
         result
     }
 }
@@ -99,7 +99,7 @@ mod tests {
         let test = TestSink::new(|_| {});
         (0..2).for_each(|_| test.sink.notice("missing"));
         test.sink.contain(|| panic!("broken"));
-        test.sink.lose("nothing", 0);
+        test.sink.lose(LossKind::Any, "nothing", 0);
         let texts = ["missing", "Events may be missing after a fault in warplens: broken"];
         assert_eq!(test.events(), texts.map(|text| Event::Notice { text: text.into() }));
     }

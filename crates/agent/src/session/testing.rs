@@ -1,7 +1,7 @@
 //! A sink for unit tests, whose events can be read back.
 
 use tempfile::TempDir;
-use warplens_record::{Event, Recording, Settings, Writer};
+use warplens_record::{Event, Recording, Settings, Timed, Writer};
 
 use super::{Options, Sink, Sources, process};
 
@@ -33,7 +33,7 @@ impl TestSink {
         for stream in Recording::open(self.directory.path()).unwrap().streams {
             stream.read(|_, event| events.push(event));
         }
-        events.retain(|event| !matches!(event, Event::Name { .. } | Event::End { .. }));
+        events.retain(|event| !matches!(event, Event::Name { .. } | Event::Timed(_, Timed::End)));
         events
     }
 }

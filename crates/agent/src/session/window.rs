@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use warplens_record::data::{DataEvent, HostCopy, MemoryChange};
-use warplens_record::{Annotation, CallId, Capture, Event, Timestamp, Writer, now_ns};
+use warplens_record::{CallId, Capture, Event, Timed, Writer, now_ns};
 
 /// The id of every call made while the window is closed.
 pub const OUTSIDE: CallId = CallId(u64::MAX);
@@ -70,8 +70,7 @@ impl Window {
 
     fn set(&self, is_on: bool) {
         if self.is_open.swap(is_on, Relaxed) != is_on {
-            let time = Timestamp::new(now_ns());
-            self.writer.record(&Event::Annotation(Annotation::Capture { time, is_on }));
+            self.writer.record(&Timed::Capture { is_on }.at(now_ns()));
         }
     }
 
@@ -85,13 +84,17 @@ impl Window {
             Event::Launch(launch) => launch.call != OUTSIDE,
             Event::Partition { call, .. } => call != OUTSIDE,
             Event::Transfer(transfer) => transfer.call != OUTSIDE,
-            Event::Data(DataEvent::Caller(..)) => true,
             Event::Data(
                 DataEvent::Copy(HostCopy { call: Some(call), .. })
                 | DataEvent::Memory(MemoryChange { call, .. }),
             ) => call != OUTSIDE,
-            Event::Data(_) | Event::Overhead { .. } => self.is_open(),
-            Event::Activity(work) => slot(work.correlation).load(Relaxed) != work.correlation,
+            Event::Data(_)
+            | Event::Timed(_, Timed::Overhead | Timed::Construct(_) | Timed::Move(_)) => {
+                self.is_open()
+            }
+            Event::Timed(_, Timed::Activity(work)) | Event::UnfinishedActivity(work) => {
+                slot(work.correlation).load(Relaxed) != work.correlation
+            }
             Event::Correlation { correlation, call: OUTSIDE } => {
                 slot(correlation).store(correlation, Relaxed);
                 false

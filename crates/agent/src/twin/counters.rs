@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use warplens_probe::{LaunchParameter, collect};
+use warplens_record::LossKind;
 
 use super::Prober;
 use super::build::DURING_CAPTURE;
@@ -17,7 +18,7 @@ use super::launch::Part;
 use super::pool::{BUFFER_BYTES, Demand, DeviceBuffer, HostSlice, LastUse, Pool};
 use super::{ContextState, Reason, cache, report};
 use crate::cuda::Context;
-use crate::driver::{self, Function, Module, Stream, StreamId};
+use crate::driver::{self, Function, Module, Stream, StreamSerial};
 use crate::guest::OrLog;
 use crate::session::Sink;
 
@@ -46,7 +47,7 @@ pub struct Lease<'a> {
     counters: &'a Counters,
     parts: &'a [Part],
     stream: Stream,
-    stream_id: StreamId,
+    stream_id: StreamSerial,
     memory: Option<(DeviceBuffer, HostSlice)>,
     pub parameters: Vec<LaunchParameter>,
 }
@@ -88,7 +89,7 @@ impl Counters {
         prober: &Prober,
         parts: &'a [Part],
         stream: Stream,
-        stream_id: StreamId,
+        stream_id: StreamSerial,
     ) -> Result<Lease<'a>, Reason> {
         let mut need = Demand { device_bytes: 0, host_words: 0, stream: stream_id };
         let place = |part: &Part| {
@@ -187,7 +188,7 @@ impl Counters {
         let count = pending.iter().map(|pending| pending.parts.len() as u64).sum();
         // The device may yet write to them.
         std::mem::forget(pending);
-        sink.lose("counts of probed launches that never finished", count);
+        sink.lose(LossKind::Other, "counts of probed launches that never finished", count);
     }
 }
 

@@ -13,7 +13,7 @@ use super::{Counters, Reason, registers};
 use crate::cuda::Context;
 use crate::cuda::Kernel;
 use crate::cuda::{Grid, Launch};
-use crate::driver::{self, Attribute, Stream, StreamId};
+use crate::driver::{self, Attribute, Stream, StreamSerial};
 
 /// What a program can set on a function.
 const INHERITED: [Attribute; 8] = [
@@ -124,7 +124,7 @@ pub fn run(
     parts: &[Part],
     start: impl FnOnce(&[LaunchParameter]) -> Result<(), Reason>,
 ) -> Result<(), Reason> {
-    let id = stream.id().map_err(failed)?;
+    let id = stream.serial().map_err(failed)?;
     let mut readers: Vec<_> =
         parts.iter().map(|part| &*part.twin).filter(|twin| !twin.constants.is_empty()).collect();
     readers.sort_by_key(|twin| twin.function.0);
@@ -147,7 +147,7 @@ fn claim_constants<'a>(
     prober: &Prober,
     context: &Context,
     twin: &'a Twin,
-    stream: StreamId,
+    stream: StreamSerial,
 ) -> Result<MutexGuard<'a, Option<LastUse>>, Reason> {
     let is_free =
         |last: &Option<LastUse>| last.as_ref().is_none_or(|last| last.is_over_for(stream));

@@ -162,7 +162,10 @@ impl Instrumenter for Prober {
         }
         self.cuda.tagged(CallId::AGENT, || {
             match self.part(context, kernel, launch.grid, launch.stream, launch.call.id)? {
-                Some(part) => launch::start(self, context, part, launch).map(|()| true),
+                // The frames that lead here would leave a small stack too little for the driver.
+                Some(part) => {
+                    guest::with_room(|| launch::start(self, context, part, launch)).map(|()| true)
+                }
                 None => Ok(false),
             }
         })

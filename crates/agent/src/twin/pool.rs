@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use rustc_hash::FxHashMap;
 
 use super::Reason;
-use crate::driver::{self, SharedWords, Stream, StreamId};
+use crate::driver::{self, SharedWords, Stream, StreamSerial};
 
 /// Device memory comes in multiples of this, one buffer for each stream with probed work under way.
 pub const BUFFER_BYTES: usize = 2 << 20;
@@ -42,7 +42,7 @@ pub struct HostSlice {
 /// The launch that last used some memory.
 #[derive(Clone)]
 pub struct LastUse {
-    stream: StreamId,
+    stream: StreamSerial,
     is_done: Arc<AtomicBool>,
 }
 
@@ -51,11 +51,11 @@ pub struct LastUse {
 pub struct Demand {
     pub device_bytes: usize,
     pub host_words: usize,
-    pub stream: StreamId,
+    pub stream: StreamSerial,
 }
 
 impl LastUse {
-    pub fn new(stream: StreamId) -> Self {
+    pub fn new(stream: StreamSerial) -> Self {
         Self { stream, is_done: Arc::default() }
     }
 
@@ -64,7 +64,7 @@ impl LastUse {
     }
 
     /// Whether work in this stream may reuse the memory. In the same stream it comes later anyway.
-    pub fn is_over_for(&self, stream: StreamId) -> bool {
+    pub fn is_over_for(&self, stream: StreamSerial) -> bool {
         self.stream == stream || self.is_done.load(Ordering::Relaxed)
     }
 }

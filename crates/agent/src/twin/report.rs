@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 
 use warplens_probe::{Layout, Reading};
 use warplens_record::{
-    Counts, Event, Frame, KernelId, Output, Outputs, ProbeRecord, Ratio, Readings, Site, Sites,
-    SitesId,
+    Counts, Event, Frame, KernelId, LossKind, Output, Outputs, ProbeRecord, Ratio, Readings, Site,
+    Sites, SitesId,
 };
 
 use super::Prober;
@@ -64,14 +64,18 @@ pub fn launch(prober: &Prober, part: &Part, totals: &[u64], memory: &[u64]) {
 
     let warplens_probe::Readings { values, records, dropped } = layout.read(totals, memory);
     for (what, count) in dropped {
-        prober.sink.lose(what, count);
+        prober.sink.lose(LossKind::Other, what, count);
     }
     let count = (values.len() + records.len()) as u64;
     if count == 0 {
         return;
     }
     if prober.rows.fetch_add(count, Ordering::Relaxed) >= MAX_ROWS {
-        return prober.sink.lose("probe values and records past the limit for a process", count);
+        return prober.sink.lose(
+            LossKind::Other,
+            "probe values and records past the limit for a process",
+            count,
+        );
     }
     let value = |Reading { output, place, key, bucket, value }| warplens_record::Reading {
         output: output as u32,

@@ -8,7 +8,9 @@ use std::ffi::CStr;
 use super::class::Class::{self, *};
 use super::class::StreamArgument::{At, Configured, Implied, NoStream};
 use super::{Call, Request, Tracing};
-use super::{call, capture, context, graph, launch, load, memory, start, transfer, unknown, wait};
+use super::{
+    call, capture, context, graph, launch, load, memory, start, stream, transfer, unknown, wait,
+};
 use crate::interpose::{Hook, find_hook, hooks};
 use crate::session::Holder;
 
@@ -160,15 +162,20 @@ hooks! {
     Other(At(0), context::may_block) =>
         cuStreamBatchMemOp cuStreamBatchMemOp_ptsz cuStreamBatchMemOp_v2 cuStreamBatchMemOp_v2_ptsz;
 
-    Allocate(NoStream, memory::plain) => cuMemAlloc_v2 cuMemAllocHost_v2 cuMemHostAlloc;
+    Allocate(NoStream, memory::plain) => cuMemAlloc_v2;
+    Allocate(NoStream, memory::pinned) => cuMemAllocHost_v2 cuMemHostAlloc;
     Allocate(NoStream, memory::pitched) => cuMemAllocPitch_v2;
     Allocate(NoStream, memory::managed) => cuMemAllocManaged;
-    Other(At(2), only_time) => cuMemAllocAsync cuMemAllocAsync_ptsz;
-    Other(At(3), only_time) => cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz;
-    Other(NoStream, only_time) => cuMemCreate cuMemRelease cuMemMap cuMemUnmap;
+    Allocate(At(2), memory::pooled) => cuMemAllocAsync cuMemAllocAsync_ptsz;
+    Allocate(At(3), memory::pooled) => cuMemAllocFromPoolAsync cuMemAllocFromPoolAsync_ptsz;
+    Allocate(NoStream, memory::physical) => cuMemCreate;
+    Other(NoStream, memory::map) => cuMemMap;
+    Other(NoStream, memory::unmap) => cuMemUnmap;
+    Unrecorded(memory::retain) => cuMemRetainAllocationHandle;
+    Free(NoStream, memory::release) => cuMemRelease;
     Unrecorded(|call| call.announce(Request::UseManaged)) => cuLibraryGetManaged;
-    Free(NoStream) => cuMemFree_v2 cuMemFreeHost;
-    Free(At(1)) => cuMemFreeAsync cuMemFreeAsync_ptsz;
+    Free(NoStream, memory::free) => cuMemFree_v2 cuMemFreeHost;
+    Free(At(1), memory::free) => cuMemFreeAsync cuMemFreeAsync_ptsz;
     Other(At(3), only_time) => cuMemPrefetchAsync cuMemPrefetchAsync_ptsz;
     Other(At(4), only_time) =>
         cuMemPrefetchAsync_v2 cuMemPrefetchAsync_v2_ptsz cuMemDiscardBatchAsync cuMemDiscardBatchAsync_ptsz;
@@ -189,9 +196,10 @@ hooks! {
         cuStreamWriteValue32 cuStreamWriteValue32_ptsz cuStreamWriteValue32_v2 cuStreamWriteValue32_v2_ptsz
         cuStreamWriteValue64 cuStreamWriteValue64_ptsz cuStreamWriteValue64_v2 cuStreamWriteValue64_v2_ptsz;
 
+    Other(NoStream, stream::destroy) => cuStreamDestroy cuStreamDestroy_v2;
     Other(NoStream, only_time) =>
         cuCtxSetLimit cuCtxEnablePeerAccess cuFuncLoad
-        cuStreamCreate cuStreamCreateWithPriority cuStreamDestroy_v2
+        cuStreamCreate cuStreamCreateWithPriority
         cuEventCreate cuEventDestroy_v2
         cuMemGetInfo_v2 cuMemSetAccess cuMemHostRegister_v2 cuMemHostUnregister
         cuArrayCreate_v2 cuArray3DCreate_v2 cuArrayDestroy;
