@@ -4,6 +4,7 @@
 mod annotations;
 mod counts;
 mod emulated;
+mod facts;
 mod graphs;
 mod hazards;
 mod identity;

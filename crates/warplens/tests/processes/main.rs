@@ -3,6 +3,7 @@
 mod binding;
 mod children;
 mod debug_log;
+mod devices;
 mod gate;
 mod harmless;
 mod launchers;
