@@ -57,10 +57,11 @@ impl Profile {
         });
         damage.extend(traces.iter().flat_map(|trace| trace.damage.iter().cloned()));
         let keys: Vec<_> = keyed.iter().map(|&(.., key)| key).collect();
+        let damaged_at: Vec<_> = damage.iter().map(|damage| damage.offset).collect();
         let profile = Self {
             directory: directory.into(),
             store,
-            key: Key::of(&(keys, serde_json::to_string(&manifest).ok())),
+            key: Key::of(&(keys, damaged_at, serde_json::to_string(&manifest).ok())),
             manifest,
             traces: traces.into(),
             damage,
@@ -111,13 +112,15 @@ impl Profile {
         build: impl FnOnce() -> T,
     ) -> T {
         let sources = Key::of_file(&self.directory.join(SOURCES_FILE));
-        self.store.get_or_build(name, Key::of(&(self.key, sources)), build)
+        self.store.get_or_build(name, Key::of(&(self.key, sources)), build, |_| true)
     }
 }
 
 fn stored_trace(store: &Store, stream: &Stream, key: Key) -> Trace {
     let name = stream.path.file_stem().unwrap_or_default().to_string_lossy();
-    let mut trace: Trace = store.get_or_build(&name, key, || Trace::read(0, stream));
+    // Other damage may be gone the next time, though the file has the same length and time.
+    let is_lasting = |trace: &Trace| trace.damage.iter().all(Damage::is_cut_short);
+    let mut trace = store.get_or_build(&name, key, || Trace::read(0, stream), is_lasting);
     // The recording may have been moved since.
     trace.damage.iter_mut().for_each(|damage| damage.file.clone_from(&stream.path));
     trace

@@ -13,6 +13,15 @@ use crate::{Damage, Event, Stream, decode, frame};
 const BATCH_BYTES: usize = 256 << 10;
 const BATCHES_AHEAD: usize = 8;
 
+const CUT_SHORT: &str = "the file ends inside a frame; its whole records were kept";
+
+impl Damage {
+    /// Whether only more bytes can mend it, and no repair in place or second attempt to read.
+    pub fn is_cut_short(&self) -> bool {
+        self.problem == CUT_SHORT
+    }
+}
+
 /// What reading a stream had to pass over.
 #[derive(Debug, Default, PartialEq)]
 pub struct Flaws {
@@ -94,10 +103,7 @@ impl Stream {
                         visit(Frame { tid: origin.tid, is_checked: true, records });
                     }
                     Piece::Torn(origin, records) => {
-                        note(
-                            offset,
-                            "the file ends inside a frame; its whole records were kept".into(),
-                        );
+                        note(offset, CUT_SHORT.into());
                         let tid = origin.map_or(0, |origin| origin.tid);
                         visit(Frame { tid, is_checked: false, records });
                     }

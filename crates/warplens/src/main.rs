@@ -9,6 +9,7 @@ mod embedded;
 mod emulator;
 mod export;
 mod files;
+mod heap;
 mod instrument;
 mod machine;
 mod probes;

@@ -24,6 +24,8 @@ use crate::trace::Trace;
 
 /// The bit of the first field in a plan, which has one for each field that must equal a value.
 const BY_PROCESS: c_int = 1;
+/// The plan for one row, by its `rowid`.
+const BY_ROWID: c_int = -1;
 /// What SQLite itself assumes of an index.
 const ROWS_PER_KEY: usize = 10;
 
@@ -89,6 +91,16 @@ impl Rows {
         rows.filter(|&(_, row)| (self.view.has)(row))
     }
 
+    fn with_rowid(&self, rowid: ValueRef) -> Range<usize> {
+        let after = match rowid {
+            ValueRef::Integer(rowid) => usize::try_from(rowid).unwrap_or(0),
+            ValueRef::Real(rowid) => rowid as usize,
+            ValueRef::Null | ValueRef::Blob(_) => 0,
+            ValueRef::Text(_) => return 0..self.len(),
+        };
+        after.saturating_sub(1)..after.min(self.len())
+    }
+
     /// Processes are numbered from 1.
     fn of_process(&self, number: i64) -> Range<usize> {
         let after = usize::try_from(number).ok().filter(|it| (1..self.starts().len()).contains(it));
@@ -130,7 +142,7 @@ unsafe impl VTab for Table {
 
     fn best_index(&self, info: &mut IndexInfo) -> Result<bool> {
         use IndexConstraintOp::{SQLITE_INDEX_CONSTRAINT_EQ, SQLITE_INDEX_CONSTRAINT_IS};
-        // For each field, a condition that it equals something. An index does not help with constants.
+        // For each field, a condition that it equals something, and whether that is a constant.
         let mut conditions = std::collections::BTreeMap::new();
         for (number, condition) in info.constraints().enumerate() {
             let field = condition.column();
@@ -139,14 +151,24 @@ unsafe impl VTab for Table {
                     condition.operator(),
                     SQLITE_INDEX_CONSTRAINT_EQ | SQLITE_INDEX_CONSTRAINT_IS
                 )
-                && (0..31).contains(&field)
+                && field < 31
                 && info.collation(number)? == "BINARY"
-                && (field == 0 || info.rhs_value(number)?.is_none())
             {
-                conditions.insert(field, number);
+                conditions.insert(field, (number, info.rhs_value(number)?.is_some()));
             }
         }
-        for (argument, &number) in (1..).zip(conditions.values()) {
+        if let Some(&(number, _)) = conditions.get(&BY_ROWID) {
+            info.constraint_usage(number).set_argv_index(1);
+            info.set_idx_num(BY_ROWID);
+            info.set_estimated_rows(1);
+            info.set_estimated_cost(1.0);
+            return Ok(true);
+        }
+        // With constants alone the table is scanned once, which an index does not help.
+        if conditions.values().all(|&(_, is_constant)| is_constant) {
+            conditions.retain(|&field, _| field == 0);
+        }
+        for (argument, &(number, _)) in (1..).zip(conditions.values()) {
             info.constraint_usage(number).set_argv_index(argument);
         }
         let plan = conditions.keys().map(|field| 1 << field).sum();
@@ -209,6 +231,10 @@ struct Cursor<'a> {
 unsafe impl VTabCursor for Cursor<'_> {
     fn filter(&mut self, plan: c_int, _: Option<&CStr>, arguments: &Filters) -> Result<()> {
         let (table, values) = (self.table, Vec::from_iter(arguments.iter()));
+        if plan == BY_ROWID {
+            (self.index, self.left) = (None, table.rows.with_rowid(values[0]));
+            return self.next();
+        }
         let index = with_room(|| (plan & !BY_PROCESS != 0).then(|| table.index(plan)).flatten())?;
         let entries = index.as_ref().and_then(|index| index.entries(&values));
         self.index = index.filter(|_| entries.is_some());

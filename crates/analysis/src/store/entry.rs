@@ -3,7 +3,7 @@
 //! The value is saved by serde, so that no field can be left out. Serde gives a column no way to
 //! reach the folder, so the thread keeps that while it saves or loads.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
@@ -24,6 +24,8 @@ use super::scratch::check_room;
 use super::{Column, Key, Stamp};
 
 const INDEX: &str = "index";
+/// Holds a key of the other files' stamps. While that fits, no checksum need be computed.
+const SEAL: &str = "seal";
 const DRAFT_PREFIX: &str = ".draft-";
 /// A draft that has not changed for this long was left by a command that was killed.
 const DRAFT_LIFETIME: Duration = Duration::from_secs(600);
@@ -33,22 +35,18 @@ const MIN_FILE_BYTES: usize = 16 << 10;
 thread_local! {
     /// The folder that is being saved or loaded, and how many files it has been given.
     static FOLDER: RefCell<(PathBuf, u32)> = const { RefCell::new((PathBuf::new(), 0)) };
+    /// Whether the folder that is being loaded has a seal that fits.
+    static IS_SEALED: Cell<bool> = const { Cell::new(false) };
 }
 
 #[derive(Serialize, Deserialize)]
 enum SavedColumn<'a> {
     Inline(&'a [u8]),
-    /// The checksum is computed again only if the stamp no longer fits.
-    File {
-        number: u32,
-        stamp: Stamp,
-        checksum: u64,
-    },
+    File { number: u32, checksum: u64 },
 }
 
 pub fn save(path: &Path, key: Key, value: &impl Serialize) -> io::Result<()> {
     let store = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    fs::create_dir_all(store)?;
     remove_old_drafts(store);
     let draft = tempfile::Builder::new()
         .prefix(DRAFT_PREFIX)
@@ -58,6 +56,7 @@ pub fn save(path: &Path, key: Key, value: &impl Serialize) -> io::Result<()> {
     let mut index = postcard::to_stdvec(&(key, value)).map_err(io::Error::other)?;
     index.extend(XxHash3_64::oneshot(&index).to_le_bytes());
     write(&draft.path().join(INDEX), &index)?;
+    write(&draft.path().join(SEAL), &seal(draft.path())?)?;
     // This fails if another reader was quicker, and its entry is as good.
     fs::rename(draft.path(), path)
 }
@@ -72,7 +71,21 @@ pub fn load<T: DeserializeOwned>(path: &Path, key: Key) -> io::Result<T> {
         return Err(io::ErrorKind::InvalidData.into());
     }
     FOLDER.set((path.into(), 0));
-    postcard::from_bytes(value).map_err(io::Error::other)
+    let seal = seal(path)?;
+    IS_SEALED.set(map(&path.join(SEAL)).is_ok_and(|saved| *saved == seal));
+    let value = postcard::from_bytes(value).map_err(io::Error::other)?;
+    if !IS_SEALED.get() {
+        // The files were only copied, or the machine restarted.
+        let _ = crate::replace_file(&path.join(SEAL), |draft| draft.write_all(&seal));
+    }
+    Ok(value)
+}
+
+fn seal(folder: &Path) -> io::Result<[u8; 16]> {
+    let files = (1u32..).map(|number| folder.join(number.to_string()));
+    let files = files.take_while(|file| file.exists()).chain([folder.join(INDEX)]);
+    let stamps: Vec<_> = files.map(|file| Stamp::of(&file)).collect::<io::Result<_>>()?;
+    Ok(Key::of(&stamps).0.to_le_bytes())
 }
 
 fn remove_old_drafts(store: &Path) {
@@ -119,7 +132,7 @@ fn save_file(bytes: &[u8], file: Option<&File>) -> io::Result<SavedColumn<'stati
     if file.is_none_or(|file| link(file, &path, bytes.len()).is_err()) {
         write(&path, bytes)?;
     }
-    Ok(SavedColumn::File { number, stamp: Stamp::of(&path)?, checksum: checksum(bytes) })
+    Ok(SavedColumn::File { number, checksum: checksum(bytes) })
 }
 
 fn checksum(bytes: &[u8]) -> u64 {
@@ -146,11 +159,10 @@ impl<'de, T: Pod> Deserialize<'de> for Column<T> {
             SavedColumn::Inline(bytes) => {
                 Some(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
             }
-            SavedColumn::File { number, stamp, checksum: expected } => {
+            SavedColumn::File { number, checksum: expected } => {
                 let path = FOLDER.with_borrow(|(folder, _)| folder.join(number.to_string()));
                 let bytes = map(&path).map_err(D::Error::custom)?;
-                let is_untouched = Stamp::of(&path).is_ok_and(|now| now == stamp);
-                (is_untouched || checksum(&bytes) == expected)
+                (IS_SEALED.get() || checksum(&bytes) == expected)
                     .then(|| Self::stored(bytes))
                     .flatten()
             }

@@ -6,8 +6,9 @@
 //!
 //! ```text
 //! app.warplens/.warplens-store/
-//!     HOST-PID-TOKEN/index      the process's small tables, and a stamp and checksum of each file
+//!     HOST-PID-TOKEN/index      the process's small tables, and a checksum of each file
 //!     HOST-PID-TOKEN/1, 2, …    its large columns
+//!     HOST-PID-TOKEN/seal       how those files stood when they were last known to be sound
 //!     findings, ranks, …        small views that take a pass over all processes
 //! ```
 //!
@@ -24,6 +25,8 @@ mod sort;
 mod stamp;
 
 use std::fs;
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -72,6 +75,10 @@ impl Store {
         // A recording may come from someone else, with a link of this name in it.
         let is_foreign = directory.symlink_metadata().is_ok_and(|present| !present.is_dir());
         let is_kept = bytes >= MIN_RECORDING_BYTES && build.is_ok() && !is_foreign;
+        if is_kept {
+            // A store that cannot be written may still be read.
+            let _ = create_no_wider_than(&directory, streams);
+        }
         Self { directory: is_kept.then_some(directory), build: build.unwrap_or(Key(0)) }
     }
 
@@ -79,21 +86,38 @@ impl Store {
         self.directory.is_some()
     }
 
-    /// The entry of this name if it has this key, and else what `build` makes, which is then kept.
+    /// The entry of this name if it has this key, and else what `build` makes, which is kept if it
+    /// passes `is_lasting`.
     pub fn get_or_build<T: Serialize + DeserializeOwned>(
         &self,
         name: &str,
         key: Key,
         build: impl FnOnce() -> T,
+        is_lasting: impl FnOnce(&T) -> bool,
     ) -> T {
         let Some(directory) = &self.directory else { return build() };
         let (path, key) = (directory.join(name), Key::of(&(self.build, key)));
         entry::load(&path, key).unwrap_or_else(|_| {
             // Its room on the disk may be needed for the new one.
-            let _ = fs::remove_dir_all(&path);
+            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
             let value = build();
-            let _ = entry::save(&path, key, &value);
+            if is_lasting(&value) {
+                let _ = entry::save(&path, key, &value);
+            }
             value
         })
+    }
+}
+
+/// The store holds what the streams do, so it is closed to whoever cannot read all of them.
+fn create_no_wider_than(directory: &Path, streams: &[Stream]) -> io::Result<()> {
+    let modes = streams.iter().map(|it| it.path.metadata().map_or(0, |file| file.mode()));
+    let readers = modes.fold(0o044, |readers, mode| readers & mode);
+    let allowed = 0o700 | readers | readers >> 1 | readers >> 2;
+    fs::DirBuilder::new().recursive(true).mode(allowed).create(directory)?;
+    let excess = |mode: u32| mode & 0o777 & !allowed;
+    match directory.metadata()?.mode() {
+        mode if excess(mode) == 0 => Ok(()),
+        mode => fs::set_permissions(directory, fs::Permissions::from_mode(mode ^ excess(mode))),
     }
 }

@@ -72,7 +72,8 @@ pub struct Overhead {
     pub tid: u32,
 }
 
-/// What the store keeps of one process. All that grows with the length of the run is in columns.
+/// What the store keeps of one process. What grows with the number of calls or ranges is in columns.
+/// Only the probed launches' results, and the calls in green contexts, are on the heap.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Trace {
     /// From 1; unique in the recording.

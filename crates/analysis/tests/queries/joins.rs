@@ -40,6 +40,11 @@ fn joins_and_filters_give_the_rows_of_the_exported_tables() {
         "kernels a CROSS JOIN ranges b ON b.payload = a.grid_x",
         "kernels a CROSS JOIN kernels b ON b.stream IS a.stream",
         "kernels a JOIN ranges b ON a.start_ns BETWEEN b.start_ns AND b.end_ns",
+        "calls a JOIN calls b ON b.rowid = a.rowid + 1",
+        "calls a JOIN kernels b ON b.rowid = a.rowid / 2.0",
+        "calls a JOIN ranges b ON b.rowid = a.rowid || ''",
+        "calls a CROSS JOIN ranges b ON b.process = a.process AND b.name = '7'",
+        "calls a CROSS JOIN ranges b ON b.process = a.process AND b.name = 7",
         "processes a JOIN calls b USING (process)",
         "calls a JOIN calls b ON a.process = 2 AND b.process = '1'",
         "calls a JOIN calls b ON b.process IN (0, 2, 3) AND a.call_id IN (4, 5, 6)",
@@ -56,4 +61,21 @@ fn joins_and_filters_give_the_rows_of_the_exported_tables() {
             "{source}"
         );
     }
+}
+
+#[test]
+fn a_join_looks_rows_up_by_its_constants_and_by_rowid() {
+    let program = Program::new();
+    let kernel = program.kernel("k");
+    (0..100).for_each(|_| _ = program.launch(&kernel, shape(7, 32), false, Some(50)));
+    let profile = analyse(&program);
+    let plan = |condition: &str| {
+        let query = format!(
+            "EXPLAIN QUERY PLAN SELECT 1 FROM kernels a CROSS JOIN kernels b ON {condition}"
+        );
+        format!("{:?}", profile.query(&query).unwrap().rows.last())
+    };
+    // The number has a bit for each field in the index.
+    assert!(plan("b.process = a.process AND b.name = 'k'").contains("INDEX 17:"));
+    assert!(plan("b.rowid = a.rowid + 1").contains("INDEX -1:"));
 }

@@ -114,6 +114,37 @@ fn a_damaged_or_half_written_store_is_rebuilt() {
     }
 }
 
+fn stream(recording: &Path) -> PathBuf {
+    let is_stream = |path: &PathBuf| path.extension().is_some_and(|it| it == "stream");
+    entries(recording).into_iter().find(is_stream).unwrap()
+}
+
+#[test]
+fn a_stream_that_was_repaired_in_place_is_read_again() {
+    let (sandbox, program) = (Sandbox::new(), large(RANGES));
+    let recording = program.finish();
+    let sound = fs::read(stream(recording)).unwrap();
+    let file = File::options().write(true).open(stream(recording)).unwrap();
+    let write = |bytes: &[u8], offset| {
+        file.write_all_at(bytes, offset).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+    };
+    write(&[0xa5; 9], sound.len() as u64 / 2);
+    assert_has(&finish(&mut totals(&sandbox, recording)).stderr, "damage");
+    write(&sound, 0);
+    assert_totals(finish(&mut totals(&sandbox, recording)), RANGES);
+}
+
+#[test]
+fn the_store_is_closed_to_those_who_cannot_read_the_streams() {
+    let (sandbox, program) = (Sandbox::new(), large(RANGES));
+    let recording = program.finish();
+    assert_totals(finish(&mut totals(&sandbox, recording)), RANGES);
+    fs::set_permissions(stream(recording), Permissions::from_mode(0o600)).unwrap();
+    assert_totals(finish(&mut totals(&sandbox, recording)), RANGES);
+    assert_eq!(recording.join(STORE_DIRECTORY).metadata().unwrap().mode() & 0o777, 0o700);
+}
+
 #[test]
 fn a_stream_that_has_grown_is_read_again() {
     let (sandbox, program) = (Sandbox::new(), large(RANGES));
@@ -189,6 +220,22 @@ fn memory_stands_in_for_the_disk_and_the_disk_for_memory() {
     assert_eq!(refused.code, Some(1));
 
     assert_totals(finish(limit(&mut query(), libc::RLIMIT_DATA, LESS_THAN_THEY_TAKE)), MANY);
+}
+
+#[test]
+fn running_out_of_heap_is_an_error_and_no_abort() {
+    let (sandbox, program) = (Sandbox::new(), Program::new());
+    for label in 0..300_000 {
+        let text = Label { name: Some(format!("step {label}")), ..Label::default() };
+        let label = LabelId(label);
+        program.writer.record(&Event::Annotation(Annotation::Label(label, text.into())));
+        program.writer.record(&Timed::Mark(Occurrence { label, payload: None }).at(5));
+    }
+    let recording = program.finish().to_str().unwrap();
+    let mut export = sandbox.command(&["export", recording, "--format", "html", "-o", "page"]);
+    let refused = finish(limit(&mut export, libc::RLIMIT_DATA, 64 << 20));
+    assert_has(&refused.stderr, "memory");
+    assert!(matches!(refused.code, Some(1 | 2)), "{}", refused.stderr);
 }
 
 #[test]

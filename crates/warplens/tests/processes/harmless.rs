@@ -206,7 +206,7 @@ fn nothing_after_the_programs_end_changes_its_status() {
     assert_eq!((quiet.code, quiet.stderr.as_str()), (Some(0), ""));
     let reported = sandbox.run(&format!("{limited} ./marks 8000000"));
     assert_eq!(reported.code, Some(0));
-    assert_has(&reported.stderr, "warplens report out");
+    assert_has(&reported.stderr, "Recording: out");
 
     std::fs::write(sandbox.path("log"), [b' '; 100 << 10]).unwrap();
     let logged = format!("prlimit --fsize={} {WARPLENS} run ./marks 1 2>>log", 100 << 10);
