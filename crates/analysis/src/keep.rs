@@ -27,8 +27,13 @@ pub fn keep_sources(directory: &Path) -> Result<Option<String>, OpenError> {
             FxHashSet<_>,
             FxHashSet<_>,
         ) = Default::default();
+        let mut callers = FxHashSet::default();
         let is_wanted = |event: &Event| match event {
             Event::Name { .. } | Event::Sites(_) | Event::Stack(_) | Event::Module(_) => true,
+            Event::GeneratedFile(_) | Event::Allocator(_) => true,
+            Event::Timed(header, Timed::Call(_) | Timed::Sample { .. }) => {
+                header.stack.is_some() && callers.insert(header.stack)
+            }
             Event::Timed(header, Timed::Construct(_)) => constructs.insert(header.stack),
             Event::Timed(Header { stack, .. }, Timed::Move(moved))
             | Event::Data(DataEvent::PredictedMove { stack, moved }) => {

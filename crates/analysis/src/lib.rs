@@ -1,8 +1,8 @@
 //! Turns a recording into rows, totals and findings.
 //!
 //! `trace` joins each process's records by call, and `store` keeps the result on disk. `kernel`
-//! totals each kernel's times and counts, and `findings` judges them. `summary`, `sql`, `timeline`
-//! and `code` are the ways out.
+//! totals each kernel's times and counts, and `findings` judges them. `summary`, `sql`, `timeline`,
+//! `origins` and `code` are the ways out.
 
 mod annotations;
 pub mod code;
@@ -12,6 +12,7 @@ mod keep;
 mod kernel;
 mod motion;
 mod names;
+pub mod origins;
 mod parallel;
 mod profile;
 mod replace;
@@ -28,6 +29,7 @@ pub use findings::{Check, Finding, Subject};
 pub use keep::keep_sources;
 pub use kernel::Timing;
 pub use motion::SourceText;
+pub use names::telling_name;
 pub use profile::Profile;
 pub use replace::replace_file;
 pub use source::Location;

@@ -66,3 +66,83 @@ fn without_abi_tags(name: &str) -> String {
         .chain(parts.map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)))
         .collect()
 }
+
+/// Words that most of PyTorch's and CUTLASS's kernels have among their template arguments.
+const COMMON_WORDS: [&str; 14] = [
+    "AUnaryFunctor",
+    "BUnaryFunctor",
+    "BinaryFunctor",
+    "BinaryOpListAlphaFunctor",
+    "BinaryOpScalarFunctor",
+    "BinaryOpScalarListFunctor",
+    "PointwiseOpScalarListFunctor",
+    "ReduceOp",
+    "TensorIterator",
+    "TensorIteratorBase",
+    "TensorListMetadata",
+    "TensorListScalarListMetadata",
+    "UnaryOpFunctor",
+    "func_wrapper_t",
+];
+const TYPE_WORDS: &str = "BFloat16 Half anonymous array bool char complex const double float int lambda long \
+    namespace operator short signed unsigned void";
+
+/// Many of a library's kernels are one template, and only an argument says what each does. This gives
+/// `elementwise<GeluCUDAKernelImpl>` for the whole name of such a kernel, and any other as it is.
+pub fn telling_name(short: &str) -> String {
+    let (outer, arguments) = short.split_once('<').unwrap_or((short, ""));
+    let own = outer.rsplit("::").next().unwrap_or(outer);
+    let is_generic = ["elementwise_kernel", "reduce_kernel", "multi_tensor_apply_kernel"]
+        .iter()
+        .any(|it| own.contains(it));
+    let is_wrapper = outer.starts_with("cutlass::Kernel");
+    // A word before `::` is only a namespace.
+    let paths = arguments.split(|it: char| !it.is_alphanumeric() && it != '_' && it != ':');
+    let mut words = paths.filter_map(|path| path.rsplit("::").next()).filter(|word| {
+        word.starts_with(char::is_alphabetic)
+            && !word.starts_with("gpu_kernel")
+            && !word.starts_with("distribution_nullary")
+            && !COMMON_WORDS.contains(word)
+            && !TYPE_WORDS.split(' ').any(|it| it == *word)
+    });
+    match words.next() {
+        Some(word) if is_wrapper => word.into(),
+        Some(word) if is_generic && outer.starts_with("at::native") => {
+            let kind = own.trim_start_matches("vectorized_").trim_start_matches("unrolled_");
+            format!("{}<{word}>", kind.trim_end_matches("_kernel"))
+        }
+        _ => short.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_generic_kernel_is_named_after_its_functor() {
+        for (short, expected) in [
+            (
+                "at::native::vectorized_elementwise_kernel<4, at::native::AUnaryFunctor<float, float, float, \
+                 at::native::binary_internal::MulFunctor<float> >, std::array<char*, (unsigned long)2> >",
+                "elementwise<MulFunctor>",
+            ),
+            (
+                "at::native::elementwise_kernel<128, 2, void at::native::gpu_kernel_impl_nocast<at::native::\
+                 direct_copy_kernel_cuda(at::TensorIteratorBase&)::{lambda()#3}> >",
+                "elementwise<direct_copy_kernel_cuda>",
+            ),
+            (
+                "at::native::reduce_kernel<512, 1, at::native::ReduceOp<c10::BFloat16, at::native::MeanOps<float> > >",
+                "reduce<MeanOps>",
+            ),
+            (
+                "cutlass::Kernel2<cutlass_80_simt_sgemm_256x128_8x4_nn_align1>",
+                "cutlass_80_simt_sgemm_256x128_8x4_nn_align1",
+            ),
+            ("app::reduce_kernel<Sum>", "app::reduce_kernel<Sum>"),
+        ] {
+            assert_eq!(telling_name(short), expected);
+        }
+    }
+}

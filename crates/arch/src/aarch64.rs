@@ -5,6 +5,24 @@ use crate::Frame;
 
 /// DWARF's number for `x0`, which holds a function's first argument.
 pub const FIRST_ARGUMENT_REGISTER: u16 = 0;
+pub const FRAME_POINTER_REGISTER: u16 = 29;
+pub const STACK_POINTER_REGISTER: u16 = 31;
+/// The bits of `x29`, `lr`, `sp` and `pc` in the registers that `perf_event_open` samples.
+pub const SAMPLED_REGISTERS: u64 = 0b1111 << 29;
+
+/// The instruction, the stack pointer, the frame pointer and the link register among the values of
+/// [`SAMPLED_REGISTERS`].
+pub fn sampled_registers(values: &[usize]) -> (usize, usize, usize, Option<usize>) {
+    (values[3], values[2], values[0], Some(values[1]))
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! empty_pointer_shim {
+    ($body:path) => {
+        std::arch::naked_asm!("hint #34", "str xzr, [x8]", "b {body}", body = sym $body)
+    };
+}
 
 pub const REGISTERS: usize = 8;
 pub const RETURN_ADDRESS: usize = 1;

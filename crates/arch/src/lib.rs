@@ -10,7 +10,10 @@ mod host;
 #[cfg(not(any(target_arch = "aarch64", target_arch = "x86_64")))]
 compile_error!("warplens runs on x86-64 and 64-bit Arm");
 
-pub use host::{FIRST_ARGUMENT_REGISTER, STUB_BYTES, prepare_to_write, thread_pointer, ticks};
+pub use host::{
+    FIRST_ARGUMENT_REGISTER, FRAME_POINTER_REGISTER, SAMPLED_REGISTERS, STACK_POINTER_REGISTER,
+    STUB_BYTES, prepare_to_write, sampled_registers, thread_pointer, ticks,
+};
 
 /// Exports `$symbol`, and hands each call of it to `$route`, an `extern "C" fn(Frame) -> Outcome`.
 #[macro_export]
@@ -40,6 +43,21 @@ macro_rules! stubs {
     };
 }
 
+/// Defines `$name` as a C++ function that takes one pointer, hands it to `$body`, an
+/// `extern "C" fn(usize)`, and returns an empty `std::unique_ptr`. C++ returns that through a hidden
+/// pointer, which Rust does only for larger values.
+#[macro_export]
+macro_rules! returning_empty_pointer {
+    ($name:ident, $body:path) => {
+        const _: extern "C" fn(usize) = $body;
+
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            $crate::empty_pointer_shim!($body)
+        }
+    };
+}
+
 /// An intercepted call. It is valid until its route returns.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -51,6 +69,12 @@ impl Frame {
     pub unsafe fn return_address(self) -> usize {
         // SAFETY: the trampoline put it there.
         unsafe { self.0.add(host::RETURN_ADDRESS).read() }
+    }
+
+    /// An address that depends only on how deep the caller's stack is.
+    #[inline(always)]
+    pub fn address(self) -> usize {
+        self.0.addr()
     }
 
     /// An integer or pointer argument, whose upper half is arbitrary if it is an `int`.

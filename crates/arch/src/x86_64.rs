@@ -5,6 +5,31 @@ use crate::Frame;
 
 /// DWARF's number for `rdi`, which holds a function's first argument.
 pub const FIRST_ARGUMENT_REGISTER: u16 = 5;
+pub const FRAME_POINTER_REGISTER: u16 = 6;
+pub const STACK_POINTER_REGISTER: u16 = 7;
+/// The bits of `rbp`, `rsp` and `rip` in the registers that `perf_event_open` samples.
+pub const SAMPLED_REGISTERS: u64 = 0b111 << 6;
+
+/// The instruction, the stack pointer, the frame pointer and the link register among the values of
+/// [`SAMPLED_REGISTERS`].
+pub fn sampled_registers(values: &[usize]) -> (usize, usize, usize, Option<usize>) {
+    (values[2], values[1], values[0], None)
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! empty_pointer_shim {
+    ($body:path) => {
+        std::arch::naked_asm!(
+            ".cfi_startproc", "endbr64",
+            "mov qword ptr [rdi], 0", "push rdi", ".cfi_adjust_cfa_offset 8",
+            "mov rdi, rsi", "call {body}",
+            "pop rax", ".cfi_adjust_cfa_offset -8", "ret",
+            ".cfi_endproc",
+            body = sym $body,
+        )
+    };
+}
 
 pub const REGISTERS: usize = 6;
 pub const RETURN_ADDRESS: usize = REGISTERS;

@@ -9,6 +9,15 @@ type Check = { kind: string; skipped: string | null };
 
 type Code = { lines: Array<Line>; balance: Balance | null; ptx: Part<Listing> };
 
+type DeviceMemory = {
+  process: number;
+  device: number;
+  peak_bytes: number;
+  reserved_bytes: number | null;
+  holders: Array<Holder>;
+  out_of_memory: OutOfMemory | null;
+};
+
 type DrawnHighlight = {
   labels: Array<number>;
   example: [number, number] | null;
@@ -60,12 +69,32 @@ type Found = {
   variable: string | null;
 };
 
+type Holder = {
+  location: SourceLine | null;
+  function: string | null;
+  backward: boolean;
+  bytes: number;
+};
+
 type HostCost = { count: number; total_ns: number };
+
+type HostLine = {
+  process: number;
+  location: SourceLine | null;
+  function: string | null;
+  is_python: boolean;
+  is_import: boolean;
+  is_worker: boolean;
+  samples: number;
+  running_ns: number;
+  blocked_ns: number;
+};
 
 type KernelSummary = {
   process: number;
   name: string;
   short_name: string;
+  label: string;
   launches: number;
   probed_launches: number;
   time: Timing | null;
@@ -115,6 +144,8 @@ type LaneData = {
   busy: Array<number>;
 };
 
+type Limit = "arithmetic" | "memory";
+
 type Line = {
   location: SourceLine;
   share: number;
@@ -149,6 +180,36 @@ type MotionSummary = {
 };
 
 type OpenAcc = { constructs: number; data_motion: Array<MotionSummary> };
+
+type OriginSummary = {
+  process: number;
+  location: SourceLine | null;
+  function: string | null;
+  is_python: boolean;
+  layer: string | null;
+  backward: boolean;
+  operator: string | null;
+  label: string;
+  arguments: string;
+  shapes: string;
+  types: string;
+  strides: string;
+  count: number;
+  launches: number;
+  kernel: string;
+  gpu_ns: number | null;
+  estimated: boolean;
+  flops: number | null;
+  bytes: number | null;
+  speed: Speed | null;
+};
+
+type OutOfMemory = {
+  request: Holder;
+  used_bytes: number;
+  reserved_bytes: number | null;
+  holders: Array<Holder>;
+};
 
 type Part<T> = "not_recorded" | "too_large" | T;
 
@@ -229,6 +290,8 @@ type SourceLine = { file: string; line: number };
 
 type SourceText = { text: string; is_newer: boolean };
 
+type Speed = { limit: Limit; per_second: number; share: number | null };
+
 type Summary = {
   command: Array<string>;
   exit: unknown;
@@ -248,6 +311,9 @@ type Summary = {
   checks: Array<Check>;
   kernels: Array<KernelSummary>;
   lines: Array<LineSummary>;
+  origins: Array<OriginSummary>;
+  host_lines: Array<HostLine>;
+  memory: Array<DeviceMemory>;
   openacc: OpenAcc | null;
   ranges: Array<RangeSummary>;
   marks: number;

@@ -9,10 +9,10 @@ use warplens_gomp::MapKind;
 
 use crate::binary::Binary;
 use crate::names::readable;
-use crate::{Variable, slots, statement};
+use crate::{Variable, is_library_source, slots, statement};
 
 /// Frames in these are never the program's own.
-const RUNTIME_LIBRARIES: [&str; 11] = [
+const RUNTIME_LIBRARIES: [&str; 23] = [
     "libgomp",
     "libcuda.",
     "libcudart",
@@ -24,6 +24,18 @@ const RUNTIME_LIBRARIES: [&str; 11] = [
     "libc.",
     "python",
     "libpython",
+    "libpthread",
+    "libstdc++",
+    "libffi",
+    "_ctypes.",
+    "ld-linux",
+    "libcupti",
+    "libcublas",
+    "libcudnn",
+    "libcufft",
+    "libnccl",
+    "libtorch",
+    "libc10",
 ];
 /// The same for runtimes that are linked statically.
 const RUNTIME_FUNCTIONS: [&str; 8] =
@@ -65,6 +77,45 @@ pub struct CallSite {
     pub address: String,
     /// The variable that an upload or allocation there names, and that a download names.
     pub arguments: [Option<String>; 2],
+    /// All functions at that address, innermost first. Empty without debug information.
+    #[serde(default)]
+    pub inlined: Vec<InlinedFrame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InlinedFrame {
+    pub function: Option<String>,
+    /// The file and line.
+    pub line: Option<(String, u32)>,
+}
+
+/// nvcc turns `kernel<<<…>>>()` into calls of two functions: a wrapper that has the kernel's name and
+/// line, and within it a stub. This passes over both, as it is shown the frames from the inside out.
+#[derive(Default)]
+struct LaunchStubs {
+    /// The name of the stub that came last, which holds the kernel's mangled name.
+    stub: Option<String>,
+}
+
+impl LaunchStubs {
+    fn include(&mut self, function: Option<&str>) -> bool {
+        let Some(function) = function else { return false };
+        if function.contains("__device_stub_") {
+            self.stub.get_or_insert_with(|| function.into());
+            return true;
+        }
+        let name = function.split('<').next().and_then(|it| it.rsplit("::").next());
+        let mangled = name.map(|name| format!("{}{name}", name.len())).unwrap_or_default();
+        self.stub.take().is_some_and(|stub| stub.contains(&mangled))
+    }
+}
+
+/// Whether the binary at this path is a runtime or a framework, and so never the program's own code.
+pub fn is_runtime_library(path: &str) -> bool {
+    RUNTIME_LIBRARIES.iter().any(|prefix| file_name(path).starts_with(prefix))
+        || ["/site-packages/", "/dist-packages/", "/lib-dynload/"]
+            .iter()
+            .any(|it| path.contains(it))
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -108,18 +159,27 @@ impl Catalog {
 
     /// The program's own call among return addresses, and its position there.
     pub fn caller(&mut self, stack: &[Address]) -> Option<(usize, CallSite)> {
-        let starts = |name: &str, prefixes: &[&str]| prefixes.iter().any(|p| name.starts_with(p));
-        let mut without_line = None;
-        for (index, frame) in stack.iter().enumerate() {
-            if starts(file_name(&frame.path), &RUNTIME_LIBRARIES) {
-                continue;
-            }
+        let (mut without_line, mut stubs) = (None, LaunchStubs::default());
+        for (index, frame) in stack.iter().enumerate().filter(|it| !is_runtime_library(&it.1.path))
+        {
             let place = self.place(frame);
-            if place.line.is_some() {
-                return Some((index, place));
+            let outermost =
+                InlinedFrame { function: place.function.clone(), line: place.line.clone() };
+            let frames = if place.inlined.is_empty() { &[outermost] } else { &place.inlined[..] };
+            let mut is_stub = false;
+            for InlinedFrame { function, line } in frames {
+                is_stub = stubs.include(function.as_deref());
+                if !is_stub && line.as_ref().is_some_and(|(file, _)| !is_library_source(file)) {
+                    // The place's own line has been moved to the start of its directive.
+                    let line = if place.function == *function { &place.line } else { line };
+                    let (function, line) = (function.clone(), line.clone());
+                    return Some((index, CallSite { function, line, ..place.clone() }));
+                }
             }
-            if !place.function.as_ref().is_some_and(|name| starts(name, &RUNTIME_FUNCTIONS)) {
-                without_line = without_line.or(Some((index, place)));
+            let is_runtime =
+                |name: &String| RUNTIME_FUNCTIONS.iter().any(|it| name.starts_with(it));
+            if !is_stub && !place.function.as_ref().is_some_and(is_runtime) {
+                without_line = without_line.or(Some((index, CallSite { line: None, ..place })));
             }
         }
         without_line
@@ -136,13 +196,17 @@ impl Catalog {
         let address = format!("{}+{call:#x}", file_name(&frame.path));
         let mut place = CallSite { address, ..CallSite::default() };
         let Some(binary) = open(&answers.binary, frame) else { return place };
-        if let Some(found) = binary.dwarf.as_ref().and_then(|dwarf| dwarf.line(call)) {
-            let (file, line) = (found.file, found.line);
+        place.inlined = binary.dwarf.as_ref().map(|dwarf| dwarf.frames(call)).unwrap_or_default();
+        let editable = place.inlined.iter().find_map(|frame| {
+            let line = frame.line.clone().filter(|(file, _)| !is_library_source(file))?;
+            Some((line, frame.function.clone()))
+        });
+        if let Some(((file, line), function)) = editable {
             let line = statement::directive(&mut answers.files, &file, line)
                 .map_or(line, |(first, _)| first);
             place.arguments = [false, true]
                 .map(|down| statement::argument(&mut answers.files, &file, line, down));
-            (place.line, place.function) = (Some((file, line)), found.function);
+            (place.line, place.function) = (Some((file, line)), function);
         }
         let symbol = || binary.symbol(call).map(|(.., name)| readable(name, false));
         place.function = place.function.or_else(symbol);

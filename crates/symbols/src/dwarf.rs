@@ -6,28 +6,19 @@ use std::path::Path;
 use gimli::{AttributeValue, Operation, Reader as _, UnitOffset, UnitRef};
 use warplens_arch::FIRST_ARGUMENT_REGISTER;
 
-use crate::Language;
 use crate::elf::{Elf, Reader};
-use crate::headers::is_system_header;
 use crate::names::readable;
 use crate::split_dwarf::SplitUnits;
+use crate::{InlinedFrame, Language};
 
 type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Reader>;
 
-const LIBRARY_PARTS: [&str; 5] =
-    ["/bin/../", "/include/cuda_", "/include/thrust/", "/include/cccl/", "/include/c++/"];
 /// The most qualifiers and references that may lie between a parameter and its struct.
 const MAX_TYPE_DEPTH: usize = 8;
 
 pub struct Dwarf {
     context: addr2line::Context<Reader>,
     split_units: SplitUnits,
-}
-
-pub struct Line {
-    pub file: String,
-    pub line: u32,
-    pub function: Option<String>,
 }
 
 impl Dwarf {
@@ -38,18 +29,20 @@ impl Dwarf {
         Some(Self { context, split_units: SplitUnits::of(path) })
     }
 
-    /// The innermost inlined frame that is in no system header.
-    pub fn line(&self, offset: u64) -> Option<Line> {
-        let mut frames = self.split_units.complete(self.context.find_frames(offset)).ok()?;
-        std::iter::from_fn(|| frames.next().ok()?).find_map(|frame| {
-            let location = frame.location?;
-            let file = location.file.filter(|file| !is_system_header(file, &LIBRARY_PARTS))?;
-            let function = frame.function.and_then(|function| {
-                let is_fortran = Language::of(file) == Language::Fortran;
-                Some(readable(&function.raw_name().ok()?, is_fortran))
-            });
-            Some(Line { file: file.into(), line: location.line?, function })
-        })
+    /// The function at an address and those that it was inlined into, innermost first.
+    pub fn frames(&self, offset: u64) -> Vec<InlinedFrame> {
+        let Ok(mut frames) = self.split_units.complete(self.context.find_frames(offset)) else {
+            return Vec::new();
+        };
+        let describe = |frame: addr2line::Frame<Reader>| {
+            let line = frame.location.and_then(|at| Some((at.file?.to_string(), at.line?)));
+            let is_fortran =
+                line.as_ref().is_some_and(|at| Language::of(&at.0) == Language::Fortran);
+            let function =
+                frame.function.and_then(|it| Some(readable(&it.raw_name().ok()?, is_fortran)));
+            InlinedFrame { function, line }
+        };
+        std::iter::from_fn(|| frames.next().ok()?).map(describe).collect()
     }
 
     /// An outlined function takes one struct, with a word for each slot of its directive.

@@ -1,6 +1,24 @@
 //! Tells the user's source from the headers of the system and of libraries.
 
-const SYSTEM_PREFIXES: [&str; 3] = ["/usr/include/", "/usr/lib/gcc/", "/usr/local/cuda"];
+const SYSTEM_PREFIXES: [&str; 4] = ["/usr/include/", "/usr/lib/gcc/", "/usr/local/cuda", "/rustc/"];
+const HOST_LIBRARY_PARTS: [&str; 11] = [
+    "/bin/../",
+    "/include/cuda_",
+    "/include/thrust/",
+    "/include/cub/",
+    "/include/cccl/",
+    "/include/c++/",
+    "/site-packages/",
+    "/dist-packages/",
+    "/.cargo/registry/",
+    "/rustlib/src/",
+    ".cudafe1.",
+];
+
+/// Whether a source file of host code is one that the user does not edit.
+pub fn is_library_source(path: &str) -> bool {
+    is_system_header(path, &HOST_LIBRARY_PARTS)
+}
 
 /// `library_parts` mark the headers of libraries that may be installed anywhere.
 pub fn is_system_header(path: &str, library_parts: &[&str]) -> bool {

@@ -15,7 +15,8 @@ mod names;
 mod slots;
 mod split_dwarf;
 mod statement;
+pub mod unwind;
 
-pub use catalog::{Address, CallSite, Catalog, Language};
-pub use headers::is_system_header;
+pub use catalog::{Address, CallSite, Catalog, InlinedFrame, Language, is_runtime_library};
+pub use headers::{is_library_source, is_system_header};
 pub use slots::Variable;

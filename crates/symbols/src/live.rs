@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use libc::Elf64_Phdr;
 
-/// Enough to get from the driver, through a runtime and its templates, to the program.
-const MAX_FRAMES: usize = 24;
+/// Enough to get from the driver, through a runtime and its templates, to the program's `main`.
+pub const MAX_FRAMES: usize = 64;
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(
@@ -17,6 +17,23 @@ unsafe extern "C" {
         stack: *mut c_void,
     ) -> c_int;
     fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    fn _Unwind_GetCFA(context: *mut c_void) -> usize;
+}
+
+/// Shows `visit` each return address of this thread, innermost first, with the stack pointer of the
+/// function that it returns to. It stops when `visit` returns false, which must not panic.
+pub fn walk_stack(mut visit: impl FnMut(usize, usize) -> bool) {
+    type Step<'a> = &'a mut dyn FnMut(usize, usize) -> bool;
+    unsafe extern "C" fn call(context: *mut c_void, step: *mut c_void) -> c_int {
+        // SAFETY: the unwinder passes its own context, and the closure given below.
+        unsafe {
+            let address = _Unwind_GetIP(context);
+            (address == 0 || !(*step.cast::<Step>())(address, _Unwind_GetCFA(context))).into()
+        }
+    }
+    let mut step: Step = &mut visit;
+    // SAFETY: the closure outlives the call.
+    unsafe { _Unwind_Backtrace(call, (&raw mut step).cast()) };
 }
 
 /// Return addresses, innermost first.
@@ -26,20 +43,14 @@ pub fn stack() -> Vec<usize> {
 
 /// Return addresses, innermost first, from the first that is not in `skipped`.
 pub fn stack_beyond(skipped: Range<usize>) -> Vec<usize> {
-    type Walk = (Range<usize>, Vec<usize>);
-    unsafe extern "C" fn visit(context: *mut c_void, walk: *mut c_void) -> c_int {
-        // SAFETY: the unwinder passes its own context, and the state given below.
-        let (address, (skipped, stack)) =
-            unsafe { (_Unwind_GetIP(context), &mut *walk.cast::<Walk>()) };
-        if address != 0 && !(stack.is_empty() && skipped.contains(&address)) {
+    let mut stack = Vec::new();
+    walk_stack(|address, _| {
+        if !(stack.is_empty() && skipped.contains(&address)) {
             stack.push(address);
         }
-        (stack.len() == MAX_FRAMES).into()
-    }
-    let mut walk: Walk = (skipped, Vec::with_capacity(MAX_FRAMES));
-    // SAFETY: `visit` only adds to the vector.
-    unsafe { _Unwind_Backtrace(visit, (&raw mut walk).cast()) };
-    walk.1
+        stack.len() < MAX_FRAMES
+    });
+    stack
 }
 
 /// The program or a shared library, as the dynamic loader has mapped it.

@@ -3,6 +3,9 @@
 use cpp_demangle::{DemangleOptions, Symbol};
 
 pub fn readable(symbol: &str, is_fortran: bool) -> String {
+    if let Some(rust) = rustc_demangle::try_demangle(symbol).ok().filter(|_| is_rusts(symbol)) {
+        return format!("{rust:#}");
+    }
     // GCC's clones, outlined bodies and local statics have a suffix after a dot.
     let symbol = symbol.split('.').find(|part| !part.is_empty()).unwrap_or(symbol);
     let options = DemangleOptions::new().no_params().no_return_type();
@@ -12,5 +15,22 @@ pub fn readable(symbol: &str, is_fortran: bool) -> String {
         None if symbol.starts_with("_Z") => demangled().unwrap_or_else(|| symbol.into()),
         None if is_fortran => symbol.strip_suffix('_').unwrap_or(symbol).into(),
         None => symbol.into(),
+    }
+}
+
+/// Rust's older mangling is C++'s, with a hash of 16 digits for a last part.
+fn is_rusts(symbol: &str) -> bool {
+    let has_hash = |(_, hash): (&str, &str)| hash.find('E') == Some(16);
+    symbol.starts_with("_R") || symbol.rsplit_once("17h").is_some_and(has_hash)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_language_has_its_own_spelling() {
+        let symbols = ["_ZN3app4step17h0123456789abcdefE", "_ZN3app4stepEi", "__grid_MOD_step"];
+        assert_eq!(symbols.map(|it| readable(it, false)), ["app::step", "app::step", "step"]);
     }
 }

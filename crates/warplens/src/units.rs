@@ -11,6 +11,11 @@ pub fn bytes(bytes: u64) -> String {
     scaled(bytes, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
 }
 
+/// Such as `98.0 TFLOP/s`, for the unit `FLOP`.
+pub fn rate(per_second: f64, unit: &str) -> String {
+    format!("{}{unit}/s", scaled(per_second as u64, 1000.0, &["", "k", "M", "G", "T", "P"]))
+}
+
 fn scaled(whole: u64, step: f64, units: &[&str]) -> String {
     let (mut value, mut unit) = (whole as f64, 0);
     while value >= step - 0.5 && unit + 1 < units.len() {

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::kernel::TrueDurations;
 use crate::store::Column;
-use crate::trace::{Duration, Operation, Overhead, Span, Trace};
+use crate::trace::{Call, Duration, Operation, Overhead, Signature, Span, Trace};
 
 /// Sums over some stretch of one thread.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -50,6 +50,8 @@ impl GpuWork {
             return work;
         }
         let durations = TrueDurations::new(trace);
+        let caller = |signature: &Signature| trace.stacks.caller_tid(signature.stack?);
+        let callers: Vec<_> = trace.signatures.values().iter().map(caller).collect();
         for launch in &trace.launches {
             let one = match durations.of(launch) {
                 Duration::Measured(gpu_ns) => Launched { gpu_ns, ..Launched::default() },
@@ -61,9 +63,11 @@ impl GpuWork {
                     Launched { with_probes: launch.time().is_some().into(), ..measured(launch) }
                 }
             };
-            work.add(trace, launch, Launched { launches: 1, ..one });
+            work.add(trace.call_of(launch), &callers, Launched { launches: 1, ..one });
         }
-        trace.transfers.iter().for_each(|transfer| work.add(trace, transfer, measured(transfer)));
+        for transfer in &trace.transfers {
+            work.add(trace.call_of(transfer), &callers, measured(transfer));
+        }
         for &Overhead { time, tid } in &trace.overhead {
             let overhead = Launched { overhead_ns: time.duration_ns(), ..Launched::default() };
             work.0.entry(tid).or_default().push((time.start_ns, overhead));
@@ -79,9 +83,12 @@ impl GpuWork {
         work
     }
 
-    fn add<Work: Pod>(&mut self, trace: &Trace, operation: &Operation<Work>, step: Launched) {
-        if let Some(call) = trace.call_of(operation) {
-            self.0.entry(call.tid).or_default().push((call.time.start_ns, step));
+    /// The work of a backward pass also counts for the thread that waits for it. `callers` has that
+    /// thread for each signature.
+    fn add(&mut self, call: Option<&Call>, callers: &[Option<u32>], step: Launched) {
+        let Some(call) = call else { return };
+        for tid in [call.tid].into_iter().chain(callers[call.signature as usize]) {
+            self.0.entry(tid).or_default().push((call.time.start_ns, step));
         }
     }
 

@@ -17,7 +17,7 @@ pub struct Evidence<'a> {
     /// The length of the whole run. It is absent, like `exit`, if the run was not seen to end.
     pub wall_ns: Option<u64>,
     pub exit: Option<Exit>,
-    sources: &'a Sources,
+    pub sources: &'a Sources,
     timelines: Vec<Timeline<'a>>,
     copies: OnceCell<Vec<Copies<'a>>>,
 }

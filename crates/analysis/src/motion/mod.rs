@@ -14,7 +14,7 @@ use warplens_record::data::{
 use warplens_record::{Header, StackId};
 
 pub use self::copy_site::{Copied, CopySite};
-pub use self::origin::Origin;
+pub use self::origin::{Origin, address};
 pub use self::price::Prices;
 pub use self::sources::Sources;
 pub use self::texts::SourceText;

@@ -2,9 +2,10 @@
 
 use warplens_gomp::MapKind;
 use warplens_record::data::{Move, Variable};
-use warplens_record::{StackFrame, StackId};
+use warplens_record::{FrameKind, StackFrame, StackId};
 use warplens_symbols::{Address, CallSite, Catalog, Language};
 
+use crate::origins::python::{self, PythonFrame};
 use crate::source::Location;
 use crate::trace::Trace;
 
@@ -14,6 +15,7 @@ pub struct Origin {
     /// Its address, if it has no name.
     pub function: Option<String>,
     pub address: Option<String>,
+    pub is_python: bool,
     pub(super) slots: Vec<warplens_symbols::Variable>,
     pub(super) arguments: [Option<String>; 2],
     /// The caller's binary, and its bias.
@@ -52,7 +54,41 @@ impl From<CallSite> for Origin {
     }
 }
 
+/// The innermost frame that is the user's. For a backward pass, that of its forward operator.
 pub fn origin(catalog: &mut Catalog, trace: &Trace, stack: StackId) -> Option<Origin> {
+    let forward = forward_of(trace, stack).and_then(|forward| own_origin(catalog, trace, forward));
+    forward.filter(|it| it.location.is_some()).or_else(|| own_origin(catalog, trace, stack))
+}
+
+/// Absent where a stack has a better line of its own: in compiled code, which knows its source, and
+/// in layers that a backward pass runs again.
+fn forward_of(trace: &Trace, stack: StackId) -> Option<StackId> {
+    for frame in trace.stacks.frames(stack) {
+        match frame {
+            &StackFrame::Backward { forward, .. } => return forward,
+            StackFrame::Layer { .. } => return None,
+            frame if python::with_sources(trace, frame).len() > 1 => return None,
+            _ => {}
+        }
+    }
+    None
+}
+
+fn own_origin(catalog: &mut Catalog, trace: &Trace, stack: StackId) -> Option<Origin> {
+    let native = native_origin(catalog, trace, stack);
+    let python = || {
+        let frames = trace.stacks.frames(stack).flat_map(|it| python::with_sources(trace, it));
+        let PythonFrame { function, location } =
+            frames.min_by_key(|it| python::owner(&it.location.file))?;
+        Some(Origin { location: Some(location), function, is_python: true, ..Origin::default() })
+    };
+    match native {
+        Some(native) if native.location.is_some() => Some(native),
+        native => python().or(native),
+    }
+}
+
+fn native_origin(catalog: &mut Catalog, trace: &Trace, stack: StackId) -> Option<Origin> {
     let frames = || trace.stacks.frames(stack);
     let innermost = frames().next()?;
     if let Some(origin) = from_source(trace, innermost) {
@@ -72,8 +108,10 @@ pub fn origin(catalog: &mut Catalog, trace: &Trace, stack: StackId) -> Option<Or
     Some(Origin { slots, binary: Some((caller.clone(), bias)), ..place.into() })
 }
 
-pub fn from_source(trace: &Trace, frame: &StackFrame) -> Option<Origin> {
-    let &StackFrame::Source { function, file, line, .. } = frame else { return None };
+fn from_source(trace: &Trace, frame: &StackFrame) -> Option<Origin> {
+    let &StackFrame::Source { kind: FrameKind::Native, function, file, line } = frame else {
+        return None;
+    };
     Some(Origin {
         location: file.zip(line).map(|(file, line)| Location::new(trace.names.shared(file), line)),
         function: function.map(|function| trace.names.text(function).into()),

@@ -6,17 +6,19 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use warplens_record::data::{SOURCES_FILE, Variable};
-use warplens_record::{Direction, FrameKind, StackFrame, StackId, check_size_limit};
-use warplens_symbols::{Address, Catalog};
+use warplens_record::{Direction, StackId, check_size_limit};
+use warplens_symbols::{Address, CallSite, Catalog, is_runtime_library};
 
 use super::VariableMove;
 use super::copy_site::cuda_totals;
-use super::origin::{Origin, address, from_source, origin};
+use super::origin::{Origin, address, origin};
 use super::texts::{SourceText, Texts};
-use crate::trace::Trace;
+use crate::source::Location;
+use crate::trace::{Trace, used_stacks};
 
 pub struct Sources {
     path: PathBuf,
@@ -58,16 +60,21 @@ impl Sources {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Looks up all that the views of constructs and data motion will need, and returns the files.
+    /// Looks up all that the views of calls, constructs and data motion will need, and returns the files.
     pub fn look_up(&self, traces: &[Trace]) -> Vec<Arc<str>> {
         for trace in traces {
             trace.motion.constructs.iter().for_each(|run| _ = self.origin(trace, run.stack));
             trace.motion.moves.iter().for_each(|moved| _ = self.moved(trace, moved));
             cuda_totals(trace).into_keys().for_each(|site| _ = self.copied(trace, site));
+            used_stacks(trace).into_iter().for_each(|stack| _ = self.origin(trace, Some(stack)));
+            let addresses = trace.stacks.stacks.values().filter_map(|it| address(trace, &it.frame));
+            for (address, _) in addresses.filter(|(it, _)| !is_runtime_library(&it.path)) {
+                self.call_site(&address);
+            }
         }
         let known = self.known();
         let locations = known.origins.values().flat_map(|origin| &origin.location);
-        locations.map(|location| location.file.clone()).collect()
+        locations.map(|location| location.file.clone()).sorted().dedup().collect()
     }
 
     /// Looks up all that findings about copies and allocations may need besides.
@@ -111,16 +118,18 @@ impl Sources {
         origins.entry((trace.number, stack)).or_insert_with(resolve).clone()
     }
 
-    /// Absent for what is no frame of the program.
-    pub fn frame(&self, trace: &Trace, frame: &StackFrame) -> Option<(FrameKind, Origin)> {
-        match *frame {
-            StackFrame::Source { kind, .. } => Some((kind, from_source(trace, frame)?)),
-            StackFrame::Address { .. } => {
-                let known = address(trace, frame).map(|(it, _)| self.known().catalog.place(&it));
-                Some((FrameKind::Native, known.map(Origin::from).unwrap_or_default()))
-            }
-            StackFrame::Directive { .. } => None,
-        }
+    pub fn call_site(&self, address: &Address) -> CallSite {
+        self.known().catalog.place(address)
+    }
+
+    /// The location, with its line as it was saved.
+    pub fn quoted(&self, mut location: Location) -> Location {
+        let line = |source: &SourceText| {
+            let line = source.text.lines().nth((location.line as usize).wrapping_sub(1));
+            line.unwrap_or_default().trim().into()
+        };
+        location.quote = self.text(&location.file).map(line);
+        location
     }
 
     pub fn moved(&self, trace: &Trace, row: &VariableMove) -> (Arc<Origin>, Option<String>) {

@@ -11,6 +11,7 @@ mod index;
 mod kernels;
 mod memory;
 mod openacc;
+mod origins;
 mod probes;
 mod processes;
 mod series;
@@ -58,6 +59,10 @@ const VIEWS: &[View] = &[
     series::SPANS,
     series::COUNTERS,
     series::SAMPLES,
+    origins::ORIGINS,
+    origins::KERNEL_SOURCES,
+    origins::OPERATORS,
+    origins::MEMORY_HOLDERS,
 ];
 
 #[derive(Debug)]

@@ -51,6 +51,7 @@ pub const SAMPLES: View = View {
             ("time_ns INT", |row| number(sample(row).time_ns)),
             ("stack_id INT", |row| small(sample(row).stack.map(|stack| stack.0))),
             ("running INT", |row| small(u32::from(sample(row).is_running))),
+            ("weight_ns INT", |row| number(sample(row).weight_ns)),
         ],
     }),
 };

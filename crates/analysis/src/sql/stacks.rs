@@ -1,14 +1,12 @@
 //! The views of stacks and of the binaries that they run through.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 use rusqlite::{Result, params};
-use warplens_record::{FrameKind, StackId};
 
 use super::view::{Insert, Source, View, file_and_line};
 use crate::Profile;
-use crate::trace::Trace;
+use crate::origins::FrameRole;
+use crate::trace::used_stacks;
 
 pub const FRAMES: View = View {
     name: "frames",
@@ -27,13 +25,11 @@ pub const MODULES: View = View {
 fn frames(profile: &Profile, insert: Insert) -> Result<()> {
     for trace in profile.traces.iter() {
         for stack in used_stacks(trace) {
-            let frames =
-                trace.stacks.frames(stack).filter_map(|it| profile.sources().frame(trace, it));
-            for (depth, (kind, origin)) in (0u32..).zip(frames) {
-                let kind = match kind {
-                    FrameKind::Native => "native",
-                    FrameKind::Python => "python",
-                    FrameKind::Operator => "operator",
+            for (depth, origin) in (0u32..).zip(profile.sources().frames(trace, stack)) {
+                let kind = match origin.role {
+                    FrameRole::Native => "native",
+                    FrameRole::Python => "python",
+                    FrameRole::Operator => "operator",
                 };
                 let (file, line) = file_and_line(&origin.location);
                 insert(params![
@@ -50,18 +46,6 @@ fn frames(profile: &Profile, insert: Insert) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The other stacks of the table are only the outer parts of these.
-fn used_stacks(trace: &Trace) -> BTreeSet<StackId> {
-    let (motion, series, mut used) = (&trace.motion, &trace.series, BTreeSet::new());
-    used.extend(trace.signatures.values().iter().filter_map(|call| call.stack));
-    used.extend(motion.constructs.iter().filter_map(|run| run.stack));
-    used.extend(motion.copies.iter().filter_map(|copy| copy.stack));
-    used.extend(motion.memory.iter().filter_map(|it| it.change.allocation()?.stack));
-    used.extend(series.spans.iter().filter_map(|span| span.stack));
-    used.extend(series.samples.iter().filter_map(|sample| sample.stack));
-    used
 }
 
 fn modules(profile: &Profile, insert: Insert) -> Result<()> {

@@ -14,6 +14,8 @@ pub struct KernelSummary {
     pub name: String,
     /// Without return type and parameters.
     pub short_name: String,
+    /// That, or for a library's generic kernel, what tells it from the others.
+    pub label: String,
     pub launches: u64,
     pub probed_launches: u64,
     pub time: Option<Timing>,
@@ -55,6 +57,7 @@ fn summarise(kernel: &Kernel) -> KernelSummary {
         process: kernel.process,
         name: kernel.name.clone(),
         short_name: kernel.short_name.clone(),
+        label: crate::telling_name(&kernel.short_name),
         launches: kernel.launches,
         probed_launches: kernel.probed_launches,
         time: kernel.timing,

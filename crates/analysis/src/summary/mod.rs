@@ -5,6 +5,7 @@ mod kernels;
 mod lines;
 mod missing;
 mod openacc;
+mod origins;
 mod probes;
 mod ranges;
 mod ranks;
@@ -30,6 +31,7 @@ pub use self::ranks::RankSummary;
 pub use self::tasks::TaskSummary;
 pub use self::time::{CallTotal, Time};
 pub use self::unfinished::Unfinished;
+use crate::origins::{DeviceMemory, HostLine, OriginSummary};
 use crate::trace::Trace;
 use crate::{Check, Finding, Profile, parallel};
 
@@ -63,6 +65,11 @@ pub struct Summary {
     pub kernels: Vec<KernelSummary>,
     /// The worst ones, worst first.
     pub lines: Vec<LineSummary>,
+    /// GPU time for each line, operator and shape; longest first.
+    pub origins: Vec<OriginSummary>,
+    /// Where host threads were while the GPU waited; longest first.
+    pub host_lines: Vec<HostLine>,
+    pub memory: Vec<DeviceMemory>,
     pub openacc: Option<OpenAcc>,
     /// Longest first.
     pub ranges: Vec<RangeSummary>,
@@ -118,6 +125,9 @@ impl Profile {
             checks: analysis.checks.clone(),
             kernels: kernels::ranked(&analysis.kernels),
             lines: lines::worst(&analysis.kernels),
+            origins: self.origins(),
+            host_lines: self.host_lines(),
+            memory: self.device_memory(),
             openacc: openacc::totals(self),
             ranges: Vec::new(),
             marks: self.traces.iter().map(|trace| trace.annotations.marks.len()).sum(),

@@ -25,6 +25,8 @@ pub fn lines(profile: &Profile) -> Vec<String> {
     groups.sort_by_key(|(_, kernels)| Reverse(kernels.len()));
     let others = groups.split_off(groups.len().min(MAX_NAMED)).len();
     let line = |(reason, kernels)| format!("Not probed: {}: {reason}", list(kernels));
+    // A Python program's kernels without PTX are a framework's, which its author does not build.
+    let fix = Some(fix).filter(|_| !profile.traces.iter().any(|trace| trace.is_python()));
     let mut lines = Vec::from_iter(libraries(&profile.analysis().kernels, &without_ptx, fix));
     lines.extend(groups.into_iter().map(line));
     if others > 0 {
@@ -34,7 +36,11 @@ pub fn lines(profile: &Profile) -> Vec<String> {
 }
 
 /// Names the longest of them.
-fn libraries(kernels: &[Kernel], without_ptx: &BTreeSet<&str>, fix: &str) -> Option<String> {
+fn libraries(
+    kernels: &[Kernel],
+    without_ptx: &BTreeSet<&str>,
+    fix: Option<&str>,
+) -> Option<String> {
     let time_ns = |kernel: &Kernel| kernel.timing.map_or(0.0, |timing| timing.total_ns as f64);
     let mut by_name = BTreeMap::<&str, f64>::new();
     for kernel in kernels.iter().filter(|kernel| without_ptx.contains(kernel.name.as_str())) {
@@ -48,6 +54,11 @@ fn libraries(kernels: &[Kernel], without_ptx: &BTreeSet<&str>, fix: &str) -> Opt
         percent if percent >= 1.0 => format!(" ({percent:.0}% of kernel time)"),
         percent if percent > 0.0 => " (<1% of kernel time)".into(),
         _ => String::new(),
+    };
+    let Some(fix) = fix else {
+        let line =
+            format!("Library kernels{share} are timed, but have no PTX to count line by line.");
+        return (!longest.is_empty()).then_some(line);
     };
     let names: Vec<_> = longest.iter().map(|&(name, _)| name).collect();
     let names = (!names.is_empty()).then(|| list_in_order(&names))?;

@@ -16,9 +16,10 @@ pub fn streams<'a>(timeline: &mut Timeline, trace: &'a Trace, calls: &mut Calls<
     for launch in &trace.launches {
         calls.note_launch(launch);
         let Some(time) = launch.time() else { continue };
-        let label = *labels
-            .entry(launch.work)
-            .or_insert_with(|| timeline.add_label(kernel_label(trace, launch)));
+        let stack = trace.launch_stack(launch);
+        let label = *labels.entry((launch.work, stack)).or_insert_with(|| {
+            timeline.add_label(calls.in_stack(kernel_label(trace, launch), stack))
+        });
         let slice = Slice { link: calls.link(timeline, launch.call()), ..Slice::new(time, label) };
         streams.entry((launch.device(), launch.stream())).or_default().push(slice);
     }
@@ -27,8 +28,10 @@ pub fn streams<'a>(timeline: &mut Timeline, trace: &'a Trace, calls: &mut Calls<
     for transfer in &trace.transfers {
         let Some(time) = transfer.time() else { continue };
         let ((kind, name), site) = (kind_and_name(transfer.kind()), calls.site(transfer.call()));
-        let label = *labels.entry((name, site)).or_insert_with(|| {
-            timeline.add_label(calls.at_site(Label::new(trace.number, kind, name), site))
+        let stack = trace.call_of(transfer).and_then(|call| trace.signature(call).stack);
+        let label = *labels.entry((name, site, stack)).or_insert_with(|| {
+            let label = calls.at_site(Label::new(trace.number, kind, name), site);
+            timeline.add_label(calls.in_stack(label, stack))
         });
         let slice = Slice {
             link: calls.link(timeline, transfer.call()),
@@ -77,7 +80,7 @@ fn kernel_label(trace: &Trace, launch: &Launch) -> Label {
         kernel: Some(name.demangled.clone()),
         facts,
         is_probed: setup.probed,
-        ..Label::new(trace.number, Kind::Kernel, &name.short)
+        ..Label::new(trace.number, Kind::Kernel, crate::telling_name(&name.short))
     }
 }
 

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use warplens_record::data::{Construct, ConstructKind};
-use warplens_record::{CallId, Named};
+use warplens_record::{CallId, Named, StackId};
 
 use super::{Kind, Label, Row, Slice, Timeline, Unsorted, nesting};
 use crate::motion::{Copied, CopySite, Origin, Sources};
+use crate::origins::operator::{self, OperatorCall};
 use crate::store::Column;
 use crate::trace::{Launch, Overhead, Signature, Trace};
 
 /// What is known of each of a process's calls, by its index.
 pub struct Calls<'a> {
     trace: &'a Trace,
+    sources: &'a Sources,
     links: Column<u32>,
     /// Its first launch, and whether that was the only one.
     launches: Column<Option<(&'a Launch, bool)>>,
@@ -23,7 +25,7 @@ pub struct Calls<'a> {
 }
 
 impl<'a> Calls<'a> {
-    pub fn new(trace: &'a Trace, sources: &Sources) -> Self {
+    pub fn new(trace: &'a Trace, sources: &'a Sources) -> Self {
         let copies = trace.motion.copies.iter();
         let copies = copies.filter_map(|copy| Some((copy.call?, CopySite::of(copy))));
         let allocations = trace.motion.memory.iter().filter_map(|memory| {
@@ -44,7 +46,7 @@ impl<'a> Calls<'a> {
         sites.sort_by_key(|&(call, _)| call);
         let count = trace.calls.len();
         let (links, launches) = (Column::filled(0, count), Column::filled(None, count));
-        Self { trace, links, launches, sites, distinct_sites }
+        Self { trace, sources, links, launches, sites, distinct_sites }
     }
 
     fn index(&self, call: Option<CallId>) -> Option<usize> {
@@ -80,6 +82,22 @@ impl<'a> Calls<'a> {
         Label { subject: variable, location, address, ..label }
     }
 
+    /// Gives the label its stack, with that stack's line and operator.
+    pub fn in_stack(&self, mut label: Label, stack: Option<StackId>) -> Label {
+        let Some(stack) = stack else { return label };
+        if let Some(call) = OperatorCall::of(self.trace, stack) {
+            label.facts.push(("operator", call.name().into()));
+            label.facts.push(("shapes", operator::shapes(call.operator)));
+        }
+        label
+            .facts
+            .extend(operator::is_backward(self.trace, stack).then(|| ("pass", "backward".into())));
+        let location = label
+            .location
+            .or_else(|| self.sources.origin(self.trace, Some(stack)).location.clone());
+        Label { stack: Some(stack.0), location, ..label }
+    }
+
     pub fn add(&self, timeline: &mut Timeline, threads: &mut BTreeMap<u32, Unsorted>) {
         let trace = self.trace;
         let (mut labels, mut slices) =
@@ -87,11 +105,11 @@ impl<'a> Calls<'a> {
         for ((call, &link), launches) in trace.calls.iter().zip(&self.links).zip(&self.launches) {
             let launch = launches.and_then(|(launch, is_alone)| is_alone.then_some(launch));
             let (kernel, site) = (launch.map(|it| trace.setup(it).name), self.site(Some(call.id)));
-            let Signature { name, status, .. } = *trace.signature(call);
-            let label = *labels.entry((name, status, kernel, site)).or_insert_with(|| {
+            let Signature { name, status, stack, .. } = *trace.signature(call);
+            let label = *labels.entry((name, status, kernel, site, stack)).or_insert_with(|| {
                 let mut label = Label::new(trace.number, Kind::Call, trace.names.text(name));
                 if let Some(name) = launch.map(|launch| trace.kernel_name(launch)) {
-                    label.subject = Some(name.short.clone());
+                    label.subject = Some(crate::telling_name(&name.short));
                     label.kernel = Some(name.demangled.clone());
                 }
                 label.facts.extend(match status {
@@ -99,7 +117,7 @@ impl<'a> Calls<'a> {
                     Some(status) => Some(("status", status.to_string())),
                     None => Some(("status", "never returned".into())),
                 });
-                timeline.add_label(self.at_site(label, site))
+                timeline.add_label(self.in_stack(self.at_site(label, site), stack))
             });
             slices
                 .entry(call.tid)

@@ -63,6 +63,8 @@ pub struct Label {
     /// Names and values, such as a kernel's grid.
     pub facts: Vec<(&'static str, String)>,
     pub is_probed: bool,
+    /// For [`Profile::frames`](crate::Profile::frames).
+    pub stack: Option<u32>,
     pub(super) is_mpi_call: bool,
     /// How many slices have it, their summed durations, and the longest of them.
     pub count: u64,
@@ -85,6 +87,7 @@ impl Label {
             address: None,
             facts: Vec::new(),
             is_probed: false,
+            stack: None,
             is_mpi_call: false,
             count: 0,
             total_ns: 0,

@@ -120,6 +120,11 @@ impl Timeline {
         &self.labels[slice.label as usize]
     }
 
+    /// A time of the recording, on the timeline's clock.
+    pub fn time_of(&self, recorded_ns: u64) -> u64 {
+        since(self.first_ns, recorded_ns)
+    }
+
     fn add_label(&mut self, label: Label) -> u32 {
         self.labels.push(label);
         self.labels.len() as u32 - 1

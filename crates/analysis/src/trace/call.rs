@@ -27,13 +27,24 @@ pub struct Signature {
     pub event: Option<EventHandle>,
     pub waits_for: Option<WaitTarget>,
     pub stack: Option<StackId>,
+    /// The call was not observed in its operator, and has the stack of one like it that was.
+    pub is_stack_carried: bool,
 }
 
 impl Signature {
     #[inline(always)]
     pub(super) fn new(call: &warplens_record::Call, stack: Option<StackId>) -> Self {
         let warplens_record::Call { name, class, status, stream, event, waits_for, .. } = *call;
-        Self { name, class, status: Some(status), stream, event, waits_for, stack }
+        Self {
+            name,
+            class,
+            status: Some(status),
+            stream,
+            event,
+            waits_for,
+            stack,
+            is_stack_carried: false,
+        }
     }
 
     pub fn has_failed(&self) -> bool {

@@ -2,14 +2,18 @@
 
 use rustc_hash::FxHashMap;
 use warplens_record::{
-    Activity, CallId, Event, Flaws, Header, Kernel, KernelId, Launch, LossKind, NameId, Process,
-    Resources, Shape, Timed, Transfer, Work,
+    Activity, AllocatorState, CallId, Event, Flaws, Header, Kernel, KernelId, Launch, LossKind,
+    NameId, Occasion, Process, Resources, Shape, Timed, Transfer, Work,
 };
 
+use super::captures::Captures;
 use super::interner::Interner;
 use super::series::{Count, NamedSpan, Sample, Series};
 use super::stacks::Stacks;
-use super::{Call, Operation, Overhead, ProbeResults, Setup, Signature, Span, Trace, join};
+use super::{
+    Call, Operation, Overhead, ProbeResults, Setup, Signature, Span, Trace, carry_over, join,
+    stack_work,
+};
 use crate::annotations::{self, tasks};
 use crate::motion::Motion;
 use crate::store::Column;
@@ -110,6 +114,7 @@ pub struct Collector {
     annotations: annotations::Collector,
     motion: Motion,
     stacks: Stacks,
+    captures: Captures,
     series: Series,
     probes: ProbeResults,
     losses: Vec<LossKind>,
@@ -168,7 +173,13 @@ impl Collector {
                 series.counts.push(Count { time_ns, counter, value })
             }
             Timed::Sample { tid, is_running } => {
-                series.samples.push(Sample { tid, time_ns, is_running, stack });
+                series.samples.push(Sample {
+                    tid,
+                    time_ns,
+                    weight_ns: duration_ns,
+                    is_running,
+                    stack,
+                });
             }
             Timed::Overhead => trace.overhead.push(Overhead { time, tid }),
             Timed::Capture { is_on } => annotations.switch_capture(time_ns, is_on),
@@ -220,6 +231,16 @@ impl Collector {
                 self.losses.push(kind);
             }
             Event::Failed { .. } => trace.has_failed = true,
+            Event::Operator(operator) => _ = stacks.operators.insert(operator.id, operator),
+            Event::GeneratedFile(file) => _ = stacks.generated_files.insert(file.file, file),
+            Event::CapturedKernel { capture, name, shape, stack } => {
+                self.captures.add_kernel(capture, name, shape, stack);
+            }
+            Event::Replay { call, capture } => self.captures.replays.push((call, capture)),
+            Event::Allocator(state) => keep_latest(&mut trace.allocator_states, state),
+            Event::AllocationFailed { call, bytes, device } => {
+                trace.failed_allocation = trace.failed_allocation.max(Some((call, bytes, device)));
+            }
         }
     }
 
@@ -237,6 +258,7 @@ impl Collector {
                 probed: false,
                 node: None,
                 estimated_ns: None,
+                captured_in: None,
             });
         }
         // Where the stream does not say at which call records went missing, it may be at any.
@@ -247,11 +269,28 @@ impl Collector {
         (trace.damage, trace.unknown_records) = (flaws.damage, flaws.unknown_records);
         trace.annotations = annotations.finish(&trace.names);
         join::join(&mut trace, loose);
+        trace.stacks = self.stacks.into();
+        carry_over::operators(&mut trace);
+        self.captures.give_stacks(&mut trace);
+        trace.stack_work = stack_work::totals(&trace).into();
         trace.tasks = tasks::find(&trace.annotations);
         trace.range_totals = annotations::range_totals(&trace);
         motion.put_in_order();
         (trace.motion, trace.probe_results) = (motion.into(), self.probes.into());
-        (trace.stacks, trace.series) = (self.stacks.into(), self.series.into());
+        let mut series = self.series;
+        series.samples.sort_by_key(|sample| sample.time_ns);
+        series.counts.sort_by_key(|count| count.time_ns);
+        trace.series = series.into();
         trace
+    }
+}
+
+/// Keeps one state for each device and kind of occasion. A later peak is a higher one.
+fn keep_latest(states: &mut Vec<AllocatorState>, state: AllocatorState) {
+    let kind = |state: &AllocatorState| (state.device, state.occasion == Occasion::Peak);
+    match states.iter_mut().find(|known| kind(known) == kind(&state)) {
+        Some(known) if known.time_ns <= state.time_ns => *known = state,
+        Some(_) => {}
+        None => states.push(state),
     }
 }

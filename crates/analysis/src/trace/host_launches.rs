@@ -94,6 +94,7 @@ impl Joiner<'_> {
             probed: request.probed,
             node: request.node,
             estimated_ns: None,
+            captured_in: None,
         }
     }
 

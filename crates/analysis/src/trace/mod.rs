@@ -1,6 +1,8 @@
 //! One process's timeline: its calls, and the device work that they caused.
 
 mod call;
+mod captures;
+mod carry_over;
 mod census;
 mod clock;
 mod collect;
@@ -13,6 +15,7 @@ mod operation;
 mod order;
 pub mod series;
 mod spans;
+mod stack_work;
 mod stacks;
 mod storms;
 mod untimed;
@@ -23,8 +26,8 @@ use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use warplens_record::{
-    CallClass, CallId, Counts, Damage, Device, DeviceStream, Event, NameId, Process, Resources,
-    Shape, Sites, SitesId, Stream, StreamId,
+    AllocatorState, CallClass, CallId, Counts, Damage, Device, DeviceStream, Event, FrameKind,
+    NameId, Process, Resources, Shape, Sites, SitesId, StackFrame, StackId, Stream, StreamId,
 };
 
 pub use self::call::{Call, Signature};
@@ -33,6 +36,8 @@ pub use self::gpu::{DeviceUse, by_gpu};
 use self::interner::Interner;
 pub use self::operation::{Launch, Operation, Transfer};
 pub use self::spans::{Span, Spans, clipped, covered, covered_by};
+pub use self::stack_work::{Done, StackWork};
+pub use self::stacks::used_stacks;
 pub use self::untimed::{Untimed, untimed_total};
 use crate::annotations::tasks::Task;
 use crate::annotations::{Annotations, RangeTotal};
@@ -53,6 +58,8 @@ pub struct Setup {
     pub node: Option<CallId>,
     /// For a launch in a storm that has no time: how long those like it took.
     pub estimated_ns: Option<u64>,
+    /// For a kernel of a graph: where it was captured.
+    pub captured_in: Option<StackId>,
 }
 
 /// What the probes counted, as recorded.
@@ -116,6 +123,12 @@ pub struct Trace {
     pub transfers: Column<Transfer>,
     pub motion: Lazy<Motion>,
     pub stacks: Lazy<stacks::Stacks>,
+    /// The device's work, summed for each stack that asked for it.
+    pub stack_work: Lazy<Vec<StackWork>>,
+    /// For each device, the highest peak of a framework's allocator and its latest refusal.
+    pub allocator_states: Vec<AllocatorState>,
+    /// The driver's latest refusal to allocate: the call, its bytes and its device.
+    pub failed_allocation: Option<(CallId, u64, Option<u32>)>,
     pub series: Lazy<series::Series>,
     pub probe_results: Lazy<ProbeResults>,
     pub overhead: Column<Overhead>,
@@ -210,12 +223,23 @@ impl Trace {
     }
 
     pub fn kernel_name(&self, launch: &Launch) -> &KernelName {
-        &self.kernel_names[&self.setup(launch).name]
+        self.name_of(self.setup(launch).name)
+    }
+
+    /// The name is that of one of its setups.
+    pub fn name_of(&self, kernel: Option<NameId>) -> &KernelName {
+        &self.kernel_names[&kernel]
     }
 
     #[inline]
     pub fn call_of<Work: Pod>(&self, operation: &Operation<Work>) -> Option<&Call> {
         self.call(operation.call()?)
+    }
+
+    /// Where the program launched the kernel, or captured it into a graph.
+    #[inline]
+    pub fn launch_stack(&self, launch: &Launch) -> Option<StackId> {
+        self.setup(launch).captured_in.or_else(|| self.signature(self.call_of(launch)?).stack)
     }
 
     /// How many multiprocessors the launch could use.
@@ -230,6 +254,19 @@ impl Trace {
         (self.are_launches_in_order || self.census.timed > 0)
             && self.lost.is_empty()
             && !self.lacks_device_times
+    }
+
+    pub fn uses_pytorch(&self) -> bool {
+        !self.allocator_states.is_empty()
+            || self.stacks.operators.values().any(|it| it.library.is_none())
+    }
+
+    /// Whether Python code gave the GPU its work.
+    pub fn is_python(&self) -> bool {
+        let is_python = |frame: &StackFrame| {
+            matches!(frame, StackFrame::Source { kind: FrameKind::Python, .. })
+        };
+        self.stack_work.iter().any(|work| self.stacks.frames(work.stack).any(is_python))
     }
 
     pub fn estimated_launches(&self) -> usize {

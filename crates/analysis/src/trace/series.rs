@@ -39,6 +39,8 @@ pub struct Count {
 pub struct Sample {
     pub tid: u32,
     pub time_ns: u64,
+    /// The time that it stands for.
+    pub weight_ns: u64,
     pub is_running: bool,
     pub stack: Option<StackId>,
 }

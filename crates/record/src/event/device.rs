@@ -160,7 +160,7 @@ pub struct Transfer {
     pub bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TransferKind {
     Copy(Direction),
     Memset,

@@ -5,20 +5,24 @@
 //! reader passes over the extra bytes, and a newer one reads zeros where an older record stops. So
 //! the zero of a new field (`None`, 0, `false`, empty, the first variant) must mean "not recorded".
 
+mod allocator;
 mod annotation;
 mod call;
 pub mod data;
 mod device;
 mod header;
+mod operator;
 mod probes;
 mod stack;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::allocator::*;
 pub use self::annotation::*;
 pub use self::call::*;
 pub use self::device::*;
 pub use self::header::*;
+pub use self::operator::*;
 pub use self::probes::*;
 pub use self::stack::*;
 
@@ -114,6 +118,27 @@ pub enum Event {
     Failed {
         code: u8,
     },
+    Operator(Operator),
+    GeneratedFile(GeneratedFile),
+    /// A kernel that was captured into a graph. Those of one capture are recorded in order.
+    CapturedKernel {
+        capture: u32,
+        name: NameId,
+        shape: Shape,
+        stack: Option<StackId>,
+    },
+    /// The graph that this call launched was made by that capture.
+    Replay {
+        call: CallId,
+        capture: u32,
+    },
+    Allocator(AllocatorState),
+    /// The driver had no room for this many bytes.
+    AllocationFailed {
+        call: CallId,
+        bytes: u64,
+        device: Option<u32>,
+    },
 }
 
 /// What happened at the time that a [`Header`] gives.
@@ -161,7 +186,8 @@ pub enum Timed {
         counter: CounterId,
         value: f64,
     },
-    /// A host thread was found in the header's stack.
+    /// A thread of the process, or of a child, was found in the header's stack. The duration is the
+    /// time that the sample stands for.
     Sample {
         tid: u32,
         is_running: bool,

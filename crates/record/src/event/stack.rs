@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::NameId;
+use super::{NameId, OperatorId};
 
 /// Defined by a [`Stack`]. Ids from 2³¹ on are left to the reader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,6 +44,18 @@ pub enum StackFrame {
     /// No frame of the program, but what one of GCC's OpenACC directives passed to the runtime: the
     /// kind of each slot, and the address of a compute construct's outlined function. It is innermost.
     Directive { slots: Vec<u8>, outlined: Option<u64> },
+    /// An operator or a library's call. `is_first_work` marks the first launch, copy or memset in
+    /// each of its calls, by which those are counted.
+    Operator { id: OperatorId, is_first_work: bool },
+    /// The frames within this one run in a call of a `torch.nn.Module` of this class.
+    Layer { class: NameId },
+    /// The frames within this one compute gradients.
+    Backward {
+        /// The operator that they are the gradients of, if it was observed.
+        forward: Option<StackId>,
+        /// The thread that asked for them, if that is another. The outer frames are then its.
+        caller_tid: Option<u32>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -51,4 +63,18 @@ pub enum FrameKind {
     Native,
     Python,
     Operator,
+}
+
+/// The user's code that a compiler made a Python file of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GeneratedFile {
+    pub file: NameId,
+    /// From each of these lines on, in order, the file stands for that text of a Python traceback.
+    pub tracebacks: Vec<(u32, NameId)>,
+}
+
+/// PyTorch's compiler names its files `c`, then a hash of 51 letters and digits, then `.py`.
+pub fn is_generated_by_inductor(file: &str) -> bool {
+    let name = file.rsplit('/').next().and_then(|name| name.strip_prefix('c')?.strip_suffix(".py"));
+    name.is_some_and(|hash| hash.len() == 51 && hash.bytes().all(|it| it.is_ascii_alphanumeric()))
 }

@@ -2,9 +2,12 @@
 
 mod annotations;
 mod findings;
+mod host;
 mod kernels;
 mod lines;
+mod memory;
 mod openacc;
+mod origins;
 mod overview;
 mod probes;
 mod ranks;
@@ -52,17 +55,25 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     let (overview, findings) = (overview::section(summary), findings::section(summary));
     let (lines, openacc) = (lines::section(summary), openacc::section(summary));
     let (tasks, ranges) = (annotations::tasks(summary), annotations::ranges(summary));
-    let ranks = ranks::section(summary);
+    let (ranks, origins) = (ranks::section(summary), origins::section(summary));
+    let (failure, host, memory) =
+        (memory::failure(summary), host::section(summary), memory::section(summary));
     // The table of kernels gets the height that the rest leaves.
-    let rest =
-        [&overview, &findings, &ranks, &tasks, &ranges, &openacc, &lines, &closing].into_iter();
+    let rest = [
+        &overview, &failure, &findings, &origins, &host, &memory, &ranks, &tasks, &ranges,
+        &openacc, &lines, &closing,
+    ]
+    .into_iter();
     let taken: usize =
         rest.filter(|section| !section.is_empty()).map(|section| section.len() + 1).sum();
     let kernels = kernels::section(summary, HEIGHT.saturating_sub(taken));
 
     let sections = [
         overview,
+        failure,
         findings,
+        origins,
+        host,
         ranks,
         tasks,
         ranges,
@@ -70,6 +81,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
         probes::section(summary),
         kernels,
         lines,
+        memory,
         closing,
     ];
     let shown = sections.iter().filter(|section| !section.is_empty());

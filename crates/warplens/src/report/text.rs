@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use textwrap::core::display_width;
-use warplens_analysis::{Location, Summary};
+use warplens_analysis::{Location, Summary, telling_name};
 
 use crate::terminal::plain;
 
@@ -44,6 +44,12 @@ pub fn kernel(summary: &Summary, process: u32, name: &str, width: usize) -> Stri
 
 /// Drops template arguments, then namespaces, until the name fits.
 pub fn shorten(name: &str, width: usize) -> String {
+    let telling = telling_name(name);
+    if telling != name && display_width(&telling) > width {
+        // What it does says more than what kind of kernel it is.
+        return clip(telling.trim_end_matches('>').rsplit('<').next().unwrap_or_default(), width);
+    }
+    let name = &*telling;
     if display_width(name) <= width {
         return clip(name, width);
     }
@@ -67,6 +73,20 @@ pub fn shorten(name: &str, width: usize) -> String {
 pub fn place(location: &Location) -> String {
     let name = location.file.rsplit('/').next().unwrap_or_default();
     format!("{}:{}", clip(name, FILE_WIDTH), location.line)
+}
+
+/// A line with its text, or else the function that has none.
+pub fn line_or_function(
+    location: Option<&Location>,
+    function: Option<&str>,
+    width: usize,
+) -> String {
+    match location {
+        Some(location) => {
+            clip(format!("{}  {}", place(location), source(location)).trim_end(), width)
+        }
+        None => shorten(function.unwrap_or("(no stack)"), width),
+    }
 }
 
 /// The line as it was saved, or else as it is on disk now; empty if it is not there.

@@ -38,8 +38,9 @@ pub struct Copies<'a> {
     redundancy: OnceCell<Redundancy>,
 }
 
-/// The fix for a CUDA program, for OpenACC in C or C++, and for OpenACC in Fortran.
-pub type Advice = [&'static str; 3];
+/// The fix for a CUDA program, for OpenACC in C or C++, for OpenACC in Fortran, for PyTorch, and for
+/// other Python.
+pub type Advice = [&'static str; 5];
 
 /// Answers for a rule about copies between the host and a device by running `find` on each process.
 pub fn check_each(
@@ -132,7 +133,11 @@ impl<'a> Copies<'a> {
         others.sort();
         others.dedup();
         let subject = names.first().map_or(Subject::Line, |&name| Subject::Variable(name.into()));
-        let dialect = if first.by_openacc { 1 + usize::from(first.origin.is_fortran()) } else { 0 };
+        let dialect = match () {
+            _ if first.by_openacc => 1 + usize::from(first.origin.is_fortran()),
+            _ if first.origin.is_python => 3 + usize::from(!self.trace.uses_pytorch()),
+            _ => 0,
+        };
         let title = title + &listed(&names);
         Finding {
             location,

@@ -11,12 +11,16 @@ use crate::findings::rule::{Answer, Rule};
 use crate::findings::text::{percent, quoted};
 use crate::findings::timeline::{self, Gap, Timeline, total};
 use crate::findings::{Evidence, Finding, Subject};
+use crate::motion::Sources;
+use crate::origins::{HostLine, host};
 use crate::store::Column;
 use crate::trace::{Span, Spans, Trace, clipped};
 
 const MIN_IDLE_NS: u64 = 50_000_000;
 /// The least idle share of the time from the GPU's first work to its last.
 const MIN_IDLE_SHARE: f64 = 0.3;
+/// Fewer samples than this on a line may be chance.
+const MIN_SAMPLES: u64 = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Cause {
@@ -34,7 +38,9 @@ impl Rule for GpuIdle {
     const METRICS: &[&str] = &[];
 
     fn check(evidence: &Evidence) -> Answer {
-        timeline::check_each(evidence, timeline::why_gaps_are_unknown(evidence), find)
+        timeline::check_each(evidence, timeline::why_gaps_are_unknown(evidence), |it| {
+            find(it, evidence.sources)
+        })
     }
 }
 
@@ -50,7 +56,7 @@ fn is_idle(timeline: &Timeline) -> bool {
 }
 
 /// One finding names all of a process's idle GPUs, and describes the idlest.
-fn find(timelines: &[Timeline]) -> Option<Finding> {
+fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
     let idle: Vec<_> = timelines.iter().filter(|timeline| is_idle(timeline)).collect();
     let timeline = *idle.iter().max_by_key(|timeline| idle_and_whole_ns(timeline).0)?;
     let (trace, pauses) = (timeline.trace, &timeline.pauses);
@@ -58,6 +64,9 @@ fn find(timelines: &[Timeline]) -> Option<Finding> {
     let mut causes: Vec<_> = causes(trace, pauses).into_iter().collect();
     causes.sort_by_key(|&(_, time_ns)| Reverse(time_ns));
     let &(first, first_ns) = causes.first()?;
+    let line = sampled_line(trace, sources, pauses);
+    let function = line.as_ref().and_then(|line| line.function.as_deref()?.rsplit('.').next());
+    let is_python = line.as_ref().is_some_and(|line| line.is_python);
     let name = |cause| match cause {
         Cause::Call(name, _) => format!("`{}`", trace.names.text(name)),
         Cause::Range(label) => {
@@ -66,13 +75,18 @@ fn find(timelines: &[Timeline]) -> Option<Finding> {
                 quoted(trace.annotations.labels.get(label).name.unwrap_or_default())
             )
         }
-        Cause::OwnCode => "its own code".into(),
+        Cause::OwnCode => {
+            function.filter(|it| !it.starts_with('<')).map_or("its own code".into(), quoted)
+        }
     };
     let main = causes.iter().take(3).filter(|&&(_, time_ns)| time_ns >= first_ns / 10);
     let shares = main.map(|&(cause, ns)| format!("{} in {}", percent(ns, idle_ns), name(cause)));
     let fix = match first {
         Cause::Call(_, CallClass::Wait) if timelines.len() > 1 => {
             "Give every GPU its work before waiting for any of them."
+        }
+        Cause::Call(..) if is_python => {
+            "Take that out of the loop: reuse arrays, keep the allocator's cache, and leave results on the GPU."
         }
         Cause::Call(..) => {
             "Take that call out of the loop: allocate once, and copy from pinned memory."
@@ -81,6 +95,12 @@ fn find(timelines: &[Timeline]) -> Option<Finding> {
             "Queue GPU work before that call, use its non-blocking form, or even out the ranks."
         }
         Cause::Range(_) => "Queue the GPU's next work before that, or move it to another thread.",
+        Cause::OwnCode if is_python && trace.uses_pytorch() => {
+            "Prepare input in `DataLoader(num_workers=…)`, or do this work with tensors on the GPU."
+        }
+        Cause::OwnCode if line.is_some() => {
+            "Queue the GPU's next work before that code, or move it to another thread."
+        }
         Cause::OwnCode => "Queue the GPU's next work before that code; NVTX ranges would name it.",
     };
     let share = percent(idle_ns, whole_ns);
@@ -95,11 +115,24 @@ fn find(timelines: &[Timeline]) -> Option<Finding> {
     // The run gets shorter by one GPU's idle time only if all the others gain as much.
     let all_idle_ns = total(timelines.iter().map(|timeline| idle_and_whole_ns(timeline).0));
     Some(Finding {
+        location: line.and_then(|line| line.location),
         saving_ns: Some(all_idle_ns / timelines.len() as u64),
         estimated: !trace.untimed.is_empty(),
         pause: typical_pause(pauses, idle_ns),
         ..Finding::new::<GpuIdle>(trace.number, Subject::Device, title, evidence, advice)
     })
+}
+
+/// The line that the threads which ended the pauses were most often found on during them, if that has
+/// a fair share of their samples.
+fn sampled_line(trace: &Trace, sources: &Sources, pauses: &[Gap]) -> Option<HostLine> {
+    let samples = pauses.iter().flat_map(|pause| {
+        host::during(trace, pause.time).iter().filter(|sample| sample.tid == pause.call.tid)
+    });
+    let lines = host::by_line(trace, sources, samples);
+    let all: u64 = lines.iter().map(|line| line.samples).sum();
+    let is_sure = |line: &HostLine| line.samples >= MIN_SAMPLES && line.samples * 3 >= all;
+    lines.into_iter().next().filter(|line| is_sure(line) && line.function.is_some())
 }
 
 /// Half of the idle time is in longer pauses than this one.

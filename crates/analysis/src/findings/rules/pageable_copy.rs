@@ -15,6 +15,11 @@ const ADVICE: Advice = [
      once with `cuMemHostRegister`, after `acc_init`.",
     "The driver stages pageable memory, which is slow and cannot overlap with kernels. Pin the array \
      once, after `acc_init`, through a `bind(c)` interface to `cuMemHostRegister`.",
+    "Ordinary host memory is staged, which is slow and cannot overlap with kernels. Give the \
+     `DataLoader` `pin_memory=True`, or call `tensor.pin_memory()` once, and copy with \
+     `non_blocking=True`. Better still, create the tensor with `device=` set to the GPU.",
+    "Ordinary host memory is staged, which is slow and cannot overlap with kernels. Reuse one pinned \
+     array, such as from `cupyx.empty_pinned` or `numba.cuda.pinned_array`, or make the data on the GPU.",
 ];
 
 /// Smaller copies take their time in latency, pinned or not.

@@ -14,6 +14,11 @@ const ADVICE: Advice = [
     "The host does not change the data between these copies. Keep it on the device: put \
      `!$acc data copy(...)` and `!$acc end data` around the loop that reaches these lines, and use \
      `!$acc update self(...)` only where the host reads it.",
+    "These copies carry bytes that the other side has or had. Move the tensor with `.to(device)` once, \
+     outside the loop, or keep it in the module with `register_buffer`. Call `.cpu()` only for what the \
+     host reads.",
+    "These copies carry bytes that the other side has or had. Put the array on the GPU once, outside the \
+     loop, with `cupy.asarray`, `cuda.to_device` or `jax.device_put`, and pass that.",
 ];
 
 pub struct RedundantCopy;

@@ -14,6 +14,11 @@ const ADVICE: Advice = [
      `copy(...)` around the loop that reaches it.",
     "This construct allocates and frees its data each time. Put `!$acc data create(...)` or \
      `copy(...)`, and `!$acc end data`, around the loop that reaches it.",
+    "PyTorch gives this memory back to the driver and asks for it again, which is slow and waits for \
+     the GPU. Remove `torch.cuda.empty_cache()` from the loop. If there is none, memory is short: set \
+     `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`, or use a smaller batch.",
+    "Allocating is slow, and freeing waits for the GPU. Create the array once, outside the loop, and \
+     reuse it. With CuPy, keep its memory pool, and do not call `free_all_blocks()` in the loop.",
 ];
 
 const MIN_REPEATS: f64 = 2.0;

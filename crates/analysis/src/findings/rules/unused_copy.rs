@@ -19,6 +19,10 @@ const ADVICE: Advice = [
      `copyin(...)`, or remove the `#pragma acc update device`.",
     "No kernel runs before this data is overwritten or deleted. Use `create(...)` in place of \
      `copyin(...)`, or remove the `!$acc update device`.",
+    "No kernel or copy runs before this data is overwritten or freed. Remove this `.to(device)`, or \
+     create the tensor with `torch.empty`.",
+    "No kernel or copy runs before this data is overwritten or freed. Create an empty array on the GPU \
+     in place of copying this one.",
 ];
 
 pub struct UnusedCopy;

@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use itertools::{Either, Itertools};
 
 use super::brief_gaps::BriefGaps;
+use crate::origins::host;
 use crate::parallel;
 use crate::store::Column;
 use crate::trace::{
@@ -172,7 +173,7 @@ fn find_gaps<All: Iterator<Item = Work>>(timelines: &mut [Timeline], work: impl 
             let gap = Gap { time, idle_ns, call, launch };
             if idle_ns <= MAX_LAUNCH_GAP_NS {
                 timeline.brief.add(timeline.trace, &gap);
-            } else {
+            } else if !is_spent_importing(timeline.trace, &gap) {
                 timeline.pauses.push(gap);
             }
         }
@@ -190,6 +191,12 @@ fn find_gaps<All: Iterator<Item = Work>>(timelines: &mut [Timeline], work: impl 
             .min(room_ns);
     }
     timelines.iter_mut().for_each(|timeline| timeline.busy_ns = busy_ns);
+}
+
+/// Importing Python modules is part of starting up, wherever it happens.
+fn is_spent_importing(trace: &Trace, gap: &Gap) -> bool {
+    let samples = || host::during(trace, gap.time).iter().filter(|it| it.tid == gap.call.tid);
+    2 * samples().filter(|it| host::is_importing(trace, it.stack)).count() > samples().count()
 }
 
 /// Untimed launches follow each other closely, so what they leave of their time is brief gaps.

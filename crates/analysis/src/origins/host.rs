@@ -1,0 +1,125 @@
+//! What the host was doing while the GPU waited, from samples of its threads.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+use warplens_record::{StackFrame, StackId};
+
+use crate::motion::Sources;
+use crate::source::Location;
+use crate::trace::series::Sample;
+use crate::trace::{Span, Spans, Trace};
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct HostLine {
+    pub process: u32,
+    pub location: Option<Location>,
+    /// The function that the line is in, or its address. Absent if the stack is not known.
+    pub function: Option<String>,
+    pub is_python: bool,
+    /// The line imports Python modules.
+    pub is_import: bool,
+    /// It ran in threads or child processes that give the GPU no work, such as a loader's workers.
+    pub is_worker: bool,
+    pub samples: u64,
+    /// Estimates from those samples, summed over threads.
+    pub running_ns: u64,
+    pub blocked_ns: u64,
+}
+
+impl HostLine {
+    pub fn total_ns(&self) -> u64 {
+        self.running_ns.saturating_add(self.blocked_ns)
+    }
+}
+
+/// The samples between the GPU's first work and its last at which it had none. Without the GPU's
+/// times, all samples. Longest first.
+pub fn while_gpu_waits(trace: &Trace, sources: &Sources) -> Vec<HostLine> {
+    if trace.series.samples.is_empty() {
+        return Vec::new();
+    }
+    let storms = trace.untimed.iter().map(|stretch| stretch.time);
+    let busy = Spans::new(trace.device_spans().map(|(_, time)| time).chain(storms));
+    let (overhead, has_times) = (Spans::new(trace.overhead_spans()), busy.iter().next().is_some());
+    let is_waiting = |sample: &&Sample| {
+        let (before, after) = busy.around(sample.time_ns);
+        let is_in_gap =
+            before.is_some() && after.is_some_and(|next| next.start_ns > sample.time_ns);
+        (is_in_gap || !has_times) && overhead.within(Span::lasting(sample.time_ns, 1)) == 0
+    };
+    by_line(trace, sources, trace.series.samples.iter().filter(is_waiting))
+}
+
+/// The samples within a time.
+pub fn during(trace: &Trace, time: Span) -> &[Sample] {
+    let samples = &trace.series.samples;
+    let before = |time_ns| samples.partition_point(|sample| sample.time_ns < time_ns);
+    &samples[before(time.start_ns)..before(time.end_ns.max(time.start_ns))]
+}
+
+pub fn is_importing(trace: &Trace, stack: Option<StackId>) -> bool {
+    stack.into_iter().flat_map(|stack| trace.stacks.frames(stack)).any(|frame| match frame {
+        &StackFrame::Source { file: Some(file), .. } => {
+            trace.names.text(file).starts_with("<frozen importlib")
+        }
+        _ => false,
+    })
+}
+
+/// Longest first. Workers that are blocked are left out, as they wait for something to do.
+pub fn by_line<'a>(
+    trace: &Trace,
+    sources: &Sources,
+    samples: impl Iterator<Item = &'a Sample>,
+) -> Vec<HostLine> {
+    let feeders = feeding_threads(trace);
+    let mut by_stack = FxHashMap::<_, (u64, u64)>::default();
+    for sample in samples.filter(|sample| sample.is_running || feeders.contains(&sample.tid)) {
+        let key = (sample.stack, !feeders.contains(&sample.tid), sample.is_running);
+        let (count, time_ns) = by_stack.entry(key).or_default();
+        (*count, *time_ns) = (*count + 1, time_ns.saturating_add(sample.weight_ns));
+    }
+    let mut lines = BTreeMap::new();
+    for ((stack, is_worker, is_running), (count, time_ns)) in by_stack {
+        let (origin, is_import) = (sources.origin(trace, stack), is_importing(trace, stack));
+        // A comprehension is a function of its own on its caller's line.
+        let function = origin.function.clone().filter(|_| origin.location.is_none());
+        let line = lines
+            .entry((origin.location.clone(), function, is_import, is_worker))
+            .or_insert(HostLine {
+                process: trace.number,
+                location: origin.location.clone(),
+                function: origin.function.clone(),
+                is_python: origin.is_python,
+                is_import,
+                is_worker,
+                samples: 0,
+                running_ns: 0,
+                blocked_ns: 0,
+            });
+        line.function = line.function.take().max(origin.function.clone());
+        line.samples += count;
+        let total = if is_running { &mut line.running_ns } else { &mut line.blocked_ns };
+        *total = total.saturating_add(time_ns);
+    }
+    let mut lines: Vec<_> = lines.into_values().collect();
+    // What the runtimes' own threads do is no line of the program's.
+    lines.retain(|line| !line.is_worker || line.location.is_some() || line.function.is_some());
+    lines.sort_by_key(|line| Reverse(line.total_ns()));
+    lines
+}
+
+/// The threads that give the GPU work on their own account.
+fn feeding_threads(trace: &Trace) -> FxHashSet<u32> {
+    let feeds = |call: &crate::trace::Signature| {
+        call.class.runs_code()
+            && call.stack.is_none_or(|stack| trace.stacks.caller_tid(stack).is_none())
+    };
+    let mut threads = FxHashSet::from_iter([trace.process.pid]);
+    threads.extend(itertools::Itertools::dedup(trace.calls_where(feeds).map(|call| call.tid)));
+    threads
+}

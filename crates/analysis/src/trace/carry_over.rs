@@ -1,0 +1,155 @@
+//! Gives operators to the calls that were made while PyTorch's operators were not being observed.
+//!
+//! Such a call has all of its stack but the operators. Its *key* is that much of its stack, with the
+//! kernel and shape that it launched. It takes the stack of an observed call that has the same key.
+//!
+//! One key may fit several stacks. For example, two layers' backward passes have no Python frames
+//! of their own and may launch the same kernel. The keys of the thread's earlier launches then
+//! decide: the observed call is taken that shares the longest such history.
+
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use warplens_record::{StackFrame, StackId};
+
+use super::{Call, Signature, Trace};
+use crate::store::Column;
+
+/// The lengths of history that are compared, longest first.
+const HISTORIES: [usize; 5] = [256, 32, 8, 2, 1];
+/// With ever new shapes, no more than this many histories are kept.
+const MAX_HISTORIES: usize = 1 << 20;
+
+#[derive(Clone, Copy)]
+struct Described {
+    /// A hash of the stack without the framework's operators.
+    rest: u64,
+    is_observed: bool,
+}
+
+pub fn operators(trace: &mut Trace) {
+    if trace.stacks.operators.values().all(|operator| operator.library.is_some()) {
+        return;
+    }
+    let described: Vec<_> =
+        trace.signatures.values().iter().map(|it| describe(trace, it)).collect();
+    let work = work_of_calls(trace);
+    let (mut stacks, mut ambiguous) = (FxHashMap::default(), FxHashSet::default());
+    let observed = |call: &Call| {
+        let is_observed = described[call.signature as usize].is_some_and(|it| it.is_observed);
+        trace.signature(call).stack.filter(|_| is_observed)
+    };
+    for_each_key(&trace.calls, &described, &work, |position, key, _| {
+        if let Some(stack) = observed(&trace.calls[position])
+            && stacks.insert(key, stack).is_some_and(|other| other != stack)
+        {
+            ambiguous.insert(key);
+        }
+    });
+    let mut by_history = FxHashMap::default();
+    for_each_key(&trace.calls, &described, &work, |position, key, history| {
+        if let Some(stack) = observed(&trace.calls[position])
+            && ambiguous.contains(&key)
+            && by_history.len() < MAX_HISTORIES
+        {
+            by_history.extend(history.endings(key).map(|ending| (ending, stack)));
+        }
+    });
+    let mut carried = Column::<(usize, StackId)>::new();
+    for_each_key(&trace.calls, &described, &work, |position, key, history| {
+        if let Some(&stack) =
+            stacks.get(&key).filter(|_| observed(&trace.calls[position]).is_none())
+        {
+            let closest = || history.endings(key).find_map(|it| by_history.get(&it).copied());
+            carried.push((
+                position,
+                ambiguous.contains(&key).then(closest).flatten().unwrap_or(stack),
+            ));
+        }
+    });
+    for &(position, stack) in &carried {
+        let own = *trace.signature(&trace.calls[position]);
+        let signature = Signature { stack: Some(stack), is_stack_carried: true, ..own };
+        trace.calls[position].signature = trace.signatures.intern(signature);
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(value)
+}
+
+fn describe(trace: &Trace, signature: &Signature) -> Option<Described> {
+    let mut described = Described { rest: hash(signature.name), is_observed: false };
+    for frame in trace.stacks.frames(signature.stack?) {
+        match frame {
+            StackFrame::Operator { id, .. }
+                if trace.stacks.operators.get(id)?.library.is_none() =>
+            {
+                described.is_observed = true;
+            }
+            StackFrame::Backward { caller_tid, .. } => {
+                described.rest = hash((described.rest, caller_tid))
+            }
+            frame => described.rest = hash((described.rest, frame)),
+        }
+    }
+    Some(described)
+}
+
+/// For each call, a hash of what it had the device do; 0 for nothing.
+fn work_of_calls(trace: &Trace) -> Column<u64> {
+    let mut work = Column::filled(0, trace.calls.len());
+    let launches = trace.launches.iter().map(|launch| {
+        let setup = trace.setup(launch);
+        (launch.call(), hash((setup.name, setup.shape.grid, setup.shape.block)))
+    });
+    let transfers =
+        trace.transfers.iter().map(|it| (it.call(), hash((it.direction_name(), it.bytes()))));
+    for (call, hash) in launches.chain(transfers) {
+        if let Some(position) = call.and_then(|call| trace.call_position(call)) {
+            work[position] = hash | 1;
+        }
+    }
+    work
+}
+
+/// Visits each call that has a stack, with its position, its key and its thread's history.
+fn for_each_key(
+    calls: &[Call],
+    described: &[Option<Described>],
+    work: &[u64],
+    mut visit: impl FnMut(usize, u64, &History),
+) {
+    let mut threads = FxHashMap::<u32, History>::default();
+    for (position, (call, &work)) in calls.iter().zip(work).enumerate() {
+        let Some(Described { rest, .. }) = described[call.signature as usize] else { continue };
+        let (key, history) = (hash((rest, work)), threads.entry(call.tid).or_default());
+        visit(position, key, history);
+        if work != 0 {
+            history.push(key);
+        }
+    }
+}
+
+/// A thread's latest keys, as polynomial hashes of all keys up to each. The hash of any stretch then
+/// takes one subtraction.
+#[derive(Default)]
+struct History(std::collections::VecDeque<u64>);
+
+impl History {
+    const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
+
+    fn push(&mut self, key: u64) {
+        self.0.truncate(HISTORIES[0]);
+        let before = self.0.front().unwrap_or(&0).wrapping_mul(Self::BASE);
+        self.0.push_front(before.wrapping_add(key));
+    }
+
+    /// A hash of `key` after the latest keys, for each length of history that there is.
+    fn endings(&self, key: u64) -> impl Iterator<Item = u64> {
+        HISTORIES.into_iter().filter_map(move |length| {
+            let before = self.0.get(length)?.wrapping_mul(Self::BASE.wrapping_pow(length as u32));
+            Some(hash((key, length, self.0[0].wrapping_sub(before))))
+        })
+    }
+}
