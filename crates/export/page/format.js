@@ -32,6 +32,14 @@ export const duration = (ns) => scaled(ns, 1000, TIME_UNITS);
 /** @param {number} size */
 export const bytes = (size) => scaled(size, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
 
+/**
+ * Such as "98.0 TFLOP/s", for the unit "FLOP".
+ * @param {number} perSecond
+ * @param {string} unit
+ */
+export const rate = (perSecond, unit) =>
+  `${scaled(perSecond, 1000, ["", "k", "M", "G", "T", "P"])}${unit}/s`;
+
 /** @param {number} value */
 export const integer = (value) => GROUPED.format(value);
 

@@ -1,7 +1,9 @@
 // The frame around the views.
 
-import { report, summary } from "./data.js";
+import { entriesOf, report, summary } from "./data.js";
 import { fill, h, plain } from "./dom.js";
+import { hasFlame } from "./flame/tree.js";
+import { flameView } from "./flame/view.js";
 import { baseName } from "./format.js";
 import { addressOf, currentRoute } from "./route.js";
 import { sourceView } from "./source/view.js";
@@ -9,24 +11,38 @@ import { themeButton } from "./theme.js";
 import { timelineView } from "./timeline/view.js";
 import { findingsView } from "./views/findings.js";
 import { kernelsView } from "./views/kernels.js";
+import { memoryView } from "./views/memory.js";
 import { motionView } from "./views/motion.js";
+import { operatorsView } from "./views/operators.js";
 import { rangesView } from "./views/ranges.js";
 import { tasksView } from "./views/tasks.js";
 
-/** @type {[string, string, (main: HTMLElement, query: URLSearchParams) => void][]} */
+/**
+ * Each view's name, title, key, function, and whether the recording has anything for it.
+ * @type {[string, string, string, (main: HTMLElement, query: URLSearchParams) => void, boolean][]}
+ */
 const VIEWS = [
-  ["findings", "Findings", findingsView],
-  ["timeline", "Timeline", timelineView],
-  ["source", "Source", sourceView],
-  ["kernels", "Kernels", kernelsView],
-  ["motion", "Data motion", motionView],
-  ["ranges", "Ranges and calls", rangesView],
-  ["tasks", "Tasks", tasksView],
+  ["findings", "Findings", "1", findingsView, true],
+  ["timeline", "Timeline", "2", timelineView, report.duration_ns > 0],
+  ["flame", "Flame graph", "8", flameView, hasFlame("gpu") || hasFlame("host")],
+  ["operators", "Operators", "9", operatorsView, report.operators.length > 0],
+  ["source", "Source", "3", sourceView, report.files.length + entriesOf(report.code).length > 0],
+  ["kernels", "Kernels", "4", kernelsView, report.kernels.length > 0],
+  ["memory", "Memory", "M", memoryView, summary.memory.length > 0],
+  ["motion", "Data motion", "5", motionView, report.motion.length > 0],
+  [
+    "ranges",
+    "Ranges and calls",
+    "6",
+    rangesView,
+    summary.ranges.length + summary.time.calls.length > 0,
+  ],
+  ["tasks", "Tasks", "7", tasksView, summary.tasks.length > 0],
 ];
 
 function start() {
-  const tabs = VIEWS.map(([name, title], index) =>
-    h("a", { href: addressOf(name), title: `Key ${index + 1}` }, title),
+  const tabs = VIEWS.map(([name, title, key]) =>
+    h("a", { href: addressOf(name), title: `Key ${key}` }, title),
   );
   const [program = "", ...rest] = summary.command;
   const command = h("span", { class: "command", title: summary.command.join(" ") });
@@ -41,16 +57,20 @@ function start() {
     const { view, query } = currentRoute();
     const found = VIEWS.findIndex(([name]) => name === view);
     const chosen = Math.max(0, found);
-    tabs.forEach((tab, index) => (tab.ariaCurrent = index === chosen ? "page" : null));
+    tabs.forEach((tab, index) => {
+      tab.ariaCurrent = index === chosen ? "page" : null;
+      // An empty view's key still leads to it, as it says how to get its data.
+      tab.hidden = index !== chosen && !VIEWS[index][4];
+    });
     main.focus();
     main.scrollTop = 0;
-    VIEWS[chosen][2](main, query);
+    VIEWS[chosen][3](main, query);
   };
   addEventListener("hashchange", show);
   addEventListener("keydown", (event) => {
     const isTyping = event.target instanceof HTMLInputElement;
     if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-    tabs[Number(event.key) - 1]?.click();
+    tabs[VIEWS.findIndex(([, , key]) => key === event.key.toUpperCase())]?.click();
     if (event.key === "/") {
       event.preventDefault();
       main.querySelector("input")?.focus();

@@ -32,8 +32,9 @@ export function processColumn() {
  * @param {string} name
  * @param {Column<Row>[]} columns
  * @param {Row[]} rows In their first order.
+ * @param {(row: Row) => string | undefined} [target] The address that a click on a row leads to.
  */
-export function table(name, columns, rows) {
+export function table(name, columns, rows, target) {
   let [order, limit] = [rows, ROWS_AT_ONCE];
   const body = h("tbody");
   const more = h("button", { class: "more", click: () => show(limit + 5 * ROWS_AT_ONCE) });
@@ -55,11 +56,12 @@ export function table(name, columns, rows) {
       : order;
     limit = count;
     /** @param {Row} row */
-    const cells = (row) => columns.map((column) => tableCell(column, row));
-    fill(
-      body,
-      passing.slice(0, limit).map((row) => h("tr", {}, cells(row))),
-    );
+    const line = (row) => {
+      const [address, cells] = [target?.(row), columns.map((column) => tableCell(column, row))];
+      const click = address ? () => (location.hash = address) : null;
+      return h("tr", { class: address && "leads", click }, cells);
+    };
+    fill(body, passing.slice(0, limit).map(line));
     more.hidden = passing.length <= limit;
     fill(more, `Show more (${integer(passing.length - limit)} left)`);
   }

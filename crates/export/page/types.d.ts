@@ -3,6 +3,8 @@
 
 type Balance = { blocks: Array<number>; cycles: Array<number> };
 
+type CallCost = { count: number; total_ns: number };
+
 type CallTotal = { name: string; count: number; total_ns: number };
 
 type Check = { kind: string; skipped: string | null };
@@ -33,6 +35,7 @@ type DrawnLabel = {
   location?: SourceLine;
   address?: string;
   facts?: Array<[string, string]>;
+  stack?: number;
   probed?: boolean;
   count: number;
   total_ns: number;
@@ -53,6 +56,8 @@ type Finding = {
   variable: string | null;
 };
 
+type FlameData = { whole: Array<[number, number]>; cut: Array<[number, number]> };
+
 type Found = {
   short_kernel: string;
   kind: string;
@@ -69,6 +74,16 @@ type Found = {
   variable: string | null;
 };
 
+type FrameKind = "native" | "python" | "operator" | "gpu_work" | "other";
+
+type GpuCost = {
+  launches: number;
+  total_ns: number | null;
+  backward_ns: number;
+  estimated: boolean;
+  is_partial: boolean;
+};
+
 type Holder = {
   location: SourceLine | null;
   function: string | null;
@@ -76,7 +91,12 @@ type Holder = {
   bytes: number;
 };
 
-type HostCost = { count: number; total_ns: number };
+type HostCode = {
+  location: SourceLine;
+  gpu: GpuCost | null;
+  sampled: SampledCost | null;
+  calls: CallCost | null;
+};
 
 type HostLine = {
   process: number;
@@ -166,6 +186,14 @@ type LineSummary = {
 };
 
 type Listing = { locations: Array<SourceLine>; lines: Array<[string, number | null]> };
+
+type MemoryCurve = {
+  process: number;
+  device: number;
+  name: string;
+  points: Array<[number, number]>;
+  recorded: number;
+};
 
 type MotionSummary = {
   process: number;
@@ -272,7 +300,15 @@ type ReportData = {
   kernels: Array<KernelSummary>;
   motion: Array<MotionSummary>;
   code: { [key in number]?: Code };
+  host_code: Array<HostCode>;
   files: Array<SourceFile>;
+  operators: Array<OriginSummary>;
+  operator_count: number;
+  are_origins_estimated: boolean;
+  has_untimed_origins: boolean;
+  stacks: StackData;
+  memory_curves: Array<MemoryCurve>;
+  duration_ns: number;
   left_out: Array<string>;
 };
 
@@ -284,13 +320,29 @@ type RowData = {
   queue: Array<[number, number]>;
 };
 
-type SourceFile = { path: string; source: Part<SourceText>; host: { [key in number]?: HostCost } };
+type SampledCost = { samples: number; running_ns: number; blocked_ns: number };
+
+type SourceFile = { path: string; source: Part<SourceText> };
 
 type SourceLine = { file: string; line: number };
 
 type SourceText = { text: string; is_newer: boolean };
 
 type Speed = { limit: Limit; per_second: number; share: number | null };
+
+type StackData = {
+  frames: Array<StackFrame>;
+  nodes: Array<[number, number]>;
+  gpu: FlameData;
+  host: FlameData;
+};
+
+type StackFrame = {
+  kind: FrameKind;
+  name: string;
+  location: SourceLine | null;
+  is_library: boolean;
+};
 
 type Summary = {
   command: Array<string>;

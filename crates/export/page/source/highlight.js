@@ -1,4 +1,4 @@
-// Just enough colour to read C, CUDA, Fortran, Python and PTX by, one line at a time.
+// Just enough colour to read C, CUDA, Fortran and PTX by, one line at a time.
 
 import { h } from "../dom.js";
 

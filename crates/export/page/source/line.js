@@ -2,11 +2,13 @@
 
 import { linesOf, report } from "../data.js";
 import { bar, factList, h } from "../dom.js";
-import { about, counted, duration, percent, placeName, tally } from "../format.js";
+import { about, duration, percent, placeName, tally } from "../format.js";
 import { kindColor } from "../palette.js";
 import { addressOf } from "../route.js";
 import { evidenceOf, findingTitle } from "../views/findings.js";
 import { colouredLineOf } from "./highlight.js";
+import { hostDetails } from "./host.js";
+import { colouredPython, isPython } from "./python.js";
 
 const MAX_REMARKS = 3;
 
@@ -15,21 +17,21 @@ const MAX_REMARKS = 3;
  * @param {number} line
  * @param {() => void} click
  */
-export function sourceRow({ file, heat, findings }, line, click) {
-  const own = heat.get(line);
-  const segments = own && [
-    { share: own.share - own.wasted, color: kindColor("kernel") },
-    { share: own.wasted, color: "var(--hot)" },
-  ];
-  const gauge = h("span", "heat", own && h("small", {}, own.text), segments && bar(segments));
-  const text = h("code", {}, colouredLineOf(linesOf(file?.path ?? ""), line - 1));
+export function sourceRow(subject, line, click) {
+  const { file, findings } = subject;
+  const path = file?.path ?? "";
+  const text = h(
+    "code",
+    {},
+    (isPython(path) ? colouredPython : colouredLineOf)(linesOf(path), line - 1),
+  );
   const remarks = (findings.get(line) ?? []).slice(0, MAX_REMARKS).map((index) => {
     const finding = report.findings[index];
     const href = addressOf("timeline", { finding: index });
     const link = report.has_place[index] && h("a", { href }, "Timeline");
     return h("p", "remark", h("b", {}, findingTitle(finding)), ": ", evidenceOf(finding), link);
   });
-  const row = h("div", "line", gauge, h("span", "number", String(line)), text);
+  const row = h("div", "line", heatBars(subject, line), h("span", "number", String(line)), text);
   return h("div", { click, "data-line": line }, row, remarks);
 }
 
@@ -37,20 +39,38 @@ export function sourceRow({ file, heat, findings }, line, click) {
  * @param {import("./subjects.js").Subject} subject
  * @param {number} line
  */
-export function lineDetails({ file, heat, kernel }, line) {
+function heatBars({ heat, host, columns }, line) {
+  if (columns.length === 0) {
+    const own = heat.get(line);
+    const segments = own && [
+      { share: own.share - own.wasted, color: kindColor("kernel") },
+      { share: own.wasted, color: "var(--hot)" },
+    ];
+    return [h("span", "heat", own && h("small", {}, own.text), segments && bar(segments))];
+  }
+  const own = host.get(line);
+  return columns.map(({ title, color, size, text, most }) => {
+    const value = own && size(own);
+    if (!own || value === undefined) return h("span", "heat wide");
+    const figure = h("small", {}, text(own));
+    return h("span", { class: "heat wide", title }, figure, bar([{ share: value / most, color }]));
+  });
+}
+
+/**
+ * @param {import("./subjects.js").Subject} subject
+ * @param {number} line
+ */
+export function lineDetails({ file, heat, host, kernel }, line) {
   if (!file) return [];
   const title = h("h3", {}, placeName({ file: file.path, line }));
-  const [cost, host] = [heat.get(line)?.cost, file.host[line]];
+  const [cost, own] = [heat.get(line)?.cost, host.get(line)];
   if (cost && kernel !== undefined)
     return [title, factList(costFacts(cost, report.kernels[kernel]))];
-  if (!heat.has(line) || !host)
-    return [title, h("p", "muted", "Nothing was counted on this line.")];
-  const facts = factList([
-    ["reached", counted(host.count, "time")],
-    ["host time, with what warplens took", duration(host.total_ns)],
-    ["mean", duration(host.total_ns / host.count)],
-  ]);
-  return [title, facts];
+  return [
+    title,
+    ...(own ? hostDetails(own) : [h("p", "muted", "Nothing was counted on this line.")]),
+  ];
 }
 
 /**

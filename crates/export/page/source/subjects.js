@@ -1,16 +1,17 @@
 // What the source view can show: a probed kernel, or a file of host code.
 
-import { entriesOf, fileNumber, kernelOf, locationsOf, processTag, report } from "../data.js";
+import { fileNumber, kernelOf, locationsOf, processTag, report } from "../data.js";
 import { h } from "../dom.js";
 import { about, baseName, duration, largest, outline, percent } from "../format.js";
 import { addressOf, numberIn } from "../route.js";
+import { heatColumns, hostCode } from "./host.js";
 
 /**
  * @typedef {object} Heat
  * @property {number} share Of the hottest line's.
  * @property {number} wasted The same.
  * @property {string} text
- * @property {Line} [cost]
+ * @property {Line} cost
  */
 
 /**
@@ -19,11 +20,13 @@ import { addressOf, numberIn } from "../route.js";
  * @property {Code | undefined} code
  * @property {SourceFile | undefined} file
  * @property {number} line
- * @property {Map<number, Heat>} heat By line.
+ * @property {Map<number, Heat>} heat Of a kernel, by line.
+ * @property {Map<number, HostCode>} host Of host code, by line, the costliest first.
+ * @property {import("./host.js").HeatColumn[]} columns Of host code.
  * @property {Map<number, number[]>} findings Their indices, by line.
  */
 
-const hostFiles = () => report.files.filter((file) => Object.keys(file.host).length > 0);
+const hostFiles = () => report.files.filter((file) => hostCode.has(file.path));
 
 /**
  * Whatever the address leaves open is chosen by cost.
@@ -42,11 +45,24 @@ export function subjectOf(query) {
   const code = report.code[kernel ?? -1];
   const hottest = [...(code?.lines ?? [])].sort((a, b) => b.share - a.share)[0];
   file ??= code ? report.files[fileNumber(hottest?.location.file) ?? -1] : report.files[0];
-  const heat = code ? kernelHeat(code, file?.path) : hostHeat(file);
-  const [line = 1] = [...heat].sort(([, a], [, b]) => b.share - a.share)[0] ?? [];
+  const path = file?.path ?? "";
+  const heat = code ? kernelHeat(code, path) : new Map();
+  const [host, columns] = code
+    ? [new Map(), []]
+    : [hostCode.get(path) ?? new Map(), heatColumns(path)];
+  const [line = 1] = [...heat].sort(([, a], [, b]) => b.share - a.share)[0] ?? host.keys();
   kernel = code && kernel;
   const findings = findingsByLine(file?.path, kernel);
-  return { kernel, code, file, line: numberIn(query, "line") || line, heat, findings };
+  return {
+    kernel,
+    code,
+    file,
+    line: numberIn(query, "line") || line,
+    heat,
+    host,
+    columns,
+    findings,
+  };
 }
 
 /**
@@ -65,21 +81,6 @@ function kernelHeat({ lines }, path) {
         { share, wasted, text: cost.share ? percent(cost.share) : "", cost },
       ];
     }),
-  );
-}
-
-/**
- * @param {SourceFile | undefined} file
- * @returns {Map<number, Heat>}
- */
-function hostHeat(file) {
-  const lines = entriesOf(file?.host ?? {});
-  const most = largest(lines.map(([, cost]) => cost.total_ns)) || 1;
-  return new Map(
-    lines.map(([line, { total_ns: ns }]) => [
-      Number(line),
-      { share: ns / most, wasted: 0, text: duration(ns) },
-    ]),
   );
 }
 
@@ -103,7 +104,7 @@ export function subjectList(chosen) {
   const troubled = new Set(report.findings.map(kernelOf));
   const kernels = Object.keys(report.code).map((key) => {
     const kernel = Number(key);
-    const { name, short_name, time, process } = report.kernels[kernel];
+    const { name, label, time, process } = report.kernels[kernel];
     const attributes = {
       href: addressOf("source", { kernel }),
       class: troubled.has(kernel) && "troubled",
@@ -111,7 +112,7 @@ export function subjectList(chosen) {
       "aria-current": kernel === chosen.kernel,
     };
     const spent = time && about(time.estimated, duration(time.total_ns));
-    return h("a", attributes, h("span", {}, outline(short_name, 32)), h("small", "muted", spent));
+    return h("a", attributes, h("span", {}, outline(label, 32)), h("small", "muted", spent));
   });
   const files = hostFiles().map((file) => {
     const href = addressOf("source", { file: fileNumber(file.path) });

@@ -32,7 +32,7 @@ const MAX_LINE = 10_000_000;
  */
 export function sourceView(main, query) {
   const subject = subjectOf(query);
-  const { file, code, kernel, heat, findings } = subject;
+  const { file, code, kernel, heat, host, findings } = subject;
   if (!file && !code) {
     fill(main, absent("No source lines", "Nothing in this recording has one.", HOW_TO_GET_LINES));
     return;
@@ -40,7 +40,7 @@ export function sourceView(main, query) {
   const path = file?.path ?? "";
   const last = Math.min(
     MAX_LINE,
-    largest([linesOf(path).length, ...heat.keys(), ...findings.keys()]),
+    largest([linesOf(path).length, ...heat.keys(), ...host.keys(), ...findings.keys()]),
   );
   const details = h("div", { class: "details", "aria-live": "polite" });
   let current = subject.line;
@@ -110,7 +110,7 @@ export function sourceView(main, query) {
 }
 
 /** @param {Chosen} subject */
-function fileHeading({ file, code, kernel }) {
+function fileHeading({ file, code, kernel, columns }) {
   const paths = new Set([
     ...(code?.lines.map((cost) => cost.location.file) ?? []),
     file?.path ?? "",
@@ -121,18 +121,14 @@ function fileHeading({ file, code, kernel }) {
   });
   const legend = code
     ? [swatch(kindColor("kernel"), "estimated share of the kernel"), swatch("var(--hot)", "wasted")]
-    : [swatch(kindColor("kernel"), "host time in constructs, copies and allocations")];
+    : columns.map(({ color, title }) => swatch(color, title));
   return h("div", "heading", h("span", "files", tabs), h("span", "legend", legend));
 }
 
 /** @param {Chosen} subject */
 function ptxHeading({ kernel = 0 }) {
-  const { name, short_name } = report.kernels[kernel];
-  const link = h(
-    "a",
-    { href: addressOf("kernels", { kernel }), title: name },
-    outline(short_name, 32),
-  );
+  const { name, label } = report.kernels[kernel];
+  const link = h("a", { href: addressOf("kernels", { kernel }), title: name }, outline(label, 32));
   return h("div", "heading", h("span", {}, "PTX of ", link));
 }
 

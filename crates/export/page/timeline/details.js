@@ -5,6 +5,7 @@ import { factList, h, swatch } from "../dom.js";
 import { bytes, counted, duration, instant, integer, percent, threeDigits } from "../format.js";
 import { KINDS, shade, tintOf } from "../palette.js";
 import { addressOf, linkButton, sourceLink } from "../route.js";
+import { stackList } from "../stacks.js";
 import { caption } from "./lanes.js";
 import { QUEUE_HEIGHT, firstWhere, stretchOf } from "./model.js";
 
@@ -81,11 +82,16 @@ export function selectionDetails(scene) {
     ["start", instant(start, Math.max(1, (end - start) / 100))],
     ...(count > 1 ? blockFacts(item, label) : sliceFacts(item, label, partner)),
     ["source", location ? sourceLink(location) : label.address],
-    ["alike in the run", integer(label.count)],
+    [
+      label.stack === undefined ? "alike in the run" : "alike from this stack",
+      integer(label.count),
+    ],
     ["their mean", hasMean && duration(label.total_ns / label.count)],
   ]);
   const note = h("span", "muted", where.filter(Boolean).join(" · "));
-  return [h("div", "titled", title, note, h("div", "actions", actions)), facts];
+  const own = h("div", {}, h("div", "titled", title, note, h("div", "actions", actions)), facts);
+  // The slices of a block may have many stacks.
+  return [own, count === 1 && label.stack !== undefined && stackList(label.stack)];
 }
 
 /**

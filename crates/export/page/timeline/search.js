@@ -59,10 +59,11 @@ export class Search {
     this.box.value = text;
     const wanted = text.trim().toLowerCase();
     /** @param {DrawnLabel} label */
-    const names = ({ name, subject, location, kernel = -1 }) => [
+    const names = ({ name, subject, location, facts, kernel = -1 }) => [
       name,
       subject,
       location && placeName(location),
+      facts?.find(([fact]) => fact === "operator")?.[1],
       report.kernels[kernel]?.name,
     ];
     // The page has only the beginning of a very long name.
@@ -82,8 +83,10 @@ export class Search {
     [this.#items, this.#position] = [matching ? scene.model.itemsWith(matching) : [], -1];
     const inRun = total(labels.map((label, index) => (matching?.[index] ? label.count : 0)));
     const drawn = this.#items.length;
-    this.#tally =
-      counted(drawn, "match", "matches") + (inRun > drawn ? `, for ${integer(inRun)} slices` : "");
+    // The page lacks a label whose slices all lie in blocks that go by another.
+    const isComplete = total(labels.map((label) => label.count)) === scene.model.data.slices;
+    const slices = `, for ${integer(inRun)} slices${isComplete ? "" : " or more"}`;
+    this.#tally = counted(drawn, "match", "matches") + (inRun > drawn ? slices : "");
     fill(this.#status, matching && this.#tally);
     scene.redraw();
   }

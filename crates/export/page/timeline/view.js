@@ -125,7 +125,7 @@ class TimelineView {
   /** @param {number} kernel */
   #openKernel(kernel) {
     this.#clear();
-    this.#announce("Launches of ", h("code", {}, outline(report.kernels[kernel].short_name)));
+    this.#announce("Launches of ", h("code", {}, outline(report.kernels[kernel].label)));
     this.search.highlight((label) => label.kernel === kernel);
     this.search.goToBest((item) => item.lane.isOnDevice && !this.scene.model.labelOf(item).probed);
   }

@@ -13,7 +13,7 @@ import {
 import { absent, bar, fill, h, prose, section } from "../dom.js";
 import { about, counted, duration, integer, outline, percent, placeName } from "../format.js";
 import { addressOf, linkButton, sourceAddress } from "../route.js";
-import { colouredLine } from "../source/highlight.js";
+import { colouredQuote } from "../source/python.js";
 import { overview } from "./overview.js";
 
 const FINDINGS_AT_ONCE = 50;
@@ -79,7 +79,7 @@ export const evidenceOf = (finding) => prose(about(finding.estimated, finding.ev
 function findingCard(finding, index) {
   const [kernel, locations] = [kernelOf(finding), locationsOf(finding)];
   const quotes = locations.slice(0, MAX_QUOTES).map((at) => {
-    const text = h("code", {}, colouredLine(linesOf(at.file)[at.line - 1]?.trim() ?? ""));
+    const text = h("code", {}, colouredQuote(linesOf(at.file)[at.line - 1]?.trim() ?? "", at.file));
     const place = h("span", { title: at.file }, placeName(at));
     return h("a", { href: sourceAddress(at, kernel) }, place, text);
   });

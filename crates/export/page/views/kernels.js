@@ -33,11 +33,11 @@ export function kernelsView(main, query) {
       fill(panel, kernelDetails(row));
     };
     const attributes = { class: "name", title: row.name, "aria-current": row === chosen, click };
-    const button = h("button", attributes, outline(row.short_name, 80));
+    const button = h("button", attributes, outline(row.label, 80));
     return button;
   };
   /** @type {import("../table.js").Column<KernelRow>} */
-  const name = { title: "Kernel", isText: true, value: (row) => row.short_name, cell: nameCell };
+  const name = { title: "Kernel", isText: true, value: (row) => row.label, cell: nameCell };
   const columns = [name, ...processColumn(), ...kernelColumns()];
   const used = columns.filter((column) => rows.some((row) => (column.value(row) ?? null) !== null));
   const list = table("Kernels", used, rows);
@@ -141,10 +141,10 @@ function kernelDetails(kernel) {
     h(
       "div",
       "titled",
-      h("h3", {}, h("code", {}, outline(kernel.short_name))),
+      h("h3", {}, h("code", {}, outline(kernel.label))),
       h("div", "actions", actions),
     ),
-    kernel.name !== outline(kernel.short_name) && h("p", "signature", kernel.name),
+    kernel.name !== outline(kernel.label) && h("p", "signature", kernel.name),
     launch,
     ...(metrics ? probed : [h("p", "muted footnote", unprobed)]),
   ];

@@ -5,7 +5,7 @@ import { absent, bar, fill, gauge, h, swatch } from "../dom.js";
 import { UNKNOWN, bytes, largest, placeName } from "../format.js";
 import { KINDS, kindColor } from "../palette.js";
 import { sourceLink } from "../route.js";
-import { colouredLine } from "../source/highlight.js";
+import { colouredQuote } from "../source/python.js";
 import { processColumn, table } from "../table.js";
 
 const UNNAMED = "(unnamed)";
@@ -32,7 +32,7 @@ export function motionView(main) {
       title: "Source",
       isText: true,
       value: movingLine,
-      cell: (row) => h("code", {}, colouredLine(movingLine(row))),
+      cell: (row) => h("code", {}, colouredQuote(movingLine(row), row.location?.file ?? "")),
     },
     { title: "How", isText: true, value: (row) => (row.implicit ? "implicit" : "explicit") },
   ];

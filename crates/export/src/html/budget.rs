@@ -7,9 +7,15 @@ pub const KERNELS: Budget = Budget(2_000_000);
 pub const LINES: Budget = Budget(2_000_000);
 pub const PTX: Budget = Budget(2_500_000);
 pub const SOURCES: Budget = Budget(3_000_000);
+pub const PATHS: Budget = Budget(100_000);
+pub const STACKS: Budget = Budget(2_500_000);
+pub const OPERATORS: Budget = Budget(1_000_000);
+pub const HOST_CODE: Budget = Budget(750_000);
 /// For each of the smaller tables.
 pub const TABLE: Budget = Budget(300_000);
 pub const TIMELINE_BYTES: usize = 8_000_000;
+/// For all the data. The timeline gets less if the other parts leave it less.
+pub const DATA_BYTES: usize = 19_500_000;
 
 const MAX_NAME_CHARS: usize = 200;
 
@@ -19,7 +25,11 @@ pub struct Budget(usize);
 impl Budget {
     /// Whether there was room for it.
     pub fn spend(&mut self, item: &impl Serialize) -> bool {
-        let left = self.0.checked_sub(json(item).len() + 1);
+        self.spend_bytes(json(item).len() + 1)
+    }
+
+    pub fn spend_bytes(&mut self, bytes: usize) -> bool {
+        let left = self.0.checked_sub(bytes);
         self.0 = left.unwrap_or(self.0);
         left.is_some()
     }

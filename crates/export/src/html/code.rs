@@ -1,12 +1,10 @@
 //! Source files, what each line costs, and the PTX beside them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::Serialize;
 use warplens_analysis::code::{Balance, LineCost, PtxLine};
-use warplens_analysis::timeline::{Kind, Timeline};
-use warplens_analysis::{Finding, KernelSummary, Location, MotionSummary, Profile, SourceText};
+use warplens_analysis::{Finding, KernelSummary, Location, Profile, SourceText};
 
 use super::budget::{self, Budget};
 
@@ -50,16 +48,6 @@ struct Listing {
 pub struct File<'a> {
     path: String,
     source: Part<&'a SourceText>,
-    /// By line.
-    host: BTreeMap<u32, HostCost>,
-}
-
-/// Of a line's OpenACC constructs, or without any, of its copies and allocations.
-#[derive(Clone, Copy, Default, Serialize)]
-#[cfg_attr(test, derive(ts_rs::TS))]
-struct HostCost {
-    count: u64,
-    total_ns: u64,
 }
 
 impl<T: Serialize> Part<T> {
@@ -115,47 +103,24 @@ pub fn of_kernels<'a>(
     all
 }
 
-/// Those that the page refers to, the most wanted first.
-pub fn files<'a>(
+/// The files of these lines. The most wanted come first, as the room is limited.
+pub fn files<'a, 'b>(
     profile: &'a Profile,
-    timeline: &Timeline,
-    findings: &[&Finding],
-    code: &BTreeMap<usize, Code>,
-    motion: &[MotionSummary],
+    lines: impl Iterator<Item = &'b Location>,
+    left_out: &mut Vec<String>,
 ) -> Vec<File<'a>> {
-    let found = findings.iter().flat_map(|it| it.location.iter().chain(&it.other_locations));
-    let counted = code.values().flat_map(|code| &code.lines).map(|line| line.location);
-    let moved = motion.iter().flat_map(|row| &row.location);
-    let timed = timeline.labels.iter().flat_map(|label| &label.location);
-    let (mut seen, mut budget, mut host) = (BTreeSet::new(), budget::SOURCES, host_costs(timeline));
-    let paths = found.chain(counted).chain(moved).chain(timed).map(|location| &location.file);
-    let file = |path: &Arc<str>| File {
-        path: path.to_string(),
+    let (mut seen, mut budget) = (BTreeSet::new(), budget::SOURCES);
+    let mut paths: Vec<_> = lines.map(|at| &*at.file).filter(|&path| seen.insert(path)).collect();
+    budget::PATHS.cut(&mut paths, "source files", left_out);
+    let file = |path: &str| File {
+        path: path.into(),
         source: Part::new(profile.source_text(path), &mut budget),
-        host: host.remove(&**path).unwrap_or_default(),
     };
-    paths.filter(|&path| seen.insert(path)).map(file).collect()
+    paths.into_iter().map(file).collect()
 }
 
-fn host_costs(timeline: &Timeline) -> BTreeMap<&str, BTreeMap<u32, HostCost>> {
-    let mut lines = BTreeMap::<&Location, [HostCost; 2]>::new();
-    for label in timeline.labels.iter().filter(|label| !label.kind.is_on_device()) {
-        let Some(location) = &label.location else { continue };
-        let [constructs, calls] = lines.entry(location).or_default();
-        let cost = if label.kind == Kind::Call { calls } else { constructs };
-        let is_implicit = label.facts.iter().any(|&(name, _)| name == "implicit");
-        // What a construct implies lies within it.
-        if !is_implicit {
-            cost.count += label.count;
-            cost.total_ns = cost.total_ns.saturating_add(label.total_ns);
-        }
+impl Code<'_> {
+    pub fn locations(&self) -> impl Iterator<Item = &Location> {
+        self.lines.iter().map(|line| line.location)
     }
-    let mut files = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for (location, [constructs, calls]) in lines {
-        let cost = if constructs.count > 0 { constructs } else { calls };
-        if cost.count > 0 {
-            files.entry(&*location.file).or_default().insert(location.line, cost);
-        }
-    }
-    files
 }

@@ -18,7 +18,7 @@ pub struct Lane {
     link: Vec<u32>,
     /// As text, since a script's numbers have only 53 bits.
     value: Vec<String>,
-    /// How many slices it stands for, how many of those have its label, and their summed lengths.
+    /// How many slices it stands for, how many of those have its name, and their summed lengths.
     count: Vec<usize>,
     alike: Vec<usize>,
     busy: Vec<u64>,
@@ -44,11 +44,35 @@ impl UsedLabels {
     }
 }
 
+/// Gives one number to the labels that a reader takes for the same, as only their stacks differ.
+pub struct Names(Vec<u32>);
+
+impl Names {
+    pub fn new(timeline: &Timeline) -> Self {
+        let mut firsts = FxHashMap::default();
+        let numbers = (0..).zip(&timeline.labels).map(|(index, label)| match label.stack {
+            Some(_) => *firsts.entry((label.kind, &label.name, &label.subject)).or_insert(index),
+            None => index,
+        });
+        Self(numbers.collect())
+    }
+
+    pub fn of(&self, label: u32) -> u32 {
+        self.0[label as usize]
+    }
+}
+
 impl Lane {
-    pub fn new(timeline: &Timeline, runs: &[&[&Slice]], labels: &mut UsedLabels) -> Self {
+    pub fn new(
+        timeline: &Timeline,
+        names: &Names,
+        runs: &[&[&Slice]],
+        labels: &mut UsedLabels,
+    ) -> Self {
         let (mut lane, mut reached_ns) = (Self::default(), 0);
         for &run in runs {
-            let (first, last, label) = (run[0], run[run.len() - 1], main_label(timeline, run));
+            let (first, last, label) =
+                (run[0], run[run.len() - 1], main_label(timeline, names, run));
             let single = (run.len() == 1).then_some(first);
             lane.gap.push(first.start_ns - reached_ns);
             lane.length.push(last.end_ns - first.start_ns);
@@ -57,7 +81,7 @@ impl Lane {
             lane.value
                 .push(single.and_then(|it| timeline.value(it)).map(spell).unwrap_or_default());
             lane.count.push(run.len());
-            lane.alike.push(run.iter().filter(|slice| slice.label == label).count());
+            lane.alike.push(run.iter().filter(|it| names.of(it.label) == names.of(label)).count());
             lane.busy.push(run.iter().map(|slice| slice.duration_ns()).sum());
             reached_ns = last.end_ns;
         }
@@ -75,13 +99,15 @@ impl Lane {
 }
 
 /// Of the kind that fills most of the run, so that many kernels outweigh one frequent copy.
-fn main_label(timeline: &Timeline, run: &[&Slice]) -> u32 {
+fn main_label(timeline: &Timeline, names: &Names, run: &[&Slice]) -> u32 {
     if run.iter().all(|slice| slice.label == run[0].label) {
         return run[0].label;
     }
     let kind = longest_by(run.iter().map(|slice| (timeline.label(slice).kind, *slice)));
     let of_kind = run.iter().filter(|slice| Some(timeline.label(slice).kind) == kind);
-    longest_by(of_kind.map(|slice| (slice.label, *slice))).unwrap_or(run[0].label)
+    let name = longest_by(of_kind.map(|slice| (names.of(slice.label), *slice)));
+    let of_name = run.iter().filter(|slice| Some(names.of(slice.label)) == name);
+    longest_by(of_name.map(|slice| (slice.label, *slice))).unwrap_or(run[0].label)
 }
 
 fn longest_by<'a, Key: Copy + Ord + Hash>(

@@ -4,8 +4,12 @@
 mod budget;
 mod code;
 mod detail;
+mod host_code;
 mod lane;
+mod memory;
 mod report;
+mod stack_tree;
+mod stacks;
 mod timeline;
 #[cfg(test)]
 mod typescript;
@@ -14,7 +18,7 @@ use std::io::{self, Write};
 
 use warplens_analysis::Profile;
 
-use self::budget::json;
+use self::budget::{DATA_BYTES, TIMELINE_BYTES, json};
 use self::report::Report;
 
 macro_rules! files {
@@ -22,7 +26,8 @@ macro_rules! files {
 }
 
 const SKELETON: &str = include_str!("../../page/index.html");
-const STYLES: &[&str] = &files!["style/base.css", "style/report.css", "style/tools.css"];
+const STYLES: &[&str] =
+    &files!["style/base.css", "style/report.css", "style/tools.css", "style/origins.css"];
 /// They run in this order, so a module follows those whose constants its top level reads.
 const SCRIPTS: &[&str] = &files![
     "data.js",
@@ -30,20 +35,28 @@ const SCRIPTS: &[&str] = &files![
     "format.js",
     "palette.js",
     "route.js",
+    "stacks.js",
     "table.js",
     "theme.js",
     "views/balance.js",
     "views/findings.js",
     "views/kernels.js",
+    "views/memory.js",
+    "views/memory_chart.js",
     "views/motion.js",
+    "views/operators.js",
     "views/overview.js",
     "views/ranges.js",
     "views/tasks.js",
     "source/highlight.js",
+    "source/host.js",
     "source/line.js",
     "source/listing.js",
+    "source/python.js",
     "source/subjects.js",
     "source/view.js",
+    "flame/tree.js",
+    "flame/view.js",
     "timeline/model.js",
     "timeline/chrome.js",
     "timeline/details.js",
@@ -61,14 +74,12 @@ const SCRIPTS: &[&str] = &files![
 pub fn html(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let timeline = profile.timeline();
     let report = Report::new(profile, &timeline);
-    let drawing = timeline::fit(&timeline, &report);
+    let report_data = json(&report);
+    let room = DATA_BYTES.saturating_sub(report_data.len()).min(TIMELINE_BYTES);
+    let drawing = timeline::fit(&timeline, &report, room);
     let script: String = SCRIPTS.iter().map(|module| without_imports(module)).collect();
     writeln!(out, "{SKELETON}<style>\n{}</style>", STYLES.concat())?;
-    writeln!(
-        out,
-        r#"<script type="application/json" id="report-data">{}</script>"#,
-        json(&report)
-    )?;
+    writeln!(out, r#"<script type="application/json" id="report-data">{report_data}</script>"#)?;
     writeln!(out, r#"<script type="application/json" id="timeline-data">{drawing}</script>"#)?;
     writeln!(out, "<script type=\"module\">\n{script}</script>")?;
     out.flush()

@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use std::mem::take;
 
 use serde::{Serialize, Serializer};
+use warplens_analysis::origins::{OriginSummary, merge_for_reading};
 use warplens_analysis::timeline::{Highlight, Timeline};
-use warplens_analysis::{Finding, KernelSummary, MotionSummary, Profile, Summary};
+use warplens_analysis::{Finding, KernelSummary, MotionSummary, Profile, Summary, telling_name};
 
 use super::budget;
 use super::code::{self, Code, File};
+use super::host_code::{self, HostCode};
+use super::memory::{self, Curve};
+use super::stacks::Stacks;
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ReportData"))]
@@ -29,7 +33,19 @@ pub struct Report<'a> {
     motion: Vec<MotionSummary>,
     /// For each kernel that was counted, by its index.
     code: BTreeMap<usize, Code<'a>>,
+    host_code: Vec<HostCode>,
     files: Vec<File<'a>>,
+    operators: Vec<OriginSummary>,
+    /// How many rows of operators the recording has.
+    operator_count: usize,
+    /// Some of the GPU time in the stacks is that of other work like it.
+    are_origins_estimated: bool,
+    /// Some of the work in the stacks has no time.
+    has_untimed_origins: bool,
+    pub stacks: Stacks,
+    memory_curves: Vec<Curve>,
+    /// Where the timeline ends.
+    duration_ns: u64,
     /// A line for each thing that did not fit.
     left_out: Vec<String>,
 }
@@ -48,7 +64,7 @@ impl<'a> Report<'a> {
         let all_clear = summary.all_clear();
 
         let found = take(&mut summary.findings).into_iter().map(|finding| Found {
-            short_kernel: finding.subject.short_kernel().unwrap_or_default().into(),
+            short_kernel: telling_name(finding.subject.short_kernel().unwrap_or_default()),
             finding,
         });
         let mut findings: Vec<_> = found.collect();
@@ -59,10 +75,27 @@ impl<'a> Report<'a> {
         budget::TABLE.cut(&mut motion, "rows of data motion", &mut left_out);
         budget::TABLE.cut(&mut summary.ranges, "names of ranges", &mut left_out);
         budget::TABLE.cut(&mut summary.tasks, "tasks", &mut left_out);
+        budget::TABLE.cut(&mut summary.memory, "devices' memory", &mut left_out);
+
+        let host_code = host_code::lines(&summary, timeline, &mut left_out);
+        summary.host_lines.clear();
+        let are_origins_estimated = summary.origins.iter().any(|row| row.estimated);
+        let has_untimed_origins = summary.origins.iter().any(|row| row.gpu_ns.is_none());
+        let mut operators = operators(&take(&mut summary.origins));
+        let operator_count = operators.len();
+        budget::OPERATORS.cut(&mut operators, "rows of operators", &mut left_out);
 
         let findings_alone: Vec<_> = findings.iter().map(|found| &found.finding).collect();
         let code = code::of_kernels(profile, &kernels, &findings_alone, &mut left_out);
-        let files = code::files(profile, timeline, &findings_alone, &code, &motion);
+        let lines = (findings_alone.iter())
+            .flat_map(|it| it.location.iter().chain(&it.other_locations))
+            .chain(code.values().flat_map(Code::locations))
+            .chain(host_code.iter().map(|line| &line.location))
+            .chain(motion.iter().flat_map(|row| &row.location))
+            .chain(summary.memory.iter().flat_map(memory::locations))
+            .chain(timeline.labels.iter().flat_map(|label| &label.location));
+        let files = code::files(profile, lines, &mut left_out);
+        let memory_curves = memory::curves(profile, timeline, &summary.memory);
         let places = timeline.highlights(&findings_alone);
         let names = timeline.processes.iter().map(|it| (it.number, budget::clip(&it.name)));
         Self {
@@ -75,7 +108,15 @@ impl<'a> Report<'a> {
             kernels,
             motion,
             code,
+            host_code,
             files,
+            operators,
+            operator_count,
+            are_origins_estimated,
+            has_untimed_origins,
+            stacks: Stacks::new(profile, timeline),
+            memory_curves,
+            duration_ns: timeline.duration_ns,
             left_out,
         }
     }
@@ -83,6 +124,19 @@ impl<'a> Report<'a> {
 
 fn presence<S: Serializer>(places: &[Option<Highlight>], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(places.iter().map(Option::is_some))
+}
+
+/// The rows of the terminal's table, with their long texts clipped.
+fn operators(origins: &[OriginSummary]) -> Vec<OriginSummary> {
+    let mut rows = merge_for_reading(origins);
+    for row in &mut rows {
+        let texts = [&mut row.label, &mut row.kernel, &mut row.arguments];
+        let tensors = [&mut row.shapes, &mut row.types, &mut row.strides];
+        for text in texts.into_iter().chain(tensors).chain(&mut row.function) {
+            *text = budget::clip(text);
+        }
+    }
+    rows
 }
 
 /// OpenACC's and CUDA's, most bytes first.

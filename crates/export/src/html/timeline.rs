@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use warplens_analysis::Location;
 use warplens_analysis::timeline::{Highlight, Kind, Label, Row, Slice, Timeline};
 
-use super::budget::{self, TIMELINE_BYTES, clip};
+use super::budget::{self, clip};
 use super::detail::{Detail, Slices};
-use super::lane::{Lane, UsedLabels};
+use super::lane::{Lane, Names, UsedLabels};
 use super::report::Report;
+use super::stack_tree::ROOT;
 
 /// Slices and blocks. Fewer are kept if their names are long.
 const MAX_ITEMS: usize = 200_000;
@@ -56,7 +57,10 @@ struct DrawnLabel<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     address: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    facts: Option<&'a [(&'static str, String)]>,
+    facts: Option<Vec<(&'static str, String)>>,
+    /// A node of the report's stacks. It is the empty stack if the label's did not fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stack: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     probed: Option<bool>,
     count: u64,
@@ -81,19 +85,20 @@ struct DrawnRow<'a> {
     queue: Vec<(u64, u64)>,
 }
 
-/// As JSON.
-pub fn fit(timeline: &Timeline, report: &Report) -> String {
+/// As JSON, of at most `room` bytes.
+pub fn fit(timeline: &Timeline, report: &Report, room: usize) -> String {
     let rows = timeline.processes.iter().flat_map(|it| it.rows.iter().map(|row| (it.number, row)));
     let rows: Vec<_> = rows.map(|(process, row)| (process, row, bands(row))).collect();
-    let examples = examples(timeline, report);
+    let names = Names::new(timeline);
+    let examples = examples(timeline, report, &names);
     let mut items = MAX_ITEMS;
     loop {
         let pins = &examples[..examples.len().min(items / ITEMS_PER_EXTRA)];
-        let text = budget::json(&draw(timeline, report, &rows, pins, items));
-        if text.len() <= TIMELINE_BYTES || items == 0 {
+        let text = budget::json(&draw(timeline, report, &names, &rows, pins, items));
+        if text.len() <= room || items == 0 {
             return text;
         }
-        items = items * TIMELINE_BYTES / text.len() / 10 * 9;
+        items = items * room / text.len() / 10 * 9;
     }
 }
 
@@ -115,19 +120,24 @@ fn bands(row: &Row) -> Vec<Band<'_>> {
     bands.collect()
 }
 
-/// A slice for each finding to lead to, then the longest of each label, so that it can be found.
-fn examples(timeline: &Timeline, report: &Report) -> Vec<Slice> {
+/// A slice for each finding to lead to, then the longest of each name, so that it can be found,
+/// and then the longest from each of a name's other stacks.
+fn examples(timeline: &Timeline, report: &Report, names: &Names) -> Vec<Slice> {
     let places = report.places.iter().flatten();
     let found = places.filter_map(|place| Some(&timeline.labels[*place.labels.first()? as usize]));
-    let mut others: Vec<_> = timeline.labels.iter().collect();
-    others.sort_by_cached_key(|label| Reverse(label.total_ns));
-    let others = others.into_iter().map(|label| label.longest);
+    let mut others: Vec<_> = (0..).zip(&timeline.labels).collect();
+    others.sort_by_cached_key(|(_, label)| Reverse(label.total_ns));
+    let mut seen = FxHashSet::default();
+    let (firsts, repeats): (Vec<_>, Vec<_>) = (others.into_iter())
+        .partition(|&(index, label)| label.stack.is_none() || seen.insert(names.of(index)));
+    let others = firsts.into_iter().chain(repeats).map(|(_, label)| label.longest);
     found.map(|label| label.middle).chain(others).take(MAX_ITEMS).collect()
 }
 
 fn draw<'a>(
     timeline: &'a Timeline,
     report: &Report,
+    names: &Names,
     rows: &[(u32, &'a Row, Vec<Band>)],
     pins: &[Slice],
     items: usize,
@@ -143,7 +153,8 @@ fn draw<'a>(
     let (detail, mut used) = (Detail::new(&lanes, &queues, pins, items), UsedLabels::default());
 
     let mut draw_band = |band: &Band| {
-        let lanes = band.lanes.iter().map(|it| Lane::new(timeline, &detail.runs(it), &mut used));
+        let lanes =
+            band.lanes.iter().map(|it| Lane::new(timeline, names, &detail.runs(it), &mut used));
         (clip(band.name), lanes.collect())
     };
     let rows = rows.iter().map(|(process, row, bands)| DrawnRow {
@@ -157,8 +168,10 @@ fn draw<'a>(
 
     let kernels = report.kernels.iter().map(|kernel| (kernel.process, kernel.name.as_str()));
     let kernels = kernels.zip(0..).collect();
-    let labels =
-        used.in_order.iter().map(|&index| label(&timeline.labels[index as usize], &kernels));
+    let labels = used
+        .in_order
+        .iter()
+        .map(|&index| label(&timeline.labels[index as usize], report, &kernels));
     let places = report.places.iter().map(|it| Some(highlight(timeline, it.as_ref()?, &used)));
     let slices = timeline.labels.iter().map(|label| label.count).sum();
     Drawing {
@@ -173,7 +186,12 @@ fn draw<'a>(
     }
 }
 
-fn label<'a>(label: &'a Label, kernels: &FxHashMap<(u32, &str), usize>) -> DrawnLabel<'a> {
+fn label<'a>(
+    label: &'a Label,
+    report: &Report,
+    kernels: &FxHashMap<(u32, &str), usize>,
+) -> DrawnLabel<'a> {
+    let facts = label.facts.iter().map(|(name, value)| (*name, clip(value)));
     DrawnLabel {
         kind: label.kind,
         name: clip(&label.name),
@@ -182,7 +200,8 @@ fn label<'a>(label: &'a Label, kernels: &FxHashMap<(u32, &str), usize>) -> Drawn
         color: label.color,
         location: label.location.as_ref(),
         address: label.address.as_deref(),
-        facts: (!label.facts.is_empty()).then_some(&label.facts),
+        facts: (!label.facts.is_empty()).then(|| facts.collect()),
+        stack: label.stack.map(|_| report.stacks.node_of(label).unwrap_or(ROOT)),
         probed: label.is_probed.then_some(true),
         count: label.count,
         total_ns: label.total_ns,

@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, Write};
 
 use prost::Message;
 use rustc_hash::FxHashSet;
+use warplens_analysis::origins::MemorySeries;
 use warplens_analysis::timeline::{Kind, Process, Row, Slice, Timeline, Value};
 use warplens_analysis::{Column, Profile};
 
@@ -17,7 +18,8 @@ use self::strings::{Spelling, Strings};
 const MAX_PID: u32 = 1 << 22;
 const LABELS_PER_PACKET: usize = 1024;
 
-/// Writes every slice, with a flow from each call to its device work and a counter for each queue.
+/// Writes every slice, with a flow from each call to its device work, and a counter for each queue
+/// and each measure of a device's memory.
 pub fn perfetto(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let timeline = profile.timeline();
     let mut writer = Writer {
@@ -32,17 +34,17 @@ pub fn perfetto(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         .packet(Packet { sequence_flags: proto::INCREMENTAL_STATE_CLEARED, ..Packet::default() })?;
     let mut strings = Strings::default();
     for labels in timeline.labels.chunks(LABELS_PER_PACKET) {
-        writer.spellings.extend(labels.iter().map(|label| strings.spell(label)));
+        writer.spellings.extend(labels.iter().map(|label| strings.spell(profile, label)));
         writer.packet(Packet {
             interned_data: Some(strings.take_unwritten()),
             ..Packet::default()
         })?;
     }
-    let mut pids = FxHashSet::default();
+    let (mut pids, memory) = (FxHashSet::default(), profile.memory_series());
     for process in &timeline.processes {
         // Perfetto would merge processes of different hosts that have the same pid.
         let pid = if pids.insert(process.pid) { process.pid } else { MAX_PID + process.number };
-        writer.process(process, pid)?;
+        writer.process(process, pid, &memory)?;
     }
     writer.out.flush()
 }
@@ -92,9 +94,16 @@ impl Writer<'_> {
         })
     }
 
-    fn process(&mut self, process: &Process, pid: u32) -> io::Result<()> {
+    fn process(&mut self, process: &Process, pid: u32, memory: &[MemorySeries]) -> io::Result<()> {
         let described = proto::Process { pid, process_name: process.name.clone() };
         let uuid = self.track(proto::Track { process: Some(described), ..Default::default() })?;
+        for series in memory.iter().filter(|series| series.process == process.number) {
+            let name = format!("GPU {} memory: {}", series.device, series.name);
+            let track = proto::Track { parent_uuid: uuid, name, ..Default::default() };
+            let timeline = self.timeline;
+            let points = series.points.iter().map(|&(ns, bytes)| (timeline.time_of(ns), bytes));
+            self.counter(track, proto::Counter { unit: proto::UNIT_BYTES }, points)?;
+        }
         // Threads before streams: a flow must begin before it ends, even in the same nanosecond.
         process.rows.iter().rev().try_for_each(|row| self.row(row, uuid))
     }
@@ -115,12 +124,22 @@ impl Writer<'_> {
         }
         if !row.queue.is_empty() {
             let queue = child(group, format!("{} queue", row.name), row.tracks.len());
-            let uuid = self.track(proto::Track { counter: Some(proto::Counter {}), ..queue })?;
-            for &(time_ns, size) in &row.queue {
-                let counter_value = Some(size.try_into().unwrap_or(i64::MAX));
-                let event = Event { counter_value, ..Event::default() };
-                self.event(uuid, time_ns, EventType::Counter, event)?;
-            }
+            self.counter(queue, proto::Counter::default(), row.queue.iter().copied())?;
+        }
+        Ok(())
+    }
+
+    fn counter(
+        &mut self,
+        track: proto::Track,
+        counter: proto::Counter,
+        points: impl Iterator<Item = (u64, u64)>,
+    ) -> io::Result<()> {
+        let uuid = self.track(proto::Track { counter: Some(counter), ..track })?;
+        for (time_ns, value) in points {
+            let counter_value = Some(value.try_into().unwrap_or(i64::MAX));
+            let event = Event { counter_value, ..Event::default() };
+            self.event(uuid, time_ns, EventType::Counter, event)?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use prost::Message;
 pub const INCREMENTAL_STATE_CLEARED: u32 = 1;
 pub const NEEDS_INCREMENTAL_STATE: u32 = 2;
 pub const EXPLICIT_ORDER: i32 = 3;
+pub const UNIT_BYTES: i32 = 3;
 
 #[derive(Clone, Copy)]
 pub enum EventType {
@@ -64,7 +65,10 @@ pub struct Process {
 }
 
 #[derive(Message)]
-pub struct Counter {}
+pub struct Counter {
+    #[prost(int32, tag = "3")]
+    pub unit: i32,
+}
 
 #[derive(Message)]
 pub struct Event {

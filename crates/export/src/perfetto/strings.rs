@@ -1,9 +1,11 @@
 //! Each label's text, written once and then referred to by number.
 
 use rustc_hash::FxHashMap;
+use warplens_analysis::Profile;
 use warplens_analysis::timeline::{Kind, Label};
 
 use super::proto::{Annotation, Interned, InternedData};
+use crate::frame;
 
 /// A label in numbers.
 pub struct Spelling {
@@ -20,27 +22,35 @@ pub struct Strings {
     names: Table,
     keys: Table,
     values: Table,
+    /// The value of each stack of each process. Their texts are long, and so are not kept.
+    stacks: FxHashMap<(u32, u32), u64>,
 }
 
 #[derive(Default)]
 struct Table {
     iids: FxHashMap<String, u64>,
+    last_iid: u64,
     unwritten: Vec<Interned>,
 }
 
 impl Table {
     fn intern(&mut self, text: &str) -> u64 {
         self.iids.get(text).copied().unwrap_or_else(|| {
-            let iid = self.iids.len() as u64 + 1;
+            let iid = self.add(text.into());
             self.iids.insert(text.into(), iid);
-            self.unwritten.push(Interned { iid, text: text.into() });
             iid
         })
+    }
+
+    fn add(&mut self, text: String) -> u64 {
+        self.last_iid += 1;
+        self.unwritten.push(Interned { iid: self.last_iid, text });
+        self.last_iid
     }
 }
 
 impl Strings {
-    pub fn spell(&mut self, label: &Label) -> Spelling {
+    pub fn spell(&mut self, profile: &Profile, label: &Label) -> Spelling {
         let (category, subject_name) = category(label.kind);
         let source = label.location.as_ref().map(|at| format!("{}:{}", at.file, at.line));
         let named = [
@@ -55,8 +65,10 @@ impl Strings {
             string_value_iid: Some(self.values.intern(value)),
             ..Annotation::default()
         });
+        let mut annotations: Vec<_> = annotations.collect();
+        annotations.extend(label.stack.map(|stack| self.stack(profile, label.process, stack)));
         Spelling {
-            annotations: annotations.collect(),
+            annotations,
             category: self.categories.intern(category),
             name: self.names.intern(&label.name),
             value_name: self.keys.intern(if label.kind.is_on_device() {
@@ -65,6 +77,17 @@ impl Strings {
                 "payload"
             }),
         }
+    }
+
+    /// A stack is one text, with a line for each frame from the innermost.
+    fn stack(&mut self, profile: &Profile, process: u32, stack: u32) -> Annotation {
+        let iid = *self.stacks.entry((process, stack)).or_insert_with(|| {
+            let lines: Vec<_> =
+                profile.frames(process, stack).iter().map(frame::with_line).collect();
+            self.values.add(lines.join("\n"))
+        });
+        let name_iid = self.keys.intern("stack");
+        Annotation { name_iid, string_value_iid: Some(iid), ..Annotation::default() }
     }
 
     /// What has been interned since the last call.

@@ -58,7 +58,7 @@ export async function column(page, table, title) {
 }
 
 export async function visitEveryView(page, check = async () => {}) {
-  for (const view of await page.locator("header nav a").allTextContents()) {
+  for (const view of await page.locator("header nav a:visible").allTextContents()) {
     await open(page, view);
     assert.notEqual((await page.locator("main").innerText()).trim(), "", view);
     await check(view);

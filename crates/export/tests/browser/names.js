@@ -13,6 +13,10 @@ await withPage(async (page) => {
   });
   await open(page, "Source");
   await shows(page, "[data-line='2']", `// </script><img src=x onerror=alert(1)>`);
+  await open(page, "Flame graph");
+  await shows(page, ".graph a", `aten::${name}`);
+  await open(page, "Operators");
+  await shows(page, "td code", name.slice(0, 40));
   await open(page, "Kernels");
   assert.deepEqual(await column(page, "Kernels", "Kernel"), [name]);
   await open(page, "Ranges and calls");

@@ -3,11 +3,13 @@
 mod highlights;
 #[path = "../../../analysis/tests/queries/mpi.rs"]
 mod mpi;
+mod origins;
 mod page;
 mod perfetto;
 #[allow(dead_code, reason = "shared with the analysis's tests")]
 #[path = "../../../analysis/tests/queries/program.rs"]
 mod program;
+mod python;
 mod recordings;
 mod sources;
 

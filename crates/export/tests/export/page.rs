@@ -6,10 +6,11 @@ use warplens_analysis::Profile;
 use warplens_record::*;
 
 use crate::program::{Program, access, shape};
+use crate::python::Python;
 use crate::recordings::{Nvtx, training};
 use crate::{FROM_A_GPU, VERSION_1, node, sample};
 
-fn in_chromium(scenario: &str, recording: &Path, arguments: &[&str]) -> String {
+pub fn in_chromium(scenario: &str, recording: &Path, arguments: &[&str]) -> String {
     let elsewhere = tempfile::tempdir().unwrap();
     let page = elsewhere.path().join("page.html");
     warplens_export::html(&Profile::open(recording).unwrap(), &mut File::create(&page).unwrap())
@@ -76,6 +77,14 @@ fn names_stay_text() {
     let nvtx = Nvtx::new(program.writer, 0);
     nvtx.range(nvtx.label(Some(NAME), NAME), program.wait(1000), None);
     nvtx.record(Annotation::Name(Named::Thread(tid()).into(), NAME.into()));
+    let python = Python::new(&program);
+    let frames = [
+        python.line(NAME, source.to_str().unwrap(), 1),
+        python.operator(&format!("aten::{NAME}"), &[]),
+    ];
+    let stack = python.stack(None, &frames);
+    python.launch(stack, &program.kernel(NAME), Some(10));
+    python.sample(stack, true);
     program.writer.record(&Event::Notice { text: NAME.into() });
     assert!(!in_chromium("names.js", program.finish(), &[]).contains("<img"));
 }

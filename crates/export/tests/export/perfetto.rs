@@ -6,6 +6,7 @@ use warplens_record::*;
 
 use crate::page::pipeline;
 use crate::program::{Program, RESOURCES, process, shape};
+use crate::python::train;
 use crate::recordings::Nvtx;
 use crate::{FROM_A_GPU, VERSION_1, node, sample};
 
@@ -144,4 +145,37 @@ fn hosts_are_aligned_by_their_wall_clocks_and_equal_pids_stay_apart() {
     );
     assert_eq!(processes, ["app on a", "app on b"]);
     assert_eq!(ranges, ["a 10", "b 310"]);
+}
+
+#[test]
+fn slices_have_their_origins_and_memory_is_counted() {
+    let (program, folder) = (Program::new(), tempfile::tempdir().unwrap());
+    train(&program, folder.path());
+    let profile = open(program.finish());
+    let [origins, memory] = in_perfetto(
+        &profile,
+        [
+            "SELECT DISTINCT printf('%s|%s|%s|%s', extract_arg(arg_set_id, 'debug.source'),
+               extract_arg(arg_set_id, 'debug.operator'), extract_arg(arg_set_id, 'debug.shapes'),
+               extract_arg(arg_set_id, 'debug.stack'))
+             FROM slice WHERE name = 'elementwise<GeluCUDAKernelImpl>'",
+            "SELECT printf('%s %s %d %d %d', t.name, unit, count(*), max(value) / 1048576, min(ts))
+             FROM counter JOIN process_counter_track t ON t.id = track_id GROUP BY t.name",
+        ],
+    );
+    let stack = "aten::gelu\nforward (train.py:10)\nnn.Module: Block\n\
+                 _call_impl (module.py:1750)\nmain (train.py:16)";
+    let file = folder.path().join("train.py");
+    assert_eq!(origins, [format!("{}:10|aten::gelu|[4096,4096]|{stack}", file.display())]);
+    assert_eq!(
+        memory,
+        [
+            "GPU 0 memory: allocated from the driver bytes 2 1024 1100",
+            "GPU 0 memory: allocator in use bytes 40 900 1101",
+            "GPU 0 memory: allocator reserved bytes 2 1024 1100",
+        ]
+    );
+    let mut trace = Vec::new();
+    warplens_export::perfetto(&profile, &mut trace).unwrap();
+    assert_eq!(trace.windows(stack.len()).filter(|&it| it == stack.as_bytes()).count(), 1);
 }
