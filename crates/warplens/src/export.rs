@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use warplens_analysis::Profile;
+use warplens_analysis::origins::Weight;
 use warplens_record::is_recording_file;
 
 use crate::{progress, terminal};
@@ -31,6 +32,10 @@ pub enum Format {
     Perfetto,
     /// The SQL views as a database
     Sqlite,
+    /// GPU time for each stack, for tools that draw flame graphs
+    Folded,
+    /// The same for samples of the host
+    FoldedHost,
 }
 
 pub fn run(Arguments { directory, format, output }: Arguments) -> Result<ExitCode> {
@@ -41,16 +46,34 @@ pub fn run(Arguments { directory, format, output }: Arguments) -> Result<ExitCod
     );
     let profile = crate::recording::open(&directory)?;
     profile.data_loss().iter().for_each(terminal::warn);
+    lack(&profile, format).into_iter().for_each(terminal::warn);
     write(&profile, format, &output)
         .with_context(|| format!("cannot write {path}; give -o a file in a writable directory"))?;
     Ok(ExitCode::SUCCESS)
 }
 
+/// Says why the file will be empty.
+fn lack(profile: &Profile, format: Format) -> Option<&'static str> {
+    let (weight, why) = match format {
+        Format::Folded => {
+            (Weight::GpuTime, "No GPU work has both a time and a stack, so the file is empty.")
+        }
+        Format::FoldedHost => {
+            (Weight::HostSamples, "The host was not sampled, so the file is empty.")
+        }
+        Format::Html | Format::Perfetto | Format::Sqlite => return None,
+    };
+    profile.folded_stacks(weight).next().is_none().then_some(why)
+}
+
 pub fn write(profile: &Profile, format: Format, path: &Path) -> io::Result<()> {
+    let folded = |weight| replace(path, |out| warplens_export::folded(profile, weight, out));
     progress::spin("Exporting", || match format {
         Format::Html => replace(path, |out| warplens_export::html(profile, out)),
         Format::Perfetto => replace(path, |out| warplens_export::perfetto(profile, out)),
         Format::Sqlite => profile.write_sqlite(path),
+        Format::Folded => folded(Weight::GpuTime),
+        Format::FoldedHost => folded(Weight::HostSamples),
     })
 }
 

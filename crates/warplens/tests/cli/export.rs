@@ -1,9 +1,13 @@
 //! The verbs `export` and `view`. What their files hold is tested where they are made.
 
+#[path = "../../../export/tests/export/python.rs"]
+pub mod python;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
+use self::python::{Python, train};
 use crate::program::{Program, shape};
 use crate::{Finished, Sandbox, assert_has, finish};
 
@@ -52,6 +56,58 @@ fn a_failed_export_loses_nothing() {
     }
     assert_eq!(fs::read(sandbox.path("out")).unwrap(), b"old");
     assert!(fs::read(manifest).unwrap().starts_with(b"{"));
+}
+
+fn folded(recording: &std::path::Path, format: &str) -> Finished {
+    let directory = recording.to_str().unwrap();
+    Sandbox::new().warplens(&["export", directory, "--format", format, "-o", "/dev/stdout"])
+}
+
+#[test]
+fn folded_stacks_give_gpu_time_or_host_samples() {
+    let (sandbox, program) = (Sandbox::new(), Program::new());
+    train(&program, &sandbox.path(""));
+    let block = "main (train.py:16);_call_impl (module.py:1750);nn.Module: Block";
+    assert_eq!(
+        Vec::from_iter(folded(program.finish(), "folded").stdout.lines()),
+        [
+            format!(
+                "{block};forward (train.py:10);aten::gelu;elementwise<GeluCUDAKernelImpl> 1000000"
+            ),
+            format!("{block};forward (train.py:9);aten::mm;backward;aten::mm;gemm 4000000"),
+            format!("{block};forward (train.py:9);aten::mm;gemm 2000000"),
+        ]
+    );
+    let load = "main (train.py:15);get (queue.py:171)";
+    let host = folded(program.finish(), "folded-host").stdout;
+    assert_eq!(host, format!("{load} 20000000\n{load};(blocked) 20000000\n"));
+
+    let empty = folded(self::program().finish(), "folded-host");
+    assert_eq!((empty.code, &*empty.stdout), (Some(0), ""));
+    assert_has(&empty.stderr, "was not sampled");
+}
+
+#[test]
+fn folded_stacks_are_summed_keep_their_separators_and_tell_processes_apart() {
+    let [first, second] = [1, 2].map(|factor| {
+        let program = Program::new();
+        let (python, kernel) = (Python::new(&program), program.kernel("k"));
+        for size in [8, 16] {
+            let frames =
+                [python.line("a;b\r\nc", "f.py", 1), python.operator("aten::relu", &[[size, 8]])];
+            python.launch(python.stack(None, &frames), &kernel, Some(factor * 100));
+        }
+        program
+    });
+    let stack = "a,b  c (f.py:1);aten::relu;k";
+    assert_eq!(folded(first.finish(), "folded").stdout, format!("{stack} 200\n"));
+
+    let files = fs::read_dir(second.finish()).unwrap().map(|file| file.unwrap().path());
+    for stream in files.filter(|path| path.extension().is_some_and(|it| it == "stream")) {
+        fs::copy(&stream, first.finish().join(stream.file_name().unwrap())).unwrap();
+    }
+    let both = folded(first.finish(), "folded").stdout;
+    assert_eq!(both, format!("process 1;{stack} 200\nprocess 2;{stack} 400\n"));
 }
 
 fn view(sandbox: &Sandbox, program: &Program, variables: &[(&str, &str)]) -> Finished {
