@@ -178,7 +178,7 @@ fn subject_rows(
     rows
 }
 
-fn judge(old: &Figure, new: &Figure, is_cost: bool) -> Verdict {
+pub fn judge(old: &Figure, new: &Figure, is_cost: bool) -> Verdict {
     match new.value.cmp(&old.value) {
         Ordering::Equal => Verdict::Same,
         _ if new.value.abs_diff(old.value) as f64 <= old.noise(new) => Verdict::Noise,
@@ -188,7 +188,7 @@ fn judge(old: &Figure, new: &Figure, is_cost: bool) -> Verdict {
     }
 }
 
-fn percent(old: u64, new: u64) -> Option<f64> {
+pub fn percent(old: u64, new: u64) -> Option<f64> {
     let difference = (i128::from(new) - i128::from(old)) as f64;
     if old == 0 { (new == 0).then_some(0.0) } else { Some(100.0 * difference / old as f64) }
 }

@@ -5,6 +5,7 @@ mod coverage;
 mod digest;
 mod figure;
 mod findings;
+mod origins;
 mod render;
 mod subjects;
 
@@ -19,6 +20,7 @@ use warplens_record::Exit;
 use self::compare::{Row, Verdict};
 use self::digest::Digest;
 use self::findings::Findings;
+use self::origins::OriginRow;
 use self::subjects::Subjects;
 use crate::{progress, terminal};
 
@@ -61,6 +63,7 @@ struct Diff<'a> {
     /// Absent without a limit.
     passed: Option<bool>,
     rows: Rows<'a>,
+    origins: Vec<OriginRow>,
     findings: Findings,
     /// Why the figures cannot be trusted. Any of these fails the gate.
     faults: Vec<String>,
@@ -116,6 +119,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let diff = Diff {
         fail_above: arguments.fail_above,
         passed,
+        origins: origins::compare([&old.summary, &new.summary], rows.is_short),
         findings: Findings::compare([&old.summary, &new.summary], are_whole),
         notes: [notes(&old.summary, &new.summary), gaps.notes].concat(),
         rows,

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use warplens_analysis::Finding;
+use warplens_analysis::{Finding, Location, telling_name};
 
 use super::Diff;
 use super::compare::{Row, Verdict};
 use super::digest::Digest;
 use super::findings::Findings;
+use super::origins::{OriginRow, Work};
 use super::subjects::{BYTES, GPU_TIME, HOST_TIME, Kind, WALL_TIME};
 use crate::table::{self, Align};
 use crate::terminal::{BOLD, plain};
@@ -15,7 +16,13 @@ use crate::units::{about, bytes, count, duration, or_unknown};
 
 const WIDTH: usize = 100;
 const NAME_WIDTH: usize = 26;
+/// A kernel's name may be this wide where the measures' names leave room.
+const LONG_NAME_WIDTH: usize = 40;
+const PLACE_WIDTH: usize = 22;
+/// For a line and its operator together.
+const ORIGIN_WIDTH: usize = 58;
 const MAX_FINDINGS: usize = 8;
+const MAX_ORIGINS: usize = 8;
 
 pub fn diff(diff: &Diff, digest: &Digest, old: &Path, new: &Path) -> String {
     let [old, new] = [old, new].map(|path| plain(&path.to_string_lossy()));
@@ -28,6 +35,7 @@ pub fn diff(diff: &Diff, digest: &Digest, old: &Path, new: &Path) -> String {
         section(digest, Kind::Total, "Total"),
         section(digest, Kind::Direction, "Copies"),
         section(digest, Kind::Variable, "Variable"),
+        origins(&diff.origins),
         section(digest, Kind::Kernel, "Kernel"),
         section(digest, Kind::Range, "Range"),
         remarks.chain(uncompared(digest)).chain([conclusion(diff, digest)]).collect(),
@@ -38,12 +46,9 @@ pub fn diff(diff: &Diff, digest: &Digest, old: &Path, new: &Path) -> String {
 
 fn findings(findings: &Findings) -> Vec<String> {
     let describe = |finding: &Finding| {
-        let kernel = finding.subject.short_kernel().map(|name| elide(name, NAME_WIDTH));
+        let kernel = finding.subject.short_kernel().map(elide_name);
         let kernel = kernel.map(|name| format!(" in {name}")).unwrap_or_default();
-        let place = finding
-            .location
-            .as_ref()
-            .map(|at| format!("{}:{}  ", at.file.rsplit('/').next().unwrap_or_default(), at.line));
+        let place = finding.location.as_ref().map(|at| place(at) + "  ");
         format!("{}{}{kernel}: {}", place.unwrap_or_default(), finding.title, finding.evidence)
     };
     let mut lines = Vec::new();
@@ -76,8 +81,61 @@ fn elide(text: &str, width: usize) -> String {
     head.iter().chain(&['…']).chain(tail).collect()
 }
 
-pub fn elide_name(name: &str) -> String {
-    elide(name, NAME_WIDTH)
+pub fn elide_name(kernel: &str) -> String {
+    elide(&telling_name(kernel), NAME_WIDTH)
+}
+
+fn place(at: &Location) -> String {
+    format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line)
+}
+
+/// The largest changes, each with the text of its line below it.
+fn origins(all: &[OriginRow]) -> Vec<String> {
+    let is_change = |row: &&OriginRow| {
+        !matches!(row.verdict, Verdict::Same | Verdict::Noise | Verdict::Unknown)
+            && row.change_ns() > Some(0)
+    };
+    let changes: Vec<_> = all.iter().filter(is_change).collect();
+    if changes.iter().all(|row| row.is_plain_kernel) {
+        return Vec::new();
+    }
+    let shown = &changes[..changes.len().min(MAX_ORIGINS)];
+    let place_of = |row: &OriginRow| {
+        let place = row.location().map(place).or(row.function.clone());
+        elide(place.as_deref().unwrap_or("(no line)"), PLACE_WIDTH)
+    };
+    let widths = shown.iter().map(|row| place_of(row).chars().count());
+    let room = ORIGIN_WIDTH - widths.fold("Line".len(), usize::max);
+    let cells = shown.iter().map(|row| {
+        let direction = if row.backward { "∇" } else { "" };
+        let arguments = row.latest().map_or("", |work| &work.arguments);
+        let time = |work: &Option<Work>| {
+            or_unknown(work.as_ref().and_then(|it| it.gpu_ns), |ns| {
+                about(row.estimated, duration(ns))
+            })
+        };
+        vec![
+            place_of(row),
+            elide(format!("{direction}{}  {arguments}", row.label).trim_end(), room),
+            time(&row.old),
+            time(&row.new),
+            change(row.percent, row.verdict),
+            verdict(row.verdict).into(),
+        ]
+    });
+    let figures = ["old", "new", "change"].map(|title| (title, Align::Right));
+    let names = [("Line", Align::Left), ("GPU time of", Align::Left)];
+    let mut table =
+        table::render(&[&names, &figures[..], &[("", Align::Left)]].concat(), cells).into_iter();
+    let mut lines = Vec::from_iter(table.next());
+    for (index, (row, line)) in shown.iter().zip(table).enumerate() {
+        let is_quoted_above = shown[..index].iter().any(|other| other.location() == row.location());
+        let quote = row.location().and_then(|at| at.quote.as_ref()).filter(|_| !is_quoted_above);
+        lines.push(line);
+        lines.extend(quote.map(|text| elide(&format!("  {text}"), WIDTH)));
+    }
+    lines.extend(more(changes.len() - shown.len()));
+    lines
 }
 
 fn more(hidden: usize) -> Option<String> {
@@ -87,7 +145,12 @@ fn more(hidden: usize) -> Option<String> {
 fn section(digest: &Digest, kind: Kind, title: &str) -> Vec<String> {
     let Some(section) = digest.sections.get(&kind) else { return Vec::new() };
     let shown = section.shown.iter().map(|(_, rows)| rows);
-    let rows = shown.flat_map(|rows| rows.iter().enumerate().map(|(n, row)| cells(row, n == 0)));
+    let has_short_measures =
+        shown.clone().flatten().all(|row| row.measure.len() <= 2 * NAME_WIDTH - LONG_NAME_WIDTH);
+    let width =
+        if kind == Kind::Kernel && has_short_measures { LONG_NAME_WIDTH } else { NAME_WIDTH };
+    let rows =
+        shown.flat_map(|rows| rows.iter().enumerate().map(|(n, row)| cells(row, n == 0, width)));
     let figures = ["old", "new", "change"].map(|title| (title, Align::Right));
     let columns = [&[(title, Align::Left), ("", Align::Left)], &figures[..], &[("", Align::Left)]];
     let mut lines = table::render(&columns.concat(), rows);
@@ -95,7 +158,7 @@ fn section(digest: &Digest, kind: Kind, title: &str) -> Vec<String> {
     lines
 }
 
-fn cells(row: &Row, with_name: bool) -> Vec<String> {
+fn cells(row: &Row, with_name: bool, name_width: usize) -> Vec<String> {
     let (label, show): (_, fn(u64) -> String) = match &*row.measure {
         WALL_TIME => ("wall time", duration),
         HOST_TIME => ("host time", duration),
@@ -104,26 +167,37 @@ fn cells(row: &Row, with_name: bool) -> Vec<String> {
         measure => (measure, |count| count.to_string()),
     };
     let value = |value| or_unknown(value, |value| about(row.estimated, show(value)));
-    let change = match row.percent {
-        _ if row.verdict == Verdict::Same => String::new(),
+    let name = match row.kind {
+        _ if !with_name => String::new(),
+        Kind::Kernel => elide(&telling_name(&row.name), name_width),
+        _ => elide(&row.name, name_width),
+    };
+    let verdict = verdict(row.verdict).to_owned() + if row.fails { ", FAILS" } else { "" };
+    let change = change(row.percent, row.verdict);
+    vec![name, elide(label, NAME_WIDTH), value(row.old), value(row.new), change, verdict]
+}
+
+fn change(percent: Option<f64>, verdict: Verdict) -> String {
+    match percent {
+        _ if verdict == Verdict::Same => String::new(),
         Some(percent) if percent >= 1000.0 => format!("×{:.0}", 1.0 + percent / 100.0),
         Some(percent) if percent.abs() < 0.05 => "<0.1%".into(),
         Some(percent) => format!("{percent:+.1}%"),
         None => String::new(),
-    };
-    let verdict = match row.verdict {
+    }
+}
+
+fn verdict(verdict: Verdict) -> &'static str {
+    match verdict {
         Verdict::Same => "same",
         Verdict::Noise => "noise",
         Verdict::Better => "better",
-        Verdict::Worse if row.fails => "worse, FAILS",
         Verdict::Worse => "worse",
         Verdict::Changed => "",
         Verdict::New => "new",
         Verdict::Gone => "gone",
         Verdict::Unknown => "not comparable",
-    };
-    let name = if with_name { elide(&row.name, NAME_WIDTH) } else { String::new() };
-    vec![name, elide(label, NAME_WIDTH), value(row.old), value(row.new), change, verdict.into()]
+    }
 }
 
 fn uncompared(&Digest { unknown, .. }: &Digest) -> Option<String> {

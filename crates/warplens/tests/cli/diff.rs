@@ -1,6 +1,7 @@
 use serde_json::Value;
 use warplens_record::{Direction, Event, LossKind, TransferKind};
 
+use crate::export::python::{GELU_KERNEL, Python};
 use crate::program::{Count, Program, access, code, shape};
 use crate::{Finished, Sandbox, assert_has};
 
@@ -188,4 +189,59 @@ fn hostile_names_stay_text_and_a_bad_limit_is_refused() {
         assert_eq!(refused.code, Some(2));
         assert_has(&refused.stderr, "such as 5");
     }
+}
+
+/// A Python function with these lines: each has its text, and the rows of the tensor on which it runs
+/// `relu` for that many microseconds. All launch one kernel.
+fn script(lines: &[(&str, i64, u64)]) -> (Program, Sandbox) {
+    let sandbox = Sandbox::new();
+    let path = sandbox.path("model.py");
+    std::fs::write(&path, String::from_iter(lines.iter().map(|it| format!("{}\n", it.0)))).unwrap();
+    let program = recorded(|program| {
+        let (python, kernel) = (Python::new(program), program.kernel("k"));
+        for (line, &(_, rows, us)) in (1..).zip(lines).filter(|(_, it)| it.2 > 0) {
+            let line = python.line("forward", path.to_str().unwrap(), line);
+            let stack = python.stack(None, &[line, python.operator("aten::relu", &[[rows, 8]])]);
+            python.launch(stack, &kernel, Some(us * 1000));
+        }
+    });
+    (program, sandbox)
+}
+
+/// Each row's old line, new line and verdict.
+fn origins(old: &Program, new: &Program) -> Vec<String> {
+    let spell = |row: &Value| {
+        let [old, new] = ["old", "new"].map(|side| &row[side]["location"]["line"]);
+        format!("{old} {new} {}", row["verdict"].as_str().unwrap())
+    };
+    json(old, new)["origins"].as_array().unwrap().iter().map(spell).collect()
+}
+
+#[test]
+fn lines_that_moved_or_changed_shape_are_paired_and_never_fail_the_gate() {
+    let (old, _source) =
+        script(&[("a = f(x)", 4, 100), ("b = g(x)", 4, 900), ("c = h(x)", 5, 300)]);
+    let (new, _source) = script(&[
+        ("# moved", 0, 0),
+        ("b = g(x)", 4, 500),
+        ("c = h(x)", 4, 300),
+        ("a = f(x)", 4, 499),
+    ]);
+    assert_eq!(origins(&old, &new), ["2 2 better", "1 4 worse", "3 3 same"]);
+    assert!(passes(&old, &new, "0"));
+    let text = diff(&old, &new, &[]).stdout;
+    assert_has(&text, "model.py:4  relu  bf16 [4,8]  100 µs  499 µs  +399.0%  worse\n  a = f(x)\n");
+    assert!(!text.contains("model.py:3"), "{text}");
+
+    // Lines that were rewritten go by their shapes, and one is left over.
+    let (edited, _source) = script(&[("z = h(y)", 5, 300), ("v = f(y)", 4, 100)]);
+    assert_eq!(origins(&old, &edited), ["2 null gone", "1 2 same", "3 1 same"]);
+    assert_eq!(origins(&edited, &old)[0], "null 2 new");
+}
+
+#[test]
+fn a_generic_kernel_is_shown_by_its_functor_and_keeps_its_name_in_json() {
+    let (old, new) = (timed(GELU_KERNEL, &[500; 4]), timed(GELU_KERNEL, &[900; 4]));
+    assert_has(&diff(&old, &new, &[]).stdout, "\nelementwise<GeluCUDAKernelImpl>  GPU time");
+    assert_eq!(verdict(&json(&old, &new), GELU_KERNEL, "gpu_ns"), "worse");
 }
