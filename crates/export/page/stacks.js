@@ -42,5 +42,10 @@ export function stackList(node) {
   const content = frames.length
     ? runs.map((run) => (run.length > 1 ? folded(run) : line(run[0])))
     : h("p", "muted", "Its stack is not in this page. The Perfetto export has every stack.");
-  return h("div", { class: "stack", role: "group", "aria-label": "Stack" }, content);
+  return h(
+    "div",
+    { class: "stack", role: "group", "aria-label": "Stack" },
+    h("small", "muted", "stack, innermost first"),
+    content,
+  );
 }

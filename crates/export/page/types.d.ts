@@ -3,7 +3,7 @@
 
 type Balance = { blocks: Array<number>; cycles: Array<number> };
 
-type CallCost = { count: number; total_ns: number };
+type CallCost = { are_constructs: boolean; count: number; total_ns: number };
 
 type CallTotal = { name: string; count: number; total_ns: number };
 

@@ -172,7 +172,7 @@ function flameGraph(way, choice, describe) {
     if (narrowNs === 0) return;
     const style = position(branch.path.length + 1, left, narrowNs / zoomed.ns);
     const title = `Frames too narrow to draw  ${flameTime(narrowNs, choice)}`;
-    graph.append(h("span", { class: "narrow", style, title }, "too narrow to draw"));
+    graph.append(h("span", { class: "narrow", style, title }));
   };
   way.slice(0, -1).forEach((branch) => addBox(branch, 0, 1));
   addBranch(zoomed, 0);

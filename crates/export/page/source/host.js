@@ -97,7 +97,7 @@ export function hostDetails({ location, gpu, sampled, calls }) {
     [`${SAMPLED_TITLE}, running`, estimate(sampled?.running_ns)],
     [sampled?.running_ns ? "blocked" : `${SAMPLED_TITLE}, blocked`, estimate(sampled?.blocked_ns)],
     ["samples", sampled && integer(sampled.samples)],
-    ["constructs or calls", calls && integer(calls.count)],
+    [calls?.are_constructs ? "constructs" : "driver calls", calls && integer(calls.count)],
     ["host time in those, with what warplens took", calls && duration(calls.total_ns)],
     ["mean", calls && duration(calls.total_ns / calls.count)],
   ]);

@@ -11,7 +11,11 @@ const CURVE_STYLES = new Map([
   ["allocator in use", { title: "In use by tensors", style: "used" }],
 ]);
 const CHART_UNITS = 1000;
-const CHART_QUARTERS = [0, 0.25, 0.5, 0.75, 1];
+const MAX_TICKS = 6;
+
+/** @type {(end: number, step: number) => number[]} */
+const ticksUpTo = (end, step) =>
+  Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);
 
 /**
  * @param {string} tag
@@ -32,10 +36,10 @@ const highestOf = ({ points }) => largest(points.map(([, size]) => size));
 /** @param {MemoryCurve[]} curves The last is the one whose peak is marked. */
 export function memoryChart(curves) {
   const end = largest([1, report.duration_ns, ...curves.map((it) => it.points.at(-1)?.[0] ?? 0)]);
-  // The top is four round steps, with room for the peak's label.
-  const least = Math.max(4, 1.1 * largest(curves.map(highestOf)));
-  const unit = 2 ** Math.floor(Math.log2(least / 4) - 1);
-  const top = 4 * unit * Math.ceil(least / 4 / unit);
+  const highest = largest(curves.map(highestOf));
+  const byteStep = 2 ** Math.ceil(Math.log2(Math.max(1, highest / MAX_TICKS)));
+  // The peak's label needs room above it.
+  const top = Math.max(1, 1.08 * highest);
 
   const drawing = svg("svg", {
     viewBox: `0 0 ${CHART_UNITS} ${CHART_UNITS}`,
@@ -50,8 +54,8 @@ export function memoryChart(curves) {
     drawing.append(svg("path", { class: `area ${style}`, d: `${line}V${CHART_UNITS}Z` }));
     drawing.append(svg("path", { class: style, d: line }));
   }
-  const levels = CHART_QUARTERS.map((share) =>
-    h("span", { class: "level", style: `bottom:${share * 100}%` }, bytes(share * top)),
+  const levels = ticksUpTo(top, byteStep).map((size) =>
+    h("span", { class: "level", style: `bottom:${(100 * size) / top}%` }, bytes(size)),
   );
   const [cursor, legend] = [h("span", { class: "cursor", hidden: true }), h("div", "legend")];
   const plot = h("div", "plot", levels, drawing, peakMark(curves[curves.length - 1], end, top));
@@ -77,7 +81,11 @@ export function memoryChart(curves) {
   plot.addEventListener("pointerleave", () => read());
   read();
 
-  const times = CHART_QUARTERS.map((share) => h("span", {}, share ? duration(share * end) : "0"));
+  const decade = 10 ** Math.floor(Math.log10(Math.max(1, end / MAX_TICKS)));
+  const timeStep = decade * ([1, 2, 5].find((it) => end / (it * decade) <= MAX_TICKS) ?? 10);
+  const times = ticksUpTo(end, timeStep).map((ns) =>
+    h("span", { style: `left:${(100 * ns) / end}%` }, ns ? duration(ns) : "0"),
+  );
   return h("figure", "chart", legend, plot, h("div", "axis muted", times), thinningNote(curves));
 }
 

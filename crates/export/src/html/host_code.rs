@@ -44,6 +44,7 @@ struct SampledCost {
 #[derive(Clone, Copy, Default, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 struct CallCost {
+    are_constructs: bool,
     count: u64,
     total_ns: u64,
 }
@@ -100,6 +101,7 @@ fn call_costs(timeline: &Timeline) -> impl Iterator<Item = (&Location, CallCost)
         let is_implicit = label.facts.iter().any(|&(name, _)| name == "implicit");
         // What a construct implies lies within it.
         if !is_implicit {
+            cost.are_constructs = label.kind != Kind::Call;
             cost.count += label.count;
             cost.total_ns = cost.total_ns.saturating_add(label.total_ns);
         }
