@@ -134,7 +134,9 @@ fn origins(all: &[OriginRow]) -> Vec<String> {
         lines.push(line);
         lines.extend(quote.map(|text| elide(&format!("  {text}"), WIDTH)));
     }
-    lines.extend(more(changes.len() - shown.len()));
+    let backward = shown.iter().any(|row| row.backward).then(|| "∇ backward pass".into());
+    let notes = Vec::from_iter(more(changes.len() - shown.len()).into_iter().chain(backward));
+    lines.extend((!notes.is_empty()).then(|| notes.join("   ")));
     lines
 }
 
