@@ -7,9 +7,9 @@ use warplens_arch::{Frame, Outcome};
 
 use crate::interpose::{Hook, Interposer, Library, real_dlsym};
 pub use crate::nvtx::{ExportTable, Extension, fill_extension as nvtx_extension};
-use crate::{guest, lynx, motion, nvtx, openacc, session, sources};
+use crate::{guest, lynx, nvtx, openacc, session, sources};
 
-static INTERPOSER: Interposer = Interposer::new(sources::LIBRARIES, motion::note_library);
+static INTERPOSER: Interposer = Interposer::new(sources::LIBRARIES, sources::note_library);
 
 /// Comes before anything that can lead to a hook or start a session.
 fn prepare() {

@@ -14,9 +14,9 @@
 //! | `interpose` | Hooks the functions of any library |
 //! | `session` | The life cycle of sources, and the sink that they write to |
 //! | `driver` | The agent's own calls to the CUDA driver |
-//! | `stacks` | Numbers and records call stacks |
+//! | `stacks` | Takes and records call stacks: Python's, native ones and operators |
 //! | `cuda` | Decodes and records the driver's calls, and shows them to observers |
-//! | `cupti`, `lynx`, `motion`, `mpi`, `nvtx`, `openacc`, `twin` | The sources |
+//! | `cupti`, `libraries`, `lynx`, `motion`, `mpi`, `nvtx`, `openacc`, `sampler`, `torch`, `twin` | The sources |
 //! | `sources` | The lists of sources and of hooked libraries |
 //! | `entry` | What the shared library's exports do |
 
@@ -27,15 +27,18 @@ mod driver;
 pub mod entry;
 mod guest;
 mod interpose;
+mod libraries;
 mod lynx;
 mod motion;
 mod mpi;
 mod nvtx;
 mod openacc;
+mod sampler;
 mod session;
 mod slot;
 mod sources;
 mod stacks;
+mod torch;
 mod twin;
 
 pub use guest::Allocator;

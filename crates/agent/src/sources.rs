@@ -1,17 +1,23 @@
 //! The lists of sources and of hooked libraries. Nothing else knows them all.
 
 use warplens_record::Settings;
+use warplens_symbols::live::LoadedObject;
 
 use crate::cuda::{self, Cuda, Peers};
 use crate::interpose::HookedLibrary;
 use crate::session::{Options, Plan, Sources};
-use crate::{cupti, lynx, motion, mpi, nvtx, openacc, stacks, twin};
+use crate::{cupti, libraries, lynx, motion, mpi, nvtx, openacc, sampler, stacks, torch, twin};
 
 pub const LIBRARIES: &[HookedLibrary] = &[
     HookedLibrary { name: "libcuda.so", hook_for: cuda::hook_for },
     HookedLibrary { name: "libcupti", hook_for: cupti::hook_for },
     HookedLibrary { name: "libgomp", hook_for: openacc::hook_for },
     HookedLibrary { name: "libmpi", hook_for: mpi::hook_for },
+    HookedLibrary { name: "libcublas", hook_for: libraries::cublas_hook_for },
+    HookedLibrary { name: "libcudnn.", hook_for: libraries::cudnn_hook_for },
+    HookedLibrary { name: "libcudnn_graph", hook_for: libraries::cudnn_hook_for },
+    HookedLibrary { name: "libtorch_cpu", hook_for: torch::hook_for },
+    HookedLibrary { name: "libc10", hook_for: torch::hook_for },
 ];
 
 pub const PLAN: Plan = Plan { configure, start_sources };
@@ -23,8 +29,11 @@ fn configure() -> Option<(Settings, Options)> {
 
 /// Sources are polled and flushed in this order.
 fn start_sources(sources: &mut Sources) {
+    let stacks = sources.start::<stacks::Stacks>();
     let cuda = sources.start::<Cuda>();
-    sources.start::<stacks::Stacks>();
+    sources.start::<sampler::Sampler>();
+    stacks.connect(sources.start::<torch::Torch>());
+    sources.start::<libraries::Libraries>();
     let prober = sources.start::<twin::Prober>();
     let cupti = sources.start::<cupti::Cupti>();
     let motion = sources.start::<motion::Motion>();
@@ -35,4 +44,11 @@ fn start_sources(sources: &mut Sources) {
     // and CUPTI is not held up while probes wait for their counters.
     let observers = vec![motion as _, openacc as _, prober as _, cupti as _];
     cuda.connect(Peers { observers, tracer: cupti, instrumenter: prober });
+}
+
+/// Is shown each object once, as it is loaded.
+pub fn note_library(object: LoadedObject) {
+    motion::note_library(object);
+    stacks::python::note_library(object);
+    torch::note_library(object);
 }

@@ -43,7 +43,7 @@ pub use signals::without_signals;
 pub use spool::OpenCall;
 pub use stream_reader::Flaws;
 pub use sweep::sweep_spools;
-pub use writer::{Edge, EdgeTemplate, Edges, LaunchTail, Writer, tid};
+pub use writer::{Edge, EdgeTemplate, Edges, LaunchTail, Writer, spawn_isolated, tid};
 
 /// The version of the format that this crate writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 2;

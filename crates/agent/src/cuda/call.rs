@@ -17,6 +17,7 @@ use crate::driver::Stream;
 use crate::guest::{self, as_agent};
 use crate::interpose::Intercepted;
 use crate::session::{OUTSIDE, Session, Sink};
+use crate::stacks::{CallSite, Purpose};
 
 thread_local! {
     /// Used only while `as_agent` keeps other calls out.
@@ -117,6 +118,13 @@ impl Call {
             let stream =
                 self.stream.filter(|_| self.record_as.get().is_some() && !self.is_captured);
             self.stream_id.set(stream.and_then(|stream| self.cuda.stream_id(stream)));
+            if let Some(is_work) = self.class.stack_is_of_work() {
+                let is_work = is_work && !self.is_captured;
+                self.take_stack(
+                    self.raw.stub,
+                    if is_work { Purpose::Work(self.raw.stub as u64) } else { Purpose::Other },
+                );
+            }
             self.class.handle(self);
         });
         if self.record_as.get().is_some() || self.status().is_none() {
@@ -168,9 +176,23 @@ impl Call {
         self.event.set(Some(EventHandle(handle as u64)));
     }
 
-    /// Gives the call's record the stack that an observer has taken.
-    pub fn note_stack(&self, stack: Option<StackId>) {
-        self.stack.set(stack);
+    /// A captured launch needs its stack even outside the capture window, as its replays may be within.
+    #[inline(always)]
+    pub(super) fn take_stack(&self, callee: usize, purpose: Purpose) {
+        if self.id != OUTSIDE || self.is_captured {
+            let site = CallSite { depth: self.raw.frame.address(), callee };
+            self.stack.set(self.cuda.stacks.of_call(Some(site), purpose));
+        }
+    }
+
+    pub fn stack(&self) -> Option<StackId> {
+        self.stack.get()
+    }
+
+    /// Gives the call the stack of the construct that it is made for, if there is one, and returns its stack.
+    pub fn prefer_stack(&self, of_construct: Option<StackId>) -> Option<StackId> {
+        self.stack.set(of_construct.or(self.stack.get()));
+        self.stack.get()
     }
 
     /// The construct that the call is made for, and why that copies `range`.

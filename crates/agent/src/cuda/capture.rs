@@ -55,6 +55,7 @@ pub fn begin(call: &Call) {
         let _gate = captures.gate.lock();
         captures.open.fetch_add(1, Ordering::AcqRel);
     }
+    call.cuda.stacks.expect_new_work();
     if !call.forward() {
         captures.close_one();
     }

@@ -83,6 +83,18 @@ impl Class {
         })
     }
 
+    /// Whether its calls give the device work. Absent if they take no stack before they are decoded.
+    #[inline(always)]
+    pub fn stack_is_of_work(&self) -> Option<bool> {
+        match self {
+            Self::LegacyLaunch(_) | Self::GraphLaunch(_) | Self::Copy(..) | Self::Fill(..) => {
+                Some(true)
+            }
+            Self::Wait(_) | Self::Allocate(..) | Self::Free(..) => Some(false),
+            _ => None,
+        }
+    }
+
     /// Absent if it starts no work that the device reports.
     #[inline(always)]
     pub fn tracing(&self) -> Option<Tracing> {

@@ -10,7 +10,7 @@ use warplens_record::{CallId, Event, now_ns};
 use super::context::Context;
 use super::kernel::Kernel;
 use super::launch::{COOPERATIVE_ATTRIBUTE, Grid, SHARED_MODE_ATTRIBUTE};
-use super::{Call, Schedule};
+use super::{Call, Schedule, captured};
 use crate::driver::{self, Graph, KernelNode, Marker, Node, Stream, StreamSerial};
 use crate::guest::OrLog;
 use crate::session::OUTSIDE;
@@ -105,6 +105,7 @@ fn copy_graph(call: &Call) -> Result<Graph, NoCopy> {
 fn instantiate(call: &Call, flags: u64) {
     let cuda = call.cuda;
     let Some(executable) = call.forward_for_handle() else { return };
+    captured::instantiate(call, executable);
     if cuda.instrumenter().is_some() || lists_kernels(call) {
         let tracked = Tracked {
             copy: copy_graph(call),
@@ -132,6 +133,7 @@ pub fn instantiate_with_parameters(call: &Call) {
 }
 
 pub fn destroy(call: &Call) {
+    captured::forget_executable(call, call.word(0));
     let tracked = call.cuda.graphs.known.lock().remove(&call.word(0));
     drop(tracked);
 }
@@ -145,6 +147,9 @@ fn change(call: &Call, follow: impl FnOnce(&mut Tracked, bool)) {
 
 /// Some programs update before every launch, so only the updates that matter are copied.
 pub fn update(call: &Call) {
+    if call.forward() {
+        captured::instantiate(call, call.word(0));
+    }
     change(call, |tracked, succeeded| {
         let matters = call.sink.settings.exact || lists_kernels(call) || tracked.schedule.is_next();
         tracked.copy = match () {
@@ -179,6 +184,9 @@ pub fn switch(call: &Call) {
 pub fn launch(call: &Call) {
     let (cuda, Some(stream)) = (call.cuda, call.stream) else { return };
     call.show_as_open(now_ns());
+    if !call.is_captured && call.id != OUTSIDE {
+        captured::replay(call);
+    }
     if cuda.contexts.has_green() {
         // Its kernels run in the contexts that they were captured in.
         call.sink.record(Event::Partition { call: call.id, multiprocessors: 0 });

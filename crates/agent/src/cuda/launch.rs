@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering;
 
 use warplens_record::{Event, Shape, now_ns};
 
-use super::Call;
 use super::kernel::Kernel;
 use super::repeat::{Key, Repeat};
+use super::{Call, captured};
 use crate::driver::{Failure, Function, Stream};
 use crate::guest::OrLog;
 use crate::session::OUTSIDE;
+use crate::stacks::{Purpose, mix};
 
 pub const COOPERATIVE_ATTRIBUTE: u32 = 2;
 pub const SHARED_MODE_ATTRIBUTE: u32 = 18;
@@ -169,16 +170,23 @@ impl<'a> Launch<'a> {
     pub(super) fn run(&self) {
         let Self { call, grid: Grid { shape, .. }, .. } = *self;
         let (cuda, sink) = (call.cuda, call.sink);
+        let function = call.word(self.arguments.function);
+        let blocks = u64::from(shape.grid[0])
+            ^ u64::from(shape.grid[1]) << 32
+            ^ u64::from(shape.grid[2]) << 48;
+        call.take_stack(
+            function,
+            Purpose::Work(mix(function as u64, blocks) ^ u64::from(shape.block[0])),
+        );
         if call.is_captured {
-            return;
+            return captured::add(call, self.stream, function, shape);
         }
         if cuda.contexts.has_green() {
             let multiprocessors = self.stream.multiprocessors().or_log("size a green context");
             let multiprocessors = multiprocessors.unwrap_or(0);
             sink.record(Event::Partition { call: call.id, multiprocessors });
         }
-        let (generation, function) =
-            (cuda.generation.load(Ordering::Relaxed), call.word(self.arguments.function));
+        let generation = cuda.generation.load(Ordering::Relaxed);
         let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
         let Some(Repeat { launch, tail, repeats }) = key.take() else {
             return self.run_first(key);

@@ -54,6 +54,16 @@ struct Properties {
 }
 
 impl Allocation {
+    /// The device that was asked for memory, if it gave none.
+    pub fn intended_device(&self, call: &Call) -> Option<u32> {
+        let location = if matches!(self.location, Location::Pool) {
+            Location::CurrentDevice
+        } else {
+            self.location
+        };
+        Self { location, ..*self }.device(call, 0)
+    }
+
     /// The ordinal of the device that holds the memory at `address`; absent for the host.
     pub fn device(&self, call: &Call, address: usize) -> Option<u32> {
         match self.location {

@@ -15,6 +15,7 @@
 
 mod call;
 mod capture;
+mod captured;
 mod class;
 mod context;
 mod graph;
@@ -54,10 +55,13 @@ pub use self::transfer::{HostRange, Operands};
 pub use self::wait::Awaited;
 use crate::interpose::STUB_COUNT;
 use crate::session::{Sink, Source, Sources};
+use crate::stacks::Stacks;
 
 pub struct Cuda {
     pub sink: &'static Sink,
+    pub stacks: &'static Stacks,
     pub captures: capture::Captures,
+    captured: captured::CapturedKernels,
     pub contexts: context::Contexts,
     graphs: graph::Graphs,
     modules: load::Modules,
@@ -76,7 +80,9 @@ impl Source for Cuda {
     fn start(earlier: &Sources) -> Self {
         Self {
             sink: earlier.sink,
+            stacks: earlier.layer(),
             captures: Default::default(),
+            captured: Default::default(),
             contexts: Default::default(),
             graphs: Default::default(),
             modules: Default::default(),

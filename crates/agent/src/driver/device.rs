@@ -135,6 +135,17 @@ impl Stream {
         !matches!(status, Ok(0))
     }
 
+    /// The handle of the graph that its work goes into.
+    pub fn capturing_graph(self) -> Result<usize> {
+        let mut status = 0;
+        // SAFETY: writes a status and a handle. The other results are not asked for.
+        output(|graph| unsafe {
+            driver!(cuStreamGetCaptureInfo_v2(
+                self.0 => usize, &raw mut status => *mut u32, 0 => usize, graph => *mut usize, 0 => usize, 0 => usize
+            ))
+        })
+    }
+
     pub fn serial(self) -> Result<StreamSerial> {
         // SAFETY: writes one integer.
         output(|id| unsafe { driver!(cuStreamGetId(self.0 => usize, id => *mut u64)) })

@@ -31,8 +31,7 @@ impl Motion {
         if !call.succeeded() {
             return;
         }
-        let stack = origin.map(|origin| origin.stack).or_else(|| self.stacks.unwind());
-        call.note_stack(stack);
+        let stack = call.prefer_stack(origin.map(|origin| origin.stack));
         let context = current_context();
         self.record_copy(id, Some((call.id, context)), stack, purpose, range);
         // SAFETY: the driver has just accepted the buffer.

@@ -1,9 +1,13 @@
 //! Allocations, memsets and frees.
 
+use warplens_record::Event;
 use warplens_record::data::{self, Change, DataEvent, MemoryChange, MemoryKind};
 
 use super::Motion;
 use crate::cuda::{Allocation, Call, Mapping};
+use crate::session::OUTSIDE;
+
+const OUT_OF_MEMORY: u32 = 2;
 
 impl Motion {
     fn record_change(&self, call: &Call, address: usize, change: Change) {
@@ -13,12 +17,15 @@ impl Motion {
 
     pub(super) fn allocate(&self, call: &Call, allocation: Allocation, proceed: &dyn Fn()) {
         proceed();
+        if call.status() == Some(OUT_OF_MEMORY) && call.id != OUTSIDE {
+            let (bytes, device) = (allocation.bytes, allocation.intended_device(call));
+            self.sink.record(Event::AllocationFailed { call: call.id, bytes, device });
+        }
         let Some(address) = call.new_handle() else { return };
         let (Allocation { bytes, kind, .. }, device) =
             (allocation, allocation.device(call, address));
         let construct = call.origin(None).map(|origin| origin.stack);
-        let (stack, by_openacc) = (construct.or_else(|| self.stacks.unwind()), construct.is_some());
-        call.note_stack(stack);
+        let (stack, by_openacc) = (call.prefer_stack(construct), construct.is_some());
         let address = if kind == MemoryKind::Virtual {
             self.physical.lock().create(address)
         } else {

@@ -18,12 +18,10 @@ use warplens_record::data::DataEvent;
 pub use self::sharing::note_library;
 use crate::cuda::{Call, Cuda, Hazard, HostRange, Observer, Operands, Origin, Request};
 use crate::session::{Sink, Source, Sources};
-use crate::stacks::Stacks;
 
 pub struct Motion {
     sink: &'static Sink,
     cuda: &'static Cuda,
-    stacks: &'static Stacks,
     contents: contents::Contents,
     pending: wait::Pending,
     physical: Mutex<physical::PhysicalMemory>,
@@ -35,7 +33,6 @@ impl Source for Motion {
         Self {
             sink: earlier.sink,
             cuda: earlier.layer(),
-            stacks: earlier.layer(),
             contents: contents::Contents::new(earlier.sink),
             pending: Default::default(),
             physical: Default::default(),

@@ -1,15 +1,40 @@
-//! Numbers the program's call stacks, and records each frame and each module once.
+//! The program's call stacks: Python's frames, native ones, and the operators that a call is in.
+//!
+//! Every launch takes its stack, so each part is recognised rather than recorded again:
+//!
+//! | File | Its job |
+//! | --- | --- |
+//! | `table` | Numbers and records what is new |
+//! | `python` | Reads CPython's frames, without its lock |
+//! | `native` | Unwinds once, and later only checks that the return addresses are still in place |
+//! | `operators` | The operators and library calls that a thread is in |
+//! | `thread` | Puts those together |
+//! | `memory` | Reads memory that may be another thread's or another process's |
 
+pub mod memory;
+mod native;
+mod operators;
+pub mod python;
+mod table;
+mod thread;
+
+use std::hash::Hash;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
-use warplens_record::{Event, FrameKind, Module, ModuleId, NameId, Stack, StackFrame, StackId};
+use warplens_record::{FrameKind, NameId, StackFrame, StackId};
 use warplens_symbols::live;
 
-use crate::session::{Budget, Sink, Source, Sources};
+pub use self::operators::{Arguments, Link, OpenOperator, TensorView};
+pub use self::table::Table;
+pub use self::thread::{Backward, CallSite, Framework, FrameworkState, Observation, Purpose};
+use crate::session::{Budget, Source, Sources};
+
+/// A table with more entries is emptied, so that ever new shapes do not fill the memory. What is
+/// seen again is then recorded again.
+const MAX_REMEMBERED: usize = 200_000;
 
 /// A stack as it is in the running program.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -31,46 +56,68 @@ pub struct RecordedStack {
     pub live: LiveStack,
 }
 
-/// Tells one loaded object from another.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct ModuleKey {
-    loader_path: PathBuf,
-    bias: usize,
-    build_id: Vec<u8>,
-}
-
 pub struct Stacks {
-    sink: &'static Sink,
+    pub table: Table,
+    pub python: python::Finder,
     whole: RwLock<FxHashMap<LiveStack, Arc<RecordedStack>>>,
-    /// Each recorded stack, by its caller's stack and its innermost frame.
-    frames: Mutex<FxHashMap<(Option<StackId>, StackFrame), StackId>>,
-    modules: Mutex<FxHashMap<ModuleKey, ModuleId>>,
     /// The addresses of the agent's own code.
     own_code: OnceLock<Range<usize>>,
-    unwinding: Budget<20, 1>,
+    unwinding: Budget<200, 1>,
+    framework: OnceLock<&'static dyn Framework>,
+    /// The threads that have had a stack taken since they were last asked for.
+    new_threads: Mutex<Vec<u32>>,
 }
 
 impl Source for Stacks {
     fn start(earlier: &Sources) -> Self {
-        let (whole, frames, modules, own_code, unwinding) = Default::default();
-        Self { sink: earlier.sink, whole, frames, modules, own_code, unwinding }
+        let (python, whole, own_code, unwinding, framework, new_threads) = Default::default();
+        Self {
+            table: Table::new(earlier.sink),
+            python,
+            whole,
+            own_code,
+            unwinding,
+            framework,
+            new_threads,
+        }
     }
 }
 
+fn make_room<K: Eq + Hash, V>(table: &mut FxHashMap<K, V>) -> &mut FxHashMap<K, V> {
+    if table.len() >= MAX_REMEMBERED {
+        table.clear();
+    }
+    table
+}
+
+/// Adds a word to a hash that is good enough to stand for what went into it.
+#[inline(always)]
+pub fn mix(hash: u64, word: u64) -> u64 {
+    let product = u128::from(hash ^ word ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
+    (product >> 64) as u64 ^ product as u64
+}
+
 impl Stacks {
+    /// Comes once, before the first call is handled.
+    pub fn connect(&self, framework: &'static dyn Framework) {
+        self.framework.get_or_init(|| framework);
+    }
+
+    pub fn take_new_threads(&self) -> Vec<u32> {
+        std::mem::take(&mut self.new_threads.lock())
+    }
+
+    fn own_code(&self) -> Range<usize> {
+        let find = || live::segment_at(Self::return_addresses as *const () as usize);
+        self.own_code.get_or_init(|| find().unwrap_or_default()).clone()
+    }
+
     /// The return addresses that lead to this thread's current call, without the agent's own.
     pub fn return_addresses(&self) -> Vec<usize> {
-        let find = || live::segment_at(Self::return_addresses as *const () as usize);
-        live::stack_beyond(self.own_code.get_or_init(|| find().unwrap_or_default()).clone())
+        live::stack_beyond(self.own_code())
     }
 
-    /// The stack of this thread's current call, unless unwinding has taken its share of the time.
-    pub fn unwind(&self) -> Option<StackId> {
-        let has_time = self.unwinding.credit_ns(self.sink) > 0;
-        has_time.then(|| self.unwinding.spend(self.sink, || self.current()))
-    }
-
-    /// The stack of this thread's current call, whatever that costs.
+    /// The native stack of this thread's current call, whatever that costs.
     pub fn current(&self) -> StackId {
         self.record(LiveStack { return_addresses: self.return_addresses(), directive: None }).id
     }
@@ -79,14 +126,17 @@ impl Stacks {
         if let Some(known) = self.whole.read().get(&live) {
             return known.clone();
         }
-        let native = live.return_addresses.iter().rev().filter_map(|&it| self.locate(it));
+        let native =
+            live.return_addresses.iter().rev().filter_map(|&it| Some(self.table.locate(it)?.frame));
         let directive = live.directive.clone().map(|DirectiveFrame { slots, outlined }| {
             StackFrame::Directive { slots, outlined: outlined.map(|address| address as u64) }
         });
-        let id = native.chain(directive).fold(None, |caller, frame| Some(self.push(caller, frame)));
+        let id = native
+            .chain(directive)
+            .fold(None, |caller, frame| Some(self.table.push(caller, frame)));
         let id = id.unwrap_or_else(|| self.of_source(None, None, None));
         let stack = Arc::new(RecordedStack { id, live: live.clone() });
-        self.whole.write().entry(live).or_insert(stack).clone()
+        make_room(&mut self.whole.write()).entry(live).or_insert(stack).clone()
     }
 
     /// A stack of one frame, whose source location a runtime has given.
@@ -96,42 +146,14 @@ impl Stacks {
         function: Option<NameId>,
         line: Option<u32>,
     ) -> StackId {
-        self.push(None, StackFrame::Source { kind: FrameKind::Native, function, file, line })
-    }
-
-    fn push(&self, caller: Option<StackId>, frame: StackFrame) -> StackId {
-        *self.frames.lock().entry((caller, frame)).or_insert_with_key(|(_, frame)| {
-            let id = StackId(self.sink.next_id());
-            self.sink.record(Event::Stack(Stack { id, caller, frame: frame.clone() }));
-            id
-        })
-    }
-
-    /// Absent for code that is in no file, such as a just-in-time compiler's. It takes the loader's
-    /// lock, so none of the agent's may be held.
-    fn locate(&self, address: usize) -> Option<StackFrame> {
-        let key = live::find_object(|object| {
-            object.contains(address).then(|| ModuleKey {
-                loader_path: object.loader_path().into(),
-                bias: object.bias,
-                build_id: object.build_id().unwrap_or_default().into(),
-            })
-        })?;
-        let offset = (address - key.bias) as u64;
-        let module = *self.modules.lock().entry(key).or_insert_with_key(|key| {
-            let (id, file) = (ModuleId(self.sink.next_id()), live::resolve_path(&key.loader_path));
-            let (path, stamp) =
-                (self.sink.writer.intern(&file.to_string_lossy()), live::stamp(&file));
-            let (build_id, bias) = (key.build_id.clone(), key.bias as u64);
-            self.sink.record(Event::Module(Module { id, path, build_id, stamp, bias }));
-            id
-        });
-        Some(StackFrame::Address { module, offset })
+        self.table.push(None, StackFrame::Source { kind: FrameKind::Native, function, file, line })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use warplens_record::Event;
+
     use super::*;
     use crate::session::TestSink;
 

@@ -70,7 +70,25 @@ pub fn is_importing(trace: &Trace, stack: Option<StackId>) -> bool {
     })
 }
 
-/// Longest first. Workers that are blocked are left out, as they wait for something to do.
+/// Whether a blocked worker waits for something to do, and not for a file or the network.
+fn is_idle(trace: &Trace, stack: Option<StackId>) -> bool {
+    const WAITING: [&str; 6] = [
+        "/selectors.py",
+        "/threading.py",
+        "/queue.py",
+        "/multiprocessing/",
+        "/concurrent/",
+        "/asyncio/",
+    ];
+    match stack.and_then(|stack| trace.stacks.frames(stack).next()) {
+        Some(&StackFrame::Source { file: Some(file), .. }) => {
+            WAITING.iter().any(|it| trace.names.text(file).contains(it))
+        }
+        _ => true,
+    }
+}
+
+/// Longest first. Idle workers are left out.
 pub fn by_line<'a>(
     trace: &Trace,
     sources: &Sources,
@@ -78,11 +96,14 @@ pub fn by_line<'a>(
 ) -> Vec<HostLine> {
     let feeders = feeding_threads(trace);
     let mut by_stack = FxHashMap::<_, (u64, u64)>::default();
-    for sample in samples.filter(|sample| sample.is_running || feeders.contains(&sample.tid)) {
+    for sample in samples {
         let key = (sample.stack, !feeders.contains(&sample.tid), sample.is_running);
         let (count, time_ns) = by_stack.entry(key).or_default();
         (*count, *time_ns) = (*count + 1, time_ns.saturating_add(sample.weight_ns));
     }
+    by_stack.retain(|&(stack, is_worker, is_running), _| {
+        !is_worker || is_running || !is_idle(trace, stack)
+    });
     let mut lines = BTreeMap::new();
     for ((stack, is_worker, is_running), (count, time_ns)) in by_stack {
         let (origin, is_import) = (sources.origin(trace, stack), is_importing(trace, stack));

@@ -34,7 +34,7 @@ const MIN_FILE_BYTES: usize = 16 << 10;
 
 thread_local! {
     /// The folder that is being saved or loaded, and how many files it has been given.
-    static FOLDER: RefCell<(PathBuf, u32)> = const { RefCell::new((PathBuf::new(), 0)) };
+    static FOLDER: RefCell<(PathBuf, u32)> = RefCell::default();
     /// Whether the folder that is being loaded has a seal that fits.
     static IS_SEALED: Cell<bool> = const { Cell::new(false) };
 }

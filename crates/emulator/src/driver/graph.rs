@@ -88,6 +88,19 @@ export! { guard;
         status.set(state().capture(stream)?.is_some().into())
     }
 
+    /// No dependencies are given, as the captured work is one sequence.
+    fn cuStreamGetCaptureInfo_v2 + "_ptsz" (
+        stream: Handle, status: Out<u32>, id: Out<Handle>, graph: Out<Handle>, _dependencies: Out<usize>, count: Out<usize>
+    ) {
+        let capture = state().capture(stream)?;
+        if let Some(captured) = capture {
+            id.offer(captured);
+            graph.offer(captured);
+            count.offer(0);
+        }
+        status.set(capture.is_some().into())
+    }
+
     /// The modes differ in what they forbid during a capture, and nothing is forbidden here.
     fn cuThreadExchangeStreamCaptureMode(_mode: Out<u32>) {
         Ok(())

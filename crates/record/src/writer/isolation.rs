@@ -42,6 +42,8 @@ pub fn spawn(work: impl FnOnce(io::Result<()>) + Send + 'static) -> io::Result<(
 
 fn start_thread(work: Work) -> io::Result<()> {
     extern "C" fn run(work: *mut c_void) -> *mut c_void {
+        // SAFETY: the name is a C string of fewer than 16 bytes.
+        unsafe { libc::prctl(libc::PR_SET_NAME, c"warplens".as_ptr()) };
         // SAFETY: the box was made below, for this thread alone.
         (unsafe { Box::from_raw(work.cast::<Work>()) })();
         null_mut()

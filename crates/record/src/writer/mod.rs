@@ -23,6 +23,7 @@ use std::{fs, io};
 
 use self::drain::Drain;
 pub use self::edge::{Edge, EdgeTemplate, Edges};
+pub use self::isolation::spawn as spawn_isolated;
 pub use self::launch::LaunchTail;
 use self::output::Output;
 use self::pool::{Pool, Request};

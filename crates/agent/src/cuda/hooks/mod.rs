@@ -88,6 +88,7 @@ hooks! {
     Other(NoStream, graph::instantiate_with_parameters) =>
         cuGraphInstantiateWithParams cuGraphInstantiateWithParams_ptsz;
     Other(NoStream, graph::destroy) => cuGraphExecDestroy;
+    Unrecorded(super::captured::destroy_graph) => cuGraphDestroy;
     Other(NoStream, graph::update) => cuGraphExecUpdate cuGraphExecUpdate_v2;
     Unrecorded(graph::set_kernel) => cuGraphExecKernelNodeSetParams_v2;
     Unrecorded(graph::switch) => cuGraphNodeSetEnabled;

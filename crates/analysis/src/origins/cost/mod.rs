@@ -25,6 +25,7 @@ impl Cost {
         if let Some(work) = call.operator.library {
             let all: Vec<_> = tensors(call.operator).collect();
             let is_binary = matches!(work.family, Family::Product | Family::Convolution);
+            (work.family != Family::Attention).then_some(())?;
             return Some(Self {
                 family: work.family,
                 flops: work.operations.map(|count| count as f64),
@@ -84,7 +85,8 @@ fn element_bytes(tensor: &Tensor) -> Option<f64> {
 fn bytes(tensor: &Tensor) -> Option<f64> {
     let is_stored = |dimension: &usize| tensor.strides.get(*dimension) != Some(&0);
     let stored = (0..tensor.sizes.len()).filter(is_stored).map(|it| tensor.sizes[it] as f64);
-    let is_read = tensor.is_on_device && !tensor.is_repeat;
+    // A single number on the host is passed as the kernel's parameter.
+    let is_read = (tensor.is_on_device || !tensor.sizes.is_empty()) && !tensor.is_repeat;
     if is_read { Some(stored.product::<f64>() * element_bytes(tensor)?) } else { Some(0.0) }
 }
 

@@ -1,0 +1,233 @@
+//! Walks a Python thread's frames, and records those that are new.
+
+use rustc_hash::FxHashMap;
+use warplens_record::{FrameKind, NameId, StackFrame, StackId};
+
+use super::Interpreter;
+use super::layout::{BYTES, LENGTH, Layout, LineFormat, STRING_STATE, TYPE, TYPE_NAME};
+use super::lines::line_at;
+use crate::stacks::memory::{Direct, Memory};
+use crate::stacks::{Table, make_room, mix};
+
+/// Of a deeper stack, the innermost frames are kept.
+const MAX_FRAMES: usize = 256;
+const MAX_STRING_LENGTH: usize = 4096;
+const MAX_TABLE_BYTES: usize = 4 << 20;
+/// A frame with an owner from this one on is the interpreter's own.
+const FIRST_SHIM_OWNER: u8 = 3;
+/// Newer versions keep flags in the low bits of a reference.
+const REFERENCE_FLAGS: usize = 3;
+/// Every call of a `torch.nn.Module` goes through the method of this name.
+const LAYER_CALL: &[u8; 18] = b"_wrapped_call_impl";
+
+#[derive(Clone, Copy)]
+pub struct RawFrame {
+    code: usize,
+    /// A hash of what tells the code object from an earlier one at its address.
+    identity: u64,
+    offset: i64,
+    /// The type of the `torch.nn.Module` that it calls; 0 for none.
+    class: usize,
+}
+
+struct Code {
+    function: NameId,
+    file: NameId,
+    first_line: i32,
+    lines: Vec<u8>,
+}
+
+#[derive(Clone, Copy)]
+pub struct PythonStack {
+    pub stack: StackId,
+    /// Of its Python frames alone.
+    pub hash: u64,
+}
+
+#[derive(Default)]
+pub struct Walker {
+    frames: Vec<RawFrame>,
+    /// By a hash of the frames, and the stack that they are put on.
+    stacks: FxHashMap<(u64, Option<StackId>), StackId>,
+    /// By identity.
+    codes: FxHashMap<u64, Code>,
+}
+
+/// Fills `frames`, innermost first, and returns a hash of them. Absent if it meets something that is
+/// no frame, as it may while their thread is running.
+#[inline(always)]
+pub fn walk(
+    layout: &Layout,
+    code_type: usize,
+    memory: &impl Memory,
+    thread: usize,
+    frames: &mut Vec<RawFrame>,
+) -> Option<u64> {
+    frames.clear();
+    let (mut next, mut hash) = (
+        layout
+            .to_frame
+            .iter()
+            .try_fold(thread, |at, offset| memory.pointer(at.wrapping_add(*offset))),
+        0,
+    );
+    for _ in 0..2 * MAX_FRAMES {
+        let Some(frame) = next.filter(|_| frames.len() < MAX_FRAMES) else { break };
+        let field = |offset| frame.wrapping_add(offset);
+        next = Some(memory.word(field(layout.previous))?).filter(|&previous| previous != 0);
+        if layout.owner.is_some_and(|owner| memory.array(field(owner)) >= Some([FIRST_SHIM_OWNER]))
+        {
+            continue;
+        }
+        let code = memory.pointer(field(layout.code))? & !REFERENCE_FLAGS;
+        (code != 0 && memory.word(code.wrapping_add(TYPE))? == code_type).then_some(())?;
+        let offset = match layout.line_format {
+            LineFormat::Python39 => memory.int(field(layout.instruction))?.into(),
+            LineFormat::Python310 => 2 * i64::from(memory.int(field(layout.instruction))?),
+            LineFormat::Locations => {
+                memory.word(field(layout.instruction))?.wrapping_sub(code + layout.bytecode) as i64
+            }
+        };
+        let (identity, is_layer) = identify(layout, memory, code)?;
+        let layer = is_layer
+            .then(|| memory.word(field(layout.locals)))
+            .flatten()
+            .map(|it| it & !REFERENCE_FLAGS);
+        let class = layer
+            .filter(|&it| it != 0)
+            .and_then(|it| memory.word(it.wrapping_add(TYPE)))
+            .unwrap_or(0);
+        frames.push(RawFrame { code, identity, offset, class });
+        hash = mix(hash, identity ^ mix(offset as u64, class as u64));
+    }
+    Some(hash)
+}
+
+/// Code that is made and dropped in a loop reuses its addresses, so some of its contents count too.
+/// Also returns whether it is the call of a layer.
+#[inline(always)]
+fn identify(layout: &Layout, memory: &impl Memory, code: usize) -> Option<(u64, bool)> {
+    let [file, name, lines] =
+        [layout.file, layout.name, layout.lines].map(|it| memory.pointer(code + it));
+    let (file, name, lines) = (file?, name?, lines?);
+    let [file_length, name_length, table_bytes] =
+        [file, name, lines].map(|it| memory.word(it.wrapping_add(LENGTH)));
+    let (file_length, name_length) = (file_length?, name_length?);
+    // In a short string or one beyond ASCII, these are other bytes of the same object.
+    let ending = |string: usize, length: usize| {
+        memory.word(string.wrapping_add(layout.characters[0] - 8).wrapping_add(length))
+    };
+    let sizes =
+        memory.int(code + layout.first_line)? as usize ^ table_bytes? << 24 ^ file_length << 48;
+    let first_lines = if table_bytes? >= 8 { memory.word(lines.wrapping_add(BYTES))? } else { 0 };
+    let contents = mix(ending(file, file_length)? as u64, first_lines as u64)
+        ^ ending(name, name_length)? as u64;
+    let is_layer = name_length == LAYER_CALL.len()
+        && memory.array(name.wrapping_add(layout.characters[0])).as_ref() == Some(LAYER_CALL);
+    Some((mix(mix(code as u64, sizes as u64), contents), is_layer))
+}
+
+fn string(layout: &Layout, memory: &impl Memory, string: usize) -> Option<String> {
+    let (length, state) =
+        (memory.word(string.wrapping_add(LENGTH))?, memory.int(string.wrapping_add(STRING_STATE))?);
+    let (width, is_compact, is_ascii) =
+        ((state >> 2 & 7) as usize, state & 0x20 != 0, state & 0x40 != 0);
+    if !is_compact || !matches!(width, 1 | 2 | 4) {
+        return Some("?".into());
+    }
+    let start = string.wrapping_add(layout.characters[usize::from(!is_ascii)]);
+    let bytes = memory.bytes(start, width * length.min(MAX_STRING_LENGTH))?;
+    let character = |bytes: &[u8]| {
+        char::from_u32(bytes.iter().rev().fold(0, |code, &byte| code << 8 | u32::from(byte)))
+    };
+    Some(
+        bytes
+            .chunks(width)
+            .map(|bytes| character(bytes).unwrap_or(char::REPLACEMENT_CHARACTER))
+            .collect(),
+    )
+}
+
+impl Walker {
+    /// This thread's frames, on top of `caller`. Absent if it has none.
+    #[inline]
+    pub fn own_stack(
+        &mut self,
+        interpreter: &Interpreter,
+        table: &Table,
+        caller: Option<StackId>,
+        on_new_file: impl Fn(&str),
+    ) -> Option<PythonStack> {
+        let thread = interpreter.own_thread(table.sink)?;
+        // SAFETY: the layout fits, and a thread's frames keep all that is read from them alive.
+        let memory = unsafe { Direct::new() };
+        let hash =
+            walk(&interpreter.layout, interpreter.code_type, &memory, thread, &mut self.frames)?;
+        let stack =
+            self.record(&interpreter.layout, &memory, table, (hash, caller), &on_new_file)?;
+        Some(PythonStack { stack, hash })
+    }
+
+    /// The frames of any thread, in a process that has its `PyCode_Type` at `code_type`.
+    pub fn stack_of(
+        &mut self,
+        layout: &Layout,
+        code_type: usize,
+        memory: &impl Memory,
+        thread: usize,
+        table: &Table,
+    ) -> Option<StackId> {
+        let hash = walk(layout, code_type, memory, thread, &mut self.frames)?;
+        self.record(layout, memory, table, (hash, None), &|_| {})
+    }
+
+    /// Whether the last walk met any frame.
+    pub fn has_frames(&self) -> bool {
+        !self.frames.is_empty()
+    }
+
+    fn record(
+        &mut self,
+        layout: &Layout,
+        memory: &impl Memory,
+        table: &Table,
+        key @ (_, caller): (u64, Option<StackId>),
+        on_new_file: &dyn Fn(&str),
+    ) -> Option<StackId> {
+        self.has_frames().then_some(())?;
+        if let Some(&stack) = self.stacks.get(&key) {
+            return Some(stack);
+        }
+        let (intern, mut stack) = (|text: &str| table.sink.writer.intern(text), caller);
+        for &RawFrame { code, identity, offset, class } in self.frames.iter().rev() {
+            if !self.codes.contains_key(&identity) {
+                let text = |field| string(layout, memory, memory.pointer(code + field)?);
+                let (file, lines) = (text(layout.file)?, memory.pointer(code + layout.lines)?);
+                let table_bytes = memory.word(lines.wrapping_add(LENGTH))?.min(MAX_TABLE_BYTES);
+                on_new_file(&file);
+                let described = Code {
+                    function: intern(&text(layout.qualified_name)?),
+                    file: intern(&file),
+                    first_line: memory.int(code + layout.first_line)?,
+                    lines: memory.bytes(lines.wrapping_add(BYTES), table_bytes)?,
+                };
+                make_room(&mut self.codes).insert(identity, described);
+            }
+            let Code { function, file, first_line, lines } = &self.codes[&identity];
+            let line = Some(line_at(layout.line_format, lines, *first_line, offset));
+            let frame = StackFrame::Source {
+                kind: FrameKind::Python,
+                function: Some(*function),
+                file: Some(*file),
+                line,
+            };
+            stack = Some(table.push(stack, frame));
+            if class != 0 {
+                let class = intern(&memory.text(memory.pointer(class.wrapping_add(TYPE_NAME))?)?);
+                stack = Some(table.push(stack, StackFrame::Layer { class }));
+            }
+        }
+        make_room(&mut self.stacks).insert(key, stack?);
+        stack
+    }
+}

@@ -1,0 +1,251 @@
+//! Puts the stack of a thread's current call together.
+//!
+//! From the outside in, it has Python's frames, the native ones, and the open operators. On a thread
+//! that runs a backward pass for another, it starts with that thread's stack:
+//!
+//! ```text
+//! train.py:40 > _tensor.py:630 > (backward of model.py:8) > AddmmBackward0 > aten::mm > cublasGemmEx
+//! ```
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use warplens_record::{StackFrame, StackId};
+
+use super::native::NativeStacks;
+use super::operators::{Link, OpenOperators};
+use super::{Stacks, Table, make_room, mix, python};
+
+/// Calls from one place have the same.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallSite {
+    /// An address in the hooked call's frame.
+    pub depth: usize,
+    /// Stands for the function that was called, or the kernel that it launches.
+    pub callee: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It gives the device work, for which this is a hash of the kernel and its shape.
+    Work(u64),
+    Other,
+}
+
+/// A backward pass that a thread takes part in.
+#[derive(Clone, Copy)]
+pub struct Backward {
+    /// The thread that waits for it and that thread's stack, if that is another.
+    pub caller: Option<(u32, Option<StackId>)>,
+    /// The thread's current gradient began while operators were being observed.
+    pub is_seen_whole: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct FrameworkState {
+    /// The current stretch of observing operators; absent between two.
+    pub epoch: Option<u32>,
+    pub backward: Option<Backward>,
+}
+
+/// How much of its operators a stack has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Observation {
+    Whole,
+    Missed,
+    /// They were observed, but their forward pass was not.
+    MissedForward,
+}
+
+/// The source that observes a framework's operators.
+pub trait Framework: Sync {
+    /// For this thread. Absent in a program that does not use the framework.
+    fn state(&'static self) -> Option<FrameworkState>;
+
+    /// The thread gives the device work. Like work from the same line has the same key.
+    fn note_work(&self, key: u64, observation: Observation);
+
+    /// The thread is running a function of this Python file for the first time.
+    fn note_python_file(&self, file: &str);
+}
+
+#[derive(Default)]
+struct ThreadStacks {
+    /// The address of the [`Stacks`] whose ids these are. A forked child has another.
+    owner: usize,
+    python: python::Walker,
+    native: NativeStacks,
+    operators: OpenOperators,
+    pushed: Pushed,
+}
+
+/// Spares a thread the table's lock.
+#[derive(Default)]
+struct Pushed(FxHashMap<(Option<StackId>, StackFrame), StackId>);
+
+impl Pushed {
+    fn push(
+        &mut self,
+        table: &Table,
+        caller: Option<StackId>,
+        frame: StackFrame,
+    ) -> Option<StackId> {
+        let known = make_room(&mut self.0).entry((caller, frame));
+        Some(*known.or_insert_with_key(|(_, frame)| table.push(caller, frame.clone())))
+    }
+}
+
+thread_local! {
+    static THREAD: RefCell<ThreadStacks> = RefCell::default();
+}
+
+impl Stacks {
+    /// Absent once the thread's variables are gone, as in its exit handlers.
+    #[inline(always)]
+    fn with_thread<T>(&self, work: impl FnOnce(&mut ThreadStacks) -> T) -> Option<T> {
+        let work = |thread: &RefCell<ThreadStacks>| {
+            let mut thread = thread.try_borrow_mut().ok()?;
+            if thread.owner != std::ptr::from_ref(self).addr() {
+                self.adopt(&mut thread);
+            }
+            Some(work(&mut thread))
+        };
+        THREAD.try_with(work).ok()?
+    }
+
+    #[cold]
+    fn adopt(&self, thread: &mut ThreadStacks) {
+        *thread = ThreadStacks { owner: std::ptr::from_ref(self).addr(), ..Default::default() };
+        self.new_threads.lock().push(warplens_record::tid());
+    }
+
+    #[inline]
+    pub fn with_operators<T>(&self, work: impl FnOnce(&mut OpenOperators) -> T) -> Option<T> {
+        self.with_thread(|thread| work(&mut thread.operators))
+    }
+
+    /// The stack of this thread's current call. Without a site, it has no native frames.
+    #[inline]
+    pub fn of_call(&self, site: Option<CallSite>, purpose: Purpose) -> Option<StackId> {
+        let framework = self.framework.get().and_then(|&it| Some((it, it.state()?)));
+        let take =
+            |thread: &mut ThreadStacks| thread.stack(self, site, purpose, framework.map(|it| it.1));
+        let (stack, work) =
+            self.with_thread(take).or_else(|| Some((site.map(|_| self.current()), None)))?;
+        if let Some(((framework, _), (key, observation))) = framework.zip(work) {
+            framework.note_work(key, observation);
+        }
+        stack
+    }
+
+    /// The program is about to make launches that will not be made again.
+    pub fn expect_new_work(&self) {
+        if let Some(framework) = self.framework.get().filter(|it| it.state().is_some()) {
+            framework.note_work(warplens_record::now_ns(), Observation::Missed);
+        }
+    }
+}
+
+impl ThreadStacks {
+    /// For work under a framework, also its key and how it was observed.
+    #[inline(always)]
+    fn stack(
+        &mut self,
+        stacks: &Stacks,
+        site: Option<CallSite>,
+        purpose: Purpose,
+        framework: Option<FrameworkState>,
+    ) -> (Option<StackId>, Option<(u64, Observation)>) {
+        let interpreter = stacks.python.find(stacks.table.sink);
+        if interpreter.is_none() && framework.is_none() && self.operators.depth() == 0 {
+            return (self.add_native(stacks, site, None, &(0..0), false), None);
+        }
+        self.layered_stack(stacks, site, purpose, framework, interpreter)
+    }
+
+    #[inline(never)]
+    fn layered_stack(
+        &mut self,
+        stacks: &Stacks,
+        site: Option<CallSite>,
+        purpose: Purpose,
+        framework: Option<FrameworkState>,
+        interpreter: Option<&python::Interpreter>,
+    ) -> (Option<StackId>, Option<(u64, Observation)>) {
+        let (table, FrameworkState { epoch, backward }) =
+            (&stacks.table, framework.unwrap_or_default());
+        let link = self.operators.iter().rev().find_map(|operator| operator.link);
+        let is_current =
+            self.operators.iter().all(|it| it.library.is_some() || Some(it.epoch) == epoch);
+        let observation = match () {
+            _ if epoch.is_none() || !is_current || backward.is_some_and(|it| !it.is_seen_whole) => {
+                Observation::Missed
+            }
+            _ if link == Some(Link::Unobserved) => Observation::MissedForward,
+            _ => Observation::Whole,
+        };
+        let forward = match link {
+            Some(Link::Forward(forward)) if observation == Observation::Whole => Some(forward),
+            _ => None,
+        };
+
+        let caller = backward.and_then(|backward| backward.caller);
+        let mut stack = caller.and_then(|(tid, stack)| {
+            self.pushed.push(table, stack, StackFrame::Backward { forward, caller_tid: Some(tid) })
+        });
+        let on_new_file = |file: &str| {
+            stacks.framework.get().into_iter().for_each(|it| it.note_python_file(file))
+        };
+        let python =
+            interpreter.and_then(|it| self.python.own_stack(it, table, stack, on_new_file));
+        let mut key = mix(
+            python.map_or(0, |it| it.hash),
+            caller.and_then(|it| it.1).map_or(0, |it| it.0.into()),
+        );
+        stack = python.map(|it| it.stack).or(stack);
+        if backward.is_some() && caller.is_none() {
+            stack =
+                self.pushed.push(table, stack, StackFrame::Backward { forward, caller_tid: None });
+        }
+        let boundary = interpreter.filter(|_| python.is_some()).map_or(0..0, |it| it.code.clone());
+        let is_layered = python.is_some() || framework.is_some() || self.operators.depth() > 0;
+        stack = self.add_native(stacks, site, stack, &boundary, is_layered);
+
+        for position in 0..self.operators.depth() {
+            let is_library =
+                self.operators.iter().nth(position).is_some_and(|it| it.library.is_some());
+            if is_library || observation == Observation::Whole {
+                let (id, is_first_work) =
+                    self.operators.identify(position, purpose != Purpose::Other, table);
+                stack = self.pushed.push(table, stack, StackFrame::Operator { id, is_first_work });
+                key = if is_library { mix(key, id.0.into()) } else { key };
+            }
+        }
+        let Purpose::Work(work) = purpose else { return (stack, None) };
+        (stack, Some((mix(key, work), observation)))
+    }
+
+    /// With `is_layered`, other frames say what those of runtimes would, so these are left out.
+    #[inline(always)]
+    fn add_native(
+        &mut self,
+        stacks: &Stacks,
+        site: Option<CallSite>,
+        caller: Option<StackId>,
+        boundary: &Range<usize>,
+        is_layered: bool,
+    ) -> Option<StackId> {
+        let Some(known) = site.and_then(|site| self.native.current(stacks, site, boundary)) else {
+            return caller;
+        };
+        if let Some((.., stack)) = known.latest.filter(|it| (it.0, it.1) == (caller, is_layered)) {
+            return stack;
+        }
+        let frames = known.frames.iter().filter(|it| !(is_layered && it.is_runtime));
+        let stack = frames
+            .fold(caller, |stack, it| self.pushed.push(&stacks.table, stack, it.frame.clone()));
+        known.latest = Some((caller, is_layered, stack));
+        stack
+    }
+}

@@ -1,0 +1,185 @@
+//! Follows what PyTorch's allocator hands out on each device.
+//!
+//! It does that several times for each launch, so no single allocation is recorded. The recording gets
+//! the totals as counters, and the holders at each new peak and at each refusal.
+
+use std::cmp::Reverse;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use warplens_record::{
+    AllocatorState, Counter, CounterId, Event, Occasion, RESERVED_COUNTER, StackId, Timed,
+    USED_COUNTER, now_ns,
+};
+
+use crate::session::Sink;
+
+const MAX_HOLDERS: usize = 1024;
+/// The holders are listed again when the peak has grown by one part in this many.
+const PEAK_PRECISION: u64 = 200;
+
+/// The bytes in use, and those reserved, as the allocator reports them.
+type Totals = [u64; 2];
+
+#[derive(Default)]
+pub struct Allocator(Mutex<FxHashMap<u32, Device>>);
+
+#[derive(Default)]
+struct Device {
+    totals: Totals,
+    /// By address.
+    blocks: FxHashMap<usize, (Option<StackId>, u64)>,
+    held: FxHashMap<Option<StackId>, u64>,
+    /// The bytes in use when the holders were last listed.
+    listed_peak: u64,
+    unrecorded_peak: Option<AllocatorState>,
+    /// The highest totals since the counters were last recorded, and when the use reached its own.
+    highest: (Totals, u64),
+    recorded: Totals,
+    counters: Option<[CounterId; 2]>,
+}
+
+impl Allocator {
+    pub fn allocate(
+        &self,
+        device: u32,
+        address: usize,
+        bytes: u64,
+        stack: Option<StackId>,
+        totals: Totals,
+    ) {
+        let mut devices = self.0.lock();
+        let state = devices.entry(device).or_default();
+        state.blocks.insert(address, (stack, bytes));
+        *state.held.entry(stack).or_default() += bytes;
+        state.totals = totals;
+        let ([used, reserved], time_ns) = &mut state.highest;
+        if totals[0] > *used {
+            (*used, *time_ns) = (totals[0], now_ns());
+        }
+        *reserved = totals[1].max(*reserved);
+    }
+
+    pub fn free(&self, device: u32, address: usize, totals: Totals) {
+        let mut devices = self.0.lock();
+        let state = devices.entry(device).or_default();
+        // A peak is known only when it is over.
+        state.list_if_at_peak(device, state.listed_peak / PEAK_PRECISION);
+        state.totals = totals;
+        if let Some((stack, bytes)) = state.blocks.remove(&address)
+            && let std::collections::hash_map::Entry::Occupied(mut held) = state.held.entry(stack)
+        {
+            *held.get_mut() -= bytes;
+            if *held.get() == 0 {
+                held.remove();
+            }
+        }
+    }
+
+    pub fn refuse(
+        &self,
+        sink: &Sink,
+        device: u32,
+        bytes: u64,
+        stack: Option<StackId>,
+        totals: Totals,
+    ) {
+        let mut devices = self.0.lock();
+        let state = devices.entry(device).or_default();
+        state.totals = totals;
+        sink.record(Event::Allocator(
+            state.describe(device, Occasion::OutOfMemory { bytes, stack }),
+        ));
+    }
+
+    pub fn record_changes(&self, sink: &Sink, is_last: bool) {
+        for (&device, state) in self.0.lock().iter_mut() {
+            state.list_if_at_peak(
+                device,
+                if is_last { 0 } else { state.listed_peak / PEAK_PRECISION },
+            );
+            state
+                .unrecorded_peak
+                .take()
+                .into_iter()
+                .for_each(|peak| sink.record(Event::Allocator(peak)));
+            state.record_counters(sink, device);
+        }
+    }
+}
+
+impl Device {
+    fn list_if_at_peak(&mut self, device: u32, margin: u64) {
+        if self.totals[0] > self.listed_peak + margin {
+            self.listed_peak = self.totals[0];
+            self.unrecorded_peak = Some(self.describe(device, Occasion::Peak));
+        }
+    }
+
+    fn describe(&self, device: u32, occasion: Occasion) -> AllocatorState {
+        let mut holders: Vec<_> = self.held.iter().map(|(&stack, &bytes)| (stack, bytes)).collect();
+        if holders.len() > MAX_HOLDERS {
+            holders.select_nth_unstable_by_key(MAX_HOLDERS, |&(_, bytes)| Reverse(bytes));
+            holders.truncate(MAX_HOLDERS);
+        }
+        let [used_bytes, reserved_bytes] = self.totals;
+        AllocatorState { device, time_ns: now_ns(), occasion, used_bytes, reserved_bytes, holders }
+    }
+
+    /// Records each total's highest value since the last time, so that no peak is lost, and its latest.
+    fn record_counters(&mut self, sink: &Sink, device: u32) {
+        let (highest, highest_ns) = std::mem::replace(&mut self.highest, (self.totals, now_ns()));
+        let counters = *self.counters.get_or_insert_with(|| {
+            [USED_COUNTER, RESERVED_COUNTER].map(|name| {
+                let id = CounterId(sink.next_id());
+                sink.record(Event::Counter(Counter {
+                    id,
+                    name: name.into(),
+                    unit: "bytes".into(),
+                    device: Some(device),
+                }));
+                id
+            })
+        });
+        for (totals, time_ns) in
+            [(highest, highest_ns), self.highest].into_iter().filter(|_| sink.window.is_open())
+        {
+            for ((counter, bytes), recorded) in
+                counters.into_iter().zip(totals).zip(&mut self.recorded)
+            {
+                if std::mem::replace(recorded, bytes) != bytes {
+                    sink.record(Timed::Count { counter, value: bytes as f64 }.at(time_ns));
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::TestSink;
+
+    #[test]
+    fn a_peak_between_two_polls_is_recorded_with_its_holders() {
+        let (test, allocator) = (TestSink::new(|_| {}), Allocator::default());
+        let (weights, scratch) = (Some(StackId(1)), Some(StackId(2)));
+        allocator.allocate(0, 0x100, 100, weights, [100, 1000]);
+        allocator.allocate(0, 0x200, 700, scratch, [800, 1000]);
+        allocator.free(0, 0x200, [100, 1000]);
+        allocator.allocate(0, 0x200, 50, weights, [150, 1000]);
+        allocator.record_changes(test.sink, true);
+        let (mut peaks, mut counts) = (Vec::new(), Vec::new());
+        for event in test.events() {
+            match event {
+                Event::Allocator(mut peak) => {
+                    peaks.push((peak.holders.sort(), peak.used_bytes, peak.holders))
+                }
+                Event::Timed(_, Timed::Count { value, .. }) => counts.push(value),
+                _ => {}
+            }
+        }
+        assert_eq!(peaks, [((), 800, vec![(weights, 100), (scratch, 700)])]);
+        assert_eq!(counts, [800.0, 1000.0, 150.0]);
+    }
+}
