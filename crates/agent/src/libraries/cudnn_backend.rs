@@ -38,12 +38,11 @@ pub struct Descriptors(Mutex<FxHashMap<usize, Tensors>>);
 /// # Safety
 /// That many are there.
 unsafe fn values<'a, T>(address: usize, count: usize) -> &'a [T] {
-    // SAFETY: the caller's promise.
     if address == 0 {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(address as *const T, count) }
+        return &[];
     }
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(address as *const T, count) }
 }
 
 /// `(descriptor, attribute, type, count, values)`

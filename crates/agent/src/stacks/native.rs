@@ -49,11 +49,8 @@ impl Known {
                 return true;
             }
             // A signal's frame may lead to another stack, and the search ends there.
-            let mut words = (frame.len() <= MAX_FRAME_BYTES)
-                .then_some(frame)
-                .unwrap_or_default()
-                .step_by(WORD)
-                .rev();
+            let frame = if frame.len() <= MAX_FRAME_BYTES { frame } else { 0..0 };
+            let mut words = frame.step_by(WORD).rev();
             // SAFETY: the words are the frame of a function that has yet to return.
             let Some(slot) =
                 words.find(|&slot| unsafe { (slot as *const usize).read_volatile() } == address)

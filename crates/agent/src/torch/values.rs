@@ -163,12 +163,11 @@ impl Reader {
 /// # Safety
 /// That many values live there for `'a`.
 unsafe fn values<'a>(start: usize, count: usize) -> &'a [Value] {
-    // SAFETY: the caller's promise.
     if count == 0 {
-        &[]
-    } else {
-        unsafe { std::slice::from_raw_parts(start as *const Value, count.min(MAX_LIST_LENGTH)) }
+        return &[];
     }
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(start as *const Value, count.min(MAX_LIST_LENGTH)) }
 }
 
 #[cold]

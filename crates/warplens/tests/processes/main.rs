@@ -9,7 +9,9 @@ mod harmless;
 mod launchers;
 mod losses;
 mod mpi_calls;
+mod native_origins;
 mod newer_cuda;
+mod python_origins;
 mod secrets;
 mod slow_rank;
 mod survival;
@@ -32,6 +34,14 @@ struct Finished {
 
 fn source(name: &str) -> PathBuf {
     repository("crates/warplens/tests/processes/programs").join(name)
+}
+
+/// The number of the line of a program that ends with this comment.
+fn marked(name: &str, mark: &str) -> usize {
+    let text = std::fs::read_to_string(source(name)).unwrap();
+    let is_marked =
+        |line: &str| ["# ", "// ", "! "].iter().any(|it| line.ends_with(&format!("{it}{mark}")));
+    text.lines().position(is_marked).unwrap() + 1
 }
 
 impl Sandbox {
