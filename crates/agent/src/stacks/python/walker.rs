@@ -109,34 +109,51 @@ pub fn walk(
 fn identify(layout: &Layout, memory: &impl Memory, code: usize) -> Option<(u64, bool)> {
     let [file, name, lines] =
         [layout.file, layout.name, layout.lines].map(|it| memory.pointer(code + it));
-    let (file, name, lines) = (file?, name?, lines?);
-    let [file_length, name_length, table_bytes] =
-        [file, name, lines].map(|it| memory.word(it.wrapping_add(LENGTH)));
-    let (file_length, name_length) = (file_length?, name_length?);
-    // In a short string or one beyond ASCII, these are other bytes of the same object.
-    let ending = |string: usize, length: usize| {
-        memory.word(string.wrapping_add(layout.characters[0] - 8).wrapping_add(length))
+    let (file, name, lines) =
+        (Text::at(layout, memory, file?)?, Text::at(layout, memory, name?)?, lines?);
+    // Before a short text or table come other bytes of the same object, which stay the same too.
+    let ending = |start: usize, bytes: usize| {
+        memory.word(start.wrapping_add(bytes).wrapping_sub(8)).map(|it| it as u64)
     };
+    let table_bytes = memory.word(lines.wrapping_add(LENGTH))?;
     let sizes =
-        memory.int(code + layout.first_line)? as usize ^ table_bytes? << 24 ^ file_length << 48;
-    let first_lines = if table_bytes? >= 8 { memory.word(lines.wrapping_add(BYTES))? } else { 0 };
-    let contents = mix(ending(file, file_length)? as u64, first_lines as u64)
-        ^ ending(name, name_length)? as u64;
-    let is_layer = name_length == LAYER_CALL.len()
-        && memory.array(name.wrapping_add(layout.characters[0])).as_ref() == Some(LAYER_CALL);
+        memory.int(code + layout.first_line)? as usize ^ table_bytes << 24 ^ file.bytes << 48;
+    let names =
+        mix(ending(file.start, file.bytes)?, file.start as u64) ^ ending(name.start, name.bytes)?;
+    let contents = mix(names, ending(lines.wrapping_add(BYTES), table_bytes.min(8))?);
+    let is_layer =
+        name.bytes == LAYER_CALL.len() && memory.array(name.start).as_ref() == Some(LAYER_CALL);
     Some((mix(mix(code as u64, sizes as u64), contents), is_layer))
 }
 
-fn string(layout: &Layout, memory: &impl Memory, string: usize) -> Option<String> {
-    let (length, state) =
-        (memory.word(string.wrapping_add(LENGTH))?, memory.int(string.wrapping_add(STRING_STATE))?);
-    let (width, is_compact, is_ascii) =
-        ((state >> 2 & 7) as usize, state & 0x20 != 0, state & 0x40 != 0);
-    if !is_compact || !matches!(width, 1 | 2 | 4) {
-        return Some("?".into());
+/// The characters of a string. One that keeps them elsewhere is taken to have none.
+struct Text {
+    start: usize,
+    bytes: usize,
+    width: usize,
+}
+
+impl Text {
+    #[inline(always)]
+    fn at(layout: &Layout, memory: &impl Memory, string: usize) -> Option<Self> {
+        let (length, state) = (
+            memory.word(string.wrapping_add(LENGTH))?,
+            memory.int(string.wrapping_add(STRING_STATE))?,
+        );
+        let (width, is_compact, is_ascii) =
+            ((state >> 2 & 7).max(1) as usize, state & 0x20 != 0, state & 0x40 != 0);
+        let start = string.wrapping_add(layout.characters[usize::from(is_compact && !is_ascii)]);
+        Some(Self {
+            start,
+            bytes: if is_compact { width * length.min(MAX_STRING_LENGTH) } else { 0 },
+            width,
+        })
     }
-    let start = string.wrapping_add(layout.characters[usize::from(!is_ascii)]);
-    let bytes = memory.bytes(start, width * length.min(MAX_STRING_LENGTH))?;
+}
+
+fn string(layout: &Layout, memory: &impl Memory, string: usize) -> Option<String> {
+    let Text { start, bytes, width } = Text::at(layout, memory, string)?;
+    let bytes = memory.bytes(start, bytes)?;
     let character = |bytes: &[u8]| {
         char::from_u32(bytes.iter().rev().fold(0, |code, &byte| code << 8 | u32::from(byte)))
     };

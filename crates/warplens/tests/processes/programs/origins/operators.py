@@ -40,9 +40,9 @@ class Net(torch.nn.Module):
 gpu.launch()
 torch.manual_seed(0)
 net, batch = Net().double(), torch.randn(7, 3, dtype=torch.float64)
-for _ in range(int(sys.argv[1])):
-    net(batch).sum().backward()
 with torch.profiler.profile(record_shapes=True) as own:
+    net(batch).sum().backward()
+for _ in range(int(sys.argv[1])):
     net(batch).sum().backward()
 print(net.wide.weight.grad.sum().item(), sum(event.name == "aten::mm" for event in own.events()))
 
