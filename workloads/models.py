@@ -56,10 +56,8 @@ MODELS = {model.__name__: model for model in (gpt2, decode, resnet)}
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    torch.use_deterministic_algorithms(True, warn_only=True)
-    torch.utils.deterministic.fill_uninitialized_memory = False
     job, steps = MODELS[sys.argv[1]](), int(sys.argv[2]) if sys.argv[2:] else 30
-    result = job().item()
+    job().item()
     start = time.perf_counter()
     for _ in range(steps):
         last = job()

@@ -29,6 +29,8 @@ fn main() {
         .arg(&target)
         .arg("--manifest-path")
         .arg(workspace.join("Cargo.toml"))
+        // In one piece, its thread-local variables and hot paths are inlined.
+        .args(["--config", "profile.release.package.warplens-agent.codegen-units=1"])
         .arg("--target-dir")
         .arg(&build)
         .args(LIBRARIES.iter().flat_map(|(package, _)| ["--package", package]))

@@ -92,7 +92,7 @@ const TYPE_WORDS: &str = "BFloat16 Half anonymous array bool char complex const 
 pub fn telling_name(short: &str) -> String {
     let (outer, arguments) = short.split_once('<').unwrap_or((short, ""));
     let own = outer.rsplit("::").next().unwrap_or(outer);
-    let is_generic = ["elementwise_kernel", "reduce_kernel", "multi_tensor_apply_kernel"]
+    let is_generic = ["elementwise_", "reduce_kernel", "multi_tensor_apply_kernel"]
         .iter()
         .any(|it| own.contains(it));
     let is_wrapper = outer.starts_with("cutlass::Kernel");
@@ -109,7 +109,14 @@ pub fn telling_name(short: &str) -> String {
         Some(word) if is_wrapper => word.into(),
         Some(word) if is_generic && outer.starts_with("at::native") => {
             let kind = own.trim_start_matches("vectorized_").trim_start_matches("unrolled_");
-            format!("{}<{word}>", kind.trim_end_matches("_kernel"))
+            let kind = if kind.starts_with("distribution") {
+                "random"
+            } else {
+                kind.trim_end_matches("_kernel")
+            };
+            let has_scalar =
+                ["AUnaryFunctor", "BUnaryFunctor"].iter().any(|it| arguments.contains(it));
+            format!("{kind}<{word}{}>", if has_scalar { ", scalar" } else { "" })
         }
         _ => short.into(),
     }
@@ -125,7 +132,7 @@ mod tests {
             (
                 "at::native::vectorized_elementwise_kernel<4, at::native::AUnaryFunctor<float, float, float, \
                  at::native::binary_internal::MulFunctor<float> >, std::array<char*, (unsigned long)2> >",
-                "elementwise<MulFunctor>",
+                "elementwise<MulFunctor, scalar>",
             ),
             (
                 "at::native::elementwise_kernel<128, 2, void at::native::gpu_kernel_impl_nocast<at::native::\

@@ -80,6 +80,10 @@ impl Profile {
         self.manifest.as_ref().is_some_and(|manifest| manifest.emulated)
     }
 
+    pub(crate) fn is_python(&self) -> bool {
+        self.traces.iter().any(Trace::is_python)
+    }
+
     pub(crate) fn analysis(&self) -> &Analysis {
         self.analysis.get_or_init(|| {
             let (traces, manifest) = (&self.traces[..], self.manifest.as_ref());

@@ -104,6 +104,7 @@ type HostLine = {
   function: string | null;
   is_python: boolean;
   is_import: boolean;
+  pursuit: Pursuit;
   is_worker: boolean;
   samples: number;
   running_ns: number;
@@ -264,6 +265,8 @@ type ProbeSummary = { name: string; sampled: boolean } & (
     }
   | { kind: "memory"; words: number; total: number }
 );
+
+type Pursuit = "own_code" | "import" | "input" | "library";
 
 type RangeSummary = {
   domain: string | null;

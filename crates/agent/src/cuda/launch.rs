@@ -71,6 +71,7 @@ struct LaunchAttribute {
     value: [u32; 16],
 }
 
+#[inline]
 pub fn plain(call: &Call) -> Option<Launch<'_>> {
     spelt_out(call, false, Some(10))
 }
@@ -188,12 +189,13 @@ impl<'a> Launch<'a> {
         }
         let generation = cuda.generation.load(Ordering::Relaxed);
         let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
-        let Some(Repeat { launch, tail, repeats }) = key.take() else {
+        let Some(Repeat { kernel, tail, repeats }) = key.take() else {
             return self.run_first(key);
         };
-        call.kernel.set(Some(launch.kernel));
+        call.kernel.set(Some(kernel));
         if call.forward_repeat(repeats)
             && !call.record_by(|header, own| sink.writer.try_record_launch(&tail, header, own))
+            && let Some(launch) = key.launch()
         {
             sink.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
         }

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use warplens_record::{Launch, LaunchTail, Shape};
+use warplens_record::{KernelId, Launch, LaunchTail, Shape};
 
 use crate::driver::ContextHandle;
 
@@ -30,9 +30,9 @@ struct Seen {
     repeats: u64,
 }
 
-/// How a launch was last recorded.
+/// What it takes to record a launch like an earlier one.
 pub struct Repeat {
-    pub launch: Launch,
+    pub kernel: KernelId,
     pub tail: LaunchTail,
     /// How often the thread has made it before.
     pub repeats: u64,
@@ -65,7 +65,15 @@ impl Key {
             let seen = near.find(|seen| seen.key == *self)?;
             seen.left = seen.left.checked_sub(1)?;
             seen.repeats += 1;
-            Some(Repeat { launch: seen.launch, tail: seen.tail, repeats: seen.repeats })
+            Some(Repeat { kernel: seen.launch.kernel, tail: seen.tail, repeats: seen.repeats })
+        })
+    }
+
+    /// How the launch that was just taken was last recorded.
+    #[cold]
+    pub fn launch(&self) -> Option<Launch> {
+        Self::with_table(|table| {
+            Some(table.get(self.slots())?.iter().flatten().find(|it| it.key == *self)?.launch)
         })
     }
 
@@ -90,7 +98,7 @@ impl Key {
 
 #[cfg(test)]
 mod tests {
-    use warplens_record::{CallId, KernelId};
+    use warplens_record::CallId;
 
     use super::*;
 
@@ -109,7 +117,8 @@ mod tests {
         assert!(key.take().is_none());
         key.remember(launch, || 2);
         assert!(Key { generation: 2, ..key }.take().is_none());
-        let taken = [(); 3].map(|()| key.take().map(|it| (it.launch.probed, it.repeats)));
+        let taken =
+            [(); 3].map(|()| key.take().and_then(|it| Some((key.launch()?.probed, it.repeats))));
         assert_eq!(taken, [Some((false, 2)), Some((false, 3)), None]);
     }
 }

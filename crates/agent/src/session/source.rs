@@ -45,8 +45,9 @@ impl Sources {
     /// The source of this type, if one was started. It takes no lock.
     #[inline]
     pub fn find<S: Source>(&self) -> Option<&'static S> {
-        let source: &dyn Any = self.all.iter().find(|(id, _)| *id == TypeId::of::<S>())?.1;
-        source.downcast_ref()
+        let source = self.all.iter().find(|(id, _)| *id == TypeId::of::<S>())?.1;
+        // SAFETY: each source is listed with its own type. Asking it for that would cost every launch a call.
+        Some(unsafe { &*std::ptr::from_ref(source).cast::<S>() })
     }
 
     /// A shared layer that a source builds on, and that must have been started before it.

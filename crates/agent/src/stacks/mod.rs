@@ -29,7 +29,9 @@ use warplens_symbols::live;
 
 pub use self::operators::{Arguments, Link, OpenOperator, TensorView};
 pub use self::table::Table;
-pub use self::thread::{Backward, CallSite, Framework, FrameworkState, Observation, Purpose};
+pub use self::thread::{
+    Backward, CallSite, Framework, FrameworkState, Observation, Purpose, note_framework_library,
+};
 use crate::session::{Budget, Source, Sources};
 
 /// A table with more entries is emptied, so that ever new shapes do not fill the memory. What is

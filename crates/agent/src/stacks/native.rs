@@ -29,7 +29,12 @@ pub struct Known {
 }
 
 #[derive(Default)]
-pub struct NativeStacks(FxHashMap<CallSite, Vec<Known>>);
+pub struct NativeStacks {
+    /// The stacks of each site, with the latest first.
+    alike: Vec<Vec<Known>>,
+    positions: FxHashMap<CallSite, usize>,
+    latest: Option<(CallSite, usize)>,
+}
 
 impl Known {
     #[inline(always)]
@@ -77,13 +82,27 @@ impl NativeStacks {
         site: CallSite,
         boundary: &Range<usize>,
     ) -> Option<&mut Known> {
-        let alike = make_room(&mut self.0).entry(site).or_default();
+        let position = match self.latest {
+            Some((latest, position)) if latest == site => position,
+            _ => self.look_up(site),
+        };
+        let alike = &mut self.alike[position];
         match alike.iter().position(Known::is_current) {
             Some(0) => {}
             Some(position) => alike[..=position].rotate_right(1),
             None => Self::add(alike, stacks, boundary)?,
         }
         alike.first_mut()
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, site: CallSite) -> usize {
+        let count = make_room(&mut self.positions).len();
+        let position = *self.positions.entry(site).or_insert(count);
+        self.alike.truncate(count);
+        self.alike.resize_with(self.positions.len(), Vec::new);
+        self.latest = Some((site, position));
+        position
     }
 
     #[cold]

@@ -250,8 +250,6 @@ mod tests {
         let tensor = Tensor { element, sizes, strides, is_on_device: true, is_repeat: false };
         let expected =
             [Argument::Tensors(vec![tensor]), Argument::Integers(vec![4, 5]), Argument::Flag(true)];
-        assert!(
-            matches!(&test.events()[..], [Event::Name { text, .. }, Event::Operator(it)] if text == "outer" && it.arguments == expected)
-        );
+        assert!(matches!(&test.events()[..], [Event::Operator(it)] if it.arguments == expected));
     }
 }

@@ -9,6 +9,7 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashMap;
 use warplens_record::{StackFrame, StackId};
@@ -58,10 +59,22 @@ pub enum Observation {
     MissedForward,
 }
 
+static IS_FRAMEWORK_LOADED: AtomicBool = AtomicBool::new(false);
+
+/// A framework's library may be loaded before any session has started.
+pub fn note_framework_library() {
+    IS_FRAMEWORK_LOADED.store(true, Ordering::Relaxed);
+}
+
+#[inline(always)]
+fn is_framework_loaded() -> bool {
+    IS_FRAMEWORK_LOADED.load(Ordering::Relaxed)
+}
+
 /// The source that observes a framework's operators.
 pub trait Framework: Sync {
-    /// For this thread. Absent in a program that does not use the framework.
-    fn state(&'static self) -> Option<FrameworkState>;
+    /// For this thread. It is asked only once the framework has been loaded.
+    fn state(&self) -> FrameworkState;
 
     /// The thread gives the device work. Like work from the same line has the same key.
     fn note_work(&self, key: u64, observation: Observation);
@@ -126,11 +139,24 @@ impl Stacks {
     }
 
     /// The stack of this thread's current call. Without a site, it has no native frames.
-    #[inline]
+    #[inline(always)]
     pub fn of_call(&self, site: Option<CallSite>, purpose: Purpose) -> Option<StackId> {
-        let framework = self.framework.get().and_then(|&it| Some((it, it.state()?)));
-        let take =
-            |thread: &mut ThreadStacks| thread.stack(self, site, purpose, framework.map(|it| it.1));
+        let native = |thread: &mut ThreadStacks| {
+            (thread.operators.depth() == 0)
+                .then(|| thread.add_native(self, site, None, &(0..0), false))
+        };
+        let is_plain = self.python.find(self.table.sink).is_none() && !is_framework_loaded();
+        let stack = if is_plain { self.with_thread(native).flatten() } else { None };
+        stack.unwrap_or_else(|| self.of_layered_call(site, purpose))
+    }
+
+    #[inline(never)]
+    fn of_layered_call(&self, site: Option<CallSite>, purpose: Purpose) -> Option<StackId> {
+        let framework =
+            self.framework.get().filter(|_| is_framework_loaded()).map(|&it| (it, it.state()));
+        let take = |thread: &mut ThreadStacks| {
+            thread.layered_stack(self, site, purpose, framework.map(|it| it.1))
+        };
         let (stack, work) =
             self.with_thread(take).or_else(|| Some((site.map(|_| self.current()), None)))?;
         if let Some(((framework, _), (key, observation))) = framework.zip(work) {
@@ -141,7 +167,7 @@ impl Stacks {
 
     /// The program is about to make launches that will not be made again.
     pub fn expect_new_work(&self) {
-        if let Some(framework) = self.framework.get().filter(|it| it.state().is_some()) {
+        if let Some(framework) = self.framework.get().filter(|_| is_framework_loaded()) {
             framework.note_work(warplens_record::now_ns(), Observation::Missed);
         }
     }
@@ -149,32 +175,16 @@ impl Stacks {
 
 impl ThreadStacks {
     /// For work under a framework, also its key and how it was observed.
-    #[inline(always)]
-    fn stack(
-        &mut self,
-        stacks: &Stacks,
-        site: Option<CallSite>,
-        purpose: Purpose,
-        framework: Option<FrameworkState>,
-    ) -> (Option<StackId>, Option<(u64, Observation)>) {
-        let interpreter = stacks.python.find(stacks.table.sink);
-        if interpreter.is_none() && framework.is_none() && self.operators.depth() == 0 {
-            return (self.add_native(stacks, site, None, &(0..0), false), None);
-        }
-        self.layered_stack(stacks, site, purpose, framework, interpreter)
-    }
-
-    #[inline(never)]
     fn layered_stack(
         &mut self,
         stacks: &Stacks,
         site: Option<CallSite>,
         purpose: Purpose,
         framework: Option<FrameworkState>,
-        interpreter: Option<&python::Interpreter>,
     ) -> (Option<StackId>, Option<(u64, Observation)>) {
         let (table, FrameworkState { epoch, backward }) =
             (&stacks.table, framework.unwrap_or_default());
+        let interpreter = stacks.python.find(table.sink);
         let link = self.operators.iter().rev().find_map(|operator| operator.link);
         let is_current =
             self.operators.iter().all(|it| it.library.is_some() || Some(it.epoch) == epoch);

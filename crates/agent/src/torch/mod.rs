@@ -21,7 +21,6 @@ mod sampling;
 mod values;
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use warplens_symbols::live::LoadedObject;
 
@@ -30,10 +29,10 @@ use self::observer::Observer;
 use crate::session::{Sink, Source, Sources};
 use crate::stacks::{Framework, FrameworkState, Observation, Stacks};
 
-static IS_LOADED: AtomicBool = AtomicBool::new(false);
-
 pub fn note_library(object: LoadedObject) {
-    IS_LOADED.fetch_or(object.file_name().starts_with(b"libtorch_cpu"), Ordering::Relaxed);
+    if object.file_name().starts_with(b"libtorch_cpu") {
+        crate::stacks::note_framework_library();
+    }
 }
 
 pub struct Torch {
@@ -99,11 +98,9 @@ impl Torch {
 
 impl Framework for Torch {
     #[inline]
-    fn state(&self) -> Option<FrameworkState> {
-        IS_LOADED.load(Ordering::Relaxed).then(|| {
-            let epoch = self.observer().and_then(|_| self.sampling.epoch());
-            FrameworkState { epoch, backward: self.passes.of_this_thread(epoch) }
-        })
+    fn state(&self) -> FrameworkState {
+        let epoch = self.observer().and_then(|_| self.sampling.epoch());
+        FrameworkState { epoch, backward: self.passes.of_this_thread(epoch) }
     }
 
     fn note_work(&self, key: u64, observation: Observation) {

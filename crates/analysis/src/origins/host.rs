@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use warplens_record::{StackFrame, StackId};
 
+use super::python::{Owner, owner};
 use crate::motion::Sources;
 use crate::source::Location;
 use crate::trace::series::Sample;
@@ -22,6 +24,8 @@ pub struct HostLine {
     pub is_python: bool,
     /// The line imports Python modules.
     pub is_import: bool,
+    /// What most of its samples show.
+    pub pursuit: Pursuit,
     /// It ran in threads or child processes that give the GPU no work, such as a loader's workers.
     pub is_worker: bool,
     pub samples: u64,
@@ -61,13 +65,36 @@ pub fn during(trace: &Trace, time: Span) -> &[Sample] {
     &samples[before(time.start_ns)..before(time.end_ns.max(time.start_ns))]
 }
 
-pub fn is_importing(trace: &Trace, stack: Option<StackId>) -> bool {
-    stack.into_iter().flat_map(|stack| trace.stacks.frames(stack)).any(|frame| match frame {
-        &StackFrame::Source { file: Some(file), .. } => {
-            trace.names.text(file).starts_with("<frozen importlib")
-        }
-        _ => false,
+/// Innermost first.
+fn python_files(trace: &Trace, stack: Option<StackId>) -> impl Iterator<Item = &str> {
+    stack.into_iter().flat_map(|stack| trace.stacks.frames(stack)).filter_map(|frame| match frame {
+        &StackFrame::Source { file: Some(file), .. } => Some(trace.names.text(file)),
+        _ => None,
     })
+}
+
+/// What a thread that runs Python is busy with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Pursuit {
+    /// Its own code, which is also what all native code counts as.
+    OwnCode,
+    Import,
+    /// It is within PyTorch's `DataLoader`.
+    Input,
+    /// It is within a framework or a package.
+    Library,
+}
+
+pub fn pursuit(trace: &Trace, stack: Option<StackId>) -> Pursuit {
+    let files = || python_files(trace, stack);
+    match () {
+        _ if files().any(|file| file.starts_with("<frozen importlib")) => Pursuit::Import,
+        _ if files().any(|file| file.contains("/torch/utils/data/")) => Pursuit::Input,
+        _ if files().next().is_some_and(|file| owner(file) >= Owner::Package) => Pursuit::Library,
+        _ => Pursuit::OwnCode,
+    }
 }
 
 /// Whether a blocked worker waits for something to do, and not for a file or the network.
@@ -80,12 +107,9 @@ fn is_idle(trace: &Trace, stack: Option<StackId>) -> bool {
         "/concurrent/",
         "/asyncio/",
     ];
-    match stack.and_then(|stack| trace.stacks.frames(stack).next()) {
-        Some(&StackFrame::Source { file: Some(file), .. }) => {
-            WAITING.iter().any(|it| trace.names.text(file).contains(it))
-        }
-        _ => true,
-    }
+    let mut files = python_files(trace, stack).peekable();
+    files.peek().is_some_and(|innermost| WAITING.iter().any(|it| innermost.contains(it)))
+        || files.all(|file| owner(file) != Owner::User)
 }
 
 /// Longest first. Idle workers are left out.
@@ -104,28 +128,33 @@ pub fn by_line<'a>(
     by_stack.retain(|&(stack, is_worker, is_running), _| {
         !is_worker || is_running || !is_idle(trace, stack)
     });
-    let mut lines = BTreeMap::new();
+    let (mut lines, mut pursuits) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
     for ((stack, is_worker, is_running), (count, time_ns)) in by_stack {
-        let (origin, is_import) = (sources.origin(trace, stack), is_importing(trace, stack));
+        let (origin, pursuit) = (sources.origin(trace, stack), pursuit(trace, stack));
+        let is_import = pursuit == Pursuit::Import;
         // A comprehension is a function of its own on its caller's line.
         let function = origin.function.clone().filter(|_| origin.location.is_none());
-        let line = lines
-            .entry((origin.location.clone(), function, is_import, is_worker))
-            .or_insert(HostLine {
-                process: trace.number,
-                location: origin.location.clone(),
-                function: origin.function.clone(),
-                is_python: origin.is_python,
-                is_import,
-                is_worker,
-                samples: 0,
-                running_ns: 0,
-                blocked_ns: 0,
-            });
+        let key = (origin.location.clone(), function, is_import, is_worker);
+        *pursuits.entry((key.clone(), pursuit)).or_default() += count;
+        let line = lines.entry(key).or_insert(HostLine {
+            process: trace.number,
+            location: origin.location.clone(),
+            function: origin.function.clone(),
+            is_python: origin.is_python,
+            is_import,
+            pursuit,
+            is_worker,
+            samples: 0,
+            running_ns: 0,
+            blocked_ns: 0,
+        });
         line.function = line.function.take().max(origin.function.clone());
         line.samples += count;
         let total = if is_running { &mut line.running_ns } else { &mut line.blocked_ns };
         *total = total.saturating_add(time_ns);
+    }
+    for ((key, pursuit), _) in pursuits.into_iter().sorted_by_key(|&(_, count)| count) {
+        lines.entry(key).and_modify(|line| line.pursuit = pursuit);
     }
     let mut lines: Vec<_> = lines.into_values().collect();
     // What the runtimes' own threads do is no line of the program's.
@@ -141,6 +170,6 @@ fn feeding_threads(trace: &Trace) -> FxHashSet<u32> {
             && call.stack.is_none_or(|stack| trace.stacks.caller_tid(stack).is_none())
     };
     let mut threads = FxHashSet::from_iter([trace.process.pid]);
-    threads.extend(itertools::Itertools::dedup(trace.calls_where(feeds).map(|call| call.tid)));
+    threads.extend(trace.calls_where(feeds).map(|call| call.tid).dedup());
     threads
 }

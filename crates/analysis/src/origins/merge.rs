@@ -8,7 +8,7 @@ use warplens_record::Family;
 
 use super::OriginSummary;
 
-/// An operator with more shapes than this on one line has one row for them all.
+/// An operator with more shapes than this on one line has one row for them all, marked `+`.
 const MAX_SHAPES: usize = 8;
 
 /// Joins a line's elementwise operators on tensors of one size, and calls that differ only in strides
@@ -21,7 +21,7 @@ pub fn merge_for_reading(rows: &[OriginSummary]) -> Vec<OriginSummary> {
     for row in rows {
         let subject = match row.family {
             Family::Elementwise if !row.label.contains(" in ") => Err(&row.layer),
-            _ => Ok(&row.label),
+            family => Ok((&row.label, family as u8)),
         };
         let shapes = operators.entry((line(row), subject)).or_default();
         shapes.entry(&row.arguments).or_default().push(row);
@@ -30,7 +30,7 @@ pub fn merge_for_reading(rows: &[OriginSummary]) -> Vec<OriginSummary> {
     for shapes in operators.into_values() {
         if shapes.len() > MAX_SHAPES {
             let mut row = join(&shapes.into_values().concat());
-            row.arguments += " and others";
+            row.arguments += "+";
             merged.push(row);
         } else {
             merged.extend(shapes.values().map(|alike| join(alike)));

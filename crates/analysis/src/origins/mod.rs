@@ -23,7 +23,7 @@ pub(crate) mod work;
 
 pub use self::folded::{FoldedStack, Weight};
 pub use self::frames::{FrameRole, SourceFrame};
-pub use self::host::HostLine;
+pub use self::host::{HostLine, Pursuit};
 pub use self::memory::{DeviceMemory, Holder, MemorySeries, OutOfMemory};
 pub use self::merge::merge_for_reading;
 pub use self::work::{Limit, OriginSummary, Speed};

@@ -161,7 +161,13 @@ fn summarise(trace: &Trace, sources: &Sources, group: &[&StackWork]) -> OriginSu
     };
     let flops = cost.as_ref().and_then(|cost| total(cost.flops?));
 
-    let gpu = longest.device.and_then(|it| trace.devices.get(&it)).and_then(Peaks::of);
+    // The bus to the host has another limit than the GPU's memory.
+    let is_on_bus = matches!(longest.done, Done::Transfer(TransferKind::Copy(way)) if way != Direction::OnDevice);
+    let gpu = longest
+        .device
+        .and_then(|it| trace.devices.get(&it))
+        .and_then(Peaks::of)
+        .filter(|_| !is_on_bus);
     let peak_flops = gpu.zip(cost.as_ref()).and_then(|(gpu, cost)| {
         let is_beyond =
             |peak| flops.zip(gpu_ns).is_some_and(|(flops, ns)| flops > peak * ns as f64 / 1e9);
@@ -178,7 +184,10 @@ fn summarise(trace: &Trace, sources: &Sources, group: &[&StackWork]) -> OriginSu
         layer: layer_path(trace, stack),
         backward: operator::is_backward(trace, stack),
         operator: call.as_ref().map(|call| call.name().into()),
-        label: call.as_ref().map_or(kernel.clone(), |call| label(call, cost.as_ref(), stack)),
+        label: call
+            .as_ref()
+            .filter(|_| !is_on_bus)
+            .map_or(kernel.clone(), |call| label(call, cost.as_ref(), stack)),
         arguments: call
             .as_ref()
             .map(|call| headline(cost.as_ref(), call.operator))
@@ -218,6 +227,7 @@ fn label(call: &OperatorCall, cost: Option<&Cost>, stack: StackId) -> String {
         Some(Family::Copy) => !is_conversion,
         Some(Family::Elementwise) => has_main_work || own == "fill_",
         Some(Family::Reduction) => has_main_work && !called.ends_with("norm"),
+        Some(Family::Normalisation) => !called.contains("norm") && !called.contains("softmax"),
         _ => false,
     };
     let names = [Some(own).filter(|&own| is_chore && own != called), Some(called)];

@@ -24,7 +24,7 @@ pub fn lines(profile: &Profile) -> Vec<String> {
     lines.extend(super::storms::lines(&profile.traces));
     lines.extend(nothing_captured(profile));
     lines.extend(super::skipped::lines(profile));
-    lines.extend(incomplete_metrics(&profile.analysis().kernels));
+    lines.extend(incomplete_metrics(&profile.analysis().kernels, profile.is_python()));
     lines.extend(super::openacc::missing(profile));
     lines.extend(profile.sources().failure.clone());
     lines.extend(profile.data_loss());
@@ -94,7 +94,7 @@ fn untimed(profile: &Profile) -> Option<String> {
         .then(|| format!("No device times for {unknown} of {all} launches, copies and memsets."))
 }
 
-fn incomplete_metrics(kernels: &[Kernel]) -> Vec<String> {
+fn incomplete_metrics(kernels: &[Kernel], is_python: bool) -> Vec<String> {
     let (mut no_lines, mut partly, mut accesses, mut no_counts): (
         BTreeSet<_>,
         BTreeSet<_>,
@@ -118,8 +118,14 @@ fn incomplete_metrics(kernels: &[Kernel]) -> Vec<String> {
     let line = |start: &str, kernels: BTreeSet<&str>, end: &str| {
         (!kernels.is_empty()).then(|| format!("{start} {}: {end}.", list(kernels)))
     };
+    let for_python =
+        "for your own kernels, give Numba `lineinfo=True` or CuPy `options=(\"-lineinfo\",)`";
     let lines = [
-        line("No source lines for", no_lines, "build with `-lineinfo`"),
+        line(
+            "No source lines for",
+            no_lines,
+            if is_python { for_python } else { "build with `-lineinfo`" },
+        ),
         line("Partly counted:", partly, &format!("probes cannot count {}", list(accesses))),
         line("No counts for", no_counts, "the probes ran, but their results never came back"),
     ];

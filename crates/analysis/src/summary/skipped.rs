@@ -26,7 +26,7 @@ pub fn lines(profile: &Profile) -> Vec<String> {
     let others = groups.split_off(groups.len().min(MAX_NAMED)).len();
     let line = |(reason, kernels)| format!("Not probed: {}: {reason}", list(kernels));
     // A Python program's kernels without PTX are a framework's, which its author does not build.
-    let fix = Some(fix).filter(|_| !profile.traces.iter().any(|trace| trace.is_python()));
+    let fix = Some(fix).filter(|_| !profile.is_python());
     let mut lines = Vec::from_iter(libraries(&profile.analysis().kernels, &without_ptx, fix));
     lines.extend(groups.into_iter().map(line));
     if others > 0 {

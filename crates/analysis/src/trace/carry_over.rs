@@ -7,6 +7,7 @@
 //! of their own and may launch the same kernel. The keys of the thread's earlier launches then
 //! decide: the observed call is taken that shares the longest such history.
 
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -133,15 +134,20 @@ fn for_each_key(
 
 /// A thread's latest keys, as polynomial hashes of all keys up to each. The hash of any stretch then
 /// takes one subtraction.
-#[derive(Default)]
-struct History(std::collections::VecDeque<u64>);
+struct History(VecDeque<u64>);
+
+impl Default for History {
+    fn default() -> Self {
+        Self([0].into())
+    }
+}
 
 impl History {
     const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
     fn push(&mut self, key: u64) {
         self.0.truncate(HISTORIES[0]);
-        let before = self.0.front().unwrap_or(&0).wrapping_mul(Self::BASE);
+        let before = self.0[0].wrapping_mul(Self::BASE);
         self.0.push_front(before.wrapping_add(key));
     }
 

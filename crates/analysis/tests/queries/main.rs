@@ -6,6 +6,7 @@ mod findings;
 mod joins;
 mod metrics;
 mod mpi;
+mod operators;
 mod order;
 mod program;
 mod ranks;

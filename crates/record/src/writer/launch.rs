@@ -14,7 +14,8 @@ const ROOM: usize = 128;
 #[derive(Clone, Copy)]
 pub struct LaunchTail {
     bytes: [u8; TAIL_BYTES],
-    length: u8,
+    /// A whole word, so that copies of the struct are made of aligned parts.
+    length: usize,
 }
 
 impl LaunchTail {
@@ -23,7 +24,7 @@ impl LaunchTail {
         let mut record = [0; 3 + TAIL_BYTES];
         let length =
             frame::encode_into(&Event::Launch(Launch { call: CallId(0), ..launch }), &mut record)?;
-        Some(Self { bytes: *record.last_chunk()?, length: length as u8 - 3 })
+        Some(Self { bytes: *record.last_chunk()?, length: length - 3 })
     }
 
     #[inline(always)]
@@ -31,7 +32,7 @@ impl LaunchTail {
         space[1] = LAUNCH;
         let id_end = varint(space, 2, call.id.0);
         space[id_end..][..TAIL_BYTES].copy_from_slice(&self.bytes);
-        let second = id_end + usize::from(self.length);
+        let second = id_end + self.length % ROOM;
         (space[0], space[second + 1]) = (second as u8 - 1, TIMED);
         space[second + 2..][..8].copy_from_slice(&(header.start_ns | HAS_DETAILS).to_le_bytes());
         let mut end = varint(space, second + 10, header.duration_ns);
@@ -69,7 +70,7 @@ fn varint(space: &mut [u8; ROOM], mut at: usize, mut value: u64) -> usize {
 impl Writer {
     /// Does what [`Writer::record`] of the launch and then the call does, unless that takes a new chunk.
     /// The call has no event, and waits for nothing.
-    #[inline]
+    #[inline(always)]
     pub fn try_record_launch(&self, tail: &LaunchTail, header: &Header, call: &Call) -> bool {
         let encode = |space: &mut [u8]| Some(tail.encode(header, call, space.first_chunk_mut()?));
         let is_recorded = thread::chunk_of(self).is_some_and(|chunk| chunk.append_with(encode));

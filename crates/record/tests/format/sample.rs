@@ -48,6 +48,10 @@ fn moved() -> Move {
     Move { variable, direction, host: Some(17), bytes: Some(18), implicit: false, call: None }
 }
 
+fn tensor(element: Element) -> Tensor {
+    Tensor { element, sizes: vec![2, 3], strides: vec![3, 1], is_on_device: true, is_repeat: false }
+}
+
 fn every_event() -> Vec<Event> {
     let (name, call, kernel, sites) = (NameId(1), CallId(4), KernelId(8), SitesId(19));
     let shape = Shape { grid: [64, 2, 1], block: [256, 1, 1], dynamic_shared_bytes: 1024 };
@@ -125,6 +129,34 @@ fn every_event() -> Vec<Event> {
         Event::Notice { text: "No CUPTI".into() },
         Event::Lost { what: "records".into(), count: 45, kind: LossKind::Activities },
         Event::Failed { code: 46 },
+        frame(StackFrame::Operator { id: OperatorId(47), is_first_work: true }),
+        frame(StackFrame::Layer { class: name }),
+        frame(StackFrame::Backward { forward: stack, caller_tid: Some(48) }),
+        Event::Operator(Operator {
+            id: OperatorId(47),
+            name,
+            arguments: vec![
+                Argument::Other,
+                Argument::Tensor(tensor(Element::Bf16)),
+                Argument::Integer(-49),
+                Argument::Flag(true),
+                Argument::Integers(vec![50]),
+                Argument::Tensors(Element::ALL.map(tensor).into()),
+            ],
+            library: Some(LibraryWork { family: Family::Copy, operations: Some(51) }),
+        }),
+        Event::GeneratedFile(GeneratedFile { file: name, tracebacks: vec![(52, name)] }),
+        Event::CapturedKernel { capture: 53, name, shape, stack },
+        Event::Replay { call, capture: 53 },
+        Event::Allocator(AllocatorState {
+            device: 1,
+            time_ns: 54,
+            occasion: Occasion::OutOfMemory { bytes: 55, stack },
+            used_bytes: 56,
+            reserved_bytes: 57,
+            holders: vec![(stack, 58)],
+        }),
+        Event::AllocationFailed { call, bytes: 59, device },
     ];
     timed.chain(others).collect()
 }

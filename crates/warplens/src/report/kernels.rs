@@ -25,7 +25,19 @@ pub fn section(summary: &Summary, height: usize) -> Vec<String> {
 
     let (titles, figures): (_, fn(&KernelSummary) -> Vec<String>) =
         if summary.emulated { (COUNTS, counts) } else { (FIGURES, figures) };
-    let figure_columns: Vec<_> = titles.iter().map(|&title| (title, Align::Right)).collect();
+    // A framework's kernels need the room for their names, and their author cannot change these.
+    let is_python = summary.origins.iter().any(|row| row.is_python);
+    let is_wanted = |column: usize| {
+        let is_blank = |kernel| matches!(&*figures(kernel)[column], "-" | "0 B");
+        !(is_python && shown.iter().all(is_blank))
+    };
+    let wanted: Vec<_> = (0..titles.len()).filter(|&column| is_wanted(column)).collect();
+    let figures = |kernel: &KernelSummary| {
+        let cells = figures(kernel);
+        wanted.iter().map(|&column| cells[column].clone()).collect::<Vec<_>>()
+    };
+    let figure_columns: Vec<_> =
+        wanted.iter().map(|&column| (titles[column], Align::Right)).collect();
     let figures_width =
         display_width(&table::render(&figure_columns, shown.iter().map(figures))[0]);
     let name_width = WIDTH.saturating_sub(figures_width + 2).max(MIN_NAME_WIDTH);

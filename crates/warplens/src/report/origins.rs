@@ -67,6 +67,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
     let more = format!("{}{time} in `report --json`", count(hidden.len(), "more row", "more rows"));
     let notes = [
         (!hidden.is_empty()).then_some(&*more),
+        shown.iter().any(|row| row.arguments.ends_with('+')).then_some("+ other shapes too"),
         shown.iter().any(|row| row.backward).then_some("∇ backward pass"),
         shown.iter().any(|row| row.estimated && row.gpu_ns.is_some()).then_some("~ estimate"),
     ];

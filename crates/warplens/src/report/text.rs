@@ -11,6 +11,8 @@ use crate::terminal::plain;
 
 const MAX_SOURCE_BYTES: u64 = 64 << 20;
 const FILE_WIDTH: usize = 22;
+/// With this much room, a plain name loses its middle and not its end.
+const MIN_SPLIT_WIDTH: usize = 20;
 
 pub fn clip(text: &str, width: usize) -> String {
     let text = plain(text);
@@ -52,6 +54,11 @@ pub fn shorten(name: &str, width: usize) -> String {
     let name = &*telling;
     if display_width(name) <= width {
         return clip(name, width);
+    }
+    if name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_') && width >= MIN_SPLIT_WIDTH {
+        // A library's kernels share long beginnings.
+        let start = width / 3;
+        return plain(&format!("{}…{}", &name[..start], &name[name.len() + start + 1 - width..]));
     }
     let (mut outline, mut depth) = (String::new(), 0usize);
     for c in name.chars() {
@@ -113,5 +120,9 @@ mod tests {
         let name = "cub::detail::Reduce<Policy<float, int>, float*>";
         let shortened = [50, 25, 12, 5].map(|width| shorten(name, width));
         assert_eq!(shortened, [name, "cub::detail::Reduce<…>", "Reduce<…>", "Redu…"]);
+        assert_eq!(
+            shorten("cutlass_75_tensorop_s1688gemm_256x128_tn", 21),
+            "cutlass…mm_256x128_tn"
+        );
     }
 }

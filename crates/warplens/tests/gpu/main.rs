@@ -11,6 +11,7 @@ mod identity;
 mod openacc;
 mod probes;
 mod profiled;
+mod pytorch;
 mod stacks;
 mod storms;
 mod timeline;

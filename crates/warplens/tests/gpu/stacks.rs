@@ -4,7 +4,7 @@ use tempfile::TempDir;
 
 use crate::profiled::{Profiled, Program, line_of, source};
 
-fn python(script: &str, arguments: &[&str]) -> Program {
+pub fn python(script: &str, arguments: &[&str]) -> Program {
     let arguments = [source(script)].into_iter().chain(arguments.iter().map(Into::into)).collect();
     Program::new(TempDir::new().unwrap(), "python3".into(), arguments)
 }

@@ -12,7 +12,7 @@ use crate::findings::text::{percent, quoted};
 use crate::findings::timeline::{self, Gap, Timeline, total};
 use crate::findings::{Evidence, Finding, Subject};
 use crate::motion::Sources;
-use crate::origins::{HostLine, host};
+use crate::origins::{HostLine, Pursuit, host};
 use crate::store::Column;
 use crate::trace::{Span, Spans, Trace, clipped};
 
@@ -67,6 +67,7 @@ fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
     let line = sampled_line(trace, sources, pauses);
     let function = line.as_ref().and_then(|line| line.function.as_deref()?.rsplit('.').next());
     let is_python = line.as_ref().is_some_and(|line| line.is_python);
+    let pursuit = line.as_ref().map(|line| line.pursuit);
     let name = |cause| match cause {
         Cause::Call(name, _) => format!("`{}`", trace.names.text(name)),
         Cause::Range(label) => {
@@ -75,6 +76,7 @@ fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
                 quoted(trace.annotations.labels.get(label).name.unwrap_or_default())
             )
         }
+        Cause::OwnCode if pursuit == Some(Pursuit::Library) => "a library's Python".into(),
         Cause::OwnCode => {
             function.filter(|it| !it.starts_with('<')).map_or("its own code".into(), quoted)
         }
@@ -95,8 +97,14 @@ fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
             "Queue GPU work before that call, use its non-blocking form, or even out the ranks."
         }
         Cause::Range(_) => "Queue the GPU's next work before that, or move it to another thread.",
-        Cause::OwnCode if is_python && trace.uses_pytorch() => {
-            "Prepare input in `DataLoader(num_workers=…)`, or do this work with tensors on the GPU."
+        Cause::OwnCode if pursuit == Some(Pursuit::Input) => {
+            "Have workers prepare the input meanwhile: raise `num_workers` in the `DataLoader`."
+        }
+        Cause::OwnCode if pursuit == Some(Pursuit::Library) => {
+            "A first call may compile or load code. If later ones are as slow, give each more work, such as a larger batch."
+        }
+        Cause::OwnCode if is_python => {
+            "Do this with arrays on the GPU, or in another process while the GPU works."
         }
         Cause::OwnCode if line.is_some() => {
             "Queue the GPU's next work before that code, or move it to another thread."

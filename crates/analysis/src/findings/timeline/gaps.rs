@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use itertools::{Either, Itertools};
 
 use super::brief_gaps::BriefGaps;
-use crate::origins::host;
+use crate::origins::{Pursuit, host};
 use crate::parallel;
 use crate::store::Column;
 use crate::trace::{
@@ -196,7 +196,8 @@ fn find_gaps<All: Iterator<Item = Work>>(timelines: &mut [Timeline], work: impl 
 /// Importing Python modules is part of starting up, wherever it happens.
 fn is_spent_importing(trace: &Trace, gap: &Gap) -> bool {
     let samples = || host::during(trace, gap.time).iter().filter(|it| it.tid == gap.call.tid);
-    2 * samples().filter(|it| host::is_importing(trace, it.stack)).count() > samples().count()
+    2 * samples().filter(|it| host::pursuit(trace, it.stack) == Pursuit::Import).count()
+        > samples().count()
 }
 
 /// Untimed launches follow each other closely, so what they leave of their time is brief gaps.

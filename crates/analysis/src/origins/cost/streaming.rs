@@ -44,11 +44,13 @@ pub fn cost(name: &str, operator: &Operator) -> Option<Cost> {
     let first = tensors(operator).next()?;
     let (mut flops, mut sizes) = (None, bracketed(&largest.sizes));
     let (family, bytes) = match name {
-        "copy_" => {
-            let source =
-                tensor_at(operator, 1).filter(|it| it.is_on_device && first.is_on_device)?;
-            (Family::Copy, written(first)? + bytes(source)?)
-        }
+        "copy_" => match tensor_at(operator, 1)? {
+            source if source.is_on_device == first.is_on_device => {
+                (Family::Copy, written(first)? + bytes(source)?)
+            }
+            // Its bytes cross the bus once.
+            _ => (Family::Copy, written(first)?),
+        },
         "cat" => {
             let Argument::Tensors(parts) = operator.arguments.first()? else { return None };
             (Family::Copy, total_bytes(parts)? + parts.iter().map(written).sum::<Option<f64>>()?)
@@ -82,7 +84,11 @@ pub fn cost(name: &str, operator: &Operator) -> Option<Cost> {
                         }
                         _ => elementwise(name, &tensors(operator).collect::<Vec<_>>())?,
                     };
-                flops = lists("add div mul sub", name.trim_end_matches('_')).then_some(elements);
+                flops = lists(
+                    "add div mul sub",
+                    name.trim_start_matches("_foreach_").trim_end_matches('_'),
+                )
+                .then_some(elements);
                 (Family::Elementwise, bytes)
             }
         },

@@ -8,6 +8,7 @@ profiler saw: for each operator, shapes and kernel their count, and for each ope
 import collections
 import contextlib
 import gc
+import os
 import pathlib
 import sys
 import warnings
@@ -21,7 +22,9 @@ import training  # noqa: E402
 warnings.simplefilter("ignore")
 name, steps, is_profiled = sys.argv[1], int(sys.argv[2]), "profile" in sys.argv
 torch.manual_seed(0)
-torch.use_deterministic_algorithms(True, warn_only=True)
+os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+torch.backends.cuda.enable_cudnn_sdp(False)
+torch.use_deterministic_algorithms(True, warn_only=name == "resnet")
 torch.utils.deterministic.fill_uninitialized_memory = False
 profiler = torch.profiler.profile(record_shapes=True, with_flops=True) if is_profiled else contextlib.nullcontext()
 with profiler:
@@ -46,7 +49,8 @@ if is_profiled:
         for kernel in event.kernels:
             if event.name.startswith("aten::") and not kernel.name.startswith("Mem"):
                 kernels[event.name, shapes, kernel.name] += 1
-        if event.flops and runs_on_gpu(event):
+        # Under autocast an operator calls itself, and the profiler counts both calls.
+        if event.flops and runs_on_gpu(event) and all(it.name != event.name for it in event.cpu_children):
             operations[event.name, shapes] += event.flops
     for key, count in kernels.items():
         print("kernel", count, *key, sep="\t")
