@@ -54,7 +54,10 @@ impl Key {
 
     #[inline(always)]
     fn with_table<T>(work: impl FnOnce(&mut Vec<Option<Seen>>) -> Option<T>) -> Option<T> {
-        SEEN.try_with(|table| work(&mut *table.try_borrow_mut().ok()?)).ok()?
+        // Only a pointer comes back through `try_with`, which is not inlined.
+        let table = SEEN.try_with(std::ptr::from_ref).ok()?;
+        // SAFETY: the variable is this thread's own, and is not destroyed while the thread is here.
+        work(&mut *unsafe { &*table }.try_borrow_mut().ok()?)
     }
 
     /// Absent unless this launch is known to be no different from the last like it.

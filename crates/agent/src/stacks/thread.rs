@@ -117,14 +117,13 @@ impl Stacks {
     /// Absent once the thread's variables are gone, as in its exit handlers.
     #[inline(always)]
     fn with_thread<T>(&self, work: impl FnOnce(&mut ThreadStacks) -> T) -> Option<T> {
-        let work = |thread: &RefCell<ThreadStacks>| {
-            let mut thread = thread.try_borrow_mut().ok()?;
-            if thread.owner != std::ptr::from_ref(self).addr() {
-                self.adopt(&mut thread);
-            }
-            Some(work(&mut thread))
-        };
-        THREAD.try_with(work).ok()?
+        let thread = THREAD.try_with(std::ptr::from_ref).ok()?;
+        // SAFETY: the variable is this thread's own, and is not destroyed while the thread is here.
+        let mut thread = unsafe { &*thread }.try_borrow_mut().ok()?;
+        if thread.owner != std::ptr::from_ref(self).addr() {
+            self.adopt(&mut thread);
+        }
+        Some(work(&mut thread))
     }
 
     #[cold]

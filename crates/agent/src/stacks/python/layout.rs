@@ -25,6 +25,8 @@ pub struct Layout {
     // Of a code object.
     pub bytecode: usize,
     pub first_line: usize,
+    /// A number that no earlier code object had, or 0. Absent where there is none.
+    pub version: Option<usize>,
     pub file: usize,
     pub name: usize,
     pub qualified_name: usize,
@@ -52,6 +54,7 @@ const PYTHON_39: Layout = Layout {
     locals: 360,
     bytecode: 0,
     first_line: 40,
+    version: None,
     file: 104,
     name: 112,
     qualified_name: 112,
@@ -84,6 +87,7 @@ const PYTHON_312: Layout = Layout {
     owner: Some(70),
     bytecode: 192,
     first_line: 68,
+    version: Some(92),
     characters: [40, 56],
     ..PYTHON_311
 };

@@ -98,19 +98,24 @@ pub fn walk(
             .and_then(|it| memory.word(it.wrapping_add(TYPE)))
             .unwrap_or(0);
         frames.push(RawFrame { code, identity, offset, class });
-        hash = mix(hash, identity ^ mix(offset as u64, class as u64));
+        hash = mix(hash, identity ^ (offset as u64).rotate_right(20) ^ class as u64);
     }
     Some(hash)
 }
 
-/// Code that is made and dropped in a loop reuses its addresses, so some of its contents count too.
-/// Also returns whether it is the call of a layer.
+/// Code that is made and dropped in a loop reuses its addresses, so its version counts too, or else
+/// some of its contents. Also returns whether it is the call of a layer.
 #[inline(always)]
 fn identify(layout: &Layout, memory: &impl Memory, code: usize) -> Option<(u64, bool)> {
-    let [file, name, lines] =
-        [layout.file, layout.name, layout.lines].map(|it| memory.pointer(code + it));
+    let name = memory.pointer(code + layout.name)?;
+    let is_layer = memory.word(name.wrapping_add(LENGTH))? == LAYER_CALL.len()
+        && memory.array(name.wrapping_add(layout.characters[0])).as_ref() == Some(LAYER_CALL);
+    if let Some(version @ (..0 | 1..)) = layout.version.and_then(|it| memory.int(code + it)) {
+        return Some((mix(code as u64, (version as u64).rotate_right(16)), is_layer));
+    }
+    let [file, lines] = [layout.file, layout.lines].map(|it| memory.pointer(code + it));
     let (file, name, lines) =
-        (Text::at(layout, memory, file?)?, Text::at(layout, memory, name?)?, lines?);
+        (Text::at(layout, memory, file?)?, Text::at(layout, memory, name)?, lines?);
     // Before a short text or table come other bytes of the same object, which stay the same too.
     let ending = |start: usize, bytes: usize| {
         memory.word(start.wrapping_add(bytes).wrapping_sub(8)).map(|it| it as u64)
@@ -121,8 +126,6 @@ fn identify(layout: &Layout, memory: &impl Memory, code: usize) -> Option<(u64, 
     let names =
         mix(ending(file.start, file.bytes)?, file.start as u64) ^ ending(name.start, name.bytes)?;
     let contents = mix(names, ending(lines.wrapping_add(BYTES), table_bytes.min(8))?);
-    let is_layer =
-        name.bytes == LAYER_CALL.len() && memory.array(name.start).as_ref() == Some(LAYER_CALL);
     Some((mix(mix(code as u64, sizes as u64), contents), is_layer))
 }
 
