@@ -39,17 +39,26 @@ def decode() -> Step:
     """One token after another, which the host cannot launch fast enough."""
     import transformers
 
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda().bfloat16().eval()
+    model = (
+        transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda().bfloat16().eval()
+    )
     prompt = torch.randint(50257, (1, 16), device="cuda")
-    return lambda: model.generate(prompt, min_new_tokens=24, max_new_tokens=24, pad_token_id=0).sum()
+    return lambda: model.generate(
+        prompt, min_new_tokens=24, max_new_tokens=24, pad_token_id=0
+    ).sum()
 
 
 def resnet() -> Step:
     import torchvision
 
     model = torchvision.models.resnet50().cuda()
-    images, labels = torch.randn(64, 3, 224, 224, device="cuda"), torch.randint(1000, (64,), device="cuda")
-    return trainer(model, lambda: torch.nn.functional.cross_entropy(model(images), labels))
+    images, labels = (
+        torch.randn(64, 3, 224, 224, device="cuda"),
+        torch.randint(1000, (64,), device="cuda"),
+    )
+    return trainer(
+        model, lambda: torch.nn.functional.cross_entropy(model(images), labels)
+    )
 
 
 MODELS = {model.__name__: model for model in (gpt2, decode, resnet)}
@@ -62,5 +71,8 @@ if __name__ == "__main__":
     for _ in range(steps):
         last = job()
     result = last.item()
-    print(f"{(time.perf_counter() - start) * 1000 / steps:.3f} ms per step", file=sys.stderr)
+    print(
+        f"{(time.perf_counter() - start) * 1000 / steps:.3f} ms per step",
+        file=sys.stderr,
+    )
     print(sys.argv[1], result)

@@ -10,7 +10,8 @@ int main() {
   for (float** matrix : {&a, &b, &c}) cudaMalloc(matrix, m * n * sizeof(float));
   cublasHandle_t blas;
   cublasCreate(&blas);
-  for (int step = 0; step < 10; step++) cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, &one, a, m, b, k, &zero, c, m);
+  for (int step = 0; step < 10; step++)
+    cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, m, n, k, &one, a, m, b, k, &zero, c, m);
 
   cublasLtMatmulDesc_t product;
   cublasLtMatrixLayout_t left, right, result;
@@ -20,6 +21,7 @@ int main() {
   cublasLtMatrixLayoutCreate(&left, CUDA_R_16BF, k, m, k);
   cublasLtMatrixLayoutCreate(&right, CUDA_R_16BF, k, n, k);
   cublasLtMatrixLayoutCreate(&result, CUDA_R_16BF, m, n, m);
-  int status = cublasLtMatmul((cublasLtHandle_t)blas, product, &one, a, left, b, right, &zero, c, result, c, result, 0, 0, 0, 0);
+  int status = cublasLtMatmul((cublasLtHandle_t)blas, product, &one, a, left, b, right, &zero, c, result, c,
+                              result, 0, 0, 0, 0);
   return status + cudaDeviceSynchronize();
 }

@@ -26,14 +26,23 @@ os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 torch.backends.cuda.enable_cudnn_sdp(False)
 torch.use_deterministic_algorithms(True, warn_only=name == "resnet")
 torch.utils.deterministic.fill_uninitialized_memory = False
-profiler = torch.profiler.profile(record_shapes=True, with_flops=True) if is_profiled else contextlib.nullcontext()
+profiler = (
+    torch.profiler.profile(record_shapes=True, with_flops=True)
+    if is_profiled
+    else contextlib.nullcontext()
+)
 with profiler:
-    job = models.MODELS[name]() if name in models.MODELS else training.CASES[name](False)
+    job = (
+        models.MODELS[name]() if name in models.MODELS else training.CASES[name](False)
+    )
     for _ in range(steps):
         result = job()
     torch.cuda.synchronize()
 weights = [it for it in gc.get_objects() if type(it) is torch.nn.Parameter]
-values = [torch.as_tensor(result or 0.0) if not torch.is_tensor(result) else result, *weights]
+values = [
+    torch.as_tensor(result or 0.0) if not torch.is_tensor(result) else result,
+    *weights,
+]
 print("result", sorted(value.detach().cpu().double().sum().item() for value in values))
 print("peak", torch.cuda.max_memory_allocated())
 
@@ -41,16 +50,26 @@ if is_profiled:
     kernels, operations = collections.Counter(), collections.Counter()
 
     def runs_on_gpu(event):
-        return any(not it.name.startswith("Mem") for it in event.kernels) or any(map(runs_on_gpu, event.cpu_children))
+        return any(not it.name.startswith("Mem") for it in event.kernels) or any(
+            map(runs_on_gpu, event.cpu_children)
+        )
 
     for event in profiler.events():
         # The profiler gives a single number no sizes, as it does what is no tensor.
-        shapes = " ".join(str(it).replace(" ", "") for it in event.input_shapes if it and isinstance(it[0], int))
+        shapes = " ".join(
+            str(it).replace(" ", "")
+            for it in event.input_shapes
+            if it and isinstance(it[0], int)
+        )
         for kernel in event.kernels:
             if event.name.startswith("aten::") and not kernel.name.startswith("Mem"):
                 kernels[event.name, shapes, kernel.name] += 1
         # Under autocast an operator calls itself, and the profiler counts both calls.
-        if event.flops and runs_on_gpu(event) and all(it.name != event.name for it in event.cpu_children):
+        if (
+            event.flops
+            and runs_on_gpu(event)
+            and all(it.name != event.name for it in event.cpu_children)
+        ):
             operations[event.name, shapes] += event.flops
     for key, count in kernels.items():
         print("kernel", count, *key, sep="\t")

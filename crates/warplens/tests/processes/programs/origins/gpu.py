@@ -14,4 +14,6 @@ driver.cuModuleGetFunction(ctypes.byref(kernel), module, b"work")
 
 def launch(blocks=1):
     driver.cuCtxSetCurrent(context)
-    assert driver.cuLaunchKernel(kernel, blocks, 1, 1, 1, 1, 1, 0, None, None, None) == 0
+    assert (
+        driver.cuLaunchKernel(kernel, blocks, 1, 1, 1, 1, 1, 0, None, None, None) == 0
+    )

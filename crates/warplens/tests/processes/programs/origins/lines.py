@@ -56,4 +56,6 @@ thread.start()
 thread.join()
 # Each code object is freed before the next is made, and so is likely to get its address.
 for number in range(20):
-    exec(compile("\n" * (number * 70 % 300) + "launch()", f"模型{number % 7}.py", "exec"))
+    exec(
+        compile("\n" * (number * 70 % 300) + "launch()", f"模型{number % 7}.py", "exec")
+    )

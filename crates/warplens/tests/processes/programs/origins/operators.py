@@ -44,13 +44,22 @@ with torch.profiler.profile(record_shapes=True) as own:
     net(batch).sum().backward()
 for _ in range(int(sys.argv[1])):
     net(batch).sum().backward()
-print(net.wide.weight.grad.sum().item(), sum(event.name == "aten::mm" for event in own.events()))
+print(
+    net.wide.weight.grad.sum().item(),
+    sum(event.name == "aten::mm" for event in own.events()),
+)
 
 # None of these may trouble an observer.
-for odd in (torch.eye(3).to_sparse(), torch.empty(2, device="meta"), torch.zeros((1,) * 7), torch.zeros(0)):
+for odd in (
+    torch.eye(3).to_sparse(),
+    torch.empty(2, device="meta"),
+    torch.zeros((1,) * 7),
+    torch.zeros(0),
+):
     _ = odd * 2, torch.nested.nested_tensor([torch.ones(2), torch.ones(3)]) * 2
 
 report_memory(16, 1000, 1000)
 report_memory(32, 2000, 3000)
 report_memory(32, -2000, 1000)
-c10._ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE(*map(ctypes.c_int64, (9000, 1000, 4096, 1)))  # refused
+refuse = c10._ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE
+refuse(*map(ctypes.c_int64, (9000, 1000, 4096, 1)))  # refused
