@@ -4,7 +4,7 @@ use warplens_record::CallClass;
 
 use super::memory::Allocation;
 use super::transfer::{self, Transfer};
-use super::{Awaited, Call, Launch, Request, context, graph, launch};
+use super::{Awaited, Call, Request, context, graph, launch};
 
 /// Follows a call for this layer's own sake. It need not make the call.
 type Handler = fn(&Call);
@@ -20,8 +20,8 @@ pub enum Class {
     /// Starts the driver, makes or retains a context, or links, looks up or unloads code.
     StartUp(Handler),
     LoadCode(Handler),
-    /// Starts one kernel. The decoder gives nothing for arguments that the driver will refuse.
-    Launch(StreamArgument, fn(&Call) -> Option<Launch>),
+    /// Starts one kernel. Its handler decodes, makes and records the launch in one piece, which is quicker.
+    Launch(StreamArgument, Handler),
     /// A launch from before CUDA 4, whose kernel is known from the device's records alone.
     LegacyLaunch(StreamArgument),
     GraphLaunch(StreamArgument),
@@ -137,13 +137,8 @@ impl Class {
             Self::Unrecorded(handler)
             | Self::StartUp(handler)
             | Self::LoadCode(handler)
+            | Self::Launch(_, handler)
             | Self::Other(_, handler) => handler(call),
-            Self::Launch(_, decode) => {
-                if let Some(launch) = decode(call) {
-                    call.cuda.before_launch();
-                    launch.run();
-                }
-            }
             Self::LegacyLaunch(_) => {
                 call.announce_with(Request::OpaqueLaunch, &|| launch::legacy(call));
             }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use warplens_record::{Event, Shape, now_ns};
 
 use super::kernel::Kernel;
-use super::repeat::{Key, Repeat};
+use super::repeat::Key;
 use super::{Call, captured};
 use crate::driver::{Failure, Function, Stream};
 use crate::guest::OrLog;
@@ -71,19 +71,32 @@ struct LaunchAttribute {
     value: [u32; 16],
 }
 
-#[inline]
-pub fn plain(call: &Call) -> Option<Launch<'_>> {
-    spelt_out(call, false, Some(10))
+pub fn plain(call: &Call) {
+    run(spelt_out(call, false, Some(10)));
 }
 
-pub fn cooperative(call: &Call) -> Option<Launch<'_>> {
-    spelt_out(call, true, None)
+pub fn cooperative(call: &Call) {
+    run(spelt_out(call, true, None));
+}
+
+pub fn configured(call: &Call) {
+    run(from_configuration(call));
+}
+
+/// There is no launch for arguments that the driver will refuse.
+#[inline(always)]
+fn run(launch: Option<Launch>) {
+    if let Some(launch) = launch {
+        launch.call.cuda.before_launch();
+        launch.run();
+    }
 }
 
 #[inline(always)]
 fn spelt_out(call: &Call, is_cooperative: bool, extra: Option<usize>) -> Option<Launch<'_>> {
-    let extent = |first| [first, first + 1, first + 2].map(|index| call.int(index));
-    let shape = Shape { grid: extent(1), block: extent(4), dynamic_shared_bytes: call.int(7) };
+    let (grid, block) =
+        ([call.int(1), call.int(2), call.int(3)], [call.int(4), call.int(5), call.int(6)]);
+    let shape = Shape { grid, block, dynamic_shared_bytes: call.int(7) };
     let grid = Grid { shape, is_cooperative, shared_mode: 0 };
     Launch::new(call, grid, Positions { function: 0, parameters: 9, extra })
 }
@@ -97,7 +110,8 @@ pub unsafe fn configured_stream(address: usize) -> Option<usize> {
     Some(unsafe { (address as *const Configuration).as_ref() }?.stream)
 }
 
-pub fn configured(call: &Call) -> Option<Launch<'_>> {
+#[inline(always)]
+fn from_configuration(call: &Call) -> Option<Launch<'_>> {
     // SAFETY: the first argument is a configuration.
     let Configuration { grid, block, dynamic_shared_bytes, attributes, attribute_count, .. } =
         unsafe { call.read(0) }?;
@@ -168,8 +182,8 @@ impl<'a> Launch<'a> {
 
     /// Makes and records the launch, unless it goes into a graph.
     #[inline(always)]
-    pub(super) fn run(&self) {
-        let Self { call, grid: Grid { shape, .. }, .. } = *self;
+    fn run(self) {
+        let Self { call, grid: Grid { shape, .. }, .. } = self;
         let (cuda, sink) = (call.cuda, call.sink);
         let function = call.word(self.arguments.function);
         let blocks = u64::from(shape.grid[0])
@@ -189,21 +203,21 @@ impl<'a> Launch<'a> {
         }
         let generation = cuda.generation.load(Ordering::Relaxed);
         let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
-        let Some(Repeat { kernel, tail, repeats }) = key.take() else {
-            return self.run_first(key);
-        };
-        call.kernel.set(Some(kernel));
-        if call.forward_repeat(repeats)
-            && !call.record_by(|header, own| sink.writer.try_record_launch(&tail, header, own))
-            && let Some(launch) = key.launch()
+        let Some(seen) = key.take() else { return self.run_first(key) };
+        call.kernel.set(Some(seen.launch.kernel));
+        if call.forward_repeat(seen.repeats)
+            && !call.record_by(
+                #[inline(always)]
+                |header, own| sink.writer.try_record_launch(&seen.tail, header, own),
+            )
         {
-            sink.record(Event::Launch(warplens_record::Launch { call: call.id, ..launch }));
+            sink.record(Event::Launch(warplens_record::Launch { call: call.id, ..seen.launch }));
         }
     }
 
     /// The slow path: the thread does not remember such a launch, or a probed one may be due.
     #[inline(never)]
-    fn run_first(&self, key: Key) {
+    fn run_first(self, key: Key) {
         let (call, cuda) = (self.call, self.call.cuda);
         // Loading the kernel or its probes may wait for the device, as the launch itself may.
         call.show_as_open(now_ns());
@@ -213,7 +227,7 @@ impl<'a> Launch<'a> {
         };
         call.kernel.set(Some(kernel.id));
         let instrumenter = cuda.instrumenter().filter(|_| call.id != OUTSIDE);
-        let outcome = instrumenter.map(|it| it.launch(&context, &kernel, self));
+        let outcome = instrumenter.map(|it| it.launch(&context, &kernel, &self));
         if !kernel.is_self_contained() {
             context.expect_blocking();
         }

@@ -1,9 +1,9 @@
 //! Recognises a launch that the thread has made before, which then needs no lock or lookup.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::ops::Range;
 
-use warplens_record::{KernelId, Launch, LaunchTail, Shape};
+use warplens_record::{Launch, LaunchTail, Shape};
 
 use crate::driver::ContextHandle;
 
@@ -20,20 +20,14 @@ pub struct Key {
     pub shape: Shape,
 }
 
+/// How a launch was last recorded.
 #[derive(Clone, Copy)]
-struct Seen {
+pub struct Seen {
     key: Key,
-    launch: Launch,
-    tail: LaunchTail,
+    pub launch: Launch,
+    pub tail: LaunchTail,
     /// How many more like it are sure to run unprobed.
     left: u64,
-    repeats: u64,
-}
-
-/// What it takes to record a launch like an earlier one.
-pub struct Repeat {
-    pub kernel: KernelId,
-    pub tail: LaunchTail,
     /// How often the thread has made it before.
     pub repeats: u64,
 }
@@ -52,37 +46,37 @@ impl Key {
         first..first + WAYS
     }
 
+    /// Absent once the thread's variables are gone, as in its exit handlers.
     #[inline(always)]
-    fn with_table<T>(work: impl FnOnce(&mut Vec<Option<Seen>>) -> Option<T>) -> Option<T> {
-        // Only a pointer comes back through `try_with`, which is not inlined.
+    fn table() -> Option<RefMut<'static, Vec<Option<Seen>>>> {
         let table = SEEN.try_with(std::ptr::from_ref).ok()?;
-        // SAFETY: the variable is this thread's own, and is not destroyed while the thread is here.
-        work(&mut *unsafe { &*table }.try_borrow_mut().ok()?)
+        // SAFETY: the borrow cannot leave the thread, and ends within the call that took it.
+        unsafe { &*table }.try_borrow_mut().ok()
     }
 
-    /// Absent unless this launch is known to be no different from the last like it.
+    /// Absent unless this launch is known to be no different from the last like it. The entry is
+    /// lent, as copying it would cost as much as the rest of the lookup.
     #[inline(always)]
-    pub fn take(&self) -> Option<Repeat> {
-        Self::with_table(|table| {
-            let mut near = table.get_mut(self.slots())?.iter_mut().flatten();
-            let seen = near.find(|seen| seen.key == *self)?;
-            seen.left = seen.left.checked_sub(1)?;
-            seen.repeats += 1;
-            Some(Repeat { kernel: seen.launch.kernel, tail: seen.tail, repeats: seen.repeats })
-        })
-    }
-
-    /// How the launch that was just taken was last recorded.
-    #[cold]
-    pub fn launch(&self) -> Option<Launch> {
-        Self::with_table(|table| {
-            Some(table.get(self.slots())?.iter().flatten().find(|it| it.key == *self)?.launch)
-        })
+    pub fn take(&self) -> Option<RefMut<'static, Seen>> {
+        let (table, slots) = (Self::table()?, self.slots());
+        let mut position = slots.start;
+        while table
+            .get(position)
+            .filter(|_| position < slots.end)?
+            .as_ref()
+            .is_none_or(|seen| seen.key != *self)
+        {
+            position += 1;
+        }
+        let mut seen = RefMut::filter_map(table, |table| table[position].as_mut()).ok()?;
+        seen.left = seen.left.checked_sub(1)?;
+        seen.repeats += 1;
+        Some(seen)
     }
 
     /// `reserve` says how many more will run unprobed. It is asked only once a launch has repeated.
     pub fn remember(self, launch: Launch, reserve: impl FnOnce() -> u64) {
-        Self::with_table(|table| {
+        Self::table().and_then(|mut table| {
             let launch = Launch { probed: false, ..launch };
             let tail = LaunchTail::new(launch)?;
             table.resize(SLOTS + WAYS, None);
@@ -101,7 +95,7 @@ impl Key {
 
 #[cfg(test)]
 mod tests {
-    use warplens_record::CallId;
+    use warplens_record::{CallId, KernelId};
 
     use super::*;
 
@@ -120,8 +114,7 @@ mod tests {
         assert!(key.take().is_none());
         key.remember(launch, || 2);
         assert!(Key { generation: 2, ..key }.take().is_none());
-        let taken =
-            [(); 3].map(|()| key.take().and_then(|it| Some((key.launch()?.probed, it.repeats))));
+        let taken = [(); 3].map(|()| key.take().map(|it| (it.launch.probed, it.repeats)));
         assert_eq!(taken, [Some((false, 2)), Some((false, 3)), None]);
     }
 }

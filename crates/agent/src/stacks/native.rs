@@ -87,8 +87,10 @@ impl NativeStacks {
             _ => self.look_up(site),
         };
         let alike = &mut self.alike[position];
+        if alike.first().is_some_and(Known::is_current) {
+            return alike.first_mut();
+        }
         match alike.iter().position(Known::is_current) {
-            Some(0) => {}
             Some(position) => alike[..=position].rotate_right(1),
             None => Self::add(alike, stacks, boundary)?,
         }

@@ -7,7 +7,7 @@
 //! train.py:40 > _tensor.py:630 > (backward of model.py:8) > AddmmBackward0 > aten::mm > cublasGemmEx
 //! ```
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -116,14 +116,14 @@ thread_local! {
 impl Stacks {
     /// Absent once the thread's variables are gone, as in its exit handlers.
     #[inline(always)]
-    fn with_thread<T>(&self, work: impl FnOnce(&mut ThreadStacks) -> T) -> Option<T> {
+    fn this_thread(&self) -> Option<RefMut<'static, ThreadStacks>> {
         let thread = THREAD.try_with(std::ptr::from_ref).ok()?;
-        // SAFETY: the variable is this thread's own, and is not destroyed while the thread is here.
+        // SAFETY: the borrow cannot leave the thread, and ends within the call that took it.
         let mut thread = unsafe { &*thread }.try_borrow_mut().ok()?;
         if thread.owner != std::ptr::from_ref(self).addr() {
             self.adopt(&mut thread);
         }
-        Some(work(&mut thread))
+        Some(thread)
     }
 
     #[cold]
@@ -134,30 +134,28 @@ impl Stacks {
 
     #[inline]
     pub fn with_operators<T>(&self, work: impl FnOnce(&mut OpenOperators) -> T) -> Option<T> {
-        self.with_thread(|thread| work(&mut thread.operators))
+        Some(work(&mut self.this_thread()?.operators))
     }
 
     /// The stack of this thread's current call. Without a site, it has no native frames.
     #[inline(always)]
     pub fn of_call(&self, site: Option<CallSite>, purpose: Purpose) -> Option<StackId> {
-        let native = |thread: &mut ThreadStacks| {
-            (thread.operators.depth() == 0)
-                .then(|| thread.add_native(self, site, None, &(0..0), false))
-        };
-        let is_plain = self.python.find(self.table.sink).is_none() && !is_framework_loaded();
-        let stack = if is_plain { self.with_thread(native).flatten() } else { None };
-        stack.unwrap_or_else(|| self.of_layered_call(site, purpose))
+        if self.python.find(self.table.sink).is_none()
+            && !is_framework_loaded()
+            && let Some(mut thread) =
+                self.this_thread().filter(|thread| thread.operators.depth() == 0)
+        {
+            return thread.add_native(self, site, None, &(0..0), false);
+        }
+        self.of_layered_call(site, purpose)
     }
 
     #[inline(never)]
     fn of_layered_call(&self, site: Option<CallSite>, purpose: Purpose) -> Option<StackId> {
         let framework =
             self.framework.get().filter(|_| is_framework_loaded()).map(|&it| (it, it.state()));
-        let take = |thread: &mut ThreadStacks| {
-            thread.layered_stack(self, site, purpose, framework.map(|it| it.1))
-        };
-        let (stack, work) =
-            self.with_thread(take).or_else(|| Some((site.map(|_| self.current()), None)))?;
+        let Some(mut thread) = self.this_thread() else { return site.map(|_| self.current()) };
+        let (stack, work) = thread.layered_stack(self, site, purpose, framework.map(|it| it.1));
         if let Some(((framework, _), (key, observation))) = framework.zip(work) {
             framework.note_work(key, observation);
         }
@@ -245,9 +243,8 @@ impl ThreadStacks {
         boundary: &Range<usize>,
         is_layered: bool,
     ) -> Option<StackId> {
-        let Some(known) = site.and_then(|site| self.native.current(stacks, site, boundary)) else {
-            return caller;
-        };
+        let Some(site) = site else { return caller };
+        let Some(known) = self.native.current(stacks, site, boundary) else { return caller };
         if let Some((.., stack)) = known.latest.filter(|it| (it.0, it.1) == (caller, is_layered)) {
             return stack;
         }
