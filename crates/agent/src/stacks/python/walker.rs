@@ -110,7 +110,8 @@ fn identify(layout: &Layout, memory: &impl Memory, code: usize) -> Option<(u64, 
     let name = memory.pointer(code + layout.name)?;
     let is_layer = memory.word(name.wrapping_add(LENGTH))? == LAYER_CALL.len()
         && memory.array(name.wrapping_add(layout.characters[0])).as_ref() == Some(LAYER_CALL);
-    if let Some(version @ (..0 | 1..)) = layout.version.and_then(|it| memory.int(code + it)) {
+    if let Some(version) = layout.version.and_then(|it| memory.int(code + it)).filter(|&it| it != 0)
+    {
         return Some((mix(code as u64, (version as u64).rotate_right(16)), is_layer));
     }
     let [file, lines] = [layout.file, layout.lines].map(|it| memory.pointer(code + it));
