@@ -24,6 +24,8 @@ struct Capture {
 
 pub fn add(call: &Call, stream: Stream, function: usize, shape: Shape) {
     let Some(graph) = stream.capturing_graph().or_log("find a capture's graph") else { return };
+    // A capture is the only chance to observe its operators, however long it is.
+    call.cuda.stacks.expect_new_work();
     if call.forward() {
         let new = || Capture { number: call.sink.next_id(), unrecorded: Vec::new() };
         let mut graphs = call.cuda.captured.graphs.lock();

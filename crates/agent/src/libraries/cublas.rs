@@ -12,16 +12,16 @@ use crate::interpose::{Hook, Intercepted, find_hook, hooks};
 hooks! {
     static HOOKS: Decoder, enter = run_as_operator, words = 24;
 
-    |_, call| gemm(call, None, None) =>
+    |_, call| gemm(call, None, Batch::Single) =>
         cublasSgemm_v2 cublasDgemm_v2 cublasCgemm_v2 cublasZgemm_v2 cublasHgemm cublasCgemm3m cublasZgemm3m;
-    |_, call| gemm(call, Some([8, 11, 15]), None) => cublasGemmEx cublasSgemmEx cublasCgemmEx;
-    |_, call| gemm(call, None, Some(14)) =>
-        cublasSgemmBatched cublasDgemmBatched cublasCgemmBatched cublasZgemmBatched cublasHgemmBatched;
-    |_, call| gemm(call, None, Some(17)) =>
+    |_, call| gemm(call, Some([8, 11, 15]), Batch::Single) => cublasCgemm3mEx cublasGemmEx cublasSgemmEx cublasCgemmEx;
+    |_, call| gemm(call, None, Batch::Listed(14)) =>
+        cublasCgemm3mBatched cublasSgemmBatched cublasDgemmBatched cublasCgemmBatched cublasZgemmBatched cublasHgemmBatched;
+    |_, call| gemm(call, None, Batch::Strided(17, [9, 12])) =>
         cublasSgemmStridedBatched cublasDgemmStridedBatched cublasCgemmStridedBatched
-        cublasZgemmStridedBatched cublasHgemmStridedBatched;
-    |_, call| gemm(call, Some([8, 11, 15]), Some(17)) => cublasGemmBatchedEx;
-    |_, call| gemm(call, Some([8, 12, 17]), Some(20)) => cublasGemmStridedBatchedEx;
+        cublasZgemmStridedBatched cublasHgemmStridedBatched cublasCgemm3mStridedBatched;
+    |_, call| gemm(call, Some([8, 11, 15]), Batch::Listed(17)) => cublasGemmBatchedEx;
+    |_, call| gemm(call, Some([8, 12, 17]), Batch::Strided(20, [10, 14])) => cublasGemmStridedBatchedEx;
     matmul => cublasLtMatmul;
     gemv => cublasSgemv_v2 cublasDgemv_v2 cublasCgemv_v2 cublasZgemv_v2;
     syrk => cublasSsyrk_v2 cublasDsyrk_v2 cublasCsyrk_v2 cublasZsyrk_v2 cublasCherk_v2 cublasZherk_v2;
@@ -78,15 +78,30 @@ fn matrices(element: Element, batch: i64, rows: i64, columns: i64) -> Operand {
     Operand::new(element, &[batch, rows, columns][usize::from(batch == 1)..])
 }
 
-/// `types` and `batch` are the positions of those arguments, where the function has them.
-fn gemm(call: &Intercepted, types: Option<[usize; 3]>, batch: Option<usize>) -> Option<Work> {
-    let ([m, n, k], batch) =
-        ([3, 4, 5].map(|it| size(call, it)), batch.map_or(1, |it| size(call, it)));
+/// The position of the number of products among the arguments, and those of the factors' strides.
+enum Batch {
+    Single,
+    Listed(usize),
+    Strided(usize, [usize; 2]),
+}
+
+/// `types` are the positions of those arguments, where the function has them.
+fn gemm(call: &Intercepted, types: Option<[usize; 3]>, batch: Batch) -> Option<Work> {
+    let [m, n, k] = [3, 4, 5].map(|it| size(call, it));
+    let (batch, [lefts, rights]) = match batch {
+        Batch::Single => (1, [1; 2]),
+        Batch::Listed(count) => (size(call, count), [size(call, count); 2]),
+        // With a stride of 0, all products share one factor.
+        Batch::Strided(count, strides) => (
+            size(call, count),
+            strides.map(|it| if call.word(it) == 0 { 1 } else { size(call, count) }),
+        ),
+    };
     let [a, b, c] =
         types.map_or([own_element(call); 3], |types| types.map(|it| element(call.word(it) as u32)));
     Some(Work::product(&[
-        matrices(a, batch, m, k),
-        matrices(b, batch, k, n),
+        matrices(a, lefts, m, k),
+        matrices(b, rights, k, n),
         matrices(c, batch, m, n),
     ]))
 }

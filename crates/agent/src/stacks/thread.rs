@@ -77,7 +77,7 @@ pub trait Framework: Sync {
     fn state(&self) -> FrameworkState;
 
     /// The thread gives the device work. Like work from the same line has the same key.
-    fn note_work(&self, key: u64, observation: Observation);
+    fn note_work(&self, key: u64, stack: Option<StackId>, observation: Observation);
 
     /// The thread is running a function of this Python file for the first time.
     fn note_python_file(&self, file: &str);
@@ -157,7 +157,7 @@ impl Stacks {
         let Some(mut thread) = self.this_thread() else { return site.map(|_| self.current()) };
         let (stack, work) = thread.layered_stack(self, site, purpose, framework.map(|it| it.1));
         if let Some(((framework, _), (key, observation))) = framework.zip(work) {
-            framework.note_work(key, observation);
+            framework.note_work(key, stack, observation);
         }
         stack
     }
@@ -165,7 +165,7 @@ impl Stacks {
     /// The program is about to make launches that will not be made again.
     pub fn expect_new_work(&self) {
         if let Some(framework) = self.framework.get().filter(|_| is_framework_loaded()) {
-            framework.note_work(warplens_record::now_ns(), Observation::Missed);
+            framework.note_work(warplens_record::now_ns(), None, Observation::Missed);
         }
     }
 }
@@ -219,12 +219,15 @@ impl ThreadStacks {
         let is_layered = python.is_some() || framework.is_some() || self.operators.depth() > 0;
         stack = self.add_native(stacks, site, stack, &boundary, is_layered);
 
+        // Work counts for the innermost of the framework's operators, and for a library's call.
+        let own = self.operators.iter().rev().position(|it| it.library.is_none());
+        let own = own.map(|from_end| self.operators.depth() - 1 - from_end);
         for position in 0..self.operators.depth() {
             let is_library =
                 self.operators.iter().nth(position).is_some_and(|it| it.library.is_some());
+            let is_work = purpose != Purpose::Other && (is_library || own == Some(position));
             if is_library || observation == Observation::Whole {
-                let (id, is_first_work) =
-                    self.operators.identify(position, purpose != Purpose::Other, table);
+                let (id, is_first_work) = self.operators.identify(position, is_work, table);
                 stack = self.pushed.push(table, stack, StackFrame::Operator { id, is_first_work });
                 key = if is_library { mix(key, id.0.into()) } else { key };
             }

@@ -76,6 +76,8 @@ pub struct Layout {
     pub forward_thread: usize,
     /// In a `TensorImpl`: the number of dimensions, which the sizes, the type and the device follow.
     pub rank: usize,
+    /// The address of the virtual table of an ordinary tensor. A sparse or nested one has another.
+    pub dense_class: usize,
 }
 
 /// After a tensor's rank, in bytes.
@@ -137,10 +139,11 @@ impl Functions {
         let sequence = self
             .with_record(FUNCTION_SCOPE, sequence_position)
             .ok_or("its records of them have an unknown layout")?;
-        let rank = self.rank_offset().ok_or("its tensors have an unknown layout")?;
+        let (rank, dense_class) =
+            self.tensor_layout().ok_or("its tensors have an unknown layout")?;
         let [sequence_number, inputs, forward_thread] =
             [0, 1, 13].map(|words| 8 * (sequence + words));
-        Ok(Layout { sequence_number, inputs, forward_thread, rank })
+        Ok(Layout { sequence_number, inputs, forward_thread, rank, dense_class })
     }
 
     /// Whether PyTorch has understood a [`Callback`] for operators that needs their inputs.
@@ -151,7 +154,7 @@ impl Functions {
         self.with_record(FUNCTION_SCOPE, |words| words[11] == thread && words[12] & 0xffff == 0x100)
     }
 
-    fn rank_offset(&self) -> Option<usize> {
+    fn tensor_layout(&self) -> Option<(usize, usize)> {
         let (sizes, strides, mut tensor) = ([2, 3, 5], [1, 2, 6], 0);
         // SAFETY: the arrays have three elements. It makes a small tensor in host memory, without an operator.
         (unsafe {
@@ -166,12 +169,13 @@ impl Functions {
                 && memory.array(rank + ELEMENT_TYPE) == Some([FLOAT64 as u8, 0])
                 && matches!(memory.array(rank + DEVICE), Some([0, _, 1]))
         };
-        let offset = memory
-            .word(tensor)
-            .and_then(|start| (0..256).step_by(8).find(|offset| fits(start + offset)));
+        let find = |start: usize| {
+            (0..256).step_by(8).find(|offset| fits(start + offset)).zip(memory.word(start))
+        };
+        let layout = memory.word(tensor).and_then(find);
         // SAFETY: the tensor was made above.
         unsafe { (self.delete_tensor)(tensor) };
-        offset
+        layout
     }
 }
 

@@ -22,6 +22,7 @@ mod values;
 
 use std::sync::OnceLock;
 
+use warplens_record::StackId;
 use warplens_symbols::live::LoadedObject;
 
 pub use self::hooks::hook_for;
@@ -103,8 +104,8 @@ impl Framework for Torch {
         FrameworkState { epoch, backward: self.passes.of_this_thread(epoch) }
     }
 
-    fn note_work(&self, key: u64, observation: Observation) {
-        self.sampling.note_work(key, observation, |is_on| self.switch(is_on));
+    fn note_work(&self, key: u64, stack: Option<StackId>, observation: Observation) {
+        self.sampling.note_work(key, stack, observation, |is_on| self.switch(is_on));
     }
 
     fn note_python_file(&self, file: &str) {

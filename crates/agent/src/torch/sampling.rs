@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use warplens_record::now_ns;
+use warplens_record::{StackId, now_ns};
 
 use crate::session::Sink;
 use crate::stacks::{Observation, mix};
@@ -112,14 +112,22 @@ impl Sampling {
     }
 
     #[inline]
-    pub fn note_work(&self, key: u64, observation: Observation, switch: impl FnOnce(bool)) {
+    pub fn note_work(
+        &self,
+        key: u64,
+        stack: Option<StackId>,
+        observation: Observation,
+        switch: impl FnOnce(bool),
+    ) {
         let is_new = |observed: &RefCell<FxHashSet<u64>>| {
             let mut observed = observed.borrow_mut();
             if observed.len() >= MAX_KEYS {
                 observed.clear();
             }
             if observation == Observation::Whole {
-                observed.insert(key)
+                // Like launches may still be of ever new sizes.
+                let with_sizes = mix(key, stack.map_or(0, |stack| stack.0.into()));
+                observed.insert(key) | observed.insert(with_sizes)
             } else {
                 !observed.contains(&key)
             }

@@ -148,7 +148,13 @@ impl Reader {
             };
             let [sizes, strides] =
                 [sizes, strides].map(|start| std::slice::from_raw_parts(start, rank));
-            let element = element(((at + ELEMENT_TYPE) as *const u16).read());
+            // Without a type it gets no cost, which its sizes would overstate.
+            let is_dense = (tensor.payload as *const usize).read() == self.layout.dense_class;
+            let element = if is_dense {
+                element(((at + ELEMENT_TYPE) as *const u16).read())
+            } else {
+                Element::Unknown
+            };
             arguments.tensor(TensorView {
                 element,
                 sizes,
@@ -178,7 +184,7 @@ fn identify(Value { payload, tag }: Value) -> Option<u8> {
     let type_information = memory.pointer(memory.pointer(payload)?.wrapping_sub(8))?;
     let name = memory.text(memory.pointer(type_information.wrapping_add(8))?)?;
     if tag == 1 {
-        return name.contains("Impl").then_some(TENSOR);
+        return (name.contains("Tensor") || name.contains("Impl")).then_some(TENSOR);
     }
     let [start, end, limit] = [0, 8, 16].map(|offset| memory.word(payload + LIST_VECTOR + offset));
     let is_vector = start? <= end?

@@ -5,6 +5,7 @@ use warplens_record::data::{Move, Variable};
 use warplens_record::{FrameKind, StackFrame, StackId};
 use warplens_symbols::{Address, CallSite, Catalog, Language};
 
+use crate::origins::operator::forward_of;
 use crate::origins::python::{self, PythonFrame};
 use crate::source::Location;
 use crate::trace::Trace;
@@ -56,22 +57,16 @@ impl From<CallSite> for Origin {
 
 /// The innermost frame that is the user's. For a backward pass, that of its forward operator.
 pub fn origin(catalog: &mut Catalog, trace: &Trace, stack: StackId) -> Option<Origin> {
-    let forward = forward_of(trace, stack).and_then(|forward| own_origin(catalog, trace, forward));
+    let forward = forward_of(trace, stack).filter(|_| !is_compiled(trace, stack));
+    let forward = forward.and_then(|forward| own_origin(catalog, trace, forward));
     forward.filter(|it| it.location.is_some()).or_else(|| own_origin(catalog, trace, stack))
 }
 
-/// Absent where a stack has a better line of its own: in compiled code, which knows its source, and
-/// in layers that a backward pass runs again.
-fn forward_of(trace: &Trace, stack: StackId) -> Option<StackId> {
-    for frame in trace.stacks.frames(stack) {
-        match frame {
-            &StackFrame::Backward { forward, .. } => return forward,
-            StackFrame::Layer { .. } => return None,
-            frame if python::with_sources(trace, frame).len() > 1 => return None,
-            _ => {}
-        }
-    }
-    None
+/// Compiled code knows its own source, in a backward pass too.
+fn is_compiled(trace: &Trace, stack: StackId) -> bool {
+    let mut own =
+        trace.stacks.frames(stack).take_while(|it| !matches!(it, StackFrame::Backward { .. }));
+    own.any(|frame| python::with_sources(trace, frame).len() > 1)
 }
 
 fn own_origin(catalog: &mut Catalog, trace: &Trace, stack: StackId) -> Option<Origin> {

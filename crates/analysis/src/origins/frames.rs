@@ -55,10 +55,10 @@ impl Profile {
 
 /// A stack's frames, innermost first. Outside a backward pass come those of its forward operator.
 fn through_forward(trace: &Trace, stack: StackId) -> Vec<&StackFrame> {
-    let mut frames = Vec::new();
+    let (mut frames, forward) = (Vec::new(), super::operator::forward_of(trace, stack));
     for frame in trace.stacks.frames(stack) {
         frames.push(frame);
-        if let &StackFrame::Backward { forward: Some(forward), .. } = frame {
+        if let (StackFrame::Backward { .. }, Some(forward)) = (frame, forward) {
             frames.extend(trace.stacks.frames(forward));
             break;
         }

@@ -45,15 +45,23 @@ pub fn is_backward(trace: &Trace, stack: StackId) -> bool {
     trace.stacks.frames(stack).any(|frame| matches!(frame, StackFrame::Backward { .. }))
 }
 
+/// The operator whose gradients a stack computes. Absent also where a backward pass runs a forward
+/// one again, for a checkpoint, as that work has frames of its own.
+pub fn forward_of(trace: &Trace, stack: StackId) -> Option<StackId> {
+    let is_checkpoint = |file| trace.names.text(file).ends_with("/torch/utils/checkpoint.py");
+    trace.stacks.frames(stack).find_map(|frame| match *frame {
+        StackFrame::Backward { forward, .. } => Some(forward),
+        StackFrame::Layer { .. } => Some(None),
+        StackFrame::Source { file: Some(file), .. } if is_checkpoint(file) => Some(None),
+        _ => None,
+    })?
+}
+
 /// What the program called, such as `linear` for `aten::addmm`. For a backward pass, that is its
 /// forward operator's.
 pub fn called_as(trace: &Trace, stack: StackId) -> Option<&str> {
-    let forward = trace.stacks.frames(stack).find_map(|frame| match frame {
-        StackFrame::Backward { forward, .. } => *forward,
-        _ => None,
-    });
     let outermost = |stack| Some(OperatorCall::of(trace, stack)?.built_in().last()?.0);
-    forward.and_then(outermost).or_else(|| outermost(stack))
+    forward_of(trace, stack).and_then(outermost).or_else(|| outermost(stack))
 }
 
 pub fn element_name(element: Element) -> &'static str {

@@ -5,7 +5,8 @@
 //!
 //! One key may fit several stacks. For example, two layers' backward passes have no Python frames
 //! of their own and may launch the same kernel. The keys of the thread's earlier launches then
-//! decide: the observed call is taken that shares the longest such history.
+//! decide: the observed call is taken that shares the longest such history. Where even that fits
+//! several, as when sizes change and the grid does not, those stacks are taken in turn.
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash};
@@ -35,38 +36,45 @@ pub fn operators(trace: &mut Trace) {
     let described: Vec<_> =
         trace.signatures.values().iter().map(|it| describe(trace, it)).collect();
     let work = work_of_calls(trace);
-    let (mut stacks, mut ambiguous) = (FxHashMap::default(), FxHashSet::default());
+    let (mut stacks, mut seen) = (FxHashMap::<u64, Vec<StackId>>::default(), FxHashSet::default());
     let observed = |call: &Call| {
         let is_observed = described[call.signature as usize].is_some_and(|it| it.is_observed);
         trace.signature(call).stack.filter(|_| is_observed)
     };
     for_each_key(&trace.calls, &described, &work, |position, key, _| {
-        if let Some(stack) = observed(&trace.calls[position])
-            && stacks.insert(key, stack).is_some_and(|other| other != stack)
-        {
-            ambiguous.insert(key);
+        if let Some(stack) = observed(&trace.calls[position]).filter(|&it| seen.insert((key, it))) {
+            stacks.entry(key).or_default().push(stack);
         }
     });
-    let mut by_history = FxHashMap::default();
+    // A history that has led to several stacks has none.
+    let mut by_history = FxHashMap::<u64, Option<StackId>>::default();
     for_each_key(&trace.calls, &described, &work, |position, key, history| {
-        if let Some(stack) = observed(&trace.calls[position])
-            && ambiguous.contains(&key)
-            && by_history.len() < MAX_HISTORIES
-        {
-            by_history.extend(history.endings(key).map(|ending| (ending, stack)));
+        if let Some(stack) = observed(&trace.calls[position]).filter(|_| stacks[&key].len() > 1) {
+            for ending in history.endings(key) {
+                if let Some(known) = by_history.get_mut(&ending) {
+                    known.take_if(|known| *known != stack);
+                } else if by_history.len() < MAX_HISTORIES {
+                    by_history.insert(ending, Some(stack));
+                }
+            }
         }
     });
-    let mut carried = Column::<(usize, StackId)>::new();
+    let (mut carried, mut turns) =
+        (Column::<(usize, StackId)>::new(), FxHashMap::<u64, usize>::default());
     for_each_key(&trace.calls, &described, &work, |position, key, history| {
-        if let Some(&stack) =
-            stacks.get(&key).filter(|_| observed(&trace.calls[position]).is_none())
-        {
-            let closest = || history.endings(key).find_map(|it| by_history.get(&it).copied());
-            carried.push((
-                position,
-                ambiguous.contains(&key).then(closest).flatten().unwrap_or(stack),
-            ));
-        }
+        let stack = match stacks.get(&key).filter(|_| observed(&trace.calls[position]).is_none()) {
+            None => return,
+            Some(fitting) if fitting.len() == 1 => fitting[0],
+            Some(fitting) => history
+                .endings(key)
+                .find_map(|it| by_history.get(&it).copied())
+                .flatten()
+                .unwrap_or_else(|| {
+                    fitting[*turns.entry(key).and_modify(|turn| *turn += 1).or_default()
+                        % fitting.len()]
+                }),
+        };
+        carried.push((position, stack));
     });
     for &(position, stack) in &carried {
         let own = *trace.signature(&trace.calls[position]);

@@ -137,6 +137,8 @@ fn each_family_has_its_operations_and_bytes() {
         ("mul_", "mul_", vec![half(&[8]), tensor(Element::Fp32, &[8])], "8 64"),
         ("gt", "gt", vec![half(&[8]), Other], "null 24"),
         ("abs", "abs", vec![half(&[8]), half(&[0])], "null 32"),
+        ("relu6", "clamp", vec![half(&[8]), Other, Other, half(&[8])], "null 32"),
+        ("mm", "mm", vec![tensor(Element::Unknown, &[9, 9]), half(&[9, 2])], "null null"),
         ("zero_", "fill_", vec![half(&[8]), Other], "null 16"),
         ("step", "_foreach_add_", vec![list(8), list(8)], "16 96"),
         ("sum", "sum", vec![half(&[4, 8]), numbers(&[-1])], "null 72"),
@@ -208,4 +210,52 @@ fn an_unobserved_launch_takes_the_operator_that_followed_the_same_launches() {
         ["aten::cos 10 1000 1", "aten::sin 10 100 1", "aten::fill_ 10 10 1"]
     );
     assert_eq!(rows(&job.program, "SELECT line FROM origins WHERE operator IS NULL"), ["9"]);
+}
+
+#[test]
+fn launches_that_no_history_tells_apart_take_the_observed_sizes_in_turn() {
+    let job = Job::on("Test GPU", "k");
+    let line = job.line(1);
+    (1..=400).for_each(|size| job.launch(job.operator(line, "add", &[half(&[size])]), 1));
+    (0..800).for_each(|_| job.launch(line, 1));
+    assert_eq!(
+        rows(&job.program, "SELECT sum(flops) FROM operators"),
+        [(3 * 400 * 401 / 2).to_string()]
+    );
+}
+
+#[test]
+fn a_convolution_that_runs_group_by_group_is_counted_once() {
+    let job = Job::on("Test GPU", "k");
+    let settings = [numbers(&[1]), numbers(&[0]), numbers(&[1]), Argument::Flag(false)];
+    let whole =
+        [&[half(&[1, 8, 5, 5]), half(&[8, 2, 3, 3]), Argument::Other][..], &settings].concat();
+    let outer = job.operator(job.line(1), "convolution", &whole);
+    let part =
+        job.operator(outer, "_slow_conv2d_forward", &[half(&[1, 2, 5, 5]), half(&[2, 2, 3, 3])]);
+    (0..4).for_each(|_| job.launch(part, 1));
+    assert_eq!(rows(&job.program, "SELECT flops FROM operators"), [(2 * 9 * 8 * 18).to_string()]);
+}
+
+#[test]
+fn a_gradient_has_its_forward_line_and_a_checkpoints_second_run_has_its_own() {
+    let job = Job::on("Test GPU", "k");
+    let forward = job.operator(job.line(5), "sigmoid", &[]);
+    let backward = job.push(job.line(9), StackFrame::Backward { forward, caller_tid: Some(1) });
+    job.launch(job.operator(backward, "sigmoid_backward", &[]), 2);
+    let again = [("/torch/utils/checkpoint.py", 1), ("/src/model.py", 4)].into_iter().fold(
+        backward,
+        |caller, (file, line)| {
+            let (file, line) = (Some(job.program.writer.intern(file)), Some(line));
+            job.push(
+                caller,
+                StackFrame::Source { kind: FrameKind::Python, function: None, file, line },
+            )
+        },
+    );
+    job.launch(job.operator(again, "mm", &[]), 1);
+    assert_eq!(
+        rows(&job.program, "SELECT label, line, backward FROM operators"),
+        ["sigmoid 5 1", "mm 4 1"]
+    );
 }

@@ -52,3 +52,11 @@ fn numbers(stream: &Stream) -> (Vec<u64>, bool) {
     assert_eq!(flaws, Flaws::default());
     (numbers, ended)
 }
+
+/// The committed sample has these events, and then a normal end.
+fn assert_sample_holds(sample: &str, expected: Vec<Event>) {
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(sample);
+    let (mut read, flaws) = events(&only_stream(&directory));
+    assert!(matches!(read.pop(), Some(Event::Timed(_, Timed::End))));
+    assert_eq!((read, flaws), (expected, Flaws::default()));
+}

@@ -63,10 +63,7 @@ fn graph_and_order_events() -> Vec<Event> {
 
 #[test]
 fn version_1_still_reads_graphs_and_the_order_of_launches() {
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/version-1-launches");
-    let (mut read, flaws) = events(&only_stream(&directory));
-    assert!(matches!(read.pop(), Some(Event::Timed(_, Timed::End))));
-    assert_eq!((read, flaws), (graph_and_order_events(), Flaws::default()));
+    assert_sample_holds("version-1-launches", graph_and_order_events());
 }
 
 #[test]

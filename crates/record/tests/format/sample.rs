@@ -163,10 +163,7 @@ fn every_event() -> Vec<Event> {
 
 #[test]
 fn version_2_still_reads() {
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples/version-2");
-    let (mut read, flaws) = events(&only_stream(&directory));
-    assert!(matches!(read.pop(), Some(Event::Timed(_, Timed::End))));
-    assert_eq!((read, flaws), (every_event(), Flaws::default()));
+    assert_sample_holds("version-2", every_event());
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn the_outermost_call_of_a_library_has_its_sizes_and_operations() {
         ),
         [
             "cublasSgemm,\"[10,30] [30,20] [10,20]\",fp32 fp32 fp32,3,36000,13200",
-            "cublasGemmStridedBatchedEx,\"[5,2,4] [5,4,3] [5,2,3]\",bf16 bf16 bf16,1,240,260",
+            "cublasGemmStridedBatchedEx,\"[5,2,4] [4,3] [5,2,3]\",bf16 bf16 bf16,1,240,164",
             "cudnnBackendExecute,\"[2,3,8,8] [4,3,3,3] [2,4,6,6]\",fp16 fp16 fp16,1,15552,1560",
         ]
     );

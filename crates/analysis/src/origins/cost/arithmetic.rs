@@ -19,10 +19,17 @@ pub fn cost(call: &OperatorCall) -> Option<Cost> {
             matrix_product(operator, 1)
         }
         _ if name.contains("conv") => {
-            match shared(|it| matches!(it, "convolution" | "convolution_backward"))? {
-                ("convolution", operator) => convolution(operator),
-                (_, operator) => convolution_backward(operator),
-            }
+            let (whole, weight) =
+                match shared(|it| matches!(it, "convolution" | "convolution_backward"))? {
+                    ("convolution", outer) => (convolution(outer)?, tensor_at(outer, 1)?),
+                    (_, outer) => (convolution_backward(outer)?, tensor_at(outer, 2)?),
+                };
+            let parts = parts(operator, weight);
+            Some(Cost {
+                flops: whole.flops.map(|it| it / parts),
+                bytes: whole.bytes / parts,
+                ..whole
+            })
         }
         _ if name.contains("attention") => {
             let (name, operator) =
@@ -54,6 +61,14 @@ fn matrix_product(operator: &Operator, first: usize) -> Option<Cost> {
         element: left.element,
         sizes: times(left, right),
     })
+}
+
+/// A back end without groups is called once for each, with that group's rows of the weight.
+fn parts(inner: &Operator, weight: &Tensor) -> f64 {
+    let has_like_rows =
+        |it: &&Tensor| it.sizes.get(1..).map(product) == weight.sizes.get(1..).map(product);
+    let own = tensors(inner).filter(has_like_rows).map(|it| product(&it.sizes)).reduce(f64::max);
+    own.map_or(1.0, |own| (product(&weight.sizes) / own).max(1.0))
 }
 
 fn is_set(operator: &Operator, position: usize) -> bool {

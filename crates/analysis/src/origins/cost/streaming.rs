@@ -6,7 +6,7 @@ use warplens_record::{Argument, Element, Family, Operator, Tensor};
 use super::{Cost, bytes, element_bytes, integers_at, product, tensor_at, tensors, total_bytes};
 use crate::origins::operator::bracketed;
 
-// Elementwise operators, by how many tensors they read. One more among their arguments is the output.
+// Elementwise operators, by how many of their first arguments they may read. A later tensor is the output.
 const FILLS: &str = "bernoulli exponential fill normal random uniform zero";
 const UNARY: &str = "abs acos asin atan bitwise_not ceil celu cos cosh elu erf erfc exp exp2 expm1 floor \
     frac gelu hardsigmoid hardswish hardtanh leaky_relu log log10 log1p log2 logit mish nan_to_num neg \
@@ -82,7 +82,7 @@ pub fn cost(name: &str, operator: &Operator) -> Option<Cost> {
                             sizes = format!("{} tensors", list.len());
                             for_each(name, operator, list.len())?
                         }
-                        _ => elementwise(name, &tensors(operator).collect::<Vec<_>>())?,
+                        _ => elementwise(name, &[0, 1, 2].map(|it| tensor_at(operator, it)))?,
                     };
                 flops = lists(
                     "add div mul sub",
@@ -124,25 +124,30 @@ fn for_each(name: &str, operator: &Operator, length: usize) -> Option<(f64, f64)
         let operands: Vec<_> = operands.collect();
         let (elements, bytes) = match name {
             "copy_" => (0.0, written(operands.first()?)? + bytes(operands.get(1)?)?),
-            _ => elementwise(name, &operands)?,
+            _ => elementwise(name, &Vec::from_iter(operands.into_iter().map(Some)))?,
         };
         Some((all_elements + elements, all_bytes + bytes))
     })
 }
 
 /// The elements of the result, and the bytes that are read and written.
-fn elementwise(name: &str, operands: &[&Tensor]) -> Option<(f64, f64)> {
+fn elementwise(name: &str, operands: &[Option<&Tensor>]) -> Option<(f64, f64)> {
     let (is_in_place, name) = name.strip_suffix('_').map_or((false, name), |name| (true, name));
     let arities =
         [(FILLS, 0), (UNARY, 1), (PREDICATES, 1), (BINARY, 2), (COMPARISONS, 2), (TERNARY, 3)];
     let &(_, arity) = arities.iter().find(|(names, _)| lists(names, name))?;
     if arity == 0 {
-        let target = operands.first()?;
+        let target = (*operands.first()?)?;
         return Some((product(&target.sizes), written(target)?));
     }
     // An output that has yet to be given its size has no elements.
-    let inputs: Vec<_> =
-        operands.iter().copied().take(arity).filter(|it| product(&it.sizes) > 0.0).collect();
+    let inputs: Vec<_> = operands
+        .iter()
+        .copied()
+        .take(arity)
+        .flatten()
+        .filter(|it| product(&it.sizes) > 0.0)
+        .collect();
     let rank = inputs.iter().map(|input| input.sizes.len()).max()?;
     let broadcast = |back| inputs.iter().filter_map(|it| it.sizes.iter().rev().nth(back)).max();
     let elements: f64 = (0..rank).filter_map(broadcast).map(|&size| size as f64).product();

@@ -23,8 +23,8 @@ static void attach(word descriptor, int name, word part) {
 int main(void) {
   for (int step = 0; step < 3; step++) cublasSgemm_v2(0, 0, 0, 10, 20, 30);  // gemm
   word o = 0, type = BFLOAT16;
-  cublasGemmStridedBatchedEx_64(o, o, o, (word)2, (word)3, (word)4, o, o, type, o, o, o, type, o, o, o, o,
-                                type, o, o, (word)5);
+  cublasGemmStridedBatchedEx_64(o, o, o, (word)2, (word)3, (word)4, o, o, type, o, (word)8, o, type, o, o, o,
+                                o, type, o, o, (word)5);
 
   tensor(X, (word[]){2, 3, 8, 8});
   tensor(W, (word[]){4, 3, 3, 3});
