@@ -168,6 +168,8 @@ impl Catalog {
             let frames = if place.inlined.is_empty() { &[outermost] } else { &place.inlined[..] };
             let mut is_stub = false;
             for InlinedFrame { function, line } in frames {
+                // Without a split unit, only the symbol table names the function.
+                let function = if function.is_some() { function } else { &place.function };
                 is_stub = stubs.include(function.as_deref());
                 if !is_stub && line.as_ref().is_some_and(|(file, _)| !is_library_source(file)) {
                     // The place's own line has been moved to the start of its directive.
