@@ -81,6 +81,10 @@ pub fn walk(
         }
         let code = memory.pointer(field(layout.code))? & !REFERENCE_FLAGS;
         (code != 0 && memory.word(code.wrapping_add(TYPE))? == code_type).then_some(())?;
+        // From 3.13, a constructor returns through code of the interpreter's own, named as its file is.
+        if memory.word(code + layout.file)? == memory.word(code + layout.name)? {
+            continue;
+        }
         let offset = match layout.line_format {
             LineFormat::Python39 => memory.int(field(layout.instruction))?.into(),
             LineFormat::Python310 => 2 * i64::from(memory.int(field(layout.instruction))?),
