@@ -6,14 +6,14 @@ import time
 
 
 def decode(seconds):
-    end = time.process_time() + seconds
-    while time.process_time() < end:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
         sum(range(100_000))  # running
 
 
 def work():
-    end = time.process_time() + 0.7
-    while time.process_time() < end:
+    end = time.monotonic() + 0.9
+    while time.monotonic() < end:
         sum(range(100_000))  # worker
 
 
