@@ -4,8 +4,10 @@ import ctypes
 import sys
 import warnings
 
-import gpu
 import torch
+
+# The observer's budget grows from the first CUDA call, so the slow import comes before that.
+import gpu
 
 warnings.simplefilter("ignore")
 c10 = ctypes.CDLL("libc10.so")
@@ -39,11 +41,14 @@ class Net(torch.nn.Module):
 
 gpu.launch()
 torch.manual_seed(0)
+rows = torch.zeros(200, 1)
 net, batch = Net().double(), torch.randn(7, 3, dtype=torch.float64)
 with torch.profiler.profile(record_shapes=True) as own:
     net(batch).sum().backward()
 for _ in range(int(sys.argv[1])):
     net(batch).sum().backward()
+    # Hundreds of quick operators use up the observer's budget, even on a busy machine.
+    rows.unbind()
 print(
     net.wide.weight.grad.sum().item(),
     sum(event.name == "aten::mm" for event in own.events()),
