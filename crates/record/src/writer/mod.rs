@@ -101,8 +101,6 @@ impl Writer {
                 let opened = isolation.and_then(|()| Self::open(&directories, &process));
                 let _ = answer.set(opened.as_ref().map(|it| it.0).map_err(io::Error::kind));
                 if let Ok((writer, output)) = opened {
-                    // SAFETY: the name is a C string.
-                    unsafe { libc::prctl(libc::PR_SET_NAME, c"warplens-write".as_ptr()) };
                     Drain::new(writer, output).serve();
                 }
             });
