@@ -11,6 +11,8 @@ use crate::stacks::memory::{Memory, Snapshot};
 
 pub const FUNCTION_SCOPE: u8 = 0;
 pub const BACKWARD_SCOPE: u8 = 1;
+/// `c10::DeviceType::CUDA`
+pub const CUDA: u8 = 1;
 const SCOPES: usize = 10;
 /// Several times the size of a `RecordFunction`.
 const RECORD_WORDS: usize = 256;

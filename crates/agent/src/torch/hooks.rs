@@ -5,13 +5,11 @@ use std::ffi::CStr;
 use warplens_arch::Outcome;
 
 use super::Torch;
+use super::abi::CUDA;
 use crate::guest;
 use crate::interpose::{Hook, Intercepted, hooks};
 use crate::session::Session;
 use crate::stacks::{CallSite, Purpose};
-
-/// `c10::DeviceType::CUDA`
-const CUDA: u8 = 1;
 
 type Handler = fn(Intercepted) -> Outcome;
 

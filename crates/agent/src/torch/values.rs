@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use warplens_record::Element;
 
-use super::abi::{DEVICE, ELEMENT_TYPE, Layout, MAX_INLINE_RANK, SIZES, STRIDES};
+use super::abi::{CUDA, DEVICE, ELEMENT_TYPE, Layout, MAX_INLINE_RANK, SIZES, STRIDES};
 use crate::stacks::memory::{Memory, Snapshot};
 use crate::stacks::{Arguments, TensorView};
 
@@ -18,8 +18,6 @@ const FLAG_BELOW_LIST: u32 = 4;
 const LIST_VECTOR: usize = 16;
 const MAX_RANK: usize = 64;
 const MAX_LIST_LENGTH: usize = 1 << 14;
-/// `c10::DeviceType::CUDA`
-const CUDA: u8 = 1;
 
 // What a tag stands for.
 const UNSEEN: u8 = 0;

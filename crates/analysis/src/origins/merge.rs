@@ -46,7 +46,7 @@ fn join(rows: &[&OriginSummary]) -> OriginSummary {
     let mut joined = OriginSummary {
         count: rows.iter().map(|row| row.count).sum(),
         launches: rows.iter().map(|row| row.launches).sum(),
-        gpu_ns: rows.iter().try_fold(0u64, |total, row| Some(total.saturating_add(row.gpu_ns?))),
+        gpu_ns: OriginSummary::total_gpu_ns(rows),
         estimated: rows.iter().any(|row| row.estimated),
         flops: rows.iter().map(|row| row.flops).sum(),
         bytes: rows.iter().map(|row| row.bytes).sum(),

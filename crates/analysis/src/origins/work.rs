@@ -1,5 +1,6 @@
 //! GPU time for each line, operator and shape, and how near that is to the GPU's limit.
 
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -82,6 +83,11 @@ pub struct Speed {
 }
 
 impl OriginSummary {
+    /// Unknown if any row's time is.
+    pub fn total_gpu_ns(rows: &[impl Borrow<Self>]) -> Option<u64> {
+        rows.iter().try_fold(0u64, |total, row| Some(total.saturating_add(row.borrow().gpu_ns?)))
+    }
+
     pub(super) fn is_arithmetic(&self) -> bool {
         matches!(self.family, Family::Product | Family::Convolution | Family::Attention)
     }

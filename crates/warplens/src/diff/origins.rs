@@ -179,6 +179,6 @@ fn work(rows: &[&OriginSummary]) -> Option<Work> {
         arguments: longest.arguments.clone() + if are_alike { "" } else { " and others" },
         count: rows.iter().map(|row| row.count).sum(),
         launches: rows.iter().map(|row| row.launches).sum(),
-        gpu_ns: rows.iter().try_fold(0u64, |total, row| Some(total.saturating_add(row.gpu_ns?))),
+        gpu_ns: OriginSummary::total_gpu_ns(rows),
     })
 }

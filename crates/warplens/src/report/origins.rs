@@ -61,8 +61,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
     let mut lines = table::render(&columns, cells);
 
     let hidden = &rows[shown.len()..];
-    let hidden_ns =
-        hidden.iter().try_fold(0u64, |total, row| Some(total.saturating_add(row.gpu_ns?)));
+    let hidden_ns = OriginSummary::total_gpu_ns(hidden);
     let time = hidden_ns.map(|ns| format!(" ({})", duration(ns))).unwrap_or_default();
     let more = format!("{}{time} in `report --json`", count(hidden.len(), "more row", "more rows"));
     let notes = [
