@@ -1,13 +1,16 @@
 //! Turns a recording into rows, totals and findings.
 //!
 //! `trace` joins each process's records by call, and `store` keeps the result on disk. `kernel`
-//! totals each kernel's times and counts, and `findings` judges them. `summary`, `sql`, `timeline`,
+//! totals each kernel's times and counts, `steps` finds the main loop, and `graph` what waited for
+//! what. `findings` judges those. `summary`, `sql`, `timeline`,
 //! `origins` and `code` are the ways out.
 
 mod annotations;
 pub mod code;
 mod cost;
 mod findings;
+mod graph;
+mod health;
 mod keep;
 mod kernel;
 mod motion;
@@ -19,13 +22,17 @@ mod replace;
 mod source;
 mod spread;
 mod sql;
+mod steps;
 mod store;
 mod summary;
 pub mod timeline;
 mod trace;
+mod what_if;
 
 pub use cost::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
 pub use findings::{Check, Finding, Subject};
+pub use graph::Bound;
+pub use health::GpuHealth;
 pub use keep::keep_sources;
 pub use kernel::Timing;
 pub use motion::SourceText;
@@ -34,5 +41,7 @@ pub use profile::Profile;
 pub use replace::replace_file;
 pub use source::Location;
 pub use sql::{Query, QueryError, Rows, Table, Value};
+pub use steps::Phase;
 pub use store::{Column, OutOfRoom, STORE_DIRECTORY, catch_out_of_room};
 pub use summary::*;
+pub use what_if::{Prediction, Target};

@@ -1,19 +1,22 @@
 //! A whole recording, read through its store.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use warplens_record::data::SOURCES_FILE;
-use warplens_record::{Damage, Manifest, OpenError, Recording, Stream};
+use warplens_record::{Damage, HealthSample, Manifest, OpenError, Recording, Stream};
 
 use crate::findings::{self, Check, Evidence, Finding};
+use crate::graph::{Change, Graph};
 use crate::kernel::{self, Kernel};
 use crate::motion::Sources;
 use crate::store::{Key, Store};
+use crate::summary::steps::Process;
 use crate::trace::Trace;
-use crate::{RankSummary, code, parallel};
+use crate::{RankSummary, StepSummary, code, health, parallel};
 
 pub struct Profile {
     directory: PathBuf,
@@ -25,6 +28,8 @@ pub struct Profile {
     pub(crate) damage: Vec<Damage>,
     /// A line for each process whose last events are still in its spool.
     pub(crate) unsalvaged: Vec<String>,
+    streams: Vec<Stream>,
+    health: OnceLock<BTreeMap<String, Vec<HealthSample>>>,
     analysis: OnceLock<Analysis>,
     pub(crate) ranks: OnceLock<Vec<RankSummary>>,
 }
@@ -35,6 +40,7 @@ pub(crate) struct Analysis {
     pub kernels: Vec<Kernel>,
     pub findings: Vec<Finding>,
     pub checks: Vec<Check>,
+    pub steps: Vec<StepSummary>,
     pub sources: Sources,
 }
 
@@ -66,6 +72,8 @@ impl Profile {
             traces: traces.into(),
             damage,
             unsalvaged,
+            streams,
+            health: OnceLock::new(),
             analysis: OnceLock::new(),
             ranks: OnceLock::new(),
         };
@@ -88,17 +96,33 @@ impl Profile {
         self.analysis.get_or_init(|| {
             let (traces, manifest) = (&self.traces[..], self.manifest.as_ref());
             let sources = Sources::open(&self.directory);
-            let (kernels, timelines) = parallel::join(
-                || Vec::from_iter(parallel::map(traces, kernel::of_process).into_iter().flatten()),
+            let ((kernels, graphs), timelines) = parallel::join(
+                || {
+                    let kernels = parallel::map(traces, kernel::of_process).into_iter().flatten();
+                    (
+                        Vec::from_iter(kernels),
+                        parallel::map(traces, |it| Graph::of(it, traces.len())),
+                    )
+                },
                 || findings::timelines(traces),
             );
-            let evidence = Evidence::new(traces, &kernels, timelines, &sources, manifest);
-            let (findings, checks) = findings::run_rules(&evidence);
+            let evidence = Evidence::new(traces, &kernels, timelines, &graphs, &sources, manifest);
+            let (mut findings, checks) = findings::run_rules(&evidence);
             drop(evidence);
-            let mut analysis = Analysis { kernels, findings, checks, sources };
+            let steps = traces.iter().zip(&graphs).filter_map(|(trace, graph)| {
+                let process = Process { trace, graph: graph.as_ref(), sources: &sources, manifest };
+                StepSummary::of(&process, &findings)
+            });
+            let steps = steps.collect();
+            findings.iter_mut().for_each(|finding| finding.change = Change::default());
+            let mut analysis = Analysis { kernels, findings, checks, steps, sources };
             code::keep_sources(&mut analysis, traces, manifest);
             analysis
         })
+    }
+
+    pub(crate) fn health_by_uuid(&self) -> &BTreeMap<String, Vec<HealthSample>> {
+        self.health.get_or_init(|| health::read(&self.directory, &self.streams))
     }
 
     pub(crate) fn sources(&self) -> &Sources {

@@ -1,6 +1,7 @@
 //! Which source line a probe site belongs to.
 
 use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -56,6 +57,12 @@ impl PartialEq for Location {
 }
 
 impl Eq for Location {}
+
+impl Hash for Location {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.file, self.line).hash(state);
+    }
+}
 
 fn as_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(text)

@@ -15,6 +15,7 @@ import { memoryView } from "./views/memory.js";
 import { motionView } from "./views/motion.js";
 import { operatorsView } from "./views/operators.js";
 import { rangesView } from "./views/ranges.js";
+import { stepsView } from "./views/steps.js";
 import { tasksView } from "./views/tasks.js";
 
 /**
@@ -23,6 +24,7 @@ import { tasksView } from "./views/tasks.js";
  */
 const VIEWS = [
   ["findings", "Findings", "1", findingsView, true],
+  ["steps", "Steps", "L", stepsView, report.steps.length > 0],
   ["timeline", "Timeline", "2", timelineView, report.duration_ns > 0],
   ["flame", "Flame graph", "8", flameView, hasFlame("gpu") || hasFlame("host")],
   ["operators", "Operators", "9", operatorsView, report.operators.length > 0],

@@ -3,6 +3,8 @@
 
 type Balance = { blocks: Array<number>; cycles: Array<number> };
 
+type Bound = "kernels" | "host" | "input" | "copies" | "waits";
+
 type CallCost = { are_constructs: boolean; count: number; total_ns: number };
 
 type CallTotal = { name: string; count: number; total_ns: number };
@@ -24,6 +26,7 @@ type DrawnHighlight = {
   labels: Array<number>;
   example: [number, number] | null;
   pause: [number, number] | null;
+  occurrences: Array<[number, number]>;
 };
 
 type DrawnLabel = {
@@ -51,6 +54,12 @@ type Finding = {
   evidence: string;
   advice: string;
   saving_ns: number | null;
+  saving_per_step_ns: number | null;
+  share_of_step: number | null;
+  gpu_saving_ns: number | null;
+  later_saving_per_step_ns: number | null;
+  minor: boolean;
+  changes_results: boolean;
   estimated: boolean;
   kernel: string | null;
   variable: string | null;
@@ -69,6 +78,12 @@ type Found = {
   evidence: string;
   advice: string;
   saving_ns: number | null;
+  saving_per_step_ns: number | null;
+  share_of_step: number | null;
+  gpu_saving_ns: number | null;
+  later_saving_per_step_ns: number | null;
+  minor: boolean;
+  changes_results: boolean;
   estimated: boolean;
   kernel: string | null;
   variable: string | null;
@@ -82,6 +97,26 @@ type GpuCost = {
   backward_ns: number;
   estimated: boolean;
   is_partial: boolean;
+};
+
+type GpuHealth = {
+  uuid: string;
+  process: number;
+  device: number;
+  samples: number;
+  clock_mhz: number | null;
+  lowest_clock_mhz: number | null;
+  max_clock_mhz: number | null;
+  throttled_share: number | null;
+  throttled_by: Array<string>;
+  is_throttled: boolean;
+  other_processes: number | null;
+  is_shared: boolean;
+  watts: number | null;
+  multiprocessor_use: number | null;
+  tensor_use: number | null;
+  bandwidth_use: number | null;
+  warning: string | null;
 };
 
 type Holder = {
@@ -142,6 +177,9 @@ type Kind =
   | "memset"
   | "call"
   | "overhead"
+  | "step"
+  | "critical"
+  | "throttled"
   | "range"
   | "mark"
   | "acc_data"
@@ -240,7 +278,11 @@ type OutOfMemory = {
   holders: Array<Holder>;
 };
 
+type Outlier = { step: number; duration_ns: number; cause: string; location: SourceLine | null };
+
 type Part<T> = "not_recorded" | "too_large" | T;
+
+type Phase = "start_up" | "warm_up" | "steady" | "outlier" | "rest";
 
 type ProbeSummary = { name: string; sampled: boolean } & (
   | { kind: "ratio"; value: number | null }
@@ -266,7 +308,7 @@ type ProbeSummary = { name: string; sampled: boolean } & (
   | { kind: "memory"; words: number; total: number }
 );
 
-type Pursuit = "own_code" | "import" | "input" | "library";
+type Pursuit = "own_code" | "import" | "compilation" | "input" | "library";
 
 type RangeSummary = {
   domain: string | null;
@@ -311,6 +353,7 @@ type ReportData = {
   has_untimed_origins: boolean;
   stacks: StackData;
   memory_curves: Array<MemoryCurve>;
+  steps: Array<StepChart>;
   duration_ns: number;
   left_out: Array<string>;
 };
@@ -320,7 +363,8 @@ type RowData = {
   name: string;
   note: string;
   bands: Array<[string, Array<LaneData>]>;
-  queue: Array<[number, number]>;
+  curve: Array<[number, number]>;
+  unit: string | null;
 };
 
 type SampledCost = { samples: number; running_ns: number; blocked_ns: number };
@@ -347,6 +391,39 @@ type StackFrame = {
   is_library: boolean;
 };
 
+type StepBar = {
+  first: number;
+  count: number;
+  step: number;
+  phase: Phase;
+  start_ns: number;
+  duration_ns: number;
+  mean_ns: number;
+};
+
+type StepChart = { process: number; bars: Array<StepBar>; typical: TypicalStep | null };
+
+type StepSummary = {
+  process: number;
+  range: string | null;
+  location: SourceLine | null;
+  count: number;
+  warm_up: number;
+  steady: number;
+  outliers: number;
+  start_up_ns: number;
+  warm_up_ns: number;
+  start_up_advice: string | null;
+  step_ns: number;
+  deviation_ns: number;
+  replayed_ns: number | null;
+  unprofiled_ns: number | null;
+  fixed_ns: number | null;
+  bound_by: Bound | null;
+  critical_path: { [key in Bound]?: number };
+  slowest: Array<Outlier>;
+};
+
 type Summary = {
   command: Array<string>;
   exit: unknown;
@@ -362,6 +439,8 @@ type Summary = {
   memsets: number;
   time: Time;
   unfinished: Array<Unfinished>;
+  steps: Array<StepSummary>;
+  health: Array<GpuHealth>;
   findings: Array<Finding>;
   checks: Array<Check>;
   kernels: Array<KernelSummary>;
@@ -425,6 +504,15 @@ type Timing = {
   measured_ns: number;
   estimated: boolean;
   includes_probes: boolean;
+};
+
+type TypicalStep = {
+  step: number;
+  start_ns: number;
+  end_ns: number;
+  busy: Array<[number, number]>;
+  on_host: Array<[number, number, Bound]>;
+  on_gpu: Array<[number, number, Bound]>;
 };
 
 type Unfinished = {

@@ -60,7 +60,10 @@ pub struct Stream {
 /// Whether warplens would give this name to a file in a recording.
 pub fn is_recording_file(path: &Path) -> bool {
     let names = [manifest::FILE, manifest::DRAFT, crate::data::SOURCES_FILE];
-    is_stream(path) || crate::is_rank_file(path) || names.iter().any(|name| path.ends_with(name))
+    is_stream(path)
+        || crate::is_rank_file(path)
+        || crate::health::is_health_file(path)
+        || names.iter().any(|name| path.ends_with(name))
 }
 
 pub fn is_stream(path: &Path) -> bool {

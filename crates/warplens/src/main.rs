@@ -22,6 +22,7 @@ mod table;
 mod terminal;
 mod units;
 mod view;
+mod what_if;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,8 @@ enum Command {
     Run(run::Arguments),
     /// Print a recording's report again
     Report(report::Arguments),
+    /// Predict the time if a kernel, an operator or a range were quicker
+    WhatIf(what_if::Arguments),
     /// Query a recording
     Sql(sql::Arguments),
     /// Open a recording's page in a browser
@@ -55,6 +58,8 @@ enum Command {
     Demo,
     /// Print a script that completes these commands in a shell
     Completions(completions::Arguments),
+    #[command(hide = true)]
+    WatchGpus(run::health::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -63,6 +68,8 @@ fn main() -> ExitCode {
     let run = || match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::WhatIf(arguments) => what_if::run(arguments),
+        Command::WatchGpus(arguments) => run::health::watch(arguments),
         Command::Sql(arguments) => sql::run(arguments),
         Command::View(arguments) => view::run(arguments),
         Command::Export(arguments) => export::run(arguments),

@@ -156,6 +156,14 @@ impl Bench {
         Ok(Run { output, seconds })
     }
 
+    /// Of the last recording.
+    pub fn report(&self) -> Result<serde_json::Value> {
+        let mut command = Command::new(&self.warplens);
+        Ok(serde_json::from_str(&output(
+            command.arg("report").arg(self.path("recording")).arg("--json"),
+        )?)?)
+    }
+
     /// Of the last recording, whose first column is a name and whose others are numbers.
     pub fn query(&self, query: &str) -> Result<Vec<(String, Vec<f64>)>> {
         let rows = output(

@@ -9,6 +9,7 @@ mod launches;
 mod memory;
 mod nvtx;
 mod parsing;
+mod predictions;
 mod recordings;
 
 use std::ffi::OsString;
@@ -29,12 +30,14 @@ struct Section {
     measure: fn(&Bench) -> Result<String>,
 }
 
-const SECTIONS: [Section; 9] = [
+const SECTIONS: [Section; 11] = [
     Section { name: "kernels", needs_gpu: true, measure: kernels::slowdown },
     Section { name: "process", needs_gpu: true, measure: kernels::whole_process },
     Section { name: "accuracy", needs_gpu: true, measure: accuracy::measure },
     Section { name: "launches", needs_gpu: true, measure: launches::storm },
     Section { name: "torch", needs_gpu: true, measure: launches::torch },
+    Section { name: "mistakes", needs_gpu: true, measure: predictions::of_mistakes },
+    Section { name: "models", needs_gpu: true, measure: predictions::of_models },
     Section { name: "memory", needs_gpu: true, measure: memory::of_agent },
     Section { name: "nvtx", needs_gpu: false, measure: nvtx::measure },
     Section { name: "parsing", needs_gpu: false, measure: parsing::measure },

@@ -5,7 +5,9 @@ use std::cell::OnceCell;
 use warplens_record::{Exit, Manifest};
 
 use super::copies::Copies;
+use super::operators::Operators;
 use super::timeline::Timeline;
+use crate::graph::Graph;
 use crate::kernel::Kernel;
 use crate::motion::Sources;
 use crate::trace::Trace;
@@ -20,6 +22,9 @@ pub struct Evidence<'a> {
     pub sources: &'a Sources,
     timelines: Vec<Timeline<'a>>,
     copies: OnceCell<Vec<Copies<'a>>>,
+    /// These two have a place for each trace.
+    graphs: &'a [Option<Graph<'a>>],
+    operators: Vec<OnceCell<Operators<'a>>>,
 }
 
 impl<'a> Evidence<'a> {
@@ -27,6 +32,7 @@ impl<'a> Evidence<'a> {
         traces: &'a [Trace],
         kernels: &'a [Kernel],
         timelines: Vec<Timeline<'a>>,
+        graphs: &'a [Option<Graph<'a>>],
         sources: &'a Sources,
         manifest: Option<&Manifest>,
     ) -> Self {
@@ -38,6 +44,8 @@ impl<'a> Evidence<'a> {
             sources,
             timelines,
             copies: OnceCell::new(),
+            graphs,
+            operators: graphs.iter().map(|_| OnceCell::new()).collect(),
         }
     }
 
@@ -50,10 +58,24 @@ impl<'a> Evidence<'a> {
         self.timelines.chunk_by(|a, b| a.trace.number == b.trace.number)
     }
 
+    /// Those of the processes that have the GPU's times.
+    pub(super) fn graphs(&self) -> impl Iterator<Item = &'a Graph<'a>> + use<'a> {
+        self.graphs.iter().flatten()
+    }
+
+    pub(super) fn graph(&self, process: u32) -> Option<&'a Graph<'a>> {
+        self.graphs[process as usize - 1].as_ref()
+    }
+
+    pub(super) fn operators(&self, graph: &Graph<'a>) -> &Operators<'a> {
+        self.operators[graph.trace.number as usize - 1].get_or_init(|| Operators::of(graph))
+    }
+
     /// The copies and allocations of each process that made any.
     pub(super) fn copies(&self) -> &[Copies<'a>] {
         self.copies.get_or_init(|| {
-            self.traces.iter().filter_map(|trace| Copies::of(trace, self.sources)).collect()
+            let of = |trace: &'a Trace| Copies::of(trace, self.graph(trace.number), self.sources);
+            self.traces.iter().filter_map(of).collect()
         })
     }
 }

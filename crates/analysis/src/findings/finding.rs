@@ -2,7 +2,9 @@
 
 use serde::{Serialize, Serializer};
 
+use super::pricing::Standing;
 use super::rule::Rule;
+use crate::graph::Change;
 use crate::source::Location;
 use crate::trace::Span;
 
@@ -42,6 +44,17 @@ pub struct Finding {
     pub advice: String,
     /// The saving is always an estimate. It is absent if there are no times to base it on.
     pub saving_ns: Option<u64>,
+    /// What a steady step would gain, and its share of that step. Both are absent without steps.
+    pub saving_per_step_ns: Option<u64>,
+    pub share_of_step: Option<f64>,
+    /// What the fix takes off the GPU's own work in the whole run, of which the host may hide some.
+    pub gpu_saving_ns: Option<u64>,
+    /// For a finding that matters only once the others are fixed: what a step would then gain.
+    pub later_saving_per_step_ns: Option<u64>,
+    /// It saves too little to matter, or the fix of a larger finding covers it.
+    pub minor: bool,
+    /// The fix alters numerical results.
+    pub changes_results: bool,
     /// Whether the counts behind `evidence` were extrapolated.
     pub estimated: bool,
     /// The kernel's metrics that the finding rests on; none if it rests on times or calls.
@@ -50,6 +63,20 @@ pub struct Finding {
     /// A typical pause, if the finding is about what did not happen.
     #[serde(skip)]
     pub(crate) pause: Option<Span>,
+    /// Some of the times at which it occurs, in order.
+    #[serde(skip)]
+    pub(crate) occurrences: Vec<Span>,
+    /// What the fix does to the graph. It is emptied once all findings are priced.
+    #[serde(skip)]
+    pub(crate) change: Change,
+    /// What it saves of a step, or else of the time in which the GPU was in use.
+    #[serde(skip)]
+    pub(super) share: Option<f64>,
+    /// It is not a matter of start-up or warm-up alone.
+    #[serde(skip)]
+    pub(super) is_past_warm_up: bool,
+    #[serde(skip)]
+    pub(super) standing: Standing,
     /// This ranks the findings that have no saving.
     #[serde(skip)]
     pub(super) wasted_cycles: f64,
@@ -75,9 +102,20 @@ impl Finding {
             evidence,
             advice: advice.into(),
             saving_ns: None,
+            saving_per_step_ns: None,
+            share_of_step: None,
+            gpu_saving_ns: None,
+            later_saving_per_step_ns: None,
+            minor: false,
+            changes_results: false,
             estimated: false,
             metrics: R::METRICS,
             pause: None,
+            occurrences: Vec::new(),
+            change: Change::default(),
+            share: None,
+            is_past_warm_up: true,
+            standing: Standing::Cause,
             wasted_cycles: 0.0,
         }
     }

@@ -4,13 +4,19 @@
 //! [`Evidence`] and answers found, clean, or not checked with the reason. The report, `diff` and
 //! the page see only [`Finding`] and [`Check`], so they need no list of kinds.
 //!
-//! `kernels`, `timeline` and `copies` hold what several rules share: the passes over a process,
+//! A rule says what its fix would change in the process's graph, and `pricing` replays that.
+//!
+//! `kernels`, `timeline`, `copies` and `operators` hold what several rules share: the passes over a process,
 //! which the evidence runs at most once, and the thresholds below which nothing is reported.
 
+mod cause;
 mod copies;
+mod dialect;
 mod evidence;
 mod finding;
 mod kernels;
+mod operators;
+mod pricing;
 mod rule;
 mod rules;
 mod text;
@@ -36,9 +42,6 @@ pub struct Check {
 }
 
 /// Runs every rule, and gives a check for each one that applies to the program.
-///
-/// The findings with the largest saving come first. Those without times follow, ranked by their
-/// counts.
 pub(crate) fn run_rules(evidence: &Evidence) -> (Vec<Finding>, Vec<Check>) {
     let (mut all, mut checks) = (Vec::new(), Vec::new());
     for rule in rules::ALL {
@@ -53,9 +56,6 @@ pub(crate) fn run_rules(evidence: &Evidence) -> (Vec<Finding>, Vec<Check>) {
         };
         checks.push(Check { kind: rule.kind, topic: rule.topic, skipped });
     }
-    all.sort_by(|a, b| {
-        let by_count = b.wasted_cycles.total_cmp(&a.wasted_cycles);
-        b.saving_ns.cmp(&a.saving_ns).then(by_count).then(a.process.cmp(&b.process))
-    });
+    pricing::rank(evidence, &mut all);
     (all, checks)
 }

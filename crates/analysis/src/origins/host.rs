@@ -74,22 +74,42 @@ fn python_files(trace: &Trace, stack: Option<StackId>) -> impl Iterator<Item = &
 }
 
 /// What a thread that runs Python is busy with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum Pursuit {
     /// Its own code, which is also what all native code counts as.
     OwnCode,
     Import,
+    /// It compiles: for `torch.compile`, `jax.jit`, Triton, CuPy or Numba.
+    Compilation,
     /// It is within PyTorch's `DataLoader`.
     Input,
     /// It is within a framework or a package.
     Library,
 }
 
+/// Parts of the paths of files that run only to compile.
+const COMPILERS: [&str; 11] = [
+    "/torch/_dynamo/convert_frame.py",
+    "/torch/_inductor/compile_fx.py",
+    "/torch/_inductor/runtime/benchmarking.py",
+    "/torch/_inductor/async_compile.py",
+    "/jax/_src/compiler.py",
+    "/jax/_src/interpreters/mlir.py",
+    "/jax/_src/interpreters/partial_eval.py",
+    "/triton/compiler/code_generator.py",
+    "/triton/backends/nvidia/compiler.py",
+    "/cupy/cuda/compiler.py",
+    "/numba/cuda/compiler.py",
+];
+
 pub fn pursuit(trace: &Trace, stack: Option<StackId>) -> Pursuit {
     let files = || python_files(trace, stack);
     match () {
+        _ if files().any(|file| COMPILERS.iter().any(|it| file.contains(it))) => {
+            Pursuit::Compilation
+        }
         _ if files().any(|file| file.starts_with("<frozen importlib")) => Pursuit::Import,
         _ if files().any(|file| file.contains("/torch/utils/data/")) => Pursuit::Input,
         _ if files().next().is_some_and(|file| owner(file) >= Owner::Package) => Pursuit::Library,

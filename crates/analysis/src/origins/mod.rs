@@ -10,14 +10,14 @@
 //! | `memory` | The peak of device memory, and who held it |
 //! | `folded` | Time by whole stack, for flame graphs |
 
-mod cost;
+pub(crate) mod cost;
 mod folded;
 mod frames;
 pub(crate) mod host;
 pub(crate) mod memory;
 mod merge;
 pub(crate) mod operator;
-mod peaks;
+pub(crate) mod peaks;
 pub(crate) mod python;
 pub(crate) mod work;
 

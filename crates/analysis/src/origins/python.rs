@@ -1,6 +1,6 @@
 //! Tells the user's Python from that of frameworks, and follows generated code back to its source.
 
-use warplens_record::{FrameKind, NameId, StackFrame};
+use warplens_record::{FrameKind, NameId, StackFrame, StackId};
 
 use crate::source::Location;
 use crate::trace::Trace;
@@ -55,6 +55,16 @@ pub fn owner(file: &str) -> Owner {
         None if warplens_record::is_generated_by_inductor(file) => Owner::Framework,
         None => Owner::User,
     }
+}
+
+/// Whether its innermost Python frame is in one of PyTorch's optimizers. The outer ones may be while
+/// a closure runs the model.
+pub fn is_in_optimizer(trace: &Trace, stack: StackId) -> bool {
+    let innermost = trace.stacks.frames(stack).find_map(|frame| match *frame {
+        StackFrame::Source { kind: FrameKind::Python, file, .. } => file,
+        _ => None,
+    });
+    innermost.is_some_and(|file| trace.names.text(file).contains("/torch/optim/"))
 }
 
 #[derive(Clone)]

@@ -109,8 +109,12 @@ impl OriginSummary {
 
 /// Longest first.
 pub fn of_process(trace: &Trace, sources: &Sources) -> Vec<OriginSummary> {
+    of_stacks(trace, sources, &trace.stack_work)
+}
+
+pub fn of_stacks(trace: &Trace, sources: &Sources, all: &[StackWork]) -> Vec<OriginSummary> {
     let mut groups = BTreeMap::<_, Vec<&StackWork>>::new();
-    for work in trace.stack_work.iter() {
+    for work in all {
         let (origin, call) =
             (sources.origin(trace, Some(work.stack)), OperatorCall::of(trace, work.stack));
         let subject = match call.filter(is_the_work) {
@@ -216,7 +220,7 @@ fn summarise(trace: &Trace, sources: &Sources, group: &[&StackWork]) -> OriginSu
     row
 }
 
-fn is_tf32(trace: &Trace, done: Done) -> bool {
+pub(crate) fn is_tf32(trace: &Trace, done: Done) -> bool {
     let Done::Kernel(name) = done else { return false };
     TF32_MARKS.iter().any(|mark| trace.name_of(name).short.contains(mark))
 }

@@ -16,6 +16,7 @@ mod probes;
 mod processes;
 mod series;
 mod stacks;
+mod steps;
 mod value;
 mod view;
 
@@ -63,6 +64,9 @@ const VIEWS: &[View] = &[
     origins::KERNEL_SOURCES,
     origins::OPERATORS,
     origins::MEMORY_HOLDERS,
+    steps::STEPS,
+    steps::SAVINGS,
+    steps::GPU_HEALTH,
 ];
 
 #[derive(Debug)]

@@ -6,10 +6,14 @@ mod lines;
 mod missing;
 mod openacc;
 mod origins;
+mod outliers;
 mod probes;
 mod ranges;
 mod ranks;
 mod skipped;
+mod steady_work;
+mod step_times;
+pub(crate) mod steps;
 mod storms;
 mod tasks;
 mod time;
@@ -25,15 +29,19 @@ use warplens_record::Exit;
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
 pub use self::openacc::{MotionSummary, OpenAcc};
+pub use self::outliers::Outlier;
 pub use self::probes::{Figures, ProbeSummary};
 pub use self::ranges::RangeSummary;
 pub use self::ranks::RankSummary;
+pub use self::steady_work::{Amount, SteadyWork};
+pub use self::step_times::StepBar;
+pub use self::steps::{PathPart, StepSummary};
 pub use self::tasks::TaskSummary;
 pub use self::time::{CallTotal, Time};
 pub use self::unfinished::Unfinished;
 use crate::origins::{DeviceMemory, HostLine, OriginSummary};
 use crate::trace::Trace;
-use crate::{Check, Finding, Profile, parallel};
+use crate::{Check, Finding, GpuHealth, Profile, parallel};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -59,6 +67,9 @@ pub struct Summary {
     pub memsets: usize,
     pub time: Time,
     pub unfinished: Vec<Unfinished>,
+    /// One for each process that has a main loop.
+    pub steps: Vec<StepSummary>,
+    pub health: Vec<GpuHealth>,
     pub findings: Vec<Finding>,
     pub checks: Vec<Check>,
     /// Longest first; without times, by instructions.
@@ -121,6 +132,8 @@ impl Profile {
             memsets,
             time,
             unfinished: unfinished::of_processes(&self.traces),
+            steps: analysis.steps.clone(),
+            health: self.health(),
             findings: analysis.findings.clone(),
             checks: analysis.checks.clone(),
             kernels: kernels::ranked(&analysis.kernels),

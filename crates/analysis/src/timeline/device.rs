@@ -64,7 +64,7 @@ pub fn storms(timeline: &mut Timeline, trace: &Trace) -> Vec<Row> {
 
 fn row(name: String, trace: &Trace, device: Option<u32>, slices: Column<Slice>) -> Row {
     let tracks = nesting::tracks(vec![("GPU".into(), slices)]);
-    Row { name, note: device_name(trace, device), tracks, queue: Column::new() }
+    Row { name, note: device_name(trace, device), tracks, ..Row::default() }
 }
 
 fn kernel_label(trace: &Trace, launch: &Launch) -> Label {

@@ -12,6 +12,8 @@ pub struct Highlight {
     pub labels: Vec<u32>,
     /// The start and end of a pause, if it is about what did not happen.
     pub pause: Option<(u64, u64)>,
+    /// Some of the times at which it occurs, in order.
+    pub occurrences: Vec<(u64, u64)>,
 }
 
 /// What a finding and its slices have in common.
@@ -57,7 +59,10 @@ impl Timeline {
             });
             let shifted = |time_ns| since(self.first_ns, time_ns);
             let pause = finding.pause.map(|it| (shifted(it.start_ns), shifted(it.end_ns)));
-            (pause.is_some() || !labels.is_empty()).then_some(Highlight { labels, pause })
+            let occurrences =
+                finding.occurrences.iter().map(|it| (shifted(it.start_ns), shifted(it.end_ns)));
+            let is_seen = pause.is_some() || !labels.is_empty() || !finding.occurrences.is_empty();
+            is_seen.then(|| Highlight { labels, pause, occurrences: occurrences.collect() })
         };
         findings.iter().copied().map(highlight).collect()
     }

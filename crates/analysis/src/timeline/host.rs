@@ -207,5 +207,5 @@ pub fn thread(trace: &Trace, tid: u32, tracks: Unsorted) -> Row {
         Some(name) => (name.into(), format!("thread {tid}")),
         None => (format!("Thread {tid}"), String::new()),
     };
-    Row { name, note, tracks: nesting::tracks(tracks), queue: Column::new() }
+    Row { name, note, tracks: nesting::tracks(tracks), ..Row::default() }
 }

@@ -19,6 +19,10 @@ pub enum Kind {
     Call,
     /// warplens was building probes or hashing copies.
     Overhead,
+    Step,
+    /// A part of the critical path.
+    Critical,
+    Throttled,
     Range,
     Mark,
     AccData,

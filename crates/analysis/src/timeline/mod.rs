@@ -1,11 +1,13 @@
 //! A recording as rows of slices on one clock: what the page draws and what Perfetto is given.
 
 mod device;
+mod health;
 mod highlights;
 mod host;
 mod label;
 mod nesting;
 mod ranges;
+mod steps;
 
 use std::collections::BTreeMap;
 
@@ -35,19 +37,21 @@ pub struct Process {
     pub pid: u32,
     /// Such as `heat, rank 2 on node7`.
     pub name: String,
-    /// Streams, then tasks, then threads.
+    /// Steps, streams, tasks, threads, and the GPUs' health.
     pub rows: Vec<Row>,
     /// Launches, copies and memsets that are on no stream, as the device gave no times.
     pub untimed: usize,
 }
 
+#[derive(Default)]
 pub struct Row {
     pub name: String,
     /// Such as the device of a stream.
     pub note: String,
     pub tracks: Vec<Track>,
-    /// A task's queue: times and sizes, in order.
-    pub queue: Column<(u64, u64)>,
+    /// Times and values, in order: of a figure in this unit, or else of a task's queue.
+    pub curve: Column<(u64, u64)>,
+    pub unit: Option<&'static str>,
 }
 
 /// Slices that overlap without nesting are on tracks of one name, one after the other.
@@ -72,8 +76,8 @@ pub struct Slice {
     value: u32,
 }
 
-/// A transfer's bytes, or a range's or mark's payload.
-#[derive(Clone, Copy, Debug, Serialize)]
+/// A transfer's bytes, a step's number, or a range's or mark's payload.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 pub enum Value {
     Unsigned(u64),
@@ -137,7 +141,9 @@ impl Timeline {
 
     fn add(&mut self, profile: &Profile, trace: &Trace) {
         let mut calls = host::Calls::new(trace, profile.sources());
-        let mut rows = device::streams(self, trace, &mut calls);
+        let steps = profile.analysis().steps.iter().find(|steps| steps.process == trace.number);
+        let mut rows = Vec::from_iter(steps.map(|steps| steps::row(self, trace, steps)));
+        rows.extend(device::streams(self, trace, &mut calls));
         rows.extend(device::storms(self, trace));
         let mut threads = BTreeMap::<u32, Unsorted>::new();
         rows.extend(ranges::add(self, trace, &mut threads));
@@ -145,6 +151,7 @@ impl Timeline {
         host::add_spans(self, trace, &mut threads);
         calls.add(self, &mut threads);
         rows.extend(threads.into_iter().map(|(tid, tracks)| host::thread(trace, tid, tracks)));
+        rows.extend(health::rows(self, profile, trace));
         self.processes.push(Process {
             number: trace.number,
             pid: trace.process.pid,
@@ -182,7 +189,7 @@ impl Timeline {
         self.first_ns = first_ns;
         let shift = |ns: &mut u64| *ns = since(first_ns, *ns);
         for row in self.processes.iter_mut().flat_map(|process| &mut process.rows) {
-            row.queue.iter_mut().for_each(|(time_ns, _)| shift(time_ns));
+            row.curve.iter_mut().for_each(|(time_ns, _)| shift(time_ns));
             for slice in row.tracks.iter_mut().flat_map(|track| &mut track.slices) {
                 shift(&mut slice.start_ns);
                 shift(&mut slice.end_ns);

@@ -69,7 +69,8 @@ pub fn add(
         name: name.into(),
         note: "task".into(),
         tracks: nesting::tracks(tracks),
-        queue,
+        curve: queue,
+        unit: None,
     };
     let in_order = trace.tasks.iter().filter_map(|task| {
         let queue = task.queue.iter().map(|&point| point.into()).collect();

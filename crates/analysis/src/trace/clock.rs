@@ -28,6 +28,13 @@ pub fn call_start<Work: Pod>(operation: &Operation<Work>, calls: &[Call]) -> Opt
     Some(find_call(calls, operation.call()?)?.time.start_ns)
 }
 
+/// When the host asked for it; failing that, when it began. Operations are sorted by this.
+#[inline(always)]
+pub fn asked_ns<Work: Pod>(operation: &Operation<Work>, calls: &[Call]) -> u64 {
+    let started_ns = || operation.time().map(|time| time.start_ns);
+    call_start(operation, calls).or_else(started_ns).unwrap_or(u64::MAX)
+}
+
 /// The launches and the transfers are each in the order of their calls.
 pub fn correct(trace: &mut Trace) {
     let Trace { launches, transfers, calls, .. } = trace;

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::annotations::{self, tasks};
 use crate::motion::Motion;
+use crate::steps::Steps;
 use crate::store::Column;
 
 /// A launch as the host saw it, less its call.
@@ -272,7 +273,7 @@ impl Collector {
         trace.stacks = self.stacks.into();
         carry_over::operators(&mut trace);
         self.captures.give_stacks(&mut trace);
-        trace.stack_work = stack_work::totals(&trace).into();
+        trace.stack_work = stack_work::stack_totals(&trace, |_| true).into();
         trace.tasks = tasks::find(&trace.annotations);
         trace.range_totals = annotations::range_totals(&trace);
         motion.put_in_order();
@@ -281,6 +282,7 @@ impl Collector {
         series.samples.sort_by_key(|sample| sample.time_ns);
         series.counts.sort_by_key(|count| count.time_ns);
         trace.series = series.into();
+        trace.steps = Steps::find(&trace);
         trace
     }
 }

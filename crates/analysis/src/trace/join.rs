@@ -137,9 +137,6 @@ fn name_kernels(trace: &mut Trace, loose: Loose) {
 fn put_in_order<Work: Pod + Sync>(operations: &mut Column<Operation<Work>>, calls: &[Call]) {
     operations.sort_by_key(
         #[inline(always)]
-        |operation| {
-            let started_ns = || operation.time().map(|time| time.start_ns);
-            clock::call_start(operation, calls).or_else(started_ns).unwrap_or(u64::MAX)
-        },
+        |operation| clock::asked_ns(operation, calls),
     );
 }

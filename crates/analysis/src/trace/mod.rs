@@ -13,6 +13,7 @@ mod interner;
 mod join;
 mod operation;
 mod order;
+mod requests;
 pub mod series;
 mod spans;
 mod stack_work;
@@ -35,14 +36,16 @@ pub use self::duration::Duration;
 pub use self::gpu::{DeviceUse, by_gpu};
 use self::interner::Interner;
 pub use self::operation::{Launch, Operation, Transfer};
+pub use self::requests::{Request, Work};
 pub use self::spans::{Span, Spans, clipped, covered, covered_by};
-pub use self::stack_work::{Done, StackWork};
+pub use self::stack_work::{Done, StackWork, stack_totals};
 pub use self::stacks::used_stacks;
 pub use self::untimed::{Untimed, untimed_total};
 use crate::annotations::tasks::Task;
 use crate::annotations::{Annotations, RangeTotal};
 use crate::motion::Motion;
 use crate::names::{KernelName, Names};
+use crate::steps::Steps;
 use crate::store::{Column, Lazy};
 
 /// What many launches have in common.
@@ -136,6 +139,7 @@ pub struct Trace {
     /// One for each name that a range has, in the order of domain and name.
     pub range_totals: Column<RangeTotal>,
     pub tasks: Vec<Task>,
+    pub steps: Steps,
     /// Kernels and reasons.
     pub skipped: Vec<(KernelName, String)>,
     /// The PTX of each probed kernel.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use warplens_record::{NameId, StackId, TransferKind};
 
-use super::{Duration, Trace};
+use super::{Call, Duration, Trace};
 use crate::kernel::TrueDurations;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -26,8 +26,8 @@ pub struct StackWork {
     pub is_estimated: bool,
 }
 
-/// In the order in which each was first seen.
-pub fn totals(trace: &Trace) -> Vec<StackWork> {
+/// Of the work whose calls are wanted, in the order in which each was first seen.
+pub fn stack_totals(trace: &Trace, is_wanted: impl Fn(Option<&Call>) -> bool) -> Vec<StackWork> {
     let signatures = trace.signatures.values();
     if !signatures.iter().any(|signature| signature.stack.is_some()) {
         return Vec::new();
@@ -53,7 +53,7 @@ pub fn totals(trace: &Trace) -> Vec<StackWork> {
         row.is_estimated |= is_estimated;
     };
     let durations = TrueDurations::new(trace);
-    for launch in &trace.launches {
+    for launch in trace.launches.iter().filter(|it| is_wanted(trace.call_of(it))) {
         let (setup, call) =
             (trace.setup(launch), trace.call_of(launch).map(|it| trace.signature(it)));
         let Some(stack) = setup.captured_in.or(call.and_then(|call| call.stack)) else { continue };
@@ -64,7 +64,7 @@ pub fn totals(trace: &Trace) -> Vec<StackWork> {
             || call.is_some_and(|call| call.is_stack_carried);
         add(stack, Done::Kernel(setup.name), launch.device(), time_ns, is_estimated);
     }
-    for transfer in &trace.transfers {
+    for transfer in trace.transfers.iter().filter(|it| is_wanted(trace.call_of(it))) {
         let Some(call) = trace.call_of(transfer).map(|it| trace.signature(it)) else { continue };
         let Some(stack) = call.stack else { continue };
         let time_ns = transfer.time().map(|time| time.duration_ns());

@@ -59,7 +59,7 @@ fn ranks_that_each_call_their_gpu_device_0_are_not_one_gpu() {
         job(&[(&[1], quarter(0)), (&[2], quarter(1)), (&[3], quarter(2)), (&[4], quarter(3))]);
     assert_eq!(busy_ms(&apart), 250);
     let idle = "SELECT process, kind, saving_ns / 1000000 FROM findings ORDER BY process";
-    assert_eq!(rows_of(apart.path(), idle), [1, 2, 3, 4].map(|it| format!("{it} gpu_idle 675")));
+    assert_eq!(rows_of(apart.path(), idle), [1, 2, 3, 4].map(|it| format!("{it} gpu_idle 674")));
     assert_eq!(
         rows_of(apart.path(), "SELECT device, uuid FROM devices WHERE process = 3"),
         ["0 GPU-00000000-0000-0000-0000-000000000003"]
@@ -86,5 +86,5 @@ fn a_busy_gpu_does_not_hide_an_idle_one_of_the_same_process() {
     let lopsided = (0..10).flat_map(|step| [(0, step * 100, 100), (1, step * 100, 20)]);
     assert_eq!(findings(lopsided.collect()), [("Idle GPU 1".into(), 360)]);
     let in_turns = (0..20).map(|step| (step as u32 % 2, step * 50, 50));
-    assert_eq!(findings(in_turns.collect()), [("Idle GPUs 0, 1".into(), 450)]);
+    assert_eq!(findings(in_turns.collect()), [("Idle GPUs 0, 1".into(), 449)]);
 }

@@ -169,11 +169,15 @@ impl Program {
         self.writer.record(&Event::Sites(sites));
     }
 
-    /// A new kernel with one launch, probed whole.
+    /// A new kernel with one launch, probed whole, which the host waits for.
     pub fn exact(&self, name: &str, shape: Shape, duration_ns: Option<u64>, counts: &[Vec<Count>]) {
         let (kernel, counts) = (self.kernel(name), counts.concat());
         let call = self.launch(&kernel, shape, true, duration_ns);
         self.count(call, self.sites(&kernel, &counts), shape.blocks(), &counts);
+        if let Some(duration_ns) = duration_ns {
+            self.clock_ns.update(|now| now - duration_ns);
+            self.long_call("cuCtxSynchronize", duration_ns);
+        }
     }
 
     /// Ends the run, which took twice as long as its events, and returns the recording.

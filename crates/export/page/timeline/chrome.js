@@ -8,7 +8,7 @@ import { PROCESS_HEIGHT } from "./model.js";
 
 /** @param {import("./model.js").Model} model */
 export function rowNames({ rows, height }) {
-  const names = rows.flatMap(({ data, top, bottom, startsProcess, bands, queue }) => {
+  const names = rows.flatMap(({ data, top, bottom, startsProcess, bands, curve }) => {
     /** @type {(text: string, y: number) => Node} */
     const band = (text, y) =>
       h("small", { class: "band", style: `top:${y - top}px`, title: text }, text);
@@ -16,7 +16,13 @@ export function rowNames({ rows, height }) {
       h("b", { title: data.name }, data.name),
       h("small", { title: data.note }, data.note),
       ...bands.filter(({ name }) => name !== "GPU").map(({ name, top }) => band(name, top)),
-      queue && band(`queue ≤ ${integer(queue.longest)}`, queue.top + 8),
+      curve &&
+        band(
+          data.unit
+            ? `≤ ${integer(curve.longest)} ${data.unit}`
+            : `queue ≤ ${integer(curve.longest)}`,
+          curve.top + 8,
+        ),
     ];
     const process = { class: "process", style: `height:${PROCESS_HEIGHT}px` };
     return [

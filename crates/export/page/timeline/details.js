@@ -7,7 +7,7 @@ import { KINDS, shade, tintOf } from "../palette.js";
 import { addressOf, linkButton, sourceLink } from "../route.js";
 import { stackList } from "../stacks.js";
 import { caption } from "./lanes.js";
-import { QUEUE_HEIGHT, firstWhere, stretchOf } from "./model.js";
+import { CURVE_HEIGHT, firstWhere, stretchOf } from "./model.js";
 
 const KEYS = [
   ["wheel W S", "zoom"],
@@ -37,12 +37,12 @@ export function tooltipAt(scene, x, y) {
     ];
   }
   const row = scene.model.rows.find(
-    ({ queue }) => queue && y + scene.top >= queue.top && y + scene.top < queue.top + QUEUE_HEIGHT,
+    ({ curve }) => curve && y + scene.top >= curve.top && y + scene.top < curve.top + CURVE_HEIGHT,
   );
-  const points = row?.data.queue ?? [];
+  const points = row?.data.curve ?? [];
   const point =
     points[firstWhere(points.length, (index) => points[index][0] > scene.timeAt(x)) - 1];
-  return point ? [h("b", {}, integer(point[1])), " queued"] : [];
+  return point ? [h("b", {}, integer(point[1])), ` ${row?.data.unit ?? "queued"}`] : [];
 }
 
 /** @param {import("./scene.js").Scene} scene */
@@ -120,7 +120,7 @@ function sliceFacts(item, label, partner) {
   return [
     ["size", size !== null && bytes(size)],
     ["rate", size !== null && ns > 0 && `${threeDigits(size / ns)} GB/s`],
-    ["payload", !lane.isOnDevice && value],
+    [label.kind === "step" ? "step" : "payload", !lane.isOnDevice && value],
     ["domain", ["range", "mark"].includes(label.kind) && label.subject],
     ...(label.facts ?? []),
     ["from call to GPU", delay],

@@ -1,8 +1,8 @@
-// Draws slices, blocks and queues.
+// Draws slices, blocks and curves.
 
 import { plain } from "../dom.js";
 import { integer, outline } from "../format.js";
-import { LANE_HEIGHT, PROCESS_HEIGHT, QUEUE_HEIGHT, firstWhere } from "./model.js";
+import { LANE_HEIGHT, PROCESS_HEIGHT, CURVE_HEIGHT, firstWhere } from "./model.js";
 
 const SLICE_HEIGHT = LANE_HEIGHT - 2;
 const MIN_TEXT_WIDTH = 24;
@@ -21,7 +21,7 @@ export function drawRows(pen, scene) {
     if (row.startsProcess) pen.fillRect(0, row.top - PROCESS_HEIGHT, scene.width, PROCESS_HEIGHT);
     pen.fillStyle = scene.colors.line;
     pen.fillRect(0, row.bottom - 1, scene.width, 1);
-    if (row.queue) drawQueue(pen, scene, row.data.queue, row.queue);
+    if (row.curve) drawCurve(pen, scene, row.data.curve, row.curve);
   }
   for (const lane of scene.lanesInSight()) drawLane(pen, scene, lane);
   pen.globalAlpha = 1;
@@ -153,14 +153,14 @@ function drawMark(pen, x, top) {
  * @param {CanvasRenderingContext2D} pen
  * @param {import("./scene.js").Scene} scene
  * @param {[number, number][]} points
- * @param {{ top: number, longest: number }} queue
+ * @param {{ top: number, longest: number }} curve
  */
-function drawQueue(pen, scene, points, { top, longest }) {
-  const floor = top + QUEUE_HEIGHT - 1.5;
+function drawCurve(pen, scene, points, { top, longest }) {
+  const floor = top + CURVE_HEIGHT - 1.5;
   /** @param {number} index */
   const xAt = (index) => Math.max(-2, Math.min(scene.width + 2, scene.xOf(points[index][0])));
   /** @param {number} size */
-  const yOf = (size) => floor - (size / (longest || 1)) * (QUEUE_HEIGHT - 7);
+  const yOf = (size) => floor - (size / (longest || 1)) * (CURVE_HEIGHT - 7);
   const first = Math.max(
     0,
     firstWhere(points.length, (index) => points[index][0] >= scene.from) - 1,

@@ -4,7 +4,7 @@ import { summary } from "../data.js";
 import { largest } from "../format.js";
 
 export const LANE_HEIGHT = 24;
-export const QUEUE_HEIGHT = 36;
+export const CURVE_HEIGHT = 36;
 export const PROCESS_HEIGHT = 26;
 const ROW_PADDING = 6;
 const MIN_ROW_HEIGHT = 46;
@@ -21,7 +21,7 @@ const DEVICE_KINDS = ["kernel", "untimed", "to_device", "to_host", "on_device", 
  * @property {number} bottom
  * @property {boolean} startsProcess
  * @property {{ name: string, top: number }[]} bands
- * @property {{ top: number, longest: number } | null} queue
+ * @property {{ top: number, longest: number } | null} curve
  */
 
 /**
@@ -116,7 +116,7 @@ export class Model {
     const startsProcess = summary.processes > 1 && this.rows.at(-1)?.data.process !== data.process;
     const top = this.height + (startsProcess ? PROCESS_HEIGHT : 0);
     const laneCount = data.bands.reduce((sum, [, lanes]) => sum + lanes.length, 0);
-    const filled = laneCount * LANE_HEIGHT + (data.queue.length ? QUEUE_HEIGHT : 0);
+    const filled = laneCount * LANE_HEIGHT + (data.curve.length ? CURVE_HEIGHT : 0);
     this.height = top + Math.max(MIN_ROW_HEIGHT, filled + 2 * ROW_PADDING);
     let y = (top + this.height - filled) / 2;
     const bands = data.bands.map(([name, lanes]) => {
@@ -127,9 +127,9 @@ export class Model {
       }
       return band;
     });
-    const longest = largest(data.queue.map(([, size]) => size));
-    const queue = data.queue.length ? { top: y, longest } : null;
-    this.rows.push({ data, top, bottom: this.height, startsProcess, bands, queue });
+    const longest = largest(data.curve.map(([, size]) => size));
+    const curve = data.curve.length ? { top: y, longest } : null;
+    this.rows.push({ data, top, bottom: this.height, startsProcess, bands, curve });
   }
 
   /** @param {Item} item */

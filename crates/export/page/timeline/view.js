@@ -2,7 +2,7 @@
 
 import { embedded, kernelOf, report, summary } from "../data.js";
 import { absent, fill, h } from "../dom.js";
-import { duration, outline } from "../format.js";
+import { counted, duration, outline } from "../format.js";
 import { numberIn, sourceLink } from "../route.js";
 import { evidenceOf, findingTitle } from "../views/findings.js";
 import { rowNames, timelineLegend, timelineNotices } from "./chrome.js";
@@ -78,7 +78,9 @@ class TimelineView {
     ];
     this.scene.scroller.scrollTop = this.scene.top;
     this.scene.canvas.focus({ preventScroll: true });
+    const [from, to] = [numberIn(query, "from"), numberIn(query, "to")];
     if (finding !== undefined) this.#openFinding(finding);
+    else if (from !== undefined && to !== undefined) this.#openStretch([from, to]);
     else if (kernel !== undefined && report.kernels[kernel]) this.#openKernel(kernel);
     else if (text) {
       this.#clear();
@@ -107,6 +109,7 @@ class TimelineView {
       ...evidenceOf(finding),
       " ",
       link,
+      this.#walker(place.occurrences),
     );
     if (place.pause) {
       scene.measured = place.pause;
@@ -115,11 +118,54 @@ class TimelineView {
         scene.model.rows.find((row) => row.data.process === finding.process)?.top ?? 0;
       return;
     }
+    if (place.labels.length === 0 && place.occurrences.length > 0) {
+      this.#mark(place.occurrences[0]);
+      return;
+    }
     const [labels, [label, start] = []] = [new Set(place.labels), place.example ?? undefined];
     search.highlight((_, index) => labels.has(index));
     search.goToBest(
       (item) => item.lane.data.label[item.index] === label && stretchOf(item)[0] === start,
     );
+  }
+
+  /**
+   * Buttons that go from one of a finding's occurrences to the next.
+   * @param {import("./model.js").Stretch[]} occurrences
+   */
+  #walker(occurrences) {
+    const position = h(
+      "span",
+      { "aria-live": "polite" },
+      counted(occurrences.length, "occurrence"),
+    );
+    let current = -1;
+    /** @type {(text: string, title: string, by: number) => Node} */
+    const button = (text, title, by) => {
+      const click = () => {
+        current =
+          (Math.max(current, by < 0 ? 0 : -1) + by + occurrences.length) % occurrences.length;
+        fill(position, `occurrence ${current + 1} of ${occurrences.length}`);
+        this.#mark(occurrences[current]);
+      };
+      return h("button", { class: "button", title, "aria-label": title, click }, text);
+    };
+    const buttons = [button("‹", "Previous occurrence", -1), button("›", "Next occurrence", 1)];
+    return occurrences.length > 0 && h("span", "walker", h("span", "joined", buttons), position);
+  }
+
+  /** @param {import("./model.js").Stretch} stretch */
+  #mark(stretch) {
+    this.scene.measured = stretch;
+    this.scene.select(null);
+    this.scene.frame(stretch, 1.5);
+  }
+
+  /** @param {import("./model.js").Stretch} stretch */
+  #openStretch(stretch) {
+    this.#clear();
+    this.scene.measured = stretch;
+    this.scene.frame(stretch, 0.15);
   }
 
   /** @param {number} kernel */

@@ -15,9 +15,12 @@ import { about, counted, duration, integer, outline, percent, placeName } from "
 import { addressOf, linkButton, sourceAddress } from "../route.js";
 import { colouredQuote } from "../source/python.js";
 import { overview } from "./overview.js";
+import { mainSteps, stepCard } from "./steps.js";
 
 const FINDINGS_AT_ONCE = 50;
 const MAX_QUOTES = 6;
+/** A finding that saves less of a steady step is given its saving in the whole run. */
+const MIN_SHARE_OF_STEP = 0.01;
 const WHAT_IS_RECORDED = "warplens records CUDA calls, OpenACC constructs and NVTX ranges.";
 
 /** @param {HTMLElement} main */
@@ -31,22 +34,47 @@ export function findingsView(main) {
   }
   const items = notes.map((note) => h("li", {}, prose(note)));
   const lacking = notes.length > 0 && section("Notes", h("ul", "card notes", items));
-  fill(main, h("div", "sheet", overview(), section("Findings", findingList()), lacking));
+  const steps = !summary.emulated && mainSteps();
+  const warnings = summary.health.flatMap(({ warning }) =>
+    warning ? h("p", "notice", warning) : [],
+  );
+  fill(
+    main,
+    h(
+      "div",
+      "sheet",
+      overview(),
+      steps && stepCard(steps),
+      warnings,
+      section("Findings", findingList()),
+      lacking,
+    ),
+  );
 }
 
 function findingList() {
   if (report.findings.length === 0) return [h("div", "card", noFindings())];
+  const minor = report.findings.findIndex((finding) => finding.minor);
   const list = h("ol", "findings");
   const more = h("button", { class: "more", click: () => extend() });
   const extend = () => {
     const first = list.childElementCount;
-    const next = report.findings.slice(first, first + FINDINGS_AT_ONCE);
+    const end = Math.min(first + FINDINGS_AT_ONCE, first < minor ? minor : Infinity);
+    const next = report.findings.slice(first, end);
     list.append(...next.map((finding, index) => findingCard(finding, first + index)));
+    label();
+  };
+  const label = () => {
     const left = report.findings.length - list.childElementCount;
     more.hidden = left === 0;
-    fill(more, `Show more (${integer(left)} left)`);
+    const isFold = list.childElementCount === minor;
+    fill(
+      more,
+      isFold ? `Show ${counted(left, "minor finding")}` : `Show more (${integer(left)} left)`,
+    );
   };
-  extend();
+  if (minor === 0) label();
+  else extend();
   return [list, more];
 }
 
@@ -103,17 +131,36 @@ function findingCard(finding, index) {
     h("div", "actions", actions),
   ];
   const rank = h("span", "rank", String(index + 1));
-  return h("li", "card finding", rank, h("div", {}, body), saving(finding));
+  return h(
+    "li",
+    finding.minor ? "card finding minor" : "card finding",
+    rank,
+    h("div", {}, body),
+    saving(finding),
+  );
 }
 
 /** @param {Found} finding */
-function saving({ saving_ns: ns }) {
+function saving({ saving_ns: ns, saving_per_step_ns, share_of_step, later_saving_per_step_ns }) {
   if (ns === null) return null;
-  const share = runNs ? Math.min(1, ns / runNs) : null;
-  const ofRun = share !== null && [
-    bar([{ share, color: "var(--hot)" }]),
-    h("small", "muted", `${percent(share)} of the run`),
-  ];
-  const value = h("b", {}, about(true, duration(ns)));
-  return h("div", "saving", h("small", "muted", "Estimated saving"), value, ofRun);
+  /** @type {(title: string, time: number, share: number | null, whole: string) => Node} */
+  const card = (title, time, share, whole) => {
+    const part = share !== null && [
+      bar([{ share, color: "var(--hot)" }]),
+      h("small", "muted", `${percent(share)} of ${whole}`),
+    ];
+    return h(
+      "div",
+      "saving",
+      h("small", "muted", title),
+      h("b", {}, about(true, duration(time))),
+      part,
+    );
+  };
+  if (later_saving_per_step_ns !== null)
+    return card("A step, after the others", later_saving_per_step_ns, null, "");
+  if (saving_per_step_ns !== null && (share_of_step ?? 0) >= MIN_SHARE_OF_STEP) {
+    return card("Estimated saving", saving_per_step_ns, share_of_step, "a step");
+  }
+  return card("Estimated saving", ns, runNs ? Math.min(1, ns / runNs) : null, "the run");
 }

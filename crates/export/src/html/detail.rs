@@ -8,7 +8,7 @@ use warplens_analysis::timeline::Slice;
 pub type Slices<'a> = Column<&'a Slice>;
 
 pub struct Detail {
-    /// How many items a lane or a queue may have.
+    /// How many items a lane or a curve may have.
     quota: usize,
     /// A stretch of the run in which nothing is merged; absent if nothing is anywhere.
     pub exact: Option<(u64, u64)>,
@@ -18,13 +18,13 @@ pub struct Detail {
 }
 
 impl Detail {
-    pub fn new(lanes: &[&Slices], queues: &[&[(u64, u64)]], pins: &[Slice], budget: usize) -> Self {
+    pub fn new(lanes: &[&Slices], curves: &[&[(u64, u64)]], pins: &[Slice], budget: usize) -> Self {
         let sizes = lanes.iter().map(|lane| lane.len());
-        let sizes: Vec<_> = sizes.chain(queues.iter().map(|queue| queue.len())).collect();
+        let sizes: Vec<_> = sizes.chain(curves.iter().map(|curve| curve.len())).collect();
         let fits = sizes.iter().sum::<usize>() <= budget;
         Self {
             quota: if fits { usize::MAX } else { fair_share(sizes, budget / 4 * 3) },
-            exact: (!fits).then(|| exact_stretch(lanes, queues, budget / 4)),
+            exact: (!fits).then(|| exact_stretch(lanes, curves, budget / 4)),
             pinned: pins.iter().map(|slice| (slice.label, slice.start_ns)).collect(),
             pinned_links: pins.iter().map(|slice| slice.link).filter(|&link| link != 0).collect(),
         }
@@ -48,7 +48,7 @@ impl Detail {
     }
 
     /// Outside the exact stretch, only the lowest and the highest of each run of points.
-    pub fn queue(&self, points: &[(u64, u64)]) -> Vec<(u64, u64)> {
+    pub fn curve(&self, points: &[(u64, u64)]) -> Vec<(u64, u64)> {
         let Some((from, to)) = self.exact.filter(|_| points.len() > self.quota) else {
             return points.into();
         };
@@ -87,7 +87,7 @@ fn fair_share(mut sizes: Vec<usize>, mut budget: usize) -> usize {
 }
 
 /// The widest within the budget, around the middle of the busiest lane.
-fn exact_stretch(lanes: &[&Slices], queues: &[&[(u64, u64)]], budget: usize) -> (u64, u64) {
+fn exact_stretch(lanes: &[&Slices], curves: &[&[(u64, u64)]], budget: usize) -> (u64, u64) {
     let busiest = lanes.iter().max_by_key(|lane| lane.len());
     let middle_ns = busiest.and_then(|lane| lane.get(lane.len() / 2)).map_or(0, |it| it.start_ns);
     let stretch = |bits: u32| {
@@ -96,7 +96,7 @@ fn exact_stretch(lanes: &[&Slices], queues: &[&[(u64, u64)]], budget: usize) -> 
     };
     let before = |ns| -> usize {
         let slices = lanes.iter().map(|lane| lane.partition_point(|slice| slice.start_ns < ns));
-        slices.chain(queues.iter().map(|it| it.partition_point(|point| point.0 < ns))).sum()
+        slices.chain(curves.iter().map(|it| it.partition_point(|point| point.0 < ns))).sum()
     };
     let fitting =
         (0..62).map(stretch).take_while(|&(from, to)| before(to) - before(from) <= budget);

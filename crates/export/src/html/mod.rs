@@ -10,6 +10,7 @@ mod memory;
 mod report;
 mod stack_tree;
 mod stacks;
+mod steps;
 mod timeline;
 #[cfg(test)]
 mod typescript;
@@ -26,8 +27,13 @@ macro_rules! files {
 }
 
 const SKELETON: &str = include_str!("../../page/index.html");
-const STYLES: &[&str] =
-    &files!["style/base.css", "style/report.css", "style/tools.css", "style/origins.css"];
+const STYLES: &[&str] = &files![
+    "style/base.css",
+    "style/report.css",
+    "style/tools.css",
+    "style/origins.css",
+    "style/steps.css"
+];
 /// They run in this order, so a module follows those whose constants its top level reads.
 const SCRIPTS: &[&str] = &files![
     "data.js",
@@ -47,6 +53,7 @@ const SCRIPTS: &[&str] = &files![
     "views/operators.js",
     "views/overview.js",
     "views/ranges.js",
+    "views/steps.js",
     "views/tasks.js",
     "source/highlight.js",
     "source/host.js",

@@ -14,6 +14,7 @@ use super::code::{self, Code, File};
 use super::host_code::{self, HostCode};
 use super::memory::{self, Curve};
 use super::stacks::Stacks;
+use super::steps::{self, StepChart};
 
 #[derive(Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(rename = "ReportData"))]
@@ -44,6 +45,8 @@ pub struct Report<'a> {
     has_untimed_origins: bool,
     pub stacks: Stacks,
     memory_curves: Vec<Curve>,
+    /// The process with the longest steps first.
+    steps: Vec<StepChart>,
     /// Where the timeline ends.
     duration_ns: u64,
     /// A line for each thing that did not fit.
@@ -75,6 +78,8 @@ impl<'a> Report<'a> {
         budget::TABLE.cut(&mut motion, "rows of data motion", &mut left_out);
         budget::TABLE.cut(&mut summary.ranges, "names of ranges", &mut left_out);
         budget::TABLE.cut(&mut summary.tasks, "tasks", &mut left_out);
+        budget::TABLE.cut(&mut summary.steps, "processes' steps", &mut left_out);
+        budget::TABLE.cut(&mut summary.health, "GPUs' health", &mut left_out);
         budget::TABLE.cut(&mut summary.memory, "devices' memory", &mut left_out);
 
         let host_code = host_code::lines(&summary, timeline, &mut left_out);
@@ -92,10 +97,12 @@ impl<'a> Report<'a> {
             .chain(code.values().flat_map(Code::locations))
             .chain(host_code.iter().map(|line| &line.location))
             .chain(motion.iter().flat_map(|row| &row.location))
+            .chain(summary.steps.iter().flat_map(|it| &it.slowest).flat_map(|it| &it.location))
             .chain(summary.memory.iter().flat_map(memory::locations))
             .chain(timeline.labels.iter().flat_map(|label| &label.location));
         let files = code::files(profile, lines, &mut left_out);
         let memory_curves = memory::curves(profile, timeline, &summary.memory);
+        let steps = steps::charts(profile, timeline, &summary.steps);
         let places = timeline.highlights(&findings_alone);
         let names = timeline.processes.iter().map(|it| (it.number, budget::clip(&it.name)));
         Self {
@@ -116,6 +123,7 @@ impl<'a> Report<'a> {
             has_untimed_origins,
             stacks: Stacks::new(profile, timeline),
             memory_curves,
+            steps,
             duration_ns: timeline.duration_ns,
             left_out,
         }

@@ -73,6 +73,7 @@ struct DrawnHighlight {
     labels: Vec<u32>,
     example: Option<(u32, u64)>,
     pause: Option<(u64, u64)>,
+    occurrences: Vec<(u64, u64)>,
 }
 
 #[derive(Serialize)]
@@ -82,7 +83,9 @@ struct DrawnRow<'a> {
     name: String,
     note: &'a str,
     bands: Vec<(String, Vec<Lane>)>,
-    queue: Vec<(u64, u64)>,
+    curve: Vec<(u64, u64)>,
+    /// Absent for a task's queue.
+    unit: Option<&'static str>,
 }
 
 /// As JSON, of at most `room` bytes.
@@ -149,8 +152,8 @@ fn draw<'a>(
     });
     let rows: Vec<_> = rows.collect();
     let lanes: Vec<_> = rows.iter().flat_map(|row| &row.2).flat_map(|band| &band.lanes).collect();
-    let queues: Vec<_> = rows.iter().map(|(_, row, _)| &row.queue[..]).collect();
-    let (detail, mut used) = (Detail::new(&lanes, &queues, pins, items), UsedLabels::default());
+    let curves: Vec<_> = rows.iter().map(|(_, row, _)| &row.curve[..]).collect();
+    let (detail, mut used) = (Detail::new(&lanes, &curves, pins, items), UsedLabels::default());
 
     let mut draw_band = |band: &Band| {
         let lanes =
@@ -162,7 +165,8 @@ fn draw<'a>(
         name: clip(&row.name),
         note: &row.note,
         bands: bands.iter().map(&mut draw_band).collect(),
-        queue: detail.queue(&row.queue),
+        curve: detail.curve(&row.curve),
+        unit: row.unit,
     });
     let rows = rows.collect();
 
@@ -213,5 +217,5 @@ fn highlight(timeline: &Timeline, place: &Highlight, used: &UsedLabels) -> Drawn
         Some((used.get(label)?, timeline.labels[label as usize].middle.start_ns))
     });
     let labels: Vec<_> = place.labels.iter().filter_map(|&label| used.get(label)).collect();
-    DrawnHighlight { labels, example, pause: place.pause }
+    DrawnHighlight { labels, example, pause: place.pause, occurrences: place.occurrences.clone() }
 }

@@ -19,7 +19,7 @@ const MAX_PID: u32 = 1 << 22;
 const LABELS_PER_PACKET: usize = 1024;
 
 /// Writes every slice, with a flow from each call to its device work, and a counter for each queue
-/// and each measure of a device's memory.
+/// and each measure of a device's memory and health.
 pub fn perfetto(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let timeline = profile.timeline();
     let mut writer = Writer {
@@ -122,9 +122,12 @@ impl Writer<'_> {
             let uuid = self.track(child(group, track.name.clone(), rank))?;
             self.slices(uuid, &track.slices)?;
         }
-        if !row.queue.is_empty() {
-            let queue = child(group, format!("{} queue", row.name), row.tracks.len());
-            self.counter(queue, proto::Counter::default(), row.queue.iter().copied())?;
+        if !row.curve.is_empty() {
+            let name = row
+                .unit
+                .map_or(format!("{} queue", row.name), |unit| format!("{} ({unit})", row.name));
+            let curve = child(group, name, row.tracks.len());
+            self.counter(curve, proto::Counter::default(), row.curve.iter().copied())?;
         }
         Ok(())
     }

@@ -73,6 +73,8 @@ impl Strings {
             name: self.names.intern(&label.name),
             value_name: self.keys.intern(if label.kind.is_on_device() {
                 "bytes"
+            } else if label.kind == Kind::Step {
+                "step"
             } else {
                 "payload"
             }),
@@ -105,6 +107,8 @@ impl Strings {
 /// With what the label's subject is.
 fn category(kind: Kind) -> (&'static str, &'static str) {
     match kind {
+        Kind::Step | Kind::Critical => ("step", ""),
+        Kind::Throttled => ("health", ""),
         Kind::Kernel => ("kernel", ""),
         Kind::Untimed => ("untimed", ""),
         Kind::ToDevice | Kind::ToHost | Kind::OnDevice => ("copy", "variable"),

@@ -32,6 +32,23 @@ impl Figure {
         Self { value: ns, drift: 0.1 * ns as f64 + 1e6, variance, ..Self::default() }
     }
 
+    /// The mean of many like times, which may stray by this share of it.
+    pub fn mean_time(ns: u64, share: f64, variance: f64) -> Self {
+        Self { value: ns, drift: share * ns as f64, variance, ..Self::default() }
+    }
+
+    /// The same figure for another number of steps.
+    pub fn scaled_to(&self, value: f64) -> Self {
+        let share = value / self.value.max(1) as f64;
+        let (drift, variance) = (self.drift * share, self.variance * share);
+        Self { value: value.round() as u64, drift, variance, ..self.clone() }
+    }
+
+    /// A time may differ by this share of the larger of two, beyond its noise.
+    pub fn with_slack(self, share: f64) -> Self {
+        Self { drift: self.drift + share * self.value as f64, ..self }
+    }
+
     /// For a figure of which this much is erratic.
     pub fn loosened(self, ns: u64) -> Self {
         Self { drift: self.drift + ns as f64, ..self }

@@ -7,6 +7,7 @@ mod figure;
 mod findings;
 mod origins;
 mod render;
+mod steps;
 mod subjects;
 
 use std::path::{Path, PathBuf};
@@ -38,6 +39,9 @@ pub struct Arguments {
     /// the recordings cannot be compared
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_above: Option<f64>,
+    /// Compare totals, even if the runs have different numbers of steps
+    #[arg(long)]
+    whole_runs: bool,
     /// Print JSON, with every figure
     #[arg(long)]
     json: bool,
@@ -62,6 +66,8 @@ struct Diff<'a> {
     fail_above: Option<f64>,
     /// Absent without a limit.
     passed: Option<bool>,
+    /// How many steady steps the figures are of; absent if they are of the whole runs.
+    steps: Option<u64>,
     rows: Rows<'a>,
     origins: Vec<OriginRow>,
     findings: Findings,
@@ -77,14 +83,18 @@ struct Rows<'a> {
     profiles: [&'a Profile; 2],
     are_emulated: [bool; 2],
     limit: Option<f64>,
+    has_ranges: bool,
+    slack: f64,
     /// A run that did less, or recorded less, has gained nothing by it.
     is_short: bool,
 }
 
 impl Rows<'_> {
     fn by_subject(&self) -> impl Iterator<Item = Vec<Row>> {
-        let [old, new] =
-            [0, 1].map(|side| subjects::ranges(self.profiles[side], self.are_emulated[side]));
+        let [old, new] = [0, 1].map(|side| {
+            subjects::ranges(self.profiles[side], self.are_emulated[side], self.slack)
+                .take_while(|_| self.has_ranges)
+        });
         self.others.iter().cloned().chain(compare::ranges(old, new, self.limit)).map(|mut rows| {
             for row in rows.iter_mut().filter(|row| self.is_short && row.verdict == Verdict::Better)
             {
@@ -102,7 +112,9 @@ impl Serialize for Rows<'_> {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let (old, new) = (Side::read(&arguments.old)?, Side::read(&arguments.new)?);
+    let mut sides = [Side::read(&arguments.old)?, Side::read(&arguments.new)?];
+    let (steps, slack) = align(&mut sides, arguments.whole_runs);
+    let [old, new] = sides;
     let [old_faults, new_faults] = [old.faults("OLD", &new), new.faults("NEW", &old)];
     let are_whole = [&old_faults, &new_faults].map(Vec::is_empty);
     let rows = Rows {
@@ -110,6 +122,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         profiles: [&old.profile, &new.profile],
         are_emulated: [old.summary.emulated, new.summary.emulated],
         limit: arguments.fail_above,
+        has_ranges: steps.is_none(),
+        slack,
         is_short: !are_whole[1] || new.summary.launches == 0 && old.summary.launches > 0,
     };
     let digest = progress::spin("Comparing", || Digest::of(rows.by_subject()));
@@ -119,9 +133,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let diff = Diff {
         fail_above: arguments.fail_above,
         passed,
-        origins: origins::compare([&old.summary, &new.summary], rows.is_short),
+        steps,
+        origins: origins::compare([&old.summary, &new.summary], rows.is_short, slack),
         findings: Findings::compare([&old.summary, &new.summary], are_whole),
-        notes: [notes(&old.summary, &new.summary), gaps.notes].concat(),
+        notes: [notes(&old.summary, &new.summary, steps), gaps.notes].concat(),
         rows,
         faults,
     };
@@ -135,6 +150,26 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(false) => TROUBLE,
         _ => 0,
     }))
+}
+
+/// Adds the steady step, and narrows runs of different lengths to equally many steps. Gives that
+/// number, and the slack that the GPUs' state calls for.
+fn align(sides: &mut [Side; 2], are_whole: bool) -> (Option<u64>, f64) {
+    let runs = sides.each_ref().map(|side| &side.summary);
+    let (slack, pair) = (steps::slack(runs), steps::pair(runs).map(|pair| pair.map(Clone::clone)));
+    let differ = pair.as_ref().filter(|[old, new]| old.count != new.count && !are_whole);
+    let count = differ.map(|[old, _]| old.steady);
+    for (index, side) in sides.iter_mut().enumerate() {
+        if let Some(count) = count {
+            let work = side.profile.steady_work(count);
+            steps::narrow(&mut side.subjects, &work, count);
+            side.summary.origins = work.origins;
+        }
+        pair.iter()
+            .for_each(|pair| steps::add_step(&mut side.subjects, &side.summary, &pair[index]));
+        side.subjects.values_mut().for_each(|figures| subjects::give_slack(figures, slack));
+    }
+    (count, slack)
 }
 
 impl Side {
@@ -170,8 +205,14 @@ impl Side {
     }
 }
 
-fn notes(old: &Summary, new: &Summary) -> Vec<String> {
-    let mut notes = Vec::new();
+fn notes(old: &Summary, new: &Summary, steps: Option<u64>) -> Vec<String> {
+    let mut notes = steps::health_notes([old, new]);
+    notes.extend(steps.map(|count| {
+        format!(
+            "The runs differ in length, so figures are for {count} steady steps of each, without ranges \
+             and variables. `--whole-runs` compares totals."
+        )
+    }));
     if old.emulated || new.emulated {
         notes.push("An emulated run has no times, so only counts are compared.".into());
     } else if old.devices != new.devices && !old.devices.is_empty() && !new.devices.is_empty() {

@@ -58,7 +58,7 @@ pub struct Work {
 type Rows<'a> = Vec<&'a OriginSummary>;
 
 /// The largest change first. With `is_short`, the new run did less, and has gained nothing by it.
-pub fn compare(summaries: [&Summary; 2], is_short: bool) -> Vec<OriginRow> {
+pub fn compare(summaries: [&Summary; 2], is_short: bool, slack: f64) -> Vec<OriginRow> {
     let mut unpaired = summaries.map(|summary| Vec::from_iter(&summary.origins));
     let mut pairs = Vec::new();
     for pass in &PASSES {
@@ -74,7 +74,7 @@ pub fn compare(summaries: [&Summary; 2], is_short: bool) -> Vec<OriginRow> {
         let probed = kernels.filter(|it| it.time.is_some_and(|time| time.includes_probes));
         probed.map(|kernel| kernel.label.as_str()).collect()
     });
-    let mut rows: Vec<_> = pairs.iter().map(|pair| row(pair, &probed)).collect();
+    let mut rows: Vec<_> = pairs.iter().map(|pair| row(pair, &probed, slack)).collect();
     for row in rows.iter_mut().filter(|row| is_short && row.verdict == Verdict::Better) {
         row.verdict = Verdict::Changed;
     }
@@ -140,12 +140,12 @@ fn text(row: &OriginSummary) -> Option<&str> {
 }
 
 /// `probed` names each recording's kernels whose times include probes.
-fn row(pair: &[Rows; 2], probed: &[BTreeSet<&str>; 2]) -> OriginRow {
+fn row(pair: &[Rows; 2], probed: &[BTreeSet<&str>; 2], slack: f64) -> OriginRow {
     let [old, new] = pair.each_ref().map(|rows| work(rows));
     let figure = |side: usize, work: &Option<Work>| {
         let work = work.as_ref()?;
         let has_probes = pair[side].iter().any(|row| probed[side].contains(&*row.kernel));
-        Some((Figure::device_time(work.gpu_ns?, work.launches, 0.0), has_probes))
+        Some((Figure::device_time(work.gpu_ns?, work.launches, 0.0).with_slack(slack), has_probes))
     };
     let figures = figure(0, &old).zip(figure(1, &new));
     let figures = figures.filter(|(old, new)| old.1 == new.1).map(|(old, new)| (old.0, new.0));

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use warplens_analysis::{KernelSummary, Profile, RangeSummary, Summary};
 
+use super::compare::is_time;
 use super::figure::Figure;
 
 pub const WALL_TIME: &str = "wall_ns";
@@ -139,7 +140,7 @@ fn kernel_time(kernel: &KernelSummary) -> Option<Figure> {
 }
 
 /// The sum of each measure. It notes the kernels that lack one, or it would seem to change with them.
-fn all_kernels(subjects: &Subjects) -> Figures {
+pub fn all_kernels(subjects: &Subjects) -> Figures {
     let kernels = || subjects.iter().filter(|((kind, _), _)| *kind == Kind::Kernel);
     let mut totals = Figures::from([(LAUNCHES.into(), Figure::default())]);
     for (measure, figure) in kernels().flat_map(|(_, figures)| figures) {
@@ -157,10 +158,21 @@ fn all_kernels(subjects: &Subjects) -> Figures {
     totals
 }
 
+pub fn give_slack(figures: &mut Figures, share: f64) {
+    for (_, figure) in figures.iter_mut().filter(|(measure, _)| share > 0.0 && is_time(measure)) {
+        *figure = figure.clone().with_slack(share);
+    }
+}
+
 /// In the order of their names.
-pub fn ranges(profile: &Profile, is_emulated: bool) -> impl Iterator<Item = (RangeName, Figures)> {
+pub fn ranges(
+    profile: &Profile,
+    is_emulated: bool,
+    slack: f64,
+) -> impl Iterator<Item = (RangeName, Figures)> {
     profile.range_totals().map(move |range| {
-        let figures = range_figures(&range, is_emulated);
+        let mut figures = range_figures(&range, is_emulated);
+        give_slack(&mut figures, slack);
         (RangeName { domain: range.domain, name: range.name }, figures)
     })
 }

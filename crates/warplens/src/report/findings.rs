@@ -2,18 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use warplens_analysis::{Finding, Subject, Summary};
 
 use super::{WIDTH, text};
 use crate::terminal::{BOLD, plain};
-use crate::units::{about, count, duration};
+use crate::units::{about, count, duration, percent};
 
 const MAX_FINDINGS: usize = 4;
 const MAX_LOCATIONS: usize = 3;
+/// A finding that saves less of a steady step is given its saving in the whole run.
+const MIN_SHARE_OF_STEP: f64 = 0.01;
 
 pub fn section(summary: &Summary) -> Vec<String> {
-    let (findings, echoes): (Vec<_>, Vec<_>) = distinct(&summary.findings).into_iter().unzip();
-    if findings.is_empty() {
+    let (major, minor): (Vec<_>, Vec<_>) =
+        distinct(&summary.findings).into_iter().partition(|it| !it.0.minor);
+    let (findings, echoes): (Vec<_>, Vec<_>) = major.into_iter().unzip();
+    let minor: Vec<_> = minor.into_iter().map(|(finding, _)| finding).collect();
+    if findings.is_empty() && minor.is_empty() {
         return summary.all_clear().iter().flat_map(|line| text::wrap(line)).collect();
     }
     let mut lines = Vec::new();
@@ -35,15 +41,20 @@ pub fn section(summary: &Summary) -> Vec<String> {
             lines.extend(textwrap::wrap(&advice, indented).into_iter().map(String::from));
         }
     }
-    if let Some(rest) = findings.get(MAX_FINDINGS..).filter(|rest| !rest.is_empty()) {
-        let name = |finding: &&Finding| {
-            let Some(kernel) = finding.subject.short_kernel() else { return finding.kind.into() };
-            format!("{} in {}", finding.kind, text::kernel(summary, finding.process, kernel, 24))
-        };
-        let names: Vec<_> = rest.iter().take(MAX_FINDINGS).map(name).collect();
-        lines.push(text::clip(&format!("{} more: {}", rest.len(), names.join(", ")), WIDTH));
-    }
+    let rest = findings.get(MAX_FINDINGS..).unwrap_or_default();
+    lines.extend(folded(summary, rest, "more"));
+    lines.extend(folded(summary, &minor, "minor"));
     lines
+}
+
+/// One line for findings that are not shown.
+fn folded(summary: &Summary, findings: &[&Finding], why: &str) -> Option<String> {
+    let name = |finding: &&Finding| {
+        let Some(kernel) = finding.subject.short_kernel() else { return finding.kind.into() };
+        format!("{} in {}", finding.kind, text::kernel(summary, finding.process, kernel, 24))
+    };
+    let names = findings.iter().map(name).unique().take(MAX_FINDINGS).join(", ");
+    (!findings.is_empty()).then(|| text::clip(&format!("{} {why}: {names}", findings.len()), WIDTH))
 }
 
 /// Ranks run the same code. Each finding is shown once, with the number of other processes that
@@ -63,8 +74,8 @@ fn distinct(findings: &[Finding]) -> Vec<(&Finding, usize)> {
 }
 
 fn heading(summary: &Summary, finding: &Finding) -> String {
-    let saving = finding.saving_ns.map(|ns| format!("; saves ~{}", duration(ns)));
-    let end = about(finding.estimated, plain(&finding.evidence)) + &saving.unwrap_or_default();
+    let end =
+        about(finding.estimated, plain(&finding.evidence)) + &saving(finding).unwrap_or_default();
     let Finding { title, process, .. } = finding;
     let room = |taken: usize| WIDTH.saturating_sub(taken + end.chars().count()).max(16);
     match &finding.subject {
@@ -78,4 +89,17 @@ fn heading(summary: &Summary, finding: &Finding) -> String {
             format!("{}: {end}", text::kernel(summary, *process, title, room("1. : ".len())))
         }
     }
+}
+
+fn saving(finding: &Finding) -> Option<String> {
+    if let Some(ns) = finding.later_saving_per_step_ns {
+        return Some(format!("; saves ~{} a step after the others", duration(ns)));
+    }
+    Some(match (finding.saving_per_step_ns.zip(finding.share_of_step), finding.saving_ns?) {
+        (Some((ns, share)), _) if share >= MIN_SHARE_OF_STEP => {
+            format!("; saves ~{} a step ({})", duration(ns), percent(share))
+        }
+        (_, 0) => format!("; ~{}, hidden by other work", duration(finding.gpu_saving_ns?)),
+        (_, ns) => format!("; saves ~{}", duration(ns)),
+    })
 }

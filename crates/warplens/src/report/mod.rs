@@ -11,6 +11,7 @@ mod origins;
 mod overview;
 mod probes;
 mod ranks;
+mod steps;
 mod text;
 
 use std::path::{Path, PathBuf};
@@ -52,6 +53,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     closing.extend(annotations::oddities(summary));
     closing.push(format!("Recording: {}", plain(&directory.to_string_lossy())));
 
+    let steps = steps::section(summary);
     let (overview, findings) = (overview::section(summary), findings::section(summary));
     let (lines, openacc) = (lines::section(summary), openacc::section(summary));
     let (tasks, ranges) = (annotations::tasks(summary), annotations::ranges(summary));
@@ -60,7 +62,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
         (memory::failure(summary), host::section(summary), memory::section(summary));
     // The table of kernels gets the height that the rest leaves.
     let rest = [
-        &overview, &failure, &findings, &origins, &host, &memory, &ranks, &tasks, &ranges,
+        &overview, &steps, &failure, &findings, &origins, &host, &memory, &ranks, &tasks, &ranges,
         &openacc, &lines, &closing,
     ]
     .into_iter();
@@ -71,6 +73,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     let sections = [
         overview,
         failure,
+        steps,
         findings,
         origins,
         host,

@@ -4,6 +4,7 @@ mod child;
 mod completion;
 mod diagnosis;
 mod directory;
+pub mod health;
 mod inbox;
 mod inherited;
 mod openacc;
@@ -25,6 +26,7 @@ use warplens_record::{
 use self::child::Signals;
 use self::completion::Completion;
 use self::directory::{Directory, Request};
+use self::health::Watcher;
 use self::inbox::Inbox;
 use self::rank::Rank;
 use crate::agent::Agent;
@@ -128,6 +130,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         emulator.install(&mut command, arguments.emulated_devices);
     }
 
+    let watcher = (!arguments.emulate).then(|| Watcher::start(&directory.path));
     let signals = Signals::hold();
     let start = Instant::now();
     let exit = match signals.run(&mut command) {
@@ -142,6 +145,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     manifest.wall_ns = Some(start.elapsed().as_nanos() as u64);
     manifest.exit = Some(exit);
+    drop(watcher);
 
     let completion = Completion {
         directory: &directory.path,

@@ -13,5 +13,6 @@ mod probes;
 mod profiled;
 mod pytorch;
 mod stacks;
+mod steps;
 mod storms;
 mod timeline;

@@ -84,14 +84,6 @@ macro_rules! agrees {
 }
 agrees!(fp32 ragged layout unfused sync loader churn strided gpt2 resnet);
 
-#[test]
-#[ignore = "needs a GPU and PyTorch"]
-fn samples_put_a_slow_loader_on_its_line() {
-    let run = python("training.py", &["loader"]).profile(&[]);
-    let line = line_of("training.py", "# loader");
-    assert_eq!(run.rows("select kind, line from findings limit 1"), [format!("gpu_idle,{line}")]);
-}
-
 fn lines_of(run: &Profiled, condition: &str) -> Vec<String> {
     run.rows(&format!(
         "select distinct line from kernel_sources where file like '%features.py' and {condition}"

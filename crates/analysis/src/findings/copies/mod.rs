@@ -10,15 +10,16 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use warplens_record::data::{HostCopy, Purpose};
-use warplens_record::{Direction, TransferKind};
+use warplens_record::{CallClass, CallId, Direction, TransferKind};
 
 use self::redundancy::Redundancy;
 pub use self::repeats::Repeat;
 use self::repeats::Repeats;
 use self::waste::CallSite;
-pub use self::waste::{Part, Waste, by_call_site, total};
+pub use self::waste::{Calls, Part, Waste, by_call_site, by_cause, total};
 use super::rule::{Answer, Rule};
 use super::{Evidence, Finding, Subject};
+use crate::graph::{CallNodes, Change, Graph};
 use crate::motion::{Prices, Sources};
 use crate::trace::Trace;
 
@@ -32,6 +33,7 @@ const MAX_NAMED: usize = 3;
 /// One process's copies and allocations, with the passes over them that several rules need.
 pub struct Copies<'a> {
     pub trace: &'a Trace,
+    graph: Option<&'a Graph<'a>>,
     pub sources: &'a Sources,
     pub prices: Prices<'a>,
     repeats: OnceCell<Repeats>,
@@ -71,11 +73,16 @@ pub fn is_the_programs(copy: &HostCopy) -> bool {
 
 impl<'a> Copies<'a> {
     /// Gives nothing for a process that neither copied nor allocated.
-    pub fn of(trace: &'a Trace, sources: &'a Sources) -> Option<Self> {
+    pub fn of(
+        trace: &'a Trace,
+        graph: Option<&'a Graph<'a>>,
+        sources: &'a Sources,
+    ) -> Option<Self> {
         let is_empty = trace.motion.copies.is_empty() && trace.motion.memory.is_empty();
         let (repeats, redundancy) = Default::default();
         (!is_empty).then(|| Self {
             trace,
+            graph,
             sources,
             prices: Prices::new(trace),
             repeats,
@@ -101,12 +108,12 @@ impl<'a> Copies<'a> {
         waste.bytes >= MIN_BYTES || waste.ns.is_some_and(|ns| ns >= MIN_SHARE * run_ns)
     }
 
-    pub fn part(&self, copy: &HostCopy, waste: Waste) -> Part {
+    pub fn part(&self, copy: &HostCopy, waste: Waste, calls: Calls) -> Part {
         let origin = self.sources.origin(self.trace, copy.stack);
         let slot = copy.purpose.variable();
         let variable =
             self.sources.variable(self.trace, &origin, slot, copy.direction, Some(copy.host));
-        Part { origin, variable, by_openacc: slot.is_some(), waste }
+        Part { origin, variable, by_openacc: slot.is_some(), waste, calls }
     }
 
     /// Makes one finding of several parts. The first part gives the finding's line.
@@ -139,7 +146,7 @@ impl<'a> Copies<'a> {
             _ => 0,
         };
         let title = title + &listed(&names);
-        Finding {
+        let finding = Finding {
             location,
             other_locations: others,
             address,
@@ -148,8 +155,36 @@ impl<'a> Copies<'a> {
             // A byte on the bus takes about as long as a cycle does.
             wasted_cycles: waste.bytes,
             ..Finding::new::<R>(self.trace.number, subject, title, evidence, advice[dialect])
+        };
+        let Some(graph) = self.graph else { return finding };
+        let change = change(graph, parts.iter().flat_map(|part| &part.calls));
+        // A call that waits costs more than its own time, so that is no limit to the saving.
+        let saving_ns = finding.saving_ns.filter(|_| change.is_empty());
+        Finding { saving_ns, ..finding }.priced(graph, change)
+    }
+}
+
+fn change<'c>(graph: &Graph, calls: impl Iterator<Item = &'c (CallId, f32)>) -> Change {
+    let mut change = Change::default();
+    for &(id, kept) in calls {
+        let Some(position) = graph.trace.call(id).and_then(|call| graph.position_of(call)) else {
+            continue;
+        };
+        let call = &graph.calls[position];
+        match kept {
+            0.0 => change.remove_call(call),
+            _ => call.all().for_each(|node| change.scale(node, kept.into())),
+        }
+        // Frameworks wait after each upload, unless it is from pinned memory.
+        let is_wait = |next: &&CallNodes| graph.signature(next).class == CallClass::Wait;
+        if let Some(wait) = graph.calls.get(position + 1).filter(is_wait)
+            && graph.is_python
+            && graph.copied(call).is_some_and(|(way, _)| kept == 0.0 || way == Direction::ToDevice)
+        {
+            change.remove_call(wait);
         }
     }
+    change
 }
 
 fn listed(names: &[&str]) -> String {
@@ -160,4 +195,9 @@ fn listed(names: &[&str]) -> String {
         Some((last, [])) => format!(" of {last}"),
         Some((last, others)) => format!(" of {} and {last}", others.join(", ")),
     }
+}
+
+/// The call of a copy that the fix does away with.
+pub fn removed(copy: &HostCopy) -> Option<(CallId, f32)> {
+    Some((copy.call?, 0.0))
 }

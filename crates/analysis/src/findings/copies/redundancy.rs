@@ -7,7 +7,7 @@ use warplens_record::data::{CopyId, HostCopy, Purpose};
 use warplens_record::{Direction, StackId};
 
 use super::verdict::{Buffer, Verdict, judge};
-use super::{CallSite, Copies, Part, Waste};
+use super::{CallSite, Calls, Copies, Part, Waste, removed};
 
 pub struct Redundancy {
     /// The redundant copies, in groups that have the same fix. Uploads come first in each.
@@ -24,6 +24,8 @@ struct Series<'a> {
     unknown: Waste,
     changed: f64,
     needed: f64,
+    /// Of the redundant copies, and of the unknown ones.
+    calls: [Calls; 2],
 }
 
 impl Series<'_> {
@@ -65,11 +67,18 @@ fn series<'a>(process: &Copies, history: &[(&'a HostCopy, Verdict)]) -> Vec<Seri
             unknown: Waste::default(),
             changed: 0.0,
             needed: 0.0,
+            calls: Default::default(),
         });
         series.last = copy.id;
         match verdict {
-            Verdict::Redundant => series.redundant += process.waste(copy),
-            Verdict::Unknown => series.unknown += process.waste(copy),
+            Verdict::Redundant => {
+                series.redundant += process.waste(copy);
+                series.calls[0].extend(removed(copy));
+            }
+            Verdict::Unknown => {
+                series.unknown += process.waste(copy);
+                series.calls[1].extend(removed(copy));
+            }
             Verdict::Changed => series.changed += 1.0,
             Verdict::Needed => series.needed += 1.0,
             Verdict::Exempt => {}
@@ -84,7 +93,7 @@ pub fn find(process: &Copies) -> Redundancy {
     for copy in &process.trace.motion.copies {
         *copied.entry(copy.stack).or_default() += copy.bytes as f64;
     }
-    let mut mostly_redundant = FxHashSet::default();
+    let (mut mostly_redundant, mut allocators) = (FxHashSet::default(), FxHashSet::default());
     // Variables that are copied on the same lines have the same fix.
     let mut by_sites = BTreeMap::<BTreeSet<CallSite>, Vec<(bool, Part)>>::new();
     for (buffer, history) in judge(&process.trace.motion) {
@@ -98,23 +107,28 @@ pub fn find(process: &Copies) -> Redundancy {
             if is_live || waste.count == 0.0 {
                 continue;
             }
+            let mut calls = series.calls[..1 + usize::from(waste.estimated)].concat();
             // It also ends the construct's allocating.
             if let Some(repeat) = repeats.get(&series.first.stack).filter(|it| it.by_openacc) {
                 let share = repeat.waste.times(waste.bytes / copied[&series.first.stack]);
                 waste += Waste { ns: share.ns, ..Waste::default() };
+                if allocators.insert(series.first.stack) {
+                    calls.extend(&repeat.calls);
+                }
             }
-            parts.push((series, waste));
+            parts.push((series, waste, calls));
         }
         let mut sum = Waste::default();
-        parts.iter().for_each(|&(_, waste)| sum += waste);
+        parts.iter().for_each(|&(_, waste, _)| sum += waste);
         if sum.count == 0.0 || !process.matters(sum) {
             continue;
         }
         if 2.0 * sum.count >= history.len() as f64 {
             mostly_redundant.insert(buffer);
         }
-        let part =
-            |(series, waste): (&Series, _)| (series.is_upload(), process.part(series.first, waste));
+        let part = |(series, waste, calls): (&Series, _, _)| {
+            (series.is_upload(), process.part(series.first, waste, calls))
+        };
         let parts: Vec<_> = parts.into_iter().map(part).collect();
         let sites = parts.iter().map(|(_, part)| part.call_site()).collect();
         by_sites.entry(sites).or_default().extend(parts);

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use warplens_record::StackId;
 use warplens_record::data::{Allocation, Change, MemoryKind};
+use warplens_record::{CallId, StackId};
 
-use super::{Copies, MIN_OPENACC_BYTES, Waste};
+use super::{Calls, Copies, MIN_OPENACC_BYTES, Waste};
 
 #[derive(Default)]
 pub struct Repeat {
     pub by_openacc: bool,
     pub waste: Waste,
-    /// The size and the cost of freeing, of each block that was freed and not yet allocated again.
-    spare: BTreeMap<u64, Vec<Option<u64>>>,
+    /// The allocations, each after the freeing that made it necessary.
+    pub calls: Calls,
+    /// By size, the call that freed each block that has not been allocated again.
+    spare: BTreeMap<u64, Vec<CallId>>,
 }
 
 pub type Repeats = BTreeMap<Option<StackId>, Repeat>;
@@ -36,7 +38,9 @@ pub fn tally(process: &Copies) -> Repeats {
                 let repeat = repeats.entry(caller).or_default();
                 repeat.by_openacc = by_openacc;
                 if let Some((&size, frees)) = repeat.spare.range_mut(bytes..).next() {
-                    let (free_ns, is_last) = (frees.pop().flatten(), frees.is_empty());
+                    let (free, is_last) = (frees.pop(), frees.is_empty());
+                    let free_ns = process.prices.of(free, size);
+                    repeat.calls.extend(free.into_iter().chain([change.call]).map(|it| (it, 0.0)));
                     let ns = process.prices.of(Some(change.call), bytes);
                     repeat.waste += Waste::one(bytes, ns.map(|ns| ns + free_ns.unwrap_or(0)));
                     if is_last {
@@ -47,7 +51,7 @@ pub fn tally(process: &Copies) -> Repeats {
             Change::Freed => {
                 let Some((caller, bytes)) = live.remove(&change.address) else { continue };
                 let frees = repeats.entry(caller).or_default().spare.entry(bytes).or_default();
-                frees.push(process.prices.of(Some(change.call), bytes));
+                frees.push(change.call);
             }
             Change::Filled { .. } => {}
         }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 
+use warplens_record::CallId;
+
 use crate::findings::text::ratio;
 use crate::motion::Origin;
 use crate::source::Location;
@@ -23,7 +25,11 @@ pub struct Part {
     pub variable: Option<String>,
     pub by_openacc: bool,
     pub waste: Waste,
+    /// The calls that the fix is about, each with the share of its time that stays.
+    pub calls: Calls,
 }
+
+pub type Calls = Vec<(CallId, f32)>;
 
 /// The source line of a call, or else its address.
 pub type CallSite = (Option<Location>, Option<String>);
@@ -74,4 +80,14 @@ pub fn by_call_site(parts: impl IntoIterator<Item = Part>) -> impl Iterator<Item
     let mut sites = BTreeMap::<CallSite, Vec<Part>>::new();
     parts.into_iter().for_each(|part| sites.entry(part.call_site()).or_default().push(part));
     sites.into_values()
+}
+
+/// A line's parts make one finding. In Python all lines do, as they have one fix and no variables.
+pub fn by_cause(parts: impl IntoIterator<Item = Part>) -> impl Iterator<Item = Vec<Part>> {
+    let (mut in_python, others): (Vec<_>, Vec<_>) =
+        parts.into_iter().partition(|it| it.origin.is_python);
+    in_python.sort_by(|a, b| {
+        b.waste.bytes.total_cmp(&a.waste.bytes).then(a.call_site().cmp(&b.call_site()))
+    });
+    by_call_site(others).chain((!in_python.is_empty()).then_some(in_python))
 }

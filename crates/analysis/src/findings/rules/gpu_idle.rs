@@ -7,18 +7,26 @@ use rustc_hash::FxHashMap;
 use warplens_record::{CallClass, NameId};
 
 use crate::annotations::Innermost;
+use crate::findings::pricing::Standing;
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::text::{percent, quoted};
 use crate::findings::timeline::{self, Gap, Timeline, total};
 use crate::findings::{Evidence, Finding, Subject};
+use crate::graph::{CallNodes, Change, Graph};
 use crate::motion::Sources;
 use crate::origins::{HostLine, Pursuit, host};
+use crate::steps::{Phase, Steps};
 use crate::store::Column;
 use crate::trace::{Span, Spans, Trace, clipped};
 
 const MIN_IDLE_NS: u64 = 50_000_000;
 /// The least idle share of the time from the GPU's first work to its last.
 const MIN_IDLE_SHARE: f64 = 0.3;
+/// The same of the steps, where there are any.
+const MIN_IDLE_SHARE_OF_STEPS: f64 = 0.1;
+/// The pauses of fewer outliers than this are single events, which the report names apart. They
+/// count only if they are most of the loop's time, and then come after the steady step's findings.
+const MIN_OUTLIERS: usize = 3;
 /// Fewer samples than this on a line may be chance.
 const MIN_SAMPLES: u64 = 5;
 
@@ -39,28 +47,122 @@ impl Rule for GpuIdle {
 
     fn check(evidence: &Evidence) -> Answer {
         timeline::check_each(evidence, timeline::why_gaps_are_unknown(evidence), |it| {
-            find(it, evidence.sources)
+            find(it, evidence.graph(it[0].trace.number)?, evidence.sources)
         })
     }
 }
 
-/// The time in long pauses, and the time from the GPU's first work to its last.
-fn idle_and_whole_ns(timeline: &Timeline) -> (u64, u64) {
-    let idle_ns = total(timeline.pauses.iter().map(|gap| gap.idle_ns));
-    (idle_ns, total([idle_ns, timeline.brief.idle_ns, timeline.busy_ns]))
+/// The pauses of one GPU that no other rule is about, less those of start-up and warm-up.
+struct Idleness<'a> {
+    device: Option<u32>,
+    pauses: Column<Gap<'a>>,
+    idle_ns: u64,
+    /// The time of the steps, or else that from the GPU's first work to its last.
+    whole_ns: u64,
 }
 
-fn is_idle(timeline: &Timeline) -> bool {
-    let (idle_ns, whole_ns) = idle_and_whole_ns(timeline);
-    idle_ns >= MIN_IDLE_NS && idle_ns as f64 >= MIN_IDLE_SHARE * whole_ns as f64
+impl<'a> Idleness<'a> {
+    fn of(timeline: &Timeline<'a>, graph: &Graph) -> Self {
+        let steps = &timeline.trace.steps;
+        let outliers_ns =
+            total(steps.in_phase(Phase::Outlier).map(|it| steps.time(it).duration_ns()));
+        let has_outliers = outliers_ns > steps.steady_ns || recur(steps);
+        let is_judged = |phase| match phase {
+            Phase::Steady => true,
+            Phase::Outlier => has_outliers,
+            _ => !steps.exist(),
+        };
+        let is_own = |pause: &&Gap| {
+            is_judged(steps.phase_at(pause.call.time.start_ns)) && !is_anothers(graph, pause)
+        };
+        let pauses: Column<_> = timeline.pauses.iter().filter(is_own).copied().collect();
+        let idle_ns = total(pauses.iter().map(|gap| gap.idle_ns));
+        let whole_ns = match steps.exist() {
+            true if has_outliers => total([outliers_ns, steps.steady_ns]),
+            true => steps.steady_ns,
+            false => total(
+                timeline
+                    .pauses
+                    .iter()
+                    .map(|gap| gap.idle_ns)
+                    .chain([timeline.brief_ns, timeline.busy_ns]),
+            ),
+        };
+        Self { device: timeline.device, pauses, idle_ns, whole_ns }
+    }
+}
+
+fn recur(steps: &Steps) -> bool {
+    steps.in_phase(Phase::Outlier).nth(MIN_OUTLIERS - 1).is_some()
+}
+
+/// The calls that began within a pause, after the one that was under way as it began.
+fn calls_during<'g>(graph: &'g Graph, pause: &Gap) -> &'g [CallNodes] {
+    let end = graph.first_call_from(pause.call.time.start_ns.saturating_add(1));
+    &graph.calls[graph.first_call_from(pause.time.start_ns).saturating_sub(1).min(end)..end]
+}
+
+/// Whether most of the pause went on input, which has a rule of its own; or, outside any loop, on a
+/// library's first call.
+fn is_anothers(graph: &Graph, pause: &Gap) -> bool {
+    let gaps = calls_during(graph, pause).iter().filter_map(|call| graph.long_gap(call.gap));
+    let anothers = gaps.filter(|gap| match graph.trace.steps.exist() {
+        true => graph.is_for_input(gap),
+        false => {
+            matches!(gap.pursuit, Some(Pursuit::Library | Pursuit::Compilation | Pursuit::Import))
+        }
+    });
+    2 * total(anothers.map(|gap| graph.node(gap.node).time.overlap_ns(pause.time))) > pause.idle_ns
+}
+
+/// The host does elsewhere, or not at all, what it did during the pauses.
+fn without_pauses(graph: &Graph, idle: &[&Idleness], has_several_gpus: bool) -> Change {
+    let mut change = Change::default();
+    for pause in idle.iter().flat_map(|it| &it.pauses) {
+        for call in calls_during(graph, pause) {
+            for node in [call.gap, call.own()] {
+                let time = graph.node(node).time;
+                let overlap_ns = time.overlap_ns(pause.time);
+                if overlap_ns > 0 {
+                    change.scale(node, 1.0 - overlap_ns as f64 / time.duration_ns() as f64);
+                }
+            }
+            let waited = [
+                (call.gap, graph.node(call.gap).time.end_ns),
+                (call.own(), graph.call(call).time.end_ns),
+            ];
+            for (node, _) in
+                waited.into_iter().filter(|it| has_several_gpus && it.1 > pause.time.start_ns)
+            {
+                change.stop_waiting(node);
+            }
+        }
+    }
+    change
+}
+
+/// The busier GPUs give some of their work to the others.
+fn even_out(graph: &Graph, timelines: &[Timeline], change: &mut Change) {
+    let mean_ns = total(timelines.iter().map(|it| it.busy_ns)) / timelines.len() as u64;
+    for timeline in timelines.iter().filter(|it| it.busy_ns > mean_ns) {
+        let work = graph.calls.iter().flat_map(|call| graph.work(call));
+        for (node, _) in work.filter(|(_, work)| work.device(graph.trace) == timeline.device) {
+            change.scale(node, mean_ns as f64 / timeline.busy_ns as f64);
+        }
+    }
 }
 
 /// One finding names all of a process's idle GPUs, and describes the idlest.
-fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
-    let idle: Vec<_> = timelines.iter().filter(|timeline| is_idle(timeline)).collect();
-    let timeline = *idle.iter().max_by_key(|timeline| idle_and_whole_ns(timeline).0)?;
-    let (trace, pauses) = (timeline.trace, &timeline.pauses);
-    let (idle_ns, whole_ns) = idle_and_whole_ns(timeline);
+fn find(timelines: &[Timeline], graph: &Graph, sources: &Sources) -> Option<Finding> {
+    let (trace, all) =
+        (graph.trace, Vec::from_iter(timelines.iter().map(|it| Idleness::of(it, graph))));
+    let least = if trace.steps.exist() { MIN_IDLE_SHARE_OF_STEPS } else { MIN_IDLE_SHARE };
+    let is_idle = |it: &&Idleness| {
+        it.idle_ns >= MIN_IDLE_NS && it.idle_ns as f64 >= least * it.whole_ns as f64
+    };
+    let idle: Vec<_> = all.iter().filter(is_idle).collect();
+    let &&Idleness { ref pauses, idle_ns, whole_ns, .. } =
+        idle.iter().max_by_key(|it| it.idle_ns)?;
     let mut causes: Vec<_> = causes(trace, pauses).into_iter().collect();
     causes.sort_by_key(|&(_, time_ns)| Reverse(time_ns));
     let &(first, first_ns) = causes.first()?;
@@ -85,7 +187,7 @@ fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
     let shares = main.map(|&(cause, ns)| format!("{} in {}", percent(ns, idle_ns), name(cause)));
     let fix = match first {
         Cause::Call(_, CallClass::Wait) if timelines.len() > 1 => {
-            "Give every GPU its work before waiting for any of them."
+            "Share the work evenly, and give every GPU its part before waiting for any of them."
         }
         Cause::Call(..) if is_python => {
             "Take that out of the loop: reuse arrays, keep the allocator's cache, and leave results on the GPU."
@@ -101,7 +203,7 @@ fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
             "Have workers prepare the input meanwhile: raise `num_workers` in the `DataLoader`."
         }
         Cause::OwnCode if pursuit == Some(Pursuit::Library) => {
-            "A first call may compile or load code. If later ones are as slow, give each more work, such as a larger batch."
+            "Give each call of the library more work, such as a larger batch."
         }
         Cause::OwnCode if is_python => {
             "Do this with arrays on the GPU, or in another process while the GPU works."
@@ -121,14 +223,21 @@ fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
         numbers => format!("Idle GPUs {numbers}"),
     };
     // The run gets shorter by one GPU's idle time only if all the others gain as much.
-    let all_idle_ns = total(timelines.iter().map(|timeline| idle_and_whole_ns(timeline).0));
-    Some(Finding {
+    let all_idle_ns = total(all.iter().map(|it| it.idle_ns));
+    let finding = Finding {
+        standing: Standing::Symptom,
         location: line.and_then(|line| line.location),
         saving_ns: Some(all_idle_ns / timelines.len() as u64),
         estimated: !trace.untimed.is_empty(),
         pause: typical_pause(pauses, idle_ns),
         ..Finding::new::<GpuIdle>(trace.number, Subject::Device, title, evidence, advice)
-    })
+    };
+    let mut change = without_pauses(graph, &idle, all.len() > 1);
+    even_out(graph, timelines, &mut change);
+    let mut finding = finding.priced(graph, change);
+    finding.is_past_warm_up &=
+        recur(&trace.steps) || finding.share_of_step.is_none_or(|it| it >= least / 2.0);
+    Some(finding)
 }
 
 /// The line that the threads which ended the pauses were most often found on during them, if that has

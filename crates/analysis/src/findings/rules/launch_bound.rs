@@ -1,20 +1,25 @@
 //! Kernels so short that the GPU finishes each before the host has launched the next.
+//!
+//! The fix is priced as a CUDA graph for each row of launches. A row ends where the host needs the
+//! GPU's results, or does long work of its own.
 
+use rustc_hash::FxHashMap;
+use warplens_record::{CallClass, Direction, NameId, StackId};
+
+use crate::findings::dialect::Dialect;
 use crate::findings::rule::{Answer, Rule};
-use crate::findings::timeline::{self, Timeline, kernel_subject, total};
+use crate::findings::timeline::{self, kernel_subject};
 use crate::findings::{Evidence, Finding};
-use crate::motion::Sources;
+use crate::graph::{CallNodes, Change, Graph, MIN_LONG_GAP_NS};
+use crate::trace::Done;
 
-const MIN_LAUNCHES: usize = 500;
-/// The least idle share of the time from the GPU's first work to its last, long pauses aside.
-const MIN_IDLE_SHARE: f64 = 0.3;
-
-const ADVICE: &str = "The host cannot launch as fast as the GPU finishes. Give each launch more \
-    work, fuse kernels, or replay them as a CUDA graph, and do not synchronise after each.";
-const PYTORCH_ADVICE: &str = "Python cannot launch as fast as the GPU finishes. Use a larger batch, \
-    `torch.compile(mode=\"reduce-overhead\")` or `torch.cuda.graph`, and call `.item()` outside the loop.";
-const PYTHON_ADVICE: &str = "Python cannot launch as fast as the GPU finishes. Work on larger arrays, or \
-    fuse the steps with `jax.jit`, `cupy.fuse` or one kernel, and do not read a result after each.";
+/// The least number of launches that the GPU waited for, in a run with steps and in one without.
+const MIN_LAUNCHES: [f64; 2] = [100.0, 500.0];
+const MIN_SHARE: f64 = 0.1;
+/// The time between two kernels of a graph.
+const GRAPH_LAG_NS: u32 = 1_000;
+/// A graph takes at most a step, if that has this many calls.
+const MIN_CALLS_PER_GRAPH: usize = 20;
 
 pub struct LaunchBound;
 
@@ -25,43 +30,121 @@ impl Rule for LaunchBound {
 
     fn check(evidence: &Evidence) -> Answer {
         timeline::check_each(evidence, timeline::why_gaps_are_unknown(evidence), |it| {
-            find(it, evidence.sources)
+            find(
+                evidence,
+                evidence.graph(it[0].trace.number).filter(|it| it.trace.census.has_all_work)?,
+            )
         })
     }
 }
 
-/// The same launches starve all of a process's GPUs, so the worst one stands for the others.
-fn find(timelines: &[Timeline], sources: &Sources) -> Option<Finding> {
-    timelines.iter().filter_map(|it| on_gpu(it, sources)).max_by_key(|finding| finding.saving_ns)
+/// The launches that the GPU waited for, for at least half of their own duration.
+#[derive(Default)]
+struct Awaited {
+    count: f64,
+    duration_ns: f64,
+    idle_ns: f64,
+    /// By kernel: how many, and the stack of the first.
+    kernels: FxHashMap<Option<NameId>, (f64, Option<StackId>)>,
 }
 
-fn on_gpu(timeline: &Timeline, sources: &Sources) -> Option<Finding> {
-    let (trace, brief) = (timeline.trace, &timeline.brief);
-    let by_kernel = brief.launches(trace);
-    let launches: usize = by_kernel.iter().map(|(count, _)| count).sum();
-    let (idle_ns, whole_ns) = (brief.awaited_ns, total([brief.idle_ns, timeline.busy_ns]));
-    if launches < MIN_LAUNCHES || (idle_ns as f64) < MIN_IDLE_SHARE * whole_ns as f64 {
+fn find(evidence: &Evidence, graph: &Graph) -> Option<Finding> {
+    let (trace, awaited) = (graph.trace, awaited(graph));
+    if awaited.count < MIN_LAUNCHES[usize::from(!trace.steps.exist())] {
         return None;
     }
-    let (_, most_frequent) =
-        by_kernel.iter().max_by_key(|(count, launch)| (count, launch.call()))?;
-    let mean_us = |total_ns| total_ns as f64 / launches as f64 / 1e3;
-    let subject = kernel_subject(trace.kernel_name(most_frequent));
-    let evidence = format!(
-        "{launches} launches of {:.1} µs, {:.1} µs apart",
-        mean_us(brief.duration_ns),
-        mean_us(idle_ns)
-    );
-    let origin = sources.origin(trace, trace.launch_stack(most_frequent));
-    let advice = match origin.is_python {
-        true if trace.uses_pytorch() => PYTORCH_ADVICE,
-        true => PYTHON_ADVICE,
-        false => ADVICE,
+    let most = awaited
+        .kernels
+        .iter()
+        .max_by_key(|(name, (count, _))| (*count as u64, name.map(|it| it.0)));
+    let (&name, &(_, stack)) = most?;
+    let mean_us = |total_ns: f64| total_ns / awaited.count / 1e3;
+    let (count, each_us, apart_us) =
+        (awaited.count.round(), mean_us(awaited.duration_ns), mean_us(awaited.idle_ns));
+    let measured = format!("{count} launches of {each_us:.1} µs, {apart_us:.1} µs apart");
+    let advice = match Dialect::of(graph) {
+        Dialect::Cuda => {
+            "The host cannot launch as fast as the GPU finishes. Replay the launches as a CUDA \
+             graph, which is what the saving is of, and do not synchronise after each. Or give each more work."
+        }
+        Dialect::PyTorch => {
+            "Python cannot launch as fast as the GPU finishes. Replay the step as a CUDA graph, \
+             with `torch.compile(mode=\"reduce-overhead\")` or `torch.cuda.graph`, which is what the saving is \
+             of; its shapes must then stay the same. Or use a larger batch."
+        }
+        Dialect::Jax => {
+            "Python cannot launch as fast as the GPU finishes. Put the whole step under `jax.jit`, \
+             or several steps under `jax.lax.scan`."
+        }
+        Dialect::Python => {
+            "Python cannot launch as fast as the GPU finishes. Capture the launches with \
+             `stream.begin_capture()`, fuse them into one kernel, or work on larger arrays."
+        }
     };
-    Some(Finding {
-        location: origin.location.clone(),
-        saving_ns: Some(idle_ns),
+    let subject = kernel_subject(trace.name_of(name));
+    let finding = Finding {
+        location: evidence.sources.origin(trace, stack).location.clone(),
         estimated: !trace.untimed.is_empty(),
-        ..Finding::new::<LaunchBound>(trace.number, subject, "Launch-bound", evidence, advice)
-    })
+        ..Finding::new::<LaunchBound>(trace.number, subject, "Launch-bound", measured, advice)
+    };
+    Some(finding.priced(graph, as_graphs(graph))).filter(|finding| finding.saves(MIN_SHARE))
+}
+
+fn judged<'g>(graph: &'g Graph) -> impl Iterator<Item = (usize, &'g CallNodes)> {
+    graph.calls.iter().enumerate().filter(|(_, call)| call.phase.is_past_warm_up())
+}
+
+fn awaited(graph: &Graph) -> Awaited {
+    let (trace, mut awaited, mut reached_ns) = (graph.trace, Awaited::default(), None::<u64>);
+    for (_, call) in judged(graph) {
+        for (node, work) in graph.work(call) {
+            let (time, weight) = (graph.node(node).time, graph.scale(call.phase));
+            let idle_ns = reached_ns.map_or(0, |it| time.start_ns.saturating_sub(it));
+            reached_ns = reached_ns.max(Some(time.end_ns));
+            if let Done::Kernel(name) = work.done(trace)
+                && node == call.work().start
+                && (time.duration_ns() / 2..=MIN_LONG_GAP_NS).contains(&idle_ns)
+                && !work.is_probed(trace)
+            {
+                awaited.count += weight;
+                awaited.duration_ns += weight * time.duration_ns() as f64;
+                awaited.idle_ns += weight * idle_ns as f64;
+                awaited.kernels.entry(name).or_insert_with(|| (0.0, work.stack(trace))).0 += weight;
+            }
+        }
+    }
+    awaited
+}
+
+fn as_graphs(graph: &Graph) -> Change {
+    let (mut change, mut row) = (Change::default(), 0);
+    let is_with_host = |call: Option<&CallNodes>| {
+        call.and_then(|it| graph.copied(it)).is_some_and(|(way, _)| way != Direction::OnDevice)
+    };
+    for (position, call) in judged(graph) {
+        let neighbours = [position.wrapping_sub(1), position + 1].map(|it| graph.calls.get(it));
+        let can_be_captured = match graph.signature(call).class {
+            CallClass::Launch | CallClass::Fill | CallClass::StartUp => true,
+            CallClass::RecordEvent | CallClass::StreamWait => true,
+            CallClass::Copy => !is_with_host(Some(call)),
+            // A wait that is for no copy only orders work, as the graph would.
+            CallClass::Wait => {
+                let is_launch =
+                    |it: &CallNodes| graph.long_gap(it.gap).is_none() && !it.work().is_empty();
+                !neighbours.into_iter().any(is_with_host) && neighbours[1].is_some_and(is_launch)
+            }
+            _ => false,
+        };
+        let is_launching = graph.long_gap(call.gap).is_none_or(|gap| graph.is_for_launching(gap));
+        if !can_be_captured || !is_launching || call.opens_step && row >= MIN_CALLS_PER_GRAPH {
+            row = 0;
+        }
+        if row > 0 {
+            change.scale(call.gap, 0.0);
+            change.remove(call.own());
+            call.work().for_each(|node| change.hasten(node, GRAPH_LAG_NS));
+        }
+        row += usize::from(can_be_captured && (row > 0 || !call.work().is_empty()));
+    }
+    change
 }

@@ -1,10 +1,13 @@
 //! Large copies of pageable memory, which the driver must pass through a buffer of its own.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use warplens_record::data::HostCopy;
 
 use crate::findings::copies::verdict::buffer;
-use crate::findings::copies::{self, Advice, Copies, Waste, by_call_site, is_the_programs, total};
+use crate::findings::copies::{
+    self, Advice, Calls, Copies, Waste, by_cause, is_the_programs, total,
+};
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::{Evidence, Finding};
 
@@ -24,6 +27,8 @@ const ADVICE: Advice = [
 
 /// Smaller copies take their time in latency, pinned or not.
 const MIN_COPY_BYTES: u64 = 64 << 10;
+/// Pinning memory takes as long as several copies gain by it.
+const MIN_COPIES: f64 = 3.0;
 const MIN_TOTAL_BYTES: f64 = (4 << 20) as f64;
 const MIN_SAVING_NS: f64 = 1e6;
 /// Without times, it takes about this many bytes to save `MIN_SAVING_NS`.
@@ -55,22 +60,40 @@ fn find(process: &Copies) -> Vec<Finding> {
     });
     let bytes_per_ns = speeds.reduce(f64::max).unwrap_or(ASSUMED_BYTES_PER_NS);
 
-    let mut tallies = FxHashMap::<_, (&HostCopy, Waste)>::default();
+    let trace = process.trace;
+    let is_past_warm_up = |copy: &HostCopy| {
+        let call = copy.call.and_then(|call| trace.call(call));
+        call.is_none_or(|call| trace.steps.phase_at(call.time.start_ns).is_past_warm_up())
+    };
+    let uses = copies().filter(|copy| copy.is_pageable).map(|copy| copy.host).counts();
+    let mut tallies = FxHashMap::<_, (&HostCopy, Waste, Calls)>::default();
     for copy in copies().filter(|copy| copy.is_pageable && copy.bytes >= MIN_COPY_BYTES) {
-        if is_the_programs(copy) && !redundant.contains(&buffer(copy)) {
-            let mut waste = process.waste(copy);
-            waste.ns = waste.ns.map(|ns| (ns - waste.bytes / bytes_per_ns).max(0.0));
-            tallies.entry((copy.stack, copy.purpose)).or_insert((copy, Waste::default())).1 +=
-                waste;
+        if is_the_programs(copy) && !redundant.contains(&buffer(copy)) && is_past_warm_up(copy) {
+            let (mut waste, key) = (process.waste(copy), (copy.stack, copy.purpose));
+            let pinned_ns = waste.bytes / bytes_per_ns;
+            let kept = waste.ns.map_or(1.0, |ns| (pinned_ns / ns).min(1.0)) as f32;
+            waste.ns = waste.ns.map(|ns| (ns - pinned_ns).max(0.0));
+            let (_, total, calls) =
+                tallies.entry(key).or_insert((copy, Waste::default(), Calls::new()));
+            *total += waste;
+            calls.extend(copy.call.map(|call| (call, kept)));
         }
     }
-    let tallies = tallies.into_values().filter(|(_, waste)| {
-        waste.bytes >= MIN_TOTAL_BYTES
+    let tallies = tallies.into_values().filter(|(copy, waste, _)| {
+        // Loading a model copies each of its tensors once, from one line.
+        let is_reused = waste.count >= MIN_COPIES
+            && (trace.steps.exist()
+                || uses[&copy.host] >= MIN_COPIES as usize
+                || waste.bytes == waste.count * copy.bytes as f64);
+        is_reused
+            && waste.bytes >= MIN_TOTAL_BYTES
             && waste.ns.map_or(waste.bytes >= MIN_UNTIMED_BYTES, |ns| ns >= MIN_SAVING_NS)
     });
     let finding = |parts: Vec<_>| {
         let text = ["Pageable copies".into(), total(&parts).spelt("copy", "copies")];
         process.finding::<PageableCopy>(text, ADVICE, &parts)
     };
-    by_call_site(tallies.map(|(copy, waste)| process.part(copy, waste))).map(finding).collect()
+    by_cause(tallies.map(|(copy, waste, calls)| process.part(copy, waste, calls)))
+        .map(finding)
+        .collect()
 }

@@ -46,12 +46,26 @@ fn find(process: &Copies) -> Vec<Finding> {
         *known = if row.moved.bytes > known.moved.bytes { row } else { known };
     }
     let part = |(&stack, repeat): (&Option<StackId>, &Repeat)| {
-        let origin = sources.origin(trace, stack);
+        let mut origin = sources.origin(trace, stack);
+        // A framework's cache is emptied on one line, and then every line allocates again.
+        if origin.is_python
+            && let Some(free) = repeat.calls.iter().rev().nth(1).and_then(|it| trace.call(it.0))
+        {
+            origin = Some(sources.origin(trace, trace.signature(free).stack))
+                .filter(|it| it.is_python)
+                .unwrap_or(origin);
+        }
         let variable = match repeat.by_openacc {
             true => stack.and_then(|_| sources.moved(trace, largest.get(&stack)?).1),
             false => origin.allocated(),
         };
-        Part { origin, variable, by_openacc: repeat.by_openacc, waste: repeat.waste }
+        Part {
+            origin,
+            variable,
+            by_openacc: repeat.by_openacc,
+            waste: repeat.waste,
+            calls: repeat.calls.clone(),
+        }
     };
     let is_repeated = |(_, repeat): &(_, &Repeat)| {
         repeat.waste.count >= MIN_REPEATS && process.matters(repeat.waste)

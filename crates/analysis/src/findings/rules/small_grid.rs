@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use warplens_record::{NameId, Shape};
 
+use crate::findings::pricing::Standing;
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::timeline::{self, Timeline, kernel_subject};
 use crate::findings::{Evidence, Finding};
+use crate::graph::Graph;
 use crate::kernel::TrueDurations;
+use crate::names::KernelName;
 use crate::trace::{Setup, Trace};
 
 /// A shorter kernel is mostly the cost of starting it, which more blocks do not lower.
@@ -27,11 +30,13 @@ impl Rule for SmallGrid {
     const METRICS: &[&str] = &[];
 
     fn check(evidence: &Evidence) -> Answer {
-        timeline::check_each(evidence, timeline::why_untimed(evidence), find)
+        timeline::check_each(evidence, timeline::why_untimed(evidence), |it| {
+            find(it, evidence.graph(it[0].trace.number))
+        })
     }
 }
 
-fn find(timelines: &[Timeline]) -> Vec<Finding> {
+fn find(timelines: &[Timeline], graph: Option<&Graph>) -> Vec<Finding> {
     let lone_launches = || timelines.iter().flat_map(|timeline| &timeline.lone_launches);
     if lone_launches().next().is_none() {
         return Vec::new();
@@ -40,7 +45,7 @@ fn find(timelines: &[Timeline]) -> Vec<Finding> {
     let durations = TrueDurations::new(trace);
     let weights = weights(trace);
     // By kernel: the total saving, and the launch with the largest.
-    let mut kernels = BTreeMap::new();
+    let (mut kernels, mut shares) = (BTreeMap::new(), FxHashMap::default());
     for &launch in lone_launches() {
         let (Some(available), Some(time)) = (trace.multiprocessors(launch), launch.time()) else {
             continue;
@@ -54,19 +59,30 @@ fn find(timelines: &[Timeline]) -> Vec<Finding> {
             continue;
         }
         let saving_ns = duration_ns / available * (available - blocks);
+        shares.insert(kind(trace.setup(launch)), blocks as f64 / available as f64);
         let weight = weights.get(&kind(trace.setup(launch))).copied().unwrap_or(1.0);
         let (total_ns, worst, _) =
             kernels.entry(&name.demangled).or_insert((0u64, (0, 0, 0), name));
         *total_ns = total_ns.saturating_add((saving_ns as f64 * weight) as u64);
         *worst = (saving_ns, blocks, available).max(*worst);
     }
-    let finding = |(saving_ns, (_, blocks, available), name)| {
+    let finding = |(saving_ns, (_, blocks, available), name): (_, _, &KernelName)| {
         let subject = kernel_subject(name);
         let evidence = format!("blocks for {blocks} of {available} multiprocessors");
-        Finding {
+        let finding = Finding {
             saving_ns: Some(saving_ns),
+            gpu_saving_ns: Some(saving_ns),
+            standing: Standing::Independent,
             ..Finding::new::<SmallGrid>(trace.number, subject, "Small grid", evidence, ADVICE)
-        }
+        };
+        let Some(graph) = graph else { return finding };
+        let share = |setup: &Setup| {
+            shares
+                .get(&kind(setup))
+                .copied()
+                .filter(|_| trace.name_of(setup.name).demangled == name.demangled)
+        };
+        finding.priced(graph, graph.scale_kernels(share))
     };
     kernels.into_values().map(finding).collect()
 }

@@ -6,7 +6,9 @@ use rustc_hash::FxHashMap;
 use warplens_record::data::{Change, HostCopy};
 use warplens_record::{CallClass, Direction, Exit};
 
-use crate::findings::copies::{self, Advice, Copies, Waste, by_call_site, is_the_programs, total};
+use crate::findings::copies::{
+    self, Advice, Calls, Copies, Waste, by_cause, is_the_programs, removed, total,
+};
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::{Evidence, Finding};
 use crate::store::Column;
@@ -61,17 +63,24 @@ fn why_use_is_unknown(trace: &Trace, exit: Option<Exit>) -> Option<&'static str>
 }
 
 fn find(process: &Copies) -> Vec<Finding> {
-    let mut tallies = FxHashMap::<_, (&HostCopy, Waste)>::default();
+    let mut tallies = FxHashMap::<_, (&HostCopy, Waste, Calls)>::default();
     for &copy in &unused(process) {
-        let tally = tallies.entry((copy.stack, copy.purpose)).or_insert((copy, Waste::default()));
+        let tally = tallies.entry((copy.stack, copy.purpose)).or_insert((
+            copy,
+            Waste::default(),
+            Calls::new(),
+        ));
         tally.1 += process.waste(copy);
+        tally.2.extend(removed(copy));
     }
-    let tallies = tallies.into_values().filter(|&(_, waste)| process.matters(waste));
+    let tallies = tallies.into_values().filter(|&(_, waste, _)| process.matters(waste));
     let finding = |parts: Vec<_>| {
         let text = ["Unused upload".into(), total(&parts).spelt("copy", "copies")];
         process.finding::<UnusedCopy>(text, ADVICE, &parts)
     };
-    by_call_site(tallies.map(|(copy, waste)| process.part(copy, waste))).map(finding).collect()
+    by_cause(tallies.map(|(copy, waste, calls)| process.part(copy, waste, calls)))
+        .map(finding)
+        .collect()
 }
 
 fn unused<'a>(process: &Copies<'a>) -> Column<&'a HostCopy> {

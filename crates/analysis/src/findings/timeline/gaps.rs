@@ -7,7 +7,7 @@
 use bytemuck::Pod;
 use itertools::{Either, Itertools};
 
-use super::brief_gaps::BriefGaps;
+use crate::graph::MIN_LONG_GAP_NS;
 use crate::origins::{Pursuit, host};
 use crate::parallel;
 use crate::store::Column;
@@ -15,8 +15,6 @@ use crate::trace::{
     Call, DeviceUse, Launch, Operation, Span, Spans, Trace, Transfer, Untimed, by_gpu,
 };
 
-/// The longest pause that one launch after another explains, from Python too.
-const MAX_LAUNCH_GAP_NS: u64 = 100_000;
 /// Beside a probed launch, warplens's own copies and kernels may fill a pause up to this long.
 const MAX_PROBE_GAP_NS: u64 = 5_000_000;
 /// A pause of which this share went on loading or compiling is part of starting up.
@@ -29,8 +27,8 @@ pub struct Timeline<'a> {
     pub device: Option<u32>,
     /// The long gaps that this process's work ended, in order.
     pub pauses: Column<Gap<'a>>,
-    /// The brief ones, which may be millions.
-    pub brief: BriefGaps<'a>,
+    /// The sum of the brief ones, which may be millions.
+    pub brief_ns: u64,
     /// While any process had the GPU at work.
     pub busy_ns: u64,
     /// The launches of small grids that ran while no other kernel of the process did on this GPU.
@@ -49,9 +47,8 @@ pub struct Gap<'a> {
     pub time: Span,
     /// Less what warplens spent building probes.
     pub idle_ns: u64,
-    /// The call whose work ended the gap, and that work if it was a kernel.
+    /// The call whose work ended the gap.
     pub call: &'a Call,
-    pub launch: Option<&'a Launch>,
 }
 
 /// Kept small, as there is one for each launch.
@@ -128,8 +125,8 @@ fn examine<'a, All: Iterator<Item = Work>>(
         return Vec::new();
     }
     let empty = |&DeviceUse { trace, ordinal: device }: &DeviceUse<'a>| {
-        let (pauses, brief, lone_launches) = Default::default();
-        Timeline { trace, device, pauses, brief, busy_ns: 0, lone_launches }
+        let (pauses, lone_launches) = Default::default();
+        Timeline { trace, device, pauses, brief_ns: 0, busy_ns: 0, lone_launches }
     };
     let mut timelines: Vec<_> = uses.iter().map(empty).collect();
     if uses.iter().all(|used| used.trace.census.has_all_work) {
@@ -147,20 +144,19 @@ fn find_gaps<All: Iterator<Item = Work>>(timelines: &mut [Timeline], work: impl 
         traces.iter().flat_map(|trace| trace.calls_where(|call| call.class.is_start_up()));
     let setup = Spans::new(start_up.map(|call| call.time));
     let untimed = Spans::new(timelines.iter().flat_map(Timeline::untimed).map(|it| it.time));
-    // Its launch, its call, and whether it was probed.
+    // Its call, and whether it was probed.
     let describe = |work: &Work| {
         let trace = traces[work.owner as usize];
         let launch = work.launch(trace);
         let call = launch.map_or_else(|| work.transfer(trace)?.call(), |launch| launch.call());
         let is_probed = launch.is_some_and(|launch| trace.setup(launch).probed);
-        (launch, call.and_then(|call| trace.call(call)), is_probed)
+        (call.and_then(|call| trace.call(call)), is_probed)
     };
 
     let (mut reached_ns, mut busy_ns) = (first.time.start_ns, 0);
-    let (_, mut last_call, mut was_probed) = describe(&first);
+    let (mut last_call, mut was_probed) = describe(&first);
     for next in work() {
-        let (timeline, (launch, call, is_probed)) =
-            (&mut timelines[next.owner as usize], describe(&next));
+        let (timeline, (call, is_probed)) = (&mut timelines[next.owner as usize], describe(&next));
         let time = untimed.after(Span { start_ns: reached_ns, end_ns: next.time.start_ns });
         let idle_ns = time.duration_ns().saturating_sub(overhead.within(time));
         let least_ns = if was_probed || is_probed { MAX_PROBE_GAP_NS } else { 0 };
@@ -170,10 +166,10 @@ fn find_gaps<All: Iterator<Item = Work>>(timelines: &mut [Timeline], work: impl 
             && (setup.within(time) as f64) < MIN_SETUP_SHARE * idle_ns as f64
             && timeline.trace.annotations.covers(time)
         {
-            let gap = Gap { time, idle_ns, call, launch };
-            if idle_ns <= MAX_LAUNCH_GAP_NS {
-                timeline.brief.add(timeline.trace, &gap);
-            } else if !is_spent_importing(timeline.trace, &gap) {
+            let gap = Gap { time, idle_ns, call };
+            if idle_ns <= MIN_LONG_GAP_NS {
+                timeline.brief_ns += idle_ns;
+            } else if !is_spent_preparing_code(timeline.trace, &gap) {
                 timeline.pauses.push(gap);
             }
         }
@@ -193,11 +189,12 @@ fn find_gaps<All: Iterator<Item = Work>>(timelines: &mut [Timeline], work: impl 
     timelines.iter_mut().for_each(|timeline| timeline.busy_ns = busy_ns);
 }
 
-/// Importing Python modules is part of starting up, wherever it happens.
-fn is_spent_importing(trace: &Trace, gap: &Gap) -> bool {
+/// Importing Python modules and compiling are part of starting up, wherever they happen.
+fn is_spent_preparing_code(trace: &Trace, gap: &Gap) -> bool {
     let samples = || host::during(trace, gap.time).iter().filter(|it| it.tid == gap.call.tid);
-    2 * samples().filter(|it| host::pursuit(trace, it.stack) == Pursuit::Import).count()
-        > samples().count()
+    let prepares =
+        |stack| matches!(host::pursuit(trace, stack), Pursuit::Import | Pursuit::Compilation);
+    2 * samples().filter(|it| prepares(it.stack)).count() > samples().count()
 }
 
 /// Untimed launches follow each other closely, so what they leave of their time is brief gaps.
@@ -205,7 +202,7 @@ fn add_untimed_gaps(timelines: &mut [Timeline], timed: &Spans) {
     for timeline in timelines {
         for stretch in timeline.untimed() {
             let idle_ns = timed.free_within(stretch.launching).saturating_sub(stretch.busy_ns);
-            timeline.brief.add_untimed(timeline.trace, stretch, idle_ns);
+            timeline.brief_ns = timeline.brief_ns.saturating_add(idle_ns);
         }
     }
 }

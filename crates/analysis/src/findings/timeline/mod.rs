@@ -1,7 +1,6 @@
 //! What the rules about when things ran share: the gaps in the GPU's work, and the least saving
 //! that is worth reporting.
 
-mod brief_gaps;
 mod gaps;
 
 pub use self::gaps::{Gap, Timeline, timelines};
@@ -28,7 +27,12 @@ pub fn significant(
     let overhead_ns = covered(trace.overhead_spans());
     let whole_ns = evidence.wall_ns.filter(|_| trace.annotations.captured.is_none());
     let run_ns = whole_ns.unwrap_or_else(|| covered(trace.recorded())).saturating_sub(overhead_ns);
-    findings.into_iter().filter(move |finding| finding.saving_ns >= Some(least_saving_ns(run_ns)))
+    // A loop is judged by its steps, however long the program took to start.
+    let has_steps = trace.steps.exist();
+    findings.into_iter().filter(move |finding| {
+        let least_ns = if has_steps && finding.saves(MIN_SHARE_OF_RUN) { 0 } else { run_ns };
+        finding.saving_ns.max(finding.gpu_saving_ns) >= Some(least_saving_ns(least_ns))
+    })
 }
 
 /// Answers for a rule by running `find` on each process's timelines, one for each of its GPUs.

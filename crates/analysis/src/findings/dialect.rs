@@ -1,0 +1,28 @@
+//! The framework in whose words a finding gives its advice.
+
+use warplens_record::StackFrame;
+
+use crate::graph::Graph;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    /// C, C++ or Fortran.
+    Cuda,
+    PyTorch,
+    Jax,
+    /// CuPy, Numba and the like.
+    Python,
+}
+
+impl Dialect {
+    pub fn of(graph: &Graph) -> Self {
+        let trace = graph.trace;
+        let is_jax = |frame: &StackFrame| matches!(*frame, StackFrame::Source { file: Some(it), .. } if trace.names.text(it).contains("/jax/_src/"));
+        match () {
+            _ if !graph.is_python => Self::Cuda,
+            _ if trace.uses_pytorch() => Self::PyTorch,
+            _ if trace.stacks.stacks.values().any(|stack| is_jax(&stack.frame)) => Self::Jax,
+            _ => Self::Python,
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What the host was doing in the long gaps between its calls.
+//!
+//! Samples are milliseconds apart, so most gaps have none. But the gaps between the same two places
+//! in the program are alike in every step, and so they pool their samples.
+//!
+//! A gap may be a wait for the GPU that no call shows: JAX sleeps until a callback wakes it, and some
+//! programs spin on an event. Such a gap gets an edge from the work that it waited for.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use warplens_record::StackId;
+
+use super::NodeId;
+use super::streams::Moment;
+use crate::origins::host::{self, Pursuit};
+use crate::steps::Phase;
+use crate::trace::series::Sample;
+use crate::trace::{Span, Trace};
+
+/// One call after another explains a shorter gap, from Python too.
+pub const MIN_LONG_GAP_NS: u64 = 100_000;
+/// A gap with this many samples speaks for itself, and a pool needs this many to show a wait.
+const ENOUGH_SAMPLES: u32 = 4;
+/// A thread that waits for the GPU goes on within this time, or within a tenth of the gap.
+const MAX_WAKING_NS: u64 = 100_000;
+
+/// A long gap as the graph's builder sees it.
+pub struct LongGap {
+    pub node: NodeId,
+    pub time: Span,
+    pub tid: u32,
+    pub phase: Phase,
+    /// The signatures of the calls before and after it, without their operators.
+    pub place: [u64; 2],
+    /// The last work to end within the gap, and whether the GPU then had no more.
+    pub done: Option<Moment>,
+    pub is_drained: bool,
+}
+
+pub struct HostGap {
+    pub node: NodeId,
+    pub phase: Phase,
+    /// What most of it went on; absent if no sample tells.
+    pub pursuit: Option<Pursuit>,
+    /// The share of its samples that show that, and the stack that most of those have.
+    pub share: f64,
+    pub stack: Option<StackId>,
+}
+
+#[derive(Default)]
+struct Pool {
+    stacks: FxHashMap<Option<StackId>, u32>,
+    /// Samples while the GPU was at work and after it: blocked, and all.
+    while_busy: [u32; 2],
+    after: [u32; 2],
+    gaps: u32,
+    /// The gaps that ended just as the GPU ran out of work.
+    prompt: u32,
+}
+
+impl Pool {
+    fn add(&mut self, gap: &LongGap, samples: impl Iterator<Item = Sample>) {
+        let idle_from_ns = match gap.done {
+            _ if !gap.is_drained => u64::MAX,
+            Some(done) => done.time_ns,
+            None => 0,
+        };
+        for sample in samples {
+            *self.stacks.entry(sample.stack).or_default() += 1;
+            let part =
+                if sample.time_ns < idle_from_ns { &mut self.while_busy } else { &mut self.after };
+            *part = [part[0] + u32::from(!sample.is_running), part[1] + 1];
+        }
+        let waking_ns = MAX_WAKING_NS.min(gap.time.duration_ns() / 10);
+        self.gaps += 1;
+        self.prompt +=
+            u32::from(gap.is_drained && gap.time.end_ns.saturating_sub(idle_from_ns) <= waking_ns);
+    }
+
+    fn samples(&self) -> u32 {
+        self.while_busy[1] + self.after[1]
+    }
+
+    fn waits_for_gpu(&self) -> bool {
+        let ([blocked, all], [blocked_after, all_after]) = (self.while_busy, self.after);
+        // A thread that sleeps or reads a file stays blocked when the GPU has finished.
+        let sleeps = all >= ENOUGH_SAMPLES
+            && 10 * blocked >= 7 * all
+            && (2 * blocked_after <= all_after || 5 * blocked_after <= all);
+        sleeps || self.gaps >= ENOUGH_SAMPLES && 10 * self.prompt >= 8 * self.gaps
+    }
+
+    fn describe(&self, pursuit_of: &mut impl FnMut(Option<StackId>) -> Pursuit) -> Description {
+        let totals = self
+            .stacks
+            .iter()
+            .map(|(&stack, &count)| (pursuit_of(stack), count))
+            .into_grouping_map()
+            .sum();
+        let (pursuit, count) =
+            totals.into_iter().max_by_key(|&(pursuit, count)| (count, pursuit))?;
+        let own = self.stacks.iter().filter(|(stack, _)| pursuit_of(**stack) == pursuit);
+        let (&stack, _) = own.max_by_key(|&(stack, count)| (count, stack))?;
+        Some((pursuit, f64::from(count) / f64::from(self.samples()), stack))
+    }
+}
+
+type Description = Option<(Pursuit, f64, Option<StackId>)>;
+
+/// Each gap, with the work that it waited for.
+pub fn explain(trace: &Trace, gaps: &[LongGap]) -> Vec<(HostGap, Option<Moment>)> {
+    // Another thread may launch for Python's.
+    let sampled = |gap: &LongGap| {
+        let all = host::during(trace, gap.time);
+        let is_seen = all.iter().any(|it| it.tid == gap.tid && it.stack.is_some());
+        let tid = if is_seen { gap.tid } else { trace.process.pid };
+        all.iter().filter(move |sample| sample.tid == tid).copied()
+    };
+    let key = |gap: &LongGap| (gap.place, gap.phase.is_past_warm_up());
+    let mut pools = FxHashMap::<_, Pool>::default();
+    gaps.iter().for_each(|gap| pools.entry(key(gap)).or_default().add(gap, sampled(gap)));
+
+    let mut pursuits = FxHashMap::default();
+    let mut pursuit_of =
+        |stack| *pursuits.entry(stack).or_insert_with(|| host::pursuit(trace, stack));
+    let mut described = FxHashMap::default();
+    let explain = |gap: &LongGap| {
+        let (pool, mut own) = (&pools[&key(gap)], Pool::default());
+        own.add(gap, sampled(gap));
+        let description = match own.samples() >= ENOUGH_SAMPLES {
+            true => own.describe(&mut pursuit_of),
+            false => *described.entry(key(gap)).or_insert_with(|| pool.describe(&mut pursuit_of)),
+        };
+        let (pursuit, share, stack) =
+            description.map_or((None, 0.0, None), |it| (Some(it.0), it.1, it.2));
+        let is_wait =
+            pool.waits_for_gpu() && !matches!(pursuit, Some(Pursuit::Input | Pursuit::Compilation));
+        let LongGap { node, phase, .. } = *gap;
+        (HostGap { node, phase, pursuit, share, stack }, gap.done.filter(|_| is_wait))
+    };
+    gaps.iter().map(explain).collect()
+}

@@ -1,0 +1,52 @@
+//! Which parts of a run are in its graph.
+//!
+//! Each finding replays the graph, so a long run gets only windows that are spread evenly over it.
+//! What is gained in them is scaled up, for each phase by itself.
+
+use crate::trace::{Span, Trace};
+
+/// A process with no more calls and work than this is one window. All processes share the second
+/// number, but each has at least the third.
+const MAX_ITEMS: [usize; 3] = [600_000, 4_000_000, 40_000];
+const MAX_WINDOWS: usize = 12;
+/// A window holds at least this many steps, of which the first only leads in.
+const MIN_STEPS: usize = 4;
+/// In a window without steps, this share leads in.
+const LEAD_IN_SHARE: f64 = 0.125;
+
+/// It holds the calls that began within its time.
+pub struct Window {
+    pub time: Span,
+    /// Calls before this time only fill the GPU's queue.
+    pub counted_from_ns: u64,
+}
+
+pub fn choose(trace: &Trace, processes: usize) -> Vec<Window> {
+    let (calls, steps) = (&trace.calls[..], &trace.steps);
+    let items = calls.len() + trace.launches.len() + trace.transfers.len();
+    let most = (MAX_ITEMS[1] / processes).clamp(MAX_ITEMS[2], MAX_ITEMS[0]);
+    if items <= most {
+        return vec![Window { time: Span { start_ns: 0, end_ns: u64::MAX }, counted_from_ns: 0 }];
+    }
+    let budget = (calls.len() as f64 * most as f64 / items as f64) as usize;
+    let least = MIN_STEPS * calls.len().checked_div(steps.all.len()).unwrap_or(1);
+    let count = (budget / least.max(1)).clamp(2, MAX_WINDOWS);
+    let length = (budget / count).max(least).min(calls.len() / count).max(1);
+    let time_of = |call: usize| calls.get(call).map_or(u64::MAX, |call| call.time.start_ns);
+    let step_start = |time_ns| steps.at(time_ns).map_or(time_ns, |step| steps.asked(step).start_ns);
+
+    let mut reached_ns = 0;
+    let window = |number: usize| {
+        let first = (calls.len() - length) * number / (count - 1);
+        let start_ns = if number == 0 { 0 } else { step_start(time_of(first)).max(reached_ns) };
+        reached_ns = step_start(time_of(first + length)).max(start_ns);
+        let lead_in_ns = time_of(first + (length as f64 * LEAD_IN_SHARE) as usize);
+        let counted_from_ns = match steps.at(lead_in_ns) {
+            _ if number == 0 => 0,
+            Some(step) => steps.asked(step).end_ns,
+            None => lead_in_ns,
+        };
+        Window { time: Span { start_ns, end_ns: reached_ns }, counted_from_ns }
+    };
+    (0..count).map(window).collect()
+}

@@ -1,0 +1,91 @@
+//! Tells warm-up, steady steps and outliers apart.
+//!
+//! A slow step is an outlier only if such steps are rare. With eight loader workers, for example,
+//! every eighth step may wait for input, and that is how the job steadily runs.
+
+use warplens_record::CallClass;
+
+use super::cut::Cuts;
+use super::{Phase, Steps};
+use crate::trace::{Spans, Trace};
+
+/// The typical time is taken from this many steps at most.
+const MAX_SAMPLE: usize = 10_000;
+/// A step is warming up, or is an outlier, if it is slower than the median by this share of it and by
+/// this many times the median deviation.
+const WARM_UP: (f64, f64) = (0.15, 4.0);
+const OUTLIER: (f64, f64) = (0.5, 8.0);
+/// The scheduler alone makes a step longer by this much now and then.
+const MIN_EXCESS_NS: u64 = 200_000;
+/// Slow steps are rare up to this share of all, and always up to this number.
+const RARE: (f64, usize) = (0.05, 2);
+/// Code that is loaded in this many first steps is loaded to warm up.
+const MAX_LOADING_STEPS: usize = 5;
+
+pub fn steps(trace: &Trace, Cuts { mut steps, tokens_per_step, probed_ns }: Cuts) -> Steps {
+    let (count, overhead) = (steps.all.len(), Spans::new(trace.overhead_spans()));
+    let has_overhead = !trace.overhead.is_empty();
+    let own_ns = |steps: &Steps, step: usize| {
+        let time = steps.time(step);
+        let in_agent_ns = if has_overhead { overhead.within(time) } else { 0 };
+        let probed =
+            probed_ns.binary_search_by_key(&step, |it| it.0).map_or(0, |at| probed_ns[at].1);
+        (time.duration_ns(), in_agent_ns.saturating_add(probed))
+    };
+    let extra = steps.extra_work.iter().filter(|it| 4 * it.count >= tokens_per_step as u64);
+    // A single call is a log line, however short the step.
+    let busy: Vec<_> = extra.filter(|it| it.count > 2).map(|it| it.step).collect();
+
+    let sampled = (count / 4..count).step_by(count.div_ceil(MAX_SAMPLE) | 1);
+    let plain = sampled.filter(|step| busy.binary_search(step).is_err() || 2 * busy.len() > count);
+    let mut times: Vec<_> = plain
+        .map(|step| own_ns(&steps, step))
+        .map(|(all, ours)| all.saturating_sub(ours))
+        .collect();
+    if times.is_empty() {
+        return Steps::default();
+    }
+    times.sort_unstable();
+    let median = times[(times.len() - 1) / 2];
+    let mut deviations: Vec<_> = times.iter().map(|time| time.abs_diff(median)).collect();
+    let deviation = *deviations.select_nth_unstable((times.len() - 1) / 2).1 as f64;
+    let limit = |(share, deviations): (f64, f64)| {
+        median.saturating_add((share * median as f64).max(deviations * deviation) as u64)
+    };
+    let rare = RARE.1.max((RARE.0 * times.len() as f64) as usize).min((times.len() - 1) / 2);
+    let common = times[times.len() - 1 - rare];
+    let slow_ns = limit(OUTLIER).max(common.saturating_add(common / 2));
+    let slow_ns = slow_ns.max(median.saturating_add(MIN_EXCESS_NS));
+
+    let loads = trace.calls_where(|call| call.class == CallClass::LoadCode);
+    let loading = loads.filter_map(|call| steps.at(call.time.start_ns));
+    let loaded = loading.filter(|&step| step < MAX_LOADING_STEPS.min(count / 3).max(1)).max();
+    let is_cold =
+        |&step: &usize| Some(step) <= loaded || own_ns(&steps, step).0 > limit(WARM_UP).max(common);
+    let warm_up = (0..count / 2).take_while(is_cold).count();
+
+    let mut squares = 0.0;
+    for step in 0..count {
+        let (time_ns, ours_ns) = own_ns(&steps, step);
+        let is_disturbed = time_ns > slow_ns && ours_ns > 0 && 2 * probed_ns.len() < count;
+        let has_extra = 2 * busy.len() <= count && busy.binary_search(&step).is_ok();
+        let phase = match () {
+            _ if step < warm_up => Phase::WarmUp,
+            _ if time_ns.saturating_sub(ours_ns) > slow_ns || is_disturbed || has_extra => {
+                Phase::Outlier
+            }
+            _ => Phase::Steady,
+        };
+        if phase == Phase::Steady {
+            (steps.steady, steps.steady_ns) =
+                (steps.steady + 1, steps.steady_ns.saturating_add(time_ns));
+            squares += (time_ns as f64).powi(2);
+        } else {
+            steps.all[step].phase = phase as u8;
+        }
+    }
+    let Some(mean) = steps.step_ns() else { return Steps::default() };
+    steps.deviation_ns =
+        (squares / steps.steady as f64 - (mean as f64).powi(2)).max(0.0).sqrt() as u64;
+    steps
+}

@@ -1,0 +1,98 @@
+//! The steady step, which the report leads with, and the health of the GPUs.
+
+use itertools::Itertools;
+use warplens_analysis::{Outlier, StepSummary, Summary};
+
+use super::{WIDTH, text};
+use crate::terminal::{BOLD, plain};
+use crate::units::{count, duration, percent};
+
+const MAX_OUTLIERS: usize = 2;
+const MAX_WARNINGS: usize = 2;
+/// A smaller part of the critical path, or a smaller cost of the profiler, is not mentioned.
+const MIN_SHARE: f64 = 0.03;
+
+pub fn section(summary: &Summary) -> Vec<String> {
+    // Ranks keep in step, so the slowest stands for all.
+    let slowest = summary.steps.iter().max_by_key(|it| it.step_ns).filter(|_| !summary.emulated);
+    let mut lines = slowest.map(|steps| step(summary, steps)).unwrap_or_default();
+    let warnings: Vec<_> = summary.health.iter().filter_map(|gpu| gpu.warning.as_ref()).collect();
+    for warning in warnings.iter().take(MAX_WARNINGS) {
+        lines.extend(text::wrap(warning).iter().map(|line| format!("{BOLD}{line}{BOLD:#}")));
+    }
+    if let more @ 1.. = warnings.len().saturating_sub(MAX_WARNINGS) {
+        lines.push(format!(
+            "{} in `report --json`",
+            count(more, "more such GPU is", "more such GPUs are")
+        ));
+    }
+    lines
+}
+
+fn step(summary: &Summary, steps: &StepSummary) -> Vec<String> {
+    let prefix = text::process_prefix(summary, steps.process);
+    let mut headline = format!("{BOLD}{prefix}A step takes {}", duration(steps.step_ns));
+    headline.extend(steps.bound_by.map(|bound| format!(", bound by {}", bound.name())));
+    let gains =
+        |ns: &u64| (*ns as f64) < (1.0 - MIN_SHARE) * steps.unprofiled_ns.unwrap_or(0) as f64;
+    headline.extend(
+        steps
+            .fixed_ns
+            .filter(gains)
+            .map(|ns| format!("; the findings would leave ~{}", duration(ns))),
+    );
+    let mut lines = vec![format!("{headline}{BOLD:#}")];
+    let mut row =
+        |label: &str, text: String| lines.push(text::clip(&format!("  {label:17}{text}"), WIDTH));
+
+    let largest_first = steps.critical_path.iter().sorted_by(|a, b| b.1.total_cmp(a.1));
+    let parts = largest_first
+        .filter(|it| *it.1 >= MIN_SHARE)
+        .map(|(it, &share)| format!("{} {}", it.name(), percent(share)));
+    let is_lower = |ns: &u64| (*ns as f64) < (1.0 - MIN_SHARE) * steps.step_ns as f64;
+    let unprofiled = steps
+        .unprofiled_ns
+        .filter(is_lower)
+        .map(|ns| format!("(~{} without warplens)", duration(ns)));
+    if !steps.critical_path.is_empty() {
+        row("critical path", parts.chain(unprofiled).join("   "));
+    }
+    let place = match (&steps.range, &steps.location) {
+        (Some(range), _) => format!(", by the range `{}`", text::clip(range, 24)),
+        (None, Some(location)) => format!(", from {}", text::place(location)),
+        (None, None) => String::new(),
+    };
+    let warm_up = (steps.warm_up > 0).then(|| {
+        format!(
+            ", and {} in {} of warm-up",
+            duration(steps.warm_up_ns),
+            count(steps.warm_up, "step", "steps")
+        )
+    });
+    row("steps", format!("{} steady of {}{place}", steps.steady, steps.count));
+    let causes =
+        steps.slowest.iter().unique_by(|it| (&it.cause, it.location.as_ref().map(|at| at.line)));
+    for (index, outlier) in causes.take(MAX_OUTLIERS).enumerate() {
+        let label =
+            if index == 0 { count(steps.outliers, "outlier", "outliers") } else { String::new() };
+        row(&label, explained(outlier));
+    }
+    row("start-up", format!("{}{}", duration(steps.start_up_ns), warm_up.unwrap_or_default()));
+    let indent = " ".repeat(19);
+    let indented = textwrap::Options::new(WIDTH).initial_indent(&indent).subsequent_indent(&indent);
+    lines.extend(
+        steps.start_up_advice.iter().flat_map(|it| textwrap::wrap(it, &indented)).map(String::from),
+    );
+    lines
+}
+
+fn explained(outlier: &Outlier) -> String {
+    let place = outlier.location.as_ref().map(|at| format!(", at {}", text::place(at)));
+    let Outlier { step, duration_ns, cause, .. } = outlier;
+    format!(
+        "step {step} took {}: {}{}",
+        duration(*duration_ns),
+        plain(cause),
+        place.unwrap_or_default()
+    )
+}

@@ -1,0 +1,78 @@
+//! What the first finding says that its fix saves, beside what the fix really saves.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::bench::{Bench, Under};
+use crate::document::table;
+use crate::figures::{before, medians};
+
+/// Bare runs of a job and of its fix take turns this often.
+const ROUNDS: usize = 1;
+const MISTAKES: [&str; 8] =
+    ["fp32", "ragged", "layout", "unfused", "sync", "loader", "churn", "strided"];
+const LOOPS: [&str; 3] = ["tiny", "upload", "casts"];
+const MODELS: [&str; 5] = ["bert", "llama", "t5", "vgg", "regnet"];
+const JAX_JOBS: [&str; 2] = ["augmented", "logged"];
+
+const COLUMNS: [&str; 8] = [
+    "Job",
+    "First finding",
+    "Step",
+    "Replayed",
+    "Without warplens",
+    "Bare",
+    "Predicted saving",
+    "Real saving",
+];
+
+/// How a job is told to do without its mistake.
+#[derive(Clone, Copy)]
+enum Fix {
+    Fixed,
+    /// By the kind of the finding whose advice it is to follow.
+    Advice,
+}
+
+pub fn of_mistakes(bench: &Bench) -> Result<String> {
+    let jobs = [("training.py", &MISTAKES[..]), ("loops.py", &LOOPS)];
+    measure(bench, &jobs, Fix::Fixed)
+}
+
+pub fn of_models(bench: &Bench) -> Result<String> {
+    measure(bench, &[("advised.py", &MODELS), ("advised_jax.py", &JAX_JOBS)], Fix::Advice)
+}
+
+fn measure(bench: &Bench, jobs: &[(&str, &[&str])], fix: Fix) -> Result<String> {
+    let each = jobs.iter().flat_map(|&(file, names)| names.iter().map(move |name| (file, name)));
+    Ok(table(
+        COLUMNS,
+        each.map(|(file, name)| row(bench, file, name, fix)).collect::<Result<Vec<_>>>()?,
+    ))
+}
+
+fn row(bench: &Bench, file: &str, name: &str, fix: Fix) -> Result<[String; 8]> {
+    let job = ["python3", &format!("workloads/{file}"), name];
+    bench.run(Under::Warplens(&["-q"]), &job)?;
+    let report = bench.report()?;
+    let (finding, steps) = (&report["findings"][0], &report["steps"][0]);
+    let kind = finding["kind"].as_str().with_context(|| format!("`{name}` has no finding"))?;
+    let fixed = [&job[..], &[if matches!(fix, Fix::Fixed) { "fixed" } else { kind }]].concat();
+    let time =
+        |program: &[&str]| before(&bench.run(Under::Nothing, program)?.output, "ms per step");
+    let bare = medians(ROUNDS, || [&job[..], &fixed].into_iter().map(time).collect())?;
+
+    let number = |value: &Value| value.as_f64().with_context(|| format!("`{name}` has no steps"));
+    let milliseconds = |field: &str| number(&steps[field]).map(|ns| format!("{:.2} ms", ns / 1e6));
+    let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+    Ok([
+        format!("`{name}`"),
+        format!("`{kind}`"),
+        milliseconds("step_ns")?,
+        milliseconds("replayed_ns")?,
+        milliseconds("unprofiled_ns")?,
+        format!("{:.2} ms", bare[0]),
+        percent(number(&finding["share_of_step"])?),
+        percent(1.0 - bare[1] / bare[0]),
+    ])
+}
