@@ -11,6 +11,7 @@ use warplens_record::{StackFrame, StackId};
 use super::python::{Owner, owner};
 use crate::motion::Sources;
 use crate::source::Location;
+use crate::steps::Phase;
 use crate::trace::series::Sample;
 use crate::trace::{Span, Spans, Trace};
 
@@ -40,8 +41,8 @@ impl HostLine {
     }
 }
 
-/// The samples between the GPU's first work and its last at which it had none. Without the GPU's
-/// times, all samples. Longest first.
+/// The samples between the GPU's first work, or the first steady step, and its last work at which it
+/// had none. Without the GPU's times, all samples. Longest first.
 pub fn while_gpu_waits(trace: &Trace, sources: &Sources) -> Vec<HostLine> {
     if trace.series.samples.is_empty() {
         return Vec::new();
@@ -55,7 +56,17 @@ pub fn while_gpu_waits(trace: &Trace, sources: &Sources) -> Vec<HostLine> {
             before.is_some() && after.is_some_and(|next| next.start_ns > sample.time_ns);
         (is_in_gap || !has_times) && overhead.within(Span::lasting(sample.time_ns, 1)) == 0
     };
-    by_line(trace, sources, trace.series.samples.iter().filter(is_waiting))
+    let steps = &trace.steps;
+    let warm_ns = steps
+        .in_phase(Phase::Steady)
+        .next()
+        .filter(|_| has_times)
+        .map_or(0, |it| steps.time(it).start_ns);
+    by_line(
+        trace,
+        sources,
+        during(trace, Span { start_ns: warm_ns, end_ns: u64::MAX }).iter().filter(is_waiting),
+    )
 }
 
 /// The samples within a time.

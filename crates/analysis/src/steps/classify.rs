@@ -19,6 +19,8 @@ const OUTLIER: (f64, f64) = (0.5, 8.0);
 const MIN_EXCESS_NS: u64 = 200_000;
 /// Slow steps are rare up to this share of all, and always up to this number.
 const RARE: (f64, usize) = (0.05, 2);
+/// With fewer steady steps than this, the program is judged whole.
+const MIN_STEADY: u64 = 2;
 /// Code that is loaded in this many first steps is loaded to warm up.
 const MAX_LOADING_STEPS: usize = 5;
 
@@ -62,15 +64,27 @@ pub fn steps(trace: &Trace, Cuts { mut steps, tokens_per_step, probed_ns }: Cuts
     let loaded = loading.filter(|&step| step < MAX_LOADING_STEPS.min(count / 3).max(1)).max();
     let is_cold =
         |&step: &usize| Some(step) <= loaded || own_ns(&steps, step).0 > limit(WARM_UP).max(common);
-    let warm_up = (0..count / 2).take_while(is_cold).count();
+    // The first step lacks what the host does before its first call.
+    let is_cut_short = (own_ns(&steps, 0).0 as f64) < (1.0 - WARM_UP.0) * times[0] as f64;
+    let warm_up =
+        (0..count / 2).take_while(|step| is_cold(step) || *step == 0 && is_cut_short).count();
 
+    let disturbed =
+        (warm_up..count).step_by(count.div_ceil(MAX_SAMPLE) | 1).map(|step| own_ns(&steps, step));
+    let (calm, rest): (Vec<_>, Vec<_>) =
+        disturbed.partition(|&(time_ns, ours_ns)| ours_ns <= time_ns / 4);
+    let are_most_disturbed = rest.len() > 2 * calm.len() || calm.len() < MIN_STEADY as usize;
     let mut squares = 0.0;
     for step in 0..count {
         let (time_ns, ours_ns) = own_ns(&steps, step);
-        let is_disturbed = time_ns > slow_ns && ours_ns > 0 && 2 * probed_ns.len() < count;
+        let is_disturbed = ours_ns > time_ns / 4 && ours_ns > MIN_EXCESS_NS && !are_most_disturbed;
         let has_extra = 2 * busy.len() <= count && busy.binary_search(&step).is_ok();
         let phase = match () {
             _ if step < warm_up => Phase::WarmUp,
+            // The loop was left halfway through.
+            _ if step == count - 1 && time_ns < median / 2 && time_ns < times[times.len() / 10] => {
+                Phase::Rest
+            }
             _ if time_ns.saturating_sub(ours_ns) > slow_ns || is_disturbed || has_extra => {
                 Phase::Outlier
             }
@@ -84,7 +98,9 @@ pub fn steps(trace: &Trace, Cuts { mut steps, tokens_per_step, probed_ns }: Cuts
             steps.all[step].phase = phase as u8;
         }
     }
-    let Some(mean) = steps.step_ns() else { return Steps::default() };
+    let Some(mean) = steps.step_ns().filter(|_| steps.steady >= MIN_STEADY) else {
+        return Steps::default();
+    };
     steps.deviation_ns =
         (squares / steps.steady as f64 - (mean as f64).powi(2)).max(0.0).sqrt() as u64;
     steps

@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
+use super::anchor::in_most;
 use super::hidden_loop::repetitions_per_step;
-use super::main_loop::{MainLoop, in_most};
+use super::main_loop::MainLoop;
 use super::own_ranges::Marked;
 use super::symbols::{Sequence, Token};
 use super::{ExtraWork, Phase, Step, Steps};

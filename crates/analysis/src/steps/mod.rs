@@ -16,17 +16,20 @@
 //! | File | Its job |
 //! | --- | --- |
 //! | `symbols` | The sequence of symbols |
+//! | `anchor`, `shares` | How often each symbol comes round, and how much work lies between |
 //! | `main_loop` | Which of the loops in that sequence is the main one |
 //! | `hidden_loop` | An outer loop that only the timing shows |
 //! | `own_ranges` | The NVTX ranges with which a program marks its steps |
 //! | `cut` | Where each step begins and ends |
 //! | `classify` | Which steps are warm-up, steady or outliers |
 
+mod anchor;
 mod classify;
 mod cut;
 mod hidden_loop;
 mod main_loop;
 mod own_ranges;
+mod shares;
 mod symbols;
 
 use bytemuck::{Pod, Zeroable};
@@ -50,7 +53,7 @@ pub enum Phase {
     Steady,
     /// A step that was slow, or that had other work in it.
     Outlier,
-    /// What follows the last step.
+    /// What follows the last whole step.
     Rest,
 }
 

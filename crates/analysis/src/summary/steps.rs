@@ -98,10 +98,15 @@ impl StepSummary {
             count: steps.all.len(),
             warm_up,
             steady: steps.steady,
-            outliers: steps.all.len() - warm_up - steps.steady as usize,
+            outliers: steps.in_phase(Phase::Outlier).count(),
             start_up_ns,
             warm_up_ns: warm_ns - first_ns,
-            start_up_advice: start_up_advice(trace, unrecorded_ns, warm_ns),
+            start_up_advice: start_up_advice(
+                trace,
+                manifest.and_then(|it| it.wall_ns),
+                unrecorded_ns,
+                warm_ns,
+            ),
             step_ns,
             deviation_ns: steps.deviation_ns,
             replayed_ns: graph.and_then(|graph| graph.step_ns(&graph.as_measured)),
@@ -150,14 +155,21 @@ fn critical_path(graph: &Graph, step_ns: u64) -> (BTreeMap<Bound, f64>, Typical)
 }
 
 /// `unrecorded_ns` passed before the process's first call, and `warm_ns` is when its warm-up ended.
-fn start_up_advice(trace: &Trace, unrecorded_ns: u64, warm_ns: u64) -> Option<&'static str> {
+fn start_up_advice(
+    trace: &Trace,
+    wall_ns: Option<u64>,
+    unrecorded_ns: u64,
+    warm_ns: u64,
+) -> Option<&'static str> {
     let (life, time) = (trace.life(), Span { start_ns: trace.process.start_ns, end_ns: warm_ns });
     let [start_up_ns, run_ns] =
         [time, life].map(|it| it.duration_ns().saturating_add(unrecorded_ns));
+    let run_ns = wall_ns.unwrap_or(run_ns);
     if run_ns < MIN_REAL_RUN_NS || start_up_ns <= run_ns / 2 {
         return None;
     }
-    let samples = host::during(trace, time).iter().filter(|sample| sample.tid == trace.process.pid);
+    let tid = trace.calls.first()?.tid;
+    let samples = host::during(trace, time).iter().filter(|sample| sample.tid == tid);
     let by_stack = samples.map(|sample| (sample.stack, sample.weight_ns)).into_grouping_map().sum();
     let pursuits = by_stack.into_iter().map(|(stack, ns)| (Some(host::pursuit(trace, stack)), ns));
     let totals = pursuits.chain([(None, unrecorded_ns)]).into_grouping_map().sum();

@@ -3,6 +3,7 @@
 mod delays;
 mod devices;
 mod findings;
+mod health;
 mod joins;
 mod metrics;
 mod mpi;
@@ -11,7 +12,11 @@ mod order;
 mod program;
 mod ranks;
 mod read_only;
+mod savings;
+#[allow(dead_code, reason = "shared with the tests of the command and the page")]
+mod simulator;
 mod stacks;
+mod steps;
 mod storms;
 mod summary;
 mod timeline;

@@ -187,6 +187,7 @@ impl Program {
             version: FORMAT_VERSION,
             command: process().command,
             probes: vec!["memory".into()],
+            start_unix_ns: now_ns(),
             wall_ns: Some(2 * self.clock_ns.get()),
             exit: Some(Exit::Code(0)),
             ..Manifest::default()

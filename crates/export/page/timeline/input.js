@@ -101,7 +101,12 @@ function zoomToSelection(scene) {
 function stepSelection(scene, along, down) {
   const { selected, model } = scene;
   if (!selected) {
-    const near = scene.lanesInSight().map((lane) => lane.nearest((scene.from + scene.to) / 2));
+    // Steps are above the work, but the work is what one comes to see.
+    const isWork = (/** @type {import("./model.js").Lane} */ lane) => lane.row.name !== "Steps";
+    const near = scene
+      .lanesInSight()
+      .filter(isWork)
+      .map((lane) => lane.nearest((scene.from + scene.to) / 2));
     const first = near.find(({ away }) => away < scene.span / 2) ?? near[0];
     if (first) scene.visit(first);
   } else if (along) {

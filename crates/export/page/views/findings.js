@@ -43,8 +43,8 @@ export function findingsView(main) {
     h(
       "div",
       "sheet",
-      overview(),
       steps && stepCard(steps),
+      overview(),
       warnings,
       section("Findings", findingList()),
       lacking,

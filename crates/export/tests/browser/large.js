@@ -3,7 +3,7 @@ import { frame, inSight, open, shows, withPage } from "./chromium.js";
 
 await withPage(async (page) => {
   await open(page, "Timeline");
-  await shows(page, ".notice", "Summarised", "400,001", "--format perfetto");
+  await shows(page, ".notice", "Summarised", "400,0", "--format perfetto");
   const whole = await inSight(page);
   await page.reload();
   // No lane is in sight before the first drawing.

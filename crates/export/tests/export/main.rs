@@ -11,6 +11,9 @@ mod perfetto;
 mod program;
 mod python;
 mod recordings;
+#[allow(dead_code, reason = "shared with the analysis's tests")]
+#[path = "../../../analysis/tests/queries/simulator.rs"]
+mod simulator;
 mod sources;
 
 use std::path::Path;

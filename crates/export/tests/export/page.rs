@@ -8,6 +8,7 @@ use warplens_record::*;
 use crate::program::{Program, access, shape};
 use crate::python::Python;
 use crate::recordings::{Nvtx, training};
+use crate::simulator::{MS, solver};
 use crate::{FROM_A_GPU, VERSION_1, node, sample};
 
 pub fn in_chromium(scenario: &str, recording: &Path, arguments: &[&str]) -> String {
@@ -54,6 +55,18 @@ fn tasks_have_rows_queues_and_a_chart() {
     let program = Program::new();
     pipeline(&program);
     in_chromium("tasks.js", program.finish(), &[]);
+}
+
+#[test]
+fn steps_have_a_chart_a_critical_path_and_occurrences_to_walk_through() {
+    let job = solver(200, 2 * MS);
+    let throttled_by = Some(vec![Throttle::Heat]);
+    job.sample_health(|_| HealthSample {
+        clock_mhz: Some(1200),
+        throttled_by: throttled_by.clone(),
+        ..Default::default()
+    });
+    in_chromium("steps.js", job.program.finish(), &[]);
 }
 
 #[test]
@@ -115,7 +128,8 @@ fn a_large_recording_is_summarised_and_loses_no_slice() {
         page.split_once("id=\"timeline-data\">").unwrap().1.split_once("</script>").unwrap().0;
     let timeline: Value = serde_json::from_str(json).unwrap();
     let list = |value: &Value| value.as_array().unwrap().clone();
-    let bands = list(&timeline["rows"]).into_iter().flat_map(|row| list(&row["bands"]));
+    let rows = list(&timeline["rows"]).into_iter().filter(|row| row["name"] != "Steps");
+    let bands = rows.flat_map(|row| list(&row["bands"]));
     let lanes: Vec<_> = bands.flat_map(|band| list(&band[1])).collect();
     let counts: Vec<_> = lanes.iter().flat_map(|lane| list(&lane["count"])).collect();
     assert_eq!(counts.iter().map(|count| count.as_u64().unwrap()).sum::<u64>(), 400_001);

@@ -52,7 +52,7 @@ fn it_counts_the_same_slices_and_time_as_the_sql_views() {
             &profile,
             [
                 "SELECT category || ' ' || count(*) || ' ' || sum(dur) FROM slice
-                 WHERE category != 'warplens' GROUP BY category ORDER BY category",
+                 WHERE category NOT IN ('warplens', 'step') GROUP BY category ORDER BY category",
                 "SELECT a.name || ' ' || (b.ts - a.ts) FROM flow
                  JOIN slice a ON a.id = slice_out JOIN slice b ON b.id = slice_in ORDER BY 1",
             ],

@@ -54,7 +54,13 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     closing.push(format!("Recording: {}", plain(&directory.to_string_lossy())));
 
     let steps = steps::section(summary);
-    let (overview, findings) = (overview::section(summary), findings::section(summary));
+    let (mut overview, findings) = (overview::opening(summary), findings::section(summary));
+    // With steps, the whole run's times are mostly start-up's, and so come later.
+    let mut whole_run = overview::times(summary);
+    match summary.steps.is_empty() || summary.emulated {
+        true => overview.append(&mut whole_run),
+        false => whole_run.insert(0, "The whole run".into()),
+    }
     let (lines, openacc) = (lines::section(summary), openacc::section(summary));
     let (tasks, ranges) = (annotations::tasks(summary), annotations::ranges(summary));
     let (ranks, origins) = (ranks::section(summary), origins::section(summary));
@@ -63,7 +69,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
     // The table of kernels gets the height that the rest leaves.
     let rest = [
         &overview, &steps, &failure, &findings, &origins, &host, &memory, &ranks, &tasks, &ranges,
-        &openacc, &lines, &closing,
+        &openacc, &lines, &whole_run, &closing,
     ]
     .into_iter();
     let taken: usize =
@@ -85,6 +91,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
         kernels,
         lines,
         memory,
+        whole_run,
         closing,
     ];
     let shown = sections.iter().filter(|section| !section.is_empty());

@@ -40,10 +40,14 @@ pub fn headline(summary: &Summary) -> String {
     parts.join("   ")
 }
 
+pub fn opening(summary: &Summary) -> Vec<String> {
+    [vec![headline(summary)], unfinished(summary)].concat()
+}
+
 /// The GPU and the host work at the same time, so each has its own line.
-pub fn section(summary: &Summary) -> Vec<String> {
+pub fn times(summary: &Summary) -> Vec<String> {
     if summary.emulated {
-        return [vec![headline(summary)], unfinished(summary), vec![EMULATED.into()]].concat();
+        return vec![EMULATED.into()];
     }
     let time = &summary.time;
     let device = [
@@ -66,7 +70,7 @@ pub fn section(summary: &Summary) -> Vec<String> {
         format!("{} ×{} {}", text::clip(&call.name, 32), call.count, duration(call.total_ns))
     });
     let rows = [row("on the GPU", device), row("meanwhile, host", host), row("top calls", calls)];
-    [vec![headline(summary)], unfinished(summary), rows.into_iter().flatten().collect()].concat()
+    rows.into_iter().flatten().collect()
 }
 
 /// A hang matters more than anything else in the report.

@@ -13,7 +13,11 @@ mod report;
 mod run;
 mod samples;
 mod signals;
+#[allow(dead_code, reason = "shared with the analysis's tests")]
+#[path = "../../../analysis/tests/queries/simulator.rs"]
+mod simulator;
 mod sql;
+mod steps;
 mod store;
 
 use std::path::{Path, PathBuf};

@@ -21,7 +21,8 @@ fn assert_rows_are_unchanged(sandbox: &Sandbox, sample: &str) {
     let printed = format!("\n{}", printed.unwrap());
     let views: Vec<_> = printed.split("\n# ").filter_map(|part| part.split_once('\n')).collect();
     assert!(views.len() >= 20);
-    for (view, rows) in views {
+    // Findings are judgements, which may improve.
+    for (view, rows) in views.into_iter().filter(|&(view, _)| view != "findings") {
         let now = sandbox.warplens(&["sql", ".", "--csv", &format!("select * from {view}")]);
         assert_eq!((now.stdout.trim_end(), &*now.stderr), (rows.trim_end(), ""), "{view}");
     }
@@ -34,6 +35,7 @@ fn version_1_opens_whole() {
     assert_rows_are_unchanged(&sandbox, "version-1");
     let report = sandbox.warplens(&["report", "."]).stdout;
     for part in [
+        "Redundant copies of `next` and `grid`: 5 copies, 160 MiB",
         "heat.c:18  grid      implicit",
         "the first at fault.cu:9 in block 4, thread 210",
         "registered@storm",

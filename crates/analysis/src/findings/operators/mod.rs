@@ -3,14 +3,14 @@
 pub mod products;
 
 use rustc_hash::FxHashMap;
-use warplens_record::{Argument, CallClass, Family, StackId, Tensor};
+use warplens_record::{Argument, CallClass, Family, NameId, StackFrame, StackId, Tensor};
 
 use super::cause::{self, Cause};
 use super::rule::Answer;
 use super::{Evidence, Finding};
 use crate::graph::{CallNodes, Change, Graph, MIN_LONG_GAP_NS, NodeId};
 use crate::origins::cost::Cost;
-use crate::origins::operator::OperatorCall;
+use crate::origins::operator::{OperatorCall, forward_of};
 use crate::origins::peaks::Peaks;
 use crate::steps::Phase;
 use crate::store::Column;
@@ -21,6 +21,7 @@ pub struct Described<'a> {
     pub stack: Option<StackId>,
     pub call: Option<OperatorCall<'a>>,
     pub cost: Option<Cost>,
+    pub layer: Option<NameId>,
 }
 
 /// A kernel, a copy or a memset.
@@ -64,8 +65,10 @@ impl<'a> Operators<'a> {
             for (node, work) in graph.work(nodes) {
                 let index = *indices.entry(work.stack(trace)).or_insert_with_key(|&stack| {
                     let call = stack.and_then(|stack| OperatorCall::of(trace, stack));
+                    let layer = stack.and_then(|stack| layer_of(trace, stack));
                     described.push(Described {
                         stack,
+                        layer,
                         cost: call.as_ref().and_then(Cost::of),
                         call,
                     });
@@ -170,4 +173,12 @@ impl Piece {
 
 pub fn elements(tensor: &Tensor) -> f64 {
     tensor.sizes.iter().map(|&size| size as f64).product()
+}
+
+/// The class of the innermost `torch.nn.Module` that a stack is in, or that it computes gradients for.
+fn layer_of(trace: &Trace, stack: StackId) -> Option<NameId> {
+    trace.stacks.frames(forward_of(trace, stack).unwrap_or(stack)).find_map(|frame| match *frame {
+        StackFrame::Layer { class } => Some(class),
+        _ => None,
+    })
 }

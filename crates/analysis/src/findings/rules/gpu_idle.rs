@@ -73,7 +73,10 @@ impl<'a> Idleness<'a> {
             _ => !steps.exist(),
         };
         let is_own = |pause: &&Gap| {
-            is_judged(steps.phase_at(pause.call.time.start_ns)) && !is_anothers(graph, pause)
+            let is_start_up = steps.exist() && pause.time.start_ns < steps.time(0).start_ns;
+            !is_start_up
+                && is_judged(steps.phase_at(pause.call.time.start_ns))
+                && !is_anothers(graph, pause)
         };
         let pauses: Column<_> = timeline.pauses.iter().filter(is_own).copied().collect();
         let idle_ns = total(pauses.iter().map(|gap| gap.idle_ns));

@@ -9,13 +9,15 @@ use warplens_record::{CallClass, Direction, NameId, StackId};
 use crate::findings::dialect::Dialect;
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::timeline::{self, kernel_subject};
-use crate::findings::{Evidence, Finding};
+use crate::findings::{Evidence, Finding, Subject};
 use crate::graph::{CallNodes, Change, Graph, MIN_LONG_GAP_NS};
 use crate::trace::Done;
 
 /// The least number of launches that the GPU waited for, in a run with steps and in one without.
 const MIN_LAUNCHES: [f64; 2] = [100.0, 500.0];
 const MIN_SHARE: f64 = 0.1;
+/// The finding names the most frequent kernel if that has this share of the launches.
+const MIN_KERNEL_SHARE: f64 = 0.25;
 /// The time between two kernels of a graph.
 const GRAPH_LAG_NS: u32 = 1_000;
 /// A graph takes at most a step, if that has this many calls.
@@ -57,7 +59,7 @@ fn find(evidence: &Evidence, graph: &Graph) -> Option<Finding> {
         .kernels
         .iter()
         .max_by_key(|(name, (count, _))| (*count as u64, name.map(|it| it.0)));
-    let (&name, &(_, stack)) = most?;
+    let (&name, &(most, stack)) = most?;
     let mean_us = |total_ns: f64| total_ns / awaited.count / 1e3;
     let (count, each_us, apart_us) =
         (awaited.count.round(), mean_us(awaited.duration_ns), mean_us(awaited.idle_ns));
@@ -81,7 +83,8 @@ fn find(evidence: &Evidence, graph: &Graph) -> Option<Finding> {
              `stream.begin_capture()`, fuse them into one kernel, or work on larger arrays."
         }
     };
-    let subject = kernel_subject(trace.name_of(name));
+    let is_one_kernel = most >= MIN_KERNEL_SHARE * awaited.count;
+    let subject = if is_one_kernel { kernel_subject(trace.name_of(name)) } else { Subject::Line };
     let finding = Finding {
         location: evidence.sources.origin(trace, stack).location.clone(),
         estimated: !trace.untimed.is_empty(),

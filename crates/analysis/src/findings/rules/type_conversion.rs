@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use warplens_record::Element;
+use warplens_record::{Element, StackFrame};
 
 use crate::findings::cause::Cause;
 use crate::findings::operators::{self, Operators, Run};
@@ -30,11 +30,16 @@ impl Rule for TypeConversion {
 
 fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Vec<Finding> {
     let mut causes = BTreeMap::<_, (Cause, bool)>::new();
+    let frames = graph.trace.stacks.stacks.values().map(|stack| &stack.frame);
+    let trains = { frames }.any(|frame| matches!(frame, StackFrame::Backward { .. }));
     for run in operators.runs(graph) {
-        if let Some(types) = converted(&run) {
+        let Some(types) = converted(&run) else { continue };
+        let called = run.described.stack.and_then(|stack| called_as(graph.trace, stack));
+        let is_autocast = called.is_some_and(|name| PRODUCTS.iter().any(|it| name.contains(it)));
+        // Training needs its wide weights and sums, so there the fix is to fuse the conversions.
+        if !(trains && (is_autocast || run.described.layer.is_some())) {
             let (cause, has_autocast) = causes.entry(types).or_default();
-            let called = run.described.stack.and_then(|stack| called_as(graph.trace, stack));
-            *has_autocast |= called.is_some_and(|name| PRODUCTS.iter().any(|it| name.contains(it)));
+            *has_autocast |= is_autocast;
             run.remove(&mut cause.change);
             run.note(cause);
         }
@@ -47,7 +52,7 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Vec<Findin
             }
             true => {
                 "Autocast converts weights and inputs for each call. Keep the model in the narrow type, \
-                 as with `model.bfloat16()`, or let `torch.compile` fuse the conversions."
+                 as with `model.bfloat16()`, and drop autocast."
             }
         };
         let advice = format!("{fix} Computing in another type changes results.");

@@ -1,8 +1,10 @@
 //! Elementwise kernels in a row, each of which passes over memory where one pass would do for all.
 //!
-//! Which tensor feeds which is not recorded. Kernels are taken to be a chain if one function asks for
-//! them one after another. The fused kernel is taken to be as long as the longest one of each size.
+//! Which tensor feeds which is not recorded. Kernels are taken to be a chain if one function, or one
+//! model, asks for them one after another. The fused kernel is taken to be as long as the longest one
+//! of each size. In a model, a normalisation takes in the kernels around it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -19,7 +21,8 @@ use crate::origins::operator::{forward_of, is_backward};
 use crate::origins::python::{Owner, owner};
 use crate::trace::{Trace, Work};
 
-const MIN_KERNELS: usize = 3;
+/// A chain must do without this many kernels, in a function and in a model.
+const MIN_SAVED: [usize; 2] = [2, 1];
 /// A longer row is cut, which bounds the memory and loses next to nothing.
 const MAX_KERNELS: usize = 4096;
 /// A fused backward kernel also reads what the forward pass saved.
@@ -42,31 +45,32 @@ impl Rule for UnfusedChain {
 
 /// The code that a chain stays within.
 #[derive(Clone, Copy, PartialEq)]
-struct Scope {
-    file: NameId,
-    function: Option<NameId>,
-    layer: Option<NameId>,
-    is_backward: bool,
+enum Scope {
+    Function { file: NameId, name: Option<NameId> },
+    Model,
 }
 
 #[derive(Default)]
 struct Chains {
     cause: Cause,
-    /// Of the chain that takes longest: its time, its kernels, and its layer.
-    longest: (u64, usize, Option<u32>),
+    /// How many kernels there are, and how many would stay.
+    kernels: [f64; 2],
+    /// The time that would go, for each class of layer.
+    by_layer: FxHashMap<Option<NameId>, u64>,
 }
 
 fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Finding> {
     let mut chains = Chains::default();
-    let mut close = |scope: Option<Scope>, row: &mut Vec<Run>| {
+    let mut close = |scope: Option<(Scope, bool)>, row: &mut Vec<Run>| {
         scope.into_iter().for_each(|scope| chains.add(row, scope));
         row.clear();
     };
     let (mut scopes, mut open, mut row) = (FxHashMap::default(), None, Vec::new());
     for run in operators.runs(graph) {
         let stack = run.described.stack.filter(|_| is_fusable(&run));
-        let scope =
-            stack.and_then(|it| *scopes.entry(it).or_insert_with(|| scope_of(graph.trace, it)));
+        let scope = stack.and_then(|it| {
+            *scopes.entry(it).or_insert_with(|| scope_of(graph.trace, it, run.described.layer))
+        });
         if scope != open || row.len() == MAX_KERNELS {
             close(std::mem::replace(&mut open, scope), &mut row);
         }
@@ -75,21 +79,25 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Fin
     close(open, &mut row);
 
     let layer = chains
-        .longest
-        .2
-        .map(|class| format!(" in {}", quoted(graph.trace.names.text(NameId(class)))));
+        .by_layer
+        .iter()
+        .max_by_key(|&(class, ns)| (ns, class.map(|it| it.0)))
+        .and_then(|it| *it.0);
+    let layer = layer.map(|class| format!(" in {}", quoted(graph.trace.names.text(class))));
     let fix = match Dialect::of(graph) {
         Dialect::Python => {
             "Put them in one function under `@cupy.fuse()`, or in a `cupy.ElementwiseKernel`."
         }
+        _ if layer.is_some() => "Call `model.compile()`, so that `torch.compile` fuses them.",
         _ => {
-            "Wrap the function or the model in `torch.compile`, or call a built-in that does it all, such \
+            "Wrap the function in `torch.compile`, or call a built-in that does it all, such \
               as `F.gelu` or `F.rms_norm`."
         }
     };
     let text = [
         format!("Unfused kernels{}", layer.unwrap_or_default()),
-        format!("{} where one would do", chains.longest.1),
+        format!("{:.1} times as many as needed", chains.kernels[0] / chains.kernels[1])
+            .replace(".0 ", " "),
     ];
     let advice = format!(
         "Each reads and writes whole tensors. {fix} Results may differ in their last bits."
@@ -109,37 +117,39 @@ fn is_fusable(run: &Run) -> bool {
         .is_none_or(|it| it.0 == warplens_record::Direction::OnDevice);
     stays_on_gpu
         && (run.cost_in(&[Family::Elementwise, Family::Copy, Family::Reduction]).is_some()
+            || is_normalisation(run) && run.described.layer.is_some()
             || is_cupy())
 }
 
-fn scope_of(trace: &Trace, stack: StackId) -> Option<Scope> {
-    let (is_backward, mut layer) = (is_backward(trace, stack), None);
+fn is_normalisation(run: &Run) -> bool {
+    run.cost_in(&[Family::Normalisation]).is_some()
+}
+
+/// With whether it is part of a backward pass.
+fn scope_of(trace: &Trace, stack: StackId, layer: Option<NameId>) -> Option<(Scope, bool)> {
+    let is_backward = is_backward(trace, stack);
     // Gradients that are added up have no forward operator, and are apart from each other.
     let stack = if is_backward { forward_of(trace, stack)? } else { stack };
-    let mut function = None;
+    if layer.is_some() {
+        return Some((Scope::Model, is_backward));
+    }
     for frame in trace.stacks.frames(stack) {
-        match *frame {
-            StackFrame::Layer { class } => {
-                layer = Some(class);
+        if let StackFrame::Source {
+            kind: FrameKind::Python,
+            file: Some(file),
+            function: name,
+            ..
+        } = *frame
+        {
+            let path = trace.names.text(file);
+            if EXEMPT.iter().any(|folder| path.contains(folder)) {
                 break;
+            } else if owner(path) != Owner::Framework {
+                return Some((Scope::Function { file, name }, is_backward));
             }
-            StackFrame::Source {
-                kind: FrameKind::Python,
-                file: Some(file),
-                function: name,
-                ..
-            } if function.is_none() => {
-                let path = trace.names.text(file);
-                if EXEMPT.iter().any(|folder| path.contains(folder)) {
-                    return None;
-                }
-                function = (owner(path) != Owner::Framework).then_some((file, name));
-            }
-            _ => {}
         }
     }
-    let (file, function) = function.or(layer.map(|class| (class, None)))?;
-    Some(Scope { file, function, layer, is_backward })
+    None
 }
 
 /// Stands for the number of elements that it passes over.
@@ -164,30 +174,33 @@ fn repetitions(row: &[&Run]) -> usize {
 }
 
 impl Chains {
-    fn add(&mut self, row: &[Run], Scope { layer, is_backward, .. }: Scope) {
+    fn add(&mut self, row: &[Run], (scope, is_backward): (Scope, bool)) {
         let mut by_size = BTreeMap::<_, Vec<_>>::new();
         row.iter().for_each(|run| by_size.entry(size_of(run)).or_default().push(run));
-        let kernels: usize = by_size.values().map(|alike| alike.len() / repetitions(alike)).sum();
-        if kernels < MIN_KERNELS || kernels < by_size.len() + MIN_KERNELS - 1 {
+        let kept = |alike: &[&Run]| {
+            repetitions(alike).max(alike.iter().filter(|it| is_normalisation(it)).count())
+        };
+        let saved: usize =
+            by_size.values().map(|alike| (alike.len() - kept(alike)) / repetitions(alike)).sum();
+        if saved < MIN_SAVED[usize::from(scope == Scope::Model)] {
             return;
         }
-        let factor = if is_backward { BACKWARD_FACTOR } else { 1.0 };
         for alike in by_size.values_mut() {
-            let kept = repetitions(alike);
-            alike.sort_by_key(|run| std::cmp::Reverse(run.gpu_ns()));
-            for (rank, run) in alike.iter().enumerate() {
-                match rank < kept {
-                    true if alike.len() > kept => {
-                        run.pieces.iter().for_each(|it| self.cause.change.scale(it.node, factor))
-                    }
-                    true => {}
-                    false => run.remove(&mut self.cause.change),
-                }
-                run.note(&mut self.cause);
+            let kept = kept(alike);
+            if kept == alike.len() {
+                continue;
             }
+            alike.sort_by_key(|run| Reverse((is_normalisation(run), run.gpu_ns())));
+            for run in alike[..kept].iter().filter(|run| is_backward && !is_normalisation(run)) {
+                run.pieces.iter().for_each(|it| self.cause.change.scale(it.node, BACKWARD_FACTOR));
+            }
+            for run in &alike[kept..] {
+                run.remove(&mut self.cause.change);
+                run.note(&mut self.cause);
+                let total_ns = self.by_layer.entry(run.described.layer).or_default();
+                *total_ns = total_ns.saturating_add(run.gpu_ns());
+            }
+            self.kernels = [self.kernels[0] + alike.len() as f64, self.kernels[1] + kept as f64];
         }
-        let each_ns =
-            row.iter().map(Run::gpu_ns).fold(0, u64::saturating_add) / (row.len() / kernels) as u64;
-        self.longest = self.longest.max((each_ns, kernels, layer.map(|class| class.0)));
     }
 }
