@@ -7,8 +7,9 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use warplens_analysis::{Prediction, Target};
 
+use crate::report::clip;
 use crate::table::{self, Align};
-use crate::terminal::{self, plain};
+use crate::terminal;
 use crate::units::{about, duration, percent};
 use crate::{progress, recording};
 
@@ -78,7 +79,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn render(prediction: &Prediction, names_process: bool) -> String {
-    let short = |name: &String| plain(name).chars().take(NAME_CHARS).collect::<String>();
+    let short = |name: &String| clip(name, NAME_CHARS);
     let mut names = prediction.matches.iter().take(MAX_NAMES).map(short).join(", ");
     if let more @ 1.. = prediction.matches.len().saturating_sub(MAX_NAMES) {
         names += &format!(" and {more} more");

@@ -143,6 +143,8 @@ pub struct Graph<'a> {
     segments: Vec<Segment>,
     /// For each phase, how many times longer it is in the run than in the graph.
     scales: [f64; Phase::ALL.len()],
+    /// The same for its number of calls, of which those that lead in count too.
+    weights: [f64; Phase::ALL.len()],
     /// How long a launch's call takes, as a rule.
     pub launch_ns: u64,
     /// From the GPU's first work to its last, less what went on starting CUDA and on warplens.
@@ -216,6 +218,6 @@ impl<'a> Graph<'a> {
 
     /// How many of its like in the run one call of the graph stands for.
     pub fn scale(&self, phase: Phase) -> f64 {
-        self.scales[phase as usize]
+        self.weights[phase as usize]
     }
 }

@@ -46,6 +46,13 @@ impl Graph<'_> {
             self.scales = Phase::ALL
                 .map(|it| if sampled.of(it) > 0.0 { whole.of(it) / sampled.of(it) } else { 0.0 });
         }
+        for phase in Phase::ALL {
+            let own = || self.segments.iter().filter(|it| it.phase == phase);
+            let counted: usize = own().filter(|it| !it.is_lead_in).map(|it| it.nodes.len()).sum();
+            let all: usize = own().map(|it| it.nodes.len()).sum();
+            self.weights[phase as usize] =
+                self.scales[phase as usize] * counted as f64 / all.max(1) as f64;
+        }
         self.as_measured = self.times(&as_measured);
         self.baseline = self.replay([]);
     }
@@ -94,7 +101,7 @@ impl Graph<'_> {
     /// The mean time of a steady step; absent if the graph has none.
     pub fn step_ns(&self, times: &Times) -> Option<u64> {
         let (steady, total_ns) = (self.trace.steps.steady, times.of(Phase::Steady));
-        (steady > 0 && self.scale(Phase::Steady) > 0.0)
+        (steady > 0 && self.scales[Phase::Steady as usize] > 0.0)
             .then(|| (total_ns / steady as f64).round() as u64)
     }
 
@@ -156,7 +163,8 @@ impl Graph<'_> {
         for (segment, last) in self.frontiers(ends) {
             let took_ns = ends.0[last as usize].saturating_sub(reached_ns);
             if !segment.is_lead_in {
-                times.0[segment.phase as usize] += took_ns as f64 * self.scale(segment.phase);
+                times.0[segment.phase as usize] +=
+                    took_ns as f64 * self.scales[segment.phase as usize];
             }
             reached_ns = ends.0[last as usize];
         }

@@ -7,7 +7,7 @@ use crate::trace::{Span, Trace};
 
 /// A process with no more calls and work than this is one window. All processes share the second
 /// number, but each has at least the third.
-const MAX_ITEMS: [usize; 3] = [600_000, 4_000_000, 40_000];
+const MAX_ITEMS: [usize; 3] = [400_000, 4_000_000, 40_000];
 const MAX_WINDOWS: usize = 12;
 /// A window holds at least this many steps, of which the first only leads in.
 const MIN_STEPS: usize = 4;

@@ -157,6 +157,7 @@ impl<'a, Requests: Iterator<Item = Request>> DeviceClock<'a, Requests> {
             };
             self.reached_ns = self.reached_ns.max(time.end_ns);
             if let Work::Launch(index) = work
+                && work.is_probed(trace)
                 && let Some(true_ns) = self.durations.of(&trace.launches[index as usize]).ns()
             {
                 probed_ns = probed_ns.saturating_add(time.duration_ns().saturating_sub(true_ns));

@@ -12,7 +12,7 @@ use warplens_record::{CallClass, FrameKind, StackFrame, StackId, TransferKind};
 use crate::origins::host::{Pursuit, pursuit};
 use crate::origins::python::{Owner, is_in_optimizer, owner};
 use crate::store::Column;
-use crate::trace::{Call, Done, Request, Trace};
+use crate::trace::{Call, Done, Request, Trace, Work};
 
 pub struct Symbol {
     /// Stands for the program's lines alone, or for the kernel where there is no stack.
@@ -57,27 +57,36 @@ impl Sequence {
     pub fn of(trace: &Trace) -> Self {
         let is_python = trace.is_python();
         let mut table = Table { trace, is_python, symbols: Vec::new(), ids: Default::default() };
-        let (mut roles, mut latest) = (FxHashMap::default(), None);
-        let (mut tokens, mut last_call) = (Column::new(), usize::MAX);
-        for Request { call: position, work } in trace.requests() {
-            let call = &trace.calls[position];
-            let key = (call.signature, work.done(trace), work.device(trace));
+        let (mut roles, mut role) = (FxHashMap::default(), Role::Ignored);
+        // For each setup, the signature and the device that it last had, which spares most lookups.
+        let mut latest = vec![None; trace.setups.values().len()];
+        let (mut tokens, mut last_call) = (Column::with_capacity(trace.calls.len()), usize::MAX);
+        trace.requests().for_each(|Request { call: position, work }| {
+            let (call, device) = (&trace.calls[position], work.device(trace));
             // A graph's later kernels belong to its first.
             if std::mem::replace(&mut last_call, position) != position {
-                let role = match latest {
-                    Some((known, role)) if known == key => role,
-                    _ => *roles.entry(key).or_insert_with(|| table.role(call, key.1, key.2)),
+                let mut look_up = || {
+                    let key = (call.signature, work.done(trace), device);
+                    *roles.entry(key).or_insert_with(|| table.role(call, key.1, device))
+                };
+                role = match work {
+                    Work::Transfer(_) => look_up(),
+                    Work::Launch(index) => {
+                        match &mut latest[trace.launches[index as usize].work as usize] {
+                            Some((known, role)) if *known == (call.signature, device) => *role,
+                            other => other.insert(((call.signature, device), look_up())).1,
+                        }
+                    }
                 };
                 if let Role::Begins(symbol) = role {
                     tokens.push(Token { symbol, call: position as u32 });
                 }
-                latest = Some((key, role));
             }
-            if let Some((_, Role::Begins(symbol) | Role::Continues(symbol))) = latest {
+            if let Role::Begins(symbol) | Role::Continues(symbol) = role {
                 let total_ns = &mut table.symbols[symbol as usize].gpu_ns;
                 *total_ns = total_ns.saturating_add(work.known_ns(trace).unwrap_or(0));
             }
-        }
+        });
         Self { tokens, sites: table.ids[1].len(), symbols: table.symbols, is_python }
     }
 

@@ -193,6 +193,7 @@ impl Trace {
     }
 
     /// An index into `calls`.
+    #[inline]
     pub fn call_position(&self, id: CallId) -> Option<usize> {
         call::position(&self.calls, id)
     }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use itertools::Itertools;
 use warplens_record::StackId;
 
 use super::{Done, Operation, Span, Trace, clock};
@@ -55,6 +54,7 @@ impl Work {
         }
     }
 
+    #[inline]
     pub fn is_probed(self, trace: &Trace) -> bool {
         matches!(self, Self::Launch(index) if trace.setup(&trace.launches[index as usize]).probed)
     }
@@ -104,13 +104,55 @@ impl Trace {
         launches: Range<usize>,
         transfers: Range<usize>,
     ) -> impl Iterator<Item = Request> {
-        let request =
-            |call: Option<_>, work| Some(Request { call: self.call_position(call?)?, work });
-        let launches = launches
-            .filter_map(move |it| request(self.launches[it].call(), Work::Launch(it as u32)));
-        let transfers = transfers
-            .filter_map(move |it| request(self.transfers[it].call(), Work::Transfer(it as u32)));
-        let order = |it: &Request| (self.calls[it.call].time.start_ns, it.call, it.work.time(self));
-        launches.merge_by(transfers, move |a, b| order(a) <= order(b))
+        Requests { trace: self, launches, transfers, next_transfer: None }
+    }
+}
+
+/// Most work is launches, so the next transfer is kept at hand.
+struct Requests<'a> {
+    trace: &'a Trace,
+    launches: Range<usize>,
+    transfers: Range<usize>,
+    next_transfer: Option<Request>,
+}
+
+impl Requests<'_> {
+    #[inline(always)]
+    fn request(&self, work: Work) -> Option<Request> {
+        Some(Request { call: self.trace.call_position(of_either!(work, self.trace, call)?)?, work })
+    }
+
+    fn precedes(&self, a: &Request, b: &Request) -> bool {
+        let order = |it: &Request| {
+            (self.trace.calls[it.call].time.start_ns, it.call, it.work.time(self.trace))
+        };
+        order(a) < order(b)
+    }
+}
+
+impl Iterator for Requests<'_> {
+    type Item = Request;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Request> {
+        while self.next_transfer.is_none()
+            && let Some(index) = self.transfers.next()
+        {
+            self.next_transfer = self.request(Work::Transfer(index as u32));
+        }
+        while !self.launches.is_empty() {
+            let launch = self.request(Work::Launch(self.launches.start as u32));
+            if launch
+                .zip(self.next_transfer)
+                .is_some_and(|(launch, it)| self.precedes(&it, &launch))
+            {
+                break;
+            }
+            self.launches.start += 1;
+            if launch.is_some() {
+                return launch;
+            }
+        }
+        self.next_transfer.take()
     }
 }

@@ -18,6 +18,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
+
+pub use self::text::clip;
 use warplens_analysis::Summary;
 
 use crate::terminal::{self, plain};

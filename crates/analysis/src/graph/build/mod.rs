@@ -41,6 +41,7 @@ pub fn graph<'a>(trace: &'a Trace, windows: &[Window]) -> Graph<'a> {
             gaps: Vec::new(),
             segments: Vec::new(),
             scales: [1.0; Phase::ALL.len()],
+            weights: [1.0; Phase::ALL.len()],
             launch_ns,
             active_ns: active_ns(trace) as f64,
             as_measured: Times::default(),
