@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 ADVICE = set(sys.argv[2:])
-STEPS = 30
+STEPS = 20
 
 
 @dataclass
@@ -33,14 +33,14 @@ def language_job(model: nn.Module, sizes: tuple[int, int], uses_autocast: bool) 
     return Job(model, tokens, lambda net, it: net(it, labels=it).loss, uses_autocast)
 
 
-def vision_job(model: nn.Module, count: int) -> Job:
+def vision_job(model: nn.Module, count: int, uses_autocast: bool = True) -> Job:
     labels = torch.randint(1000, (count,), device="cuda")
     images = torch.randn(count, 3, 224, 224)
     return Job(
         model,
         images,
         lambda net, it: nn.functional.cross_entropy(net(it), labels),
-        True,
+        uses_autocast,
     )
 
 
@@ -76,6 +76,18 @@ def regnet() -> Job:
     from torchvision.models import regnet_x_8gf
 
     return vision_job(regnet_x_8gf(), 128)
+
+
+def vit() -> Job:
+    from torchvision.models import vit_b_16
+
+    return vision_job(vit_b_16(), 48, uses_autocast=False)
+
+
+def densenet() -> Job:
+    from torchvision.models import densenet121
+
+    return vision_job(densenet121(), 256)
 
 
 def stepper(job: Job) -> Callable[[], None]:
@@ -120,7 +132,9 @@ def captured(step: Callable[[], None]) -> Callable[[], None]:
     return lambda _step=step: graph.replay()
 
 
-MODELS = {model.__name__: model for model in (bert, llama, t5, vgg, regnet)}
+MODELS = {
+    model.__name__: model for model in (bert, llama, t5, vgg, regnet, vit, densenet)
+}
 
 if __name__ == "__main__":
     torch.manual_seed(0)

@@ -1,11 +1,15 @@
-"""Training steps of Flax's convolutional network for MNIST, which can follow a finding's advice.
+"""Training steps of Flax models, each of which can follow the advice of a finding.
 
 usage: advised_jax.py JOB [KIND...]
-`augmented` shifts its images with NumPy in each step. `logged` reads the loss after each step.
 Each KIND is that of a finding, whose advice the job then follows. Weights and data are random.
+
+`augmented` shifts its images with NumPy in each step, and `logged` reads the loss after each; both
+train Flax's convolutional network for MNIST. `eager` trains a small MLP-Mixer and leaves its optimizer
+outside `jax.jit`. `precise` trains a large one with float32 products.
 """
 
 import itertools
+import os
 import sys
 import time
 from collections import deque
@@ -18,13 +22,16 @@ import numpy
 import optax
 from flax import linen
 
-ADVICE = set(sys.argv[2:])
-STEPS, BATCH, WORKERS = 300, 1024, 8
+# Autotuning would take most of the run.
+os.environ.setdefault("XLA_FLAGS", "--xla_gpu_autotune_level=0")
+JOB, ADVICE = sys.argv[1], set(sys.argv[2:])
+STEPS = {"augmented": 100, "logged": 300, "eager": 30, "precise": 30}[JOB]
+BATCH, WORKERS = 1024, 8
 IMAGES = numpy.random.default_rng(0).random((60_000, 28, 28, 1), numpy.float32)
-LABELS = jax.numpy.arange(BATCH) % 10
+LABELS = numpy.arange(BATCH) % 10
 
 
-class Network(linen.Module):
+class Convolutional(linen.Module):
     @linen.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         for features in (32, 64):
@@ -34,18 +41,37 @@ class Network(linen.Module):
         return linen.Dense(10)(x)
 
 
-NETWORK, OPTIMIZER = Network(), optax.adamw(1e-3)
+class Mixer(linen.Module):
+    width: int
+
+    @linen.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        def perceptron(x: jax.Array) -> jax.Array:
+            size = x.shape[-1]
+            return linen.Dense(size)(linen.gelu(linen.Dense(4 * size)(x)))
+
+        x = linen.Dense(self.width)(x.reshape(len(x), 16, -1))
+        for _ in range(2):
+            x += perceptron(linen.LayerNorm()(x).swapaxes(1, 2)).swapaxes(1, 2)
+            x += perceptron(linen.LayerNorm()(x))
+        return linen.Dense(10)(x.mean(1))
+
+
+NETWORK = {"eager": Mixer(64), "precise": Mixer(1024)}.get(JOB, Convolutional())
+OPTIMIZER = optax.adamw(1e-3)
 
 
 @jax.jit
-def train(weights: Any, state: Any, images: jax.Array) -> tuple[Any, Any, jax.Array]:
-    def loss(weights: Any) -> jax.Array:
-        logits = NETWORK.apply(weights, images)
-        return optax.softmax_cross_entropy_with_integer_labels(logits, LABELS).mean()
+@jax.value_and_grad
+def loss_and_gradients(weights: Any, images: jax.Array) -> jax.Array:
+    logits = NETWORK.apply(weights, images)
+    return optax.softmax_cross_entropy_with_integer_labels(logits, LABELS).mean()
 
-    value, gradients = jax.value_and_grad(loss)(weights)
+
+def train(weights: Any, state: Any, images: jax.Array) -> tuple[Any, Any, jax.Array]:
+    loss, gradients = loss_and_gradients(weights, images)
     updates, state = OPTIMIZER.update(gradients, state, weights)
-    return optax.apply_updates(weights, updates), state, value
+    return optax.apply_updates(weights, updates), state, loss
 
 
 def augmented(seed: int) -> numpy.ndarray:
@@ -62,22 +88,31 @@ def prefetched() -> Iterator[numpy.ndarray]:
         yield queue.popleft().result()
 
 
+def batches() -> Iterator[Any]:
+    if JOB != "augmented":
+        return itertools.repeat(jax.device_put(IMAGES[:BATCH]))
+    return prefetched() if "slow_input" in ADVICE else map(augmented, itertools.count())
+
+
 if __name__ == "__main__":
-    job, batches = sys.argv[1], itertools.repeat(jax.device_put(IMAGES[:BATCH]))
-    if job == "augmented":
-        batches = (
-            prefetched()
-            if "slow_input" in ADVICE
-            else map(augmented, itertools.count())
+    if JOB == "precise":
+        precision = "tensorfloat32" if "idle_tensor_cores" in ADVICE else "highest"
+        jax.config.update("jax_default_matmul_precision", precision)
+    step = train if JOB == "eager" and "launch_bound" not in ADVICE else jax.jit(train)
+    shapes = jax.eval_shape(NETWORK.init, jax.random.key(0), IMAGES[:BATCH])
+    random = numpy.random.default_rng(1)
+    weights = jax.device_put(
+        jax.tree.map(
+            lambda it: 0.02 * random.standard_normal(it.shape, numpy.float32), shapes
         )
-    weights = NETWORK.init(jax.random.key(0), IMAGES[:BATCH])
-    state, losses = OPTIMIZER.init(weights), []
+    )
+    state, losses, images = jax.jit(OPTIMIZER.init)(weights), [], batches()
     for number in range(-10, STEPS):
         if number == 0:
             jax.block_until_ready(weights)
             start = time.perf_counter()
-        weights, state, loss = train(weights, state, next(batches))
-        is_read = job == "logged" and "value_wait" not in ADVICE
+        weights, state, loss = step(weights, state, next(images))
+        is_read = JOB == "logged" and "value_wait" not in ADVICE
         losses.append(float(loss) if is_read else loss)
     jax.block_until_ready(weights)
     print(f"{(time.perf_counter() - start) * 1000 / STEPS:.3f} ms per step")

@@ -18,6 +18,8 @@ const JUST_BEFORE_NS: u64 = 100_000_000;
 const BUSY_WINDOW_NS: u64 = 1_200_000_000;
 /// A GPU that is this busy without any of the program's work runs somebody else's.
 const MIN_FOREIGN_BUSY: f64 = 0.2;
+/// Other work counts from this long before the program's first. What ended earlier slowed nothing.
+const LEAD_NS: u64 = 400_000_000;
 /// Fewer samples than this may be chance.
 const MIN_SAMPLES: usize = 2;
 /// Throttling is reported if it took this share off the mean clock.
@@ -125,7 +127,11 @@ fn judge(uses: &[DeviceUse], all: &[HealthSample], is_one_of_several: bool) -> O
             && trace.annotations.captured.is_none()
     });
     let is_foreign = |it: &&HealthSample| {
-        it.busy >= Some(MIN_FOREIGN_BUSY) && busy_before(it, BUSY_WINDOW_NS) == 0
+        let (before, after) = busy.around(it.time_ns);
+        let is_near_work = after.is_some_and(|next| {
+            before.is_some() || next.start_ns.saturating_sub(it.time_ns) <= LEAD_NS
+        });
+        is_near_work && it.busy >= Some(MIN_FOREIGN_BUSY) && busy_before(it, BUSY_WINDOW_NS) == 0
     };
     let is_shared = knows_own_work && all.iter().filter(is_foreign).count() > MIN_SAMPLES;
     let mut others: Vec<_> = samples

@@ -5,15 +5,13 @@ use serde_json::Value;
 
 use crate::bench::{Bench, Under};
 use crate::document::table;
-use crate::figures::{before, medians};
+use crate::figures::before;
 
-/// Bare runs of a job and of its fix take turns this often.
-const ROUNDS: usize = 1;
 const MISTAKES: [&str; 8] =
     ["fp32", "ragged", "layout", "unfused", "sync", "loader", "churn", "strided"];
 const LOOPS: [&str; 3] = ["tiny", "upload", "casts"];
-const MODELS: [&str; 5] = ["bert", "llama", "t5", "vgg", "regnet"];
-const JAX_JOBS: [&str; 2] = ["augmented", "logged"];
+const MODELS: [&str; 7] = ["bert", "llama", "t5", "vgg", "regnet", "vit", "densenet"];
+const JAX_JOBS: [&str; 4] = ["augmented", "logged", "eager", "precise"];
 
 const COLUMNS: [&str; 8] = [
     "Job",
@@ -45,10 +43,16 @@ pub fn of_models(bench: &Bench) -> Result<String> {
 
 fn measure(bench: &Bench, jobs: &[(&str, &[&str])], fix: Fix) -> Result<String> {
     let each = jobs.iter().flat_map(|&(file, names)| names.iter().map(move |name| (file, name)));
-    Ok(table(
-        COLUMNS,
-        each.map(|(file, name)| row(bench, file, name, fix)).collect::<Result<Vec<_>>>()?,
-    ))
+    // A job that fails loses only its own row.
+    let row = |(file, name): (&str, &&str)| {
+        row(bench, file, name, fix).unwrap_or_else(|error| {
+            eprintln!("{name}: {error:#}");
+            std::array::from_fn(|column| {
+                [format!("`{name}`"), "Failed".into()].get(column).cloned().unwrap_or_default()
+            })
+        })
+    };
+    Ok(table(COLUMNS, each.map(row)))
 }
 
 fn row(bench: &Bench, file: &str, name: &str, fix: Fix) -> Result<[String; 8]> {
@@ -60,7 +64,7 @@ fn row(bench: &Bench, file: &str, name: &str, fix: Fix) -> Result<[String; 8]> {
     let fixed = [&job[..], &[if matches!(fix, Fix::Fixed) { "fixed" } else { kind }]].concat();
     let time =
         |program: &[&str]| before(&bench.run(Under::Nothing, program)?.output, "ms per step");
-    let bare = medians(ROUNDS, || [&job[..], &fixed].into_iter().map(time).collect())?;
+    let bare = [time(&job)?, time(&fixed)?];
 
     let number = |value: &Value| value.as_f64().with_context(|| format!("`{name}` has no steps"));
     let milliseconds = |field: &str| number(&steps[field]).map(|ns| format!("{:.2} ms", ns / 1e6));

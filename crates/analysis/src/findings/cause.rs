@@ -21,6 +21,8 @@ const MIN_SAVING_NS: u64 = 1_000_000;
 #[derive(Default)]
 pub struct Cause {
     pub change: Change,
+    /// The most that it can save, for a reason that the graph does not know.
+    pub max_saving_ns: Option<u64>,
     /// The time that it takes at each stack.
     stacks: FxHashMap<Option<StackId>, u64>,
     /// How often it occurs in the whole run, and in the steady steps.
@@ -78,6 +80,7 @@ impl Cause {
             address: origin(self.main_stack()).address.clone().filter(|_| location.is_none()),
             location,
             other_locations: locations.collect(),
+            saving_ns: self.max_saving_ns,
             ..Finding::new::<R>(graph.trace.number, Subject::Line, title, measured, advice)
         };
         let finding = (!self.change.is_empty()).then(|| finding.priced(graph, self.change))?;

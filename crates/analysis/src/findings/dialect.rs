@@ -15,6 +15,11 @@ pub enum Dialect {
 }
 
 impl Dialect {
+    /// Whether a kernel without a source line is the framework's own.
+    pub fn makes_kernels(self) -> bool {
+        matches!(self, Self::PyTorch | Self::Jax)
+    }
+
     pub fn of(graph: &Graph) -> Self {
         let trace = graph.trace;
         let is_jax = |frame: &StackFrame| matches!(*frame, StackFrame::Source { file: Some(it), .. } if trace.names.text(it).contains("/jax/_src/"));

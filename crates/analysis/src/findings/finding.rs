@@ -72,9 +72,9 @@ pub struct Finding {
     /// What it saves of a step, or else of the time in which the GPU was in use.
     #[serde(skip)]
     pub(super) share: Option<f64>,
-    /// It is not a matter of start-up or warm-up alone.
+    /// What it saves in the steady steps and the outliers. Absent if the whole run's saving ranks it.
     #[serde(skip)]
-    pub(super) is_past_warm_up: bool,
+    pub loop_saving_ns: Option<u64>,
     #[serde(skip)]
     pub(super) standing: Standing,
     /// This ranks the findings that have no saving.
@@ -114,7 +114,7 @@ impl Finding {
             occurrences: Vec::new(),
             change: Change::default(),
             share: None,
-            is_past_warm_up: true,
+            loop_saving_ns: None,
             standing: Standing::Cause,
             wasted_cycles: 0.0,
         }

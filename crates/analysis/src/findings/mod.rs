@@ -6,7 +6,7 @@
 //!
 //! A rule says what its fix would change in the process's graph, and `pricing` replays that.
 //!
-//! `kernels`, `timeline`, `copies` and `operators` hold what several rules share: the passes over a process,
+//! `kernels`, `timeline`, `copies`, `input` and `operators` hold what several rules share: the passes over a process,
 //! which the evidence runs at most once, and the thresholds below which nothing is reported.
 
 mod cause;
@@ -14,6 +14,7 @@ mod copies;
 mod dialect;
 mod evidence;
 mod finding;
+mod input;
 mod kernels;
 mod operators;
 mod pricing;

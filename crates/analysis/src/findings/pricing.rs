@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 
+use super::dialect::Dialect;
 use super::{Evidence, Finding};
 use crate::graph::{Change, Graph, Part, Saving};
 use crate::steps::Phase;
@@ -41,9 +42,12 @@ impl Finding {
         let mut saving = graph.saving(&change);
         if let Some(most_ns) = self.saving_ns.filter(|&most_ns| most_ns < saving.run_ns) {
             let less = |ns: u64| (ns as f64 * most_ns as f64 / saving.run_ns as f64) as u64;
-            let (past_warm_up_ns, step_ns) =
-                (less(saving.past_warm_up_ns), saving.step_ns.map(less));
-            saving = Saving { run_ns: most_ns, past_warm_up_ns, step_ns };
+            saving = Saving {
+                run_ns: most_ns,
+                past_warm_up_ns: less(saving.past_warm_up_ns),
+                loop_ns: less(saving.loop_ns),
+                step_ns: saving.step_ns.map(less),
+            };
         }
         (self.saving_ns, self.saving_per_step_ns) = (Some(saving.run_ns), saving.step_ns);
         self.gpu_saving_ns = self.gpu_saving_ns.or_else(|| Some(graph.gpu_saving_ns(&change)));
@@ -51,8 +55,15 @@ impl Finding {
         self.share = Some(share(graph, &saving));
         // What a compiled program does before its main loop may be another phase of its work.
         let is_own_kernel = self.standing == Standing::Independent && !graph.is_python;
-        self.is_past_warm_up =
-            saving.past_warm_up_ns > 0 || is_own_kernel || !graph.trace.steps.exist();
+        self.loop_saving_ns =
+            (graph.trace.steps.exist() && !is_own_kernel).then_some(saving.loop_ns);
+        // Nobody can edit a kernel that a framework has made, so only its saving matters.
+        if self.standing == Standing::Independent
+            && self.location.is_none()
+            && Dialect::of(graph).makes_kernels()
+        {
+            self.standing = Standing::Cause;
+        }
         self.occurrences = occurrences(graph, &change);
         Self { change, ..self }
     }
@@ -92,21 +103,18 @@ fn occurrences(graph: &Graph, change: &Change) -> Vec<Span> {
 /// counts; and the minor ones last.
 pub fn rank(evidence: &Evidence, findings: &mut Vec<Finding>) {
     for finding in findings.iter_mut().filter(|it| it.standing != Standing::Independent) {
-        finding.minor = finding.share.is_some_and(|share| share < MIN_SHARE);
+        finding.minor |= finding.share.is_some_and(|share| share < MIN_SHARE);
     }
-    findings.sort_by_key(|it| (it.process, it.minor, it.standing, Reverse(it.saving_ns)));
+    findings.sort_by_key(|it| {
+        (it.process, it.minor, it.standing, Reverse(it.loop_saving_ns.or(it.saving_ns)))
+    });
     for own in findings.chunk_by_mut(|a, b| a.process == b.process) {
         evidence.graph(own[0].process).into_iter().for_each(|graph| fix_in_turn(graph, own));
     }
     findings.retain(|finding| !(finding.minor && finding.standing == Standing::Symptom));
     findings.sort_by(|a, b| {
         let key = |it: &Finding| {
-            (
-                !it.minor,
-                it.is_past_warm_up && it.saving_ns.is_some(),
-                it.saving_ns,
-                it.gpu_saving_ns,
-            )
+            (!it.minor, it.loop_saving_ns.or(it.saving_ns), it.saving_ns, it.gpu_saving_ns)
         };
         key(b)
             .cmp(&key(a))

@@ -14,6 +14,8 @@ pub const MAX_VALUE_BYTES: u64 = 256;
 
 /// Starting a backward pass or an optimizer's step takes up to this long.
 const MAX_FRAMEWORK_GAP_NS: u64 = 2_000_000;
+/// A framework orders its streams with up to this many calls before it copies.
+const MAX_CALLS_BEFORE_UPLOAD: usize = 12;
 
 /// What time on the critical path goes on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -89,12 +91,13 @@ impl Graph<'_> {
         let is_round_trip = class == CallClass::Wait || self.copies_a_value(call);
         match self.node(node).part {
             Part::Join => Bound::Kernels,
-            Part::Gap if self.long_gap(node).is_some_and(|gap| self.is_for_input(gap)) => {
-                Bound::Input
-            }
+            Part::Gap => match self.long_gap(node) {
+                Some(gap) if gap.is_wait => Bound::Waits,
+                Some(gap) if self.is_for_input(gap) => Bound::Input,
+                None if is_round_trip || self.follows_a_wait(node) => Bound::Waits,
+                _ => Bound::Host,
+            },
             _ if is_round_trip => Bound::Waits,
-            Part::Gap if self.long_gap(node).is_none() && self.follows_a_wait(node) => Bound::Waits,
-            Part::Gap => Bound::Host,
             _ if class == CallClass::Copy => Bound::Copies,
             Part::Work(_) => Bound::Kernels,
             Part::Call | Part::Return => Bound::Host,
@@ -108,7 +111,8 @@ impl Graph<'_> {
             .is_some_and(|call| call.waits)
     }
 
-    /// Whether a gap is in a `DataLoader`, or is Python that prepares what is uploaded next.
+    /// Whether a gap is in a `DataLoader`; or, in a job without one, is Python that regularly comes
+    /// before an upload.
     pub fn is_for_input(&self, gap: &HostGap) -> bool {
         let is_upload = |call: &CallNodes| {
             self.copied(call)
@@ -116,12 +120,16 @@ impl Graph<'_> {
         };
         let next_work = || {
             let later = &self.calls[self.calls.partition_point(|call| call.gap < gap.node)..];
-            later.iter().take(4).find(|call| !call.work().is_empty())
+            later.iter().take(MAX_CALLS_BEFORE_UPLOAD).find(|call| !call.work().is_empty())
         };
         match gap.pursuit {
             Some(Pursuit::Input) => true,
             Some(Pursuit::OwnCode | Pursuit::Library) => {
-                self.is_python && next_work().is_some_and(is_upload)
+                self.is_python
+                    && !self.has_loader
+                    && gap.is_usual
+                    && !gap.is_wait
+                    && next_work().is_some_and(is_upload)
             }
             _ => false,
         }
@@ -132,6 +140,7 @@ impl Graph<'_> {
         self.is_python
             && self.node(gap.node).duration_ns <= MAX_FRAMEWORK_GAP_NS
             && matches!(gap.pursuit, None | Some(Pursuit::Library | Pursuit::OwnCode))
+            && !gap.is_wait
             && !self.is_for_input(gap)
     }
 

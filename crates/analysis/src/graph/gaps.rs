@@ -23,6 +23,9 @@ pub const MIN_LONG_GAP_NS: u64 = 100_000;
 const ENOUGH_SAMPLES: u32 = 4;
 /// A thread that waits for the GPU goes on within this time, or within a tenth of the gap.
 const MAX_WAKING_NS: u64 = 100_000;
+/// A gap is usual if its place has this many, and it is at most this many times their median.
+const MIN_USUAL_GAPS: usize = 3;
+const MAX_USUAL_RATIO: u64 = 10;
 
 /// A long gap as the graph's builder sees it.
 pub struct LongGap {
@@ -35,6 +38,8 @@ pub struct LongGap {
     /// The last work to end within the gap, and whether the GPU then had no more.
     pub done: Option<Moment>,
     pub is_drained: bool,
+    /// The call before it queued a host function, with which a stream can wake a thread.
+    pub follows_callback: bool,
 }
 
 pub struct HostGap {
@@ -45,6 +50,12 @@ pub struct HostGap {
     /// The share of its samples that show that, and the stack that most of those have.
     pub share: f64,
     pub stack: Option<StackId>,
+    /// The share of such gaps' samples at which the thread was blocked.
+    pub blocked_share: f64,
+    /// The host waited for the GPU in it.
+    pub is_wait: bool,
+    /// Gaps of about this length keep coming at its place.
+    pub is_usual: bool,
 }
 
 #[derive(Default)]
@@ -53,9 +64,12 @@ struct Pool {
     /// Samples while the GPU was at work and after it: blocked, and all.
     while_busy: [u32; 2],
     after: [u32; 2],
-    gaps: u32,
-    /// The gaps that ended just as the GPU ran out of work.
-    prompt: u32,
+    /// Of each gap.
+    lengths_ns: Vec<u64>,
+    /// The gaps in which the GPU ran out of work, and those that ended just as it did.
+    drained: usize,
+    prompt: usize,
+    follows_callback: bool,
 }
 
 impl Pool {
@@ -72,9 +86,12 @@ impl Pool {
             *part = [part[0] + u32::from(!sample.is_running), part[1] + 1];
         }
         let waking_ns = MAX_WAKING_NS.min(gap.time.duration_ns() / 10);
-        self.gaps += 1;
-        self.prompt +=
-            u32::from(gap.is_drained && gap.time.end_ns.saturating_sub(idle_from_ns) <= waking_ns);
+        self.lengths_ns.push(gap.time.duration_ns());
+        self.follows_callback = gap.follows_callback;
+        self.drained += usize::from(gap.is_drained);
+        self.prompt += usize::from(
+            gap.is_drained && gap.time.end_ns.saturating_sub(idle_from_ns) <= waking_ns,
+        );
     }
 
     fn samples(&self) -> u32 {
@@ -83,11 +100,25 @@ impl Pool {
 
     fn waits_for_gpu(&self) -> bool {
         let ([blocked, all], [blocked_after, all_after]) = (self.while_busy, self.after);
-        // A thread that sleeps or reads a file stays blocked when the GPU has finished.
-        let sleeps = all >= ENOUGH_SAMPLES
-            && 10 * blocked >= 7 * all
-            && (2 * blocked_after <= all_after || 5 * blocked_after <= all);
-        sleeps || self.gaps >= ENOUGH_SAMPLES && 10 * self.prompt >= 8 * self.gaps
+        let gaps = self.lengths_ns.len();
+        let are_most = |count: usize| 10 * count >= 8 * gaps;
+        let sleeps = all >= ENOUGH_SAMPLES && 10 * blocked >= 7 * all;
+        // A thread that waits for anything else wakes before the GPU has finished, or long after.
+        let wakes =
+            are_most(self.drained) && (2 * blocked_after <= all_after || 5 * blocked_after <= all);
+        let is_woken = self.follows_callback && blocked_after <= 2 * all;
+        sleeps && (wakes || is_woken) || gaps >= ENOUGH_SAMPLES as usize && are_most(self.prompt)
+    }
+
+    fn blocked_share(&self) -> f64 {
+        f64::from(self.while_busy[0] + self.after[0]) / f64::from(self.samples().max(1))
+    }
+
+    /// The lengths must be in order.
+    fn is_usual(&self, gap: &LongGap) -> bool {
+        let median_ns = self.lengths_ns[(self.lengths_ns.len() - 1) / 2];
+        self.lengths_ns.len() >= MIN_USUAL_GAPS
+            && gap.time.duration_ns() / MAX_USUAL_RATIO <= median_ns
     }
 
     fn describe(&self, pursuit_of: &mut impl FnMut(Option<StackId>) -> Pursuit) -> Description {
@@ -108,17 +139,12 @@ impl Pool {
 type Description = Option<(Pursuit, f64, Option<StackId>)>;
 
 /// Each gap, with the work that it waited for.
-pub fn explain(trace: &Trace, gaps: &[LongGap]) -> Vec<(HostGap, Option<Moment>)> {
-    // Another thread may launch for Python's.
-    let sampled = |gap: &LongGap| {
-        let all = host::during(trace, gap.time);
-        let is_seen = all.iter().any(|it| it.tid == gap.tid && it.stack.is_some());
-        let tid = if is_seen { gap.tid } else { trace.process.pid };
-        all.iter().filter(move |sample| sample.tid == tid).copied()
-    };
+pub fn explain(trace: &Trace, gaps: &[LongGap], is_python: bool) -> Vec<(HostGap, Option<Moment>)> {
+    let sampled = |gap: &LongGap| host::behind(trace, gap.tid, gap.time, is_python).copied();
     let key = |gap: &LongGap| (gap.place, gap.phase.is_past_warm_up());
     let mut pools = FxHashMap::<_, Pool>::default();
     gaps.iter().for_each(|gap| pools.entry(key(gap)).or_default().add(gap, sampled(gap)));
+    pools.values_mut().for_each(|pool| pool.lengths_ns.sort_unstable());
 
     let mut pursuits = FxHashMap::default();
     let mut pursuit_of =
@@ -136,7 +162,10 @@ pub fn explain(trace: &Trace, gaps: &[LongGap]) -> Vec<(HostGap, Option<Moment>)
         let is_wait =
             pool.waits_for_gpu() && !matches!(pursuit, Some(Pursuit::Input | Pursuit::Compilation));
         let LongGap { node, phase, .. } = *gap;
-        (HostGap { node, phase, pursuit, share, stack }, gap.done.filter(|_| is_wait))
+        let (blocked_share, is_usual) = (pool.blocked_share(), pool.is_usual(gap));
+        let explained =
+            HostGap { node, phase, pursuit, share, stack, blocked_share, is_wait, is_usual };
+        (explained, gap.done.filter(|_| is_wait))
     };
     gaps.iter().map(explain).collect()
 }

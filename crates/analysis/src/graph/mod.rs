@@ -134,6 +134,8 @@ struct Segment {
 pub struct Graph<'a> {
     pub trace: &'a Trace,
     pub is_python: bool,
+    /// Some of its gaps are in a `DataLoader`.
+    has_loader: bool,
     pub nodes: Column<Node>,
     edges: Column<Edge>,
     /// In order of time.

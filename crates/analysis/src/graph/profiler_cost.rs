@@ -5,14 +5,14 @@
 
 use warplens_record::CallClass;
 
-/// The cost of a call, as a share of a typical launch's call.
-const PER_LAUNCH: f64 = 0.3;
-const PER_COPY: f64 = 0.3;
-const PER_WAIT: f64 = 0.2;
+/// The cost of a call, as a share of a typical launch's call. Other calls cost next to nothing.
+const PER_LAUNCH: f64 = 0.24;
+const PER_COPY: f64 = 0.6;
+const PER_WAIT: f64 = 0.1;
 /// Walking Python's stack and observing operators, which happens between calls.
-const PER_PYTHON_CALL: f64 = 0.15;
+const PER_PYTHON_CALL: f64 = 0.2;
 /// No estimate takes more than this share of what it is taken from.
-const MAX_SHARE: f64 = 0.5;
+const MAX_SHARE: f64 = 0.7;
 
 #[derive(Clone, Copy)]
 pub struct ProfilerCost {

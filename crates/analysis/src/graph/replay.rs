@@ -18,6 +18,10 @@ impl Times {
         self.0.iter().sum()
     }
 
+    pub fn in_loop(&self) -> f64 {
+        self.of(Phase::Steady) + self.of(Phase::Outlier)
+    }
+
     pub fn past_warm_up(&self) -> f64 {
         Phase::ALL.into_iter().filter(|it| it.is_past_warm_up()).map(|it| self.of(it)).sum()
     }
@@ -26,8 +30,10 @@ impl Times {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Saving {
     pub run_ns: u64,
-    /// Of the part that a longer run would have more of.
+    /// Of all that follows the warm-up.
     pub past_warm_up_ns: u64,
+    /// Of the steady steps and the outliers.
+    pub loop_ns: u64,
     /// Of a steady step; absent without steps.
     pub step_ns: Option<u64>,
 }
@@ -91,6 +97,7 @@ impl Graph<'_> {
         Saving {
             run_ns: (before.total() - after.total()).round() as u64,
             past_warm_up_ns: (before.past_warm_up() - after.past_warm_up()).round() as u64,
+            loop_ns: (before.in_loop() - after.in_loop()).round() as u64,
             step_ns: self
                 .step_ns(before)
                 .zip(self.step_ns(after))

@@ -30,10 +30,14 @@ pub fn choose(trace: &Trace, processes: usize) -> Vec<Window> {
     }
     let budget = (calls.len() as f64 * most as f64 / items as f64) as usize;
     let least = MIN_STEPS * calls.len().checked_div(steps.all.len()).unwrap_or(1);
+    // Steps that are too large for that are sampled in parts.
+    let is_aligned = least <= budget;
+    let least = if is_aligned { least } else { 1 };
     let count = (budget / least.max(1)).clamp(2, MAX_WINDOWS);
     let length = (budget / count).max(least).min(calls.len() / count).max(1);
     let time_of = |call: usize| calls.get(call).map_or(u64::MAX, |call| call.time.start_ns);
-    let step_start = |time_ns| steps.at(time_ns).map_or(time_ns, |step| steps.asked(step).start_ns);
+    let step_at = |time_ns| steps.at(time_ns).filter(|_| is_aligned);
+    let step_start = |time_ns| step_at(time_ns).map_or(time_ns, |step| steps.asked(step).start_ns);
 
     let mut reached_ns = 0;
     let window = |number: usize| {
@@ -41,7 +45,7 @@ pub fn choose(trace: &Trace, processes: usize) -> Vec<Window> {
         let start_ns = if number == 0 { 0 } else { step_start(time_of(first)).max(reached_ns) };
         reached_ns = step_start(time_of(first + length)).max(start_ns);
         let lead_in_ns = time_of(first + (length as f64 * LEAD_IN_SHARE) as usize);
-        let counted_from_ns = match steps.at(lead_in_ns) {
+        let counted_from_ns = match step_at(lead_in_ns) {
             _ if number == 0 => 0,
             Some(step) => steps.asked(step).end_ns,
             None => lead_in_ns,

@@ -76,6 +76,21 @@ pub fn during(trace: &Trace, time: Span) -> &[Sample] {
     &samples[before(time.start_ns)..before(time.end_ns.max(time.start_ns))]
 }
 
+/// The samples that tell why a thread made no call during a time. A framework's own thread runs no
+/// Python and only serves the main thread, so they are then that one's.
+pub fn behind(
+    trace: &Trace,
+    tid: u32,
+    time: Span,
+    is_python: bool,
+) -> impl Iterator<Item = &Sample> {
+    let all = during(trace, time);
+    let runs_python =
+        |it: &Sample| it.tid == tid && it.stack.is_some_and(|it| trace.stacks.has_python(it));
+    let tid = if !is_python || all.iter().any(runs_python) { tid } else { trace.process.pid };
+    all.iter().filter(move |sample| sample.tid == tid)
+}
+
 /// Innermost first.
 fn python_files(trace: &Trace, stack: Option<StackId>) -> impl Iterator<Item = &str> {
     stack.into_iter().flat_map(|stack| trace.stacks.frames(stack)).filter_map(|frame| match frame {

@@ -61,9 +61,7 @@ pub fn at_anchors(trace: &Trace, sequence: &Sequence, main: &MainLoop) -> Cuts {
 
 pub fn at_ranges(trace: &Trace, sequence: &Sequence, marked: Marked) -> Cuts {
     let tokens = &sequence.tokens[..];
-    let before = |time_ns| {
-        tokens.partition_point(|token| trace.calls[token.call as usize].time.start_ns < time_ns)
-    };
+    let before = |time_ns| sequence.before(trace, time_ns);
     let end = marked.ranges.last().map_or(0, |range| before(range.end_ns));
     let starts = marked.ranges.iter().map(|range| before(range.start_ns));
     let starts: Column<_> = starts.dedup().filter(|&it| it < end).map(|it| it as u32).collect();
@@ -125,7 +123,7 @@ fn time_steps(
             steps.extra_work.push(ExtraWork { step, count, stack: first.stack });
         }
     }
-    steps.stack = sequence.symbol(&tokens[last as usize]).stack;
+    steps.stack = tokens[last as usize..end].iter().find_map(|token| sequence.symbol(token).stack);
     cuts.tokens_per_step = (end - first as usize) / starts.len();
     cuts
 }

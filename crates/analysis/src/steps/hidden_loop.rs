@@ -18,8 +18,11 @@ const MIN_SHARE_LONG: f64 = 0.9;
 
 /// How many of the repetitions that begin at `starts` make a step.
 pub fn repetitions_per_step(trace: &Trace, sequence: &Sequence, starts: &[u32]) -> usize {
-    let is_short = matches!(starts, [.., a, b] if (b - a) as usize <= MAX_TOKENS);
-    if !is_short || !sequence.is_python || trace.emulated {
+    let &[.., start, end] = starts else { return 1 };
+    let tokens = &sequence.tokens[start as usize..end as usize];
+    let is_part =
+        tokens.len() <= MAX_TOKENS && !tokens.iter().any(|it| sequence.symbol(it).is_once_a_step);
+    if !is_part || !sequence.is_python || trace.emulated {
         return 1;
     }
     let gap_ns = |repetition: usize| {

@@ -7,6 +7,8 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashSet;
+
 use super::MIN_STEPS;
 use super::anchor::{Anchor, anchors, in_most};
 use super::shares::Shares;
@@ -53,10 +55,13 @@ pub fn find(trace: &Trace, sequence: &Sequence) -> Option<MainLoop> {
 
     let regular = large(least, &Anchor::is_regular);
     // Of two loops that are about as large, the first prepares or warms up for the second.
-    let largest = regular.iter().map(|&(_, share)| share).reduce(f64::max)?;
+    let &(largest_loop, largest) = regular.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let later =
         regular.iter().filter(|it| it.1 >= if sequence.is_python { 0.4 } else { 0.9 } * largest);
-    let &(latest, share) = later.max_by_key(|(anchor, _)| anchor.first)?;
+    let (latest, share) = match *later.max_by_key(|(anchor, _)| anchor.first)? {
+        (latest, _) if evaluates(sequence, &latest, &largest_loop) => (largest_loop, largest),
+        latest => latest,
+    };
     let overlaps = |it: &Anchor| it.first <= latest.last && latest.first <= it.last;
     let share = regular.iter().filter(|it| overlaps(&it.0)).map(|it| it.1).fold(share, f64::max);
     let nested = regular.iter().filter(|it| it.1 >= NESTED_SHARE * share && overlaps(&it.0));
@@ -75,6 +80,20 @@ pub fn find(trace: &Trace, sequence: &Sequence) -> Option<MainLoop> {
         }
     }
     Some(MainLoop { anchor, is_by_optimizer: false })
+}
+
+/// Whether a loop comes after another and does only a part of its operations, as an evaluation after
+/// training does.
+fn evaluates(sequence: &Sequence, later: &Anchor, earlier: &Anchor) -> bool {
+    if later.first <= earlier.last {
+        return false;
+    }
+    let [later, earlier] = [later, earlier].map(|anchor| {
+        let tokens = anchor.repetitions(&sequence.tokens).into_iter().flatten();
+        FxHashSet::from_iter(tokens.map(|token| sequence.symbol(token).operation))
+    });
+    5 * later.intersection(&earlier).count() >= 4 * later.len()
+        && 2 * earlier.len() >= 3 * later.len()
 }
 
 /// Outermost first. Of nearly equal counts, that which most anchors have is the loop's.

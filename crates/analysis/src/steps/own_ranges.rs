@@ -68,6 +68,7 @@ pub fn find(trace: &Trace, sequence: &Sequence, inferred: Option<&MainLoop>) -> 
     };
     let best = families.into_iter().sorted_by_key(rank).rev().take(MAX_TRIED);
     best.map(|(name, _)| Marked { ranges: ranges_of(trace, &name), name })
+        .filter(|marked| inferred.is_some() || !are_layers(trace, sequence, marked))
         .find(|marked| holds_the_work(trace, sequence, &marked.ranges))
 }
 
@@ -90,11 +91,15 @@ fn ranges_of(trace: &Trace, name: &str) -> Column<Span> {
     ranges
 }
 
+/// Whether the ranges all lie within one call of a model.
+fn are_layers(trace: &Trace, sequence: &Sequence, marked: &Marked) -> bool {
+    let all = marked.ranges.iter().copied().reduce(Span::hull);
+    let tokens = all.map_or(&[][..], |time| sequence.during(trace, time));
+    !has_any(&marked.name, &STEP_WORDS) && tokens.iter().all(|it| sequence.symbol(it).is_in_model)
+}
+
 fn holds_the_work(trace: &Trace, sequence: &Sequence, ranges: &[Span]) -> bool {
-    let before = |time_ns| {
-        sequence.tokens.partition_point(|it| trace.calls[it.call as usize].time.start_ns < time_ns)
-    };
-    let within = |time: &Span| before(time.end_ns).saturating_sub(before(time.start_ns));
+    let within = |time: &Span| sequence.during(trace, *time).len();
     let Some((first, last)) = ranges.first().zip(ranges.last()) else { return false };
     let held: usize = ranges.iter().map(within).sum();
     ranges.len() >= 3 && held as f64 >= MIN_SHARE_HELD * within(&first.hull(*last)).max(1) as f64

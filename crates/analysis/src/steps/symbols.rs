@@ -7,22 +7,26 @@
 use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use warplens_record::{CallClass, FrameKind, StackFrame, StackId, TransferKind};
+use warplens_record::{CallClass, Direction, FrameKind, StackFrame, StackId, TransferKind};
 
 use crate::origins::host::{Pursuit, pursuit};
 use crate::origins::python::{Owner, is_in_optimizer, owner};
 use crate::store::Column;
-use crate::trace::{Call, Done, Request, Trace, Work};
+use crate::trace::{Call, Done, Request, Span, Trace, Work};
 
 pub struct Symbol {
     /// Stands for the program's lines alone, or for the kernel where there is no stack.
     pub site: u32,
+    /// Stands for its operator or kernel, wherever that is asked for.
+    pub operation: Option<u64>,
     /// Stands for the lines outside its outermost `torch.nn.Module`, if it is in one.
     pub model_site: Option<u64>,
     /// It is part of a model's forward or backward pass.
     pub is_in_model: bool,
     pub is_optimizer: bool,
     pub is_kernel: bool,
+    /// It is an upload or the launch of a graph, which a step does once and not for each of its parts.
+    pub is_once_a_step: bool,
     pub stack: Option<StackId>,
     /// Of all its work.
     pub gpu_ns: u64,
@@ -90,6 +94,16 @@ impl Sequence {
         Self { tokens, sites: table.ids[1].len(), symbols: table.symbols, is_python }
     }
 
+    /// How many tokens' calls began before this time.
+    pub fn before(&self, trace: &Trace, time_ns: u64) -> usize {
+        self.tokens.partition_point(|it| trace.calls[it.call as usize].time.start_ns < time_ns)
+    }
+
+    pub fn during(&self, trace: &Trace, time: Span) -> &[Token] {
+        &self.tokens
+            [self.before(trace, time.start_ns)..self.before(trace, time.end_ns.max(time.start_ns))]
+    }
+
     pub fn symbol(&self, token: &Token) -> &Symbol {
         &self.symbols[token.symbol as usize]
     }
@@ -126,9 +140,12 @@ impl Table<'_> {
         if symbol as usize == self.symbols.len() {
             self.symbols.push(Symbol {
                 site,
+                operation: what,
                 model_site: seen.outside_model,
                 is_in_model: seen.outside_model.is_some() || seen.is_backward,
                 is_optimizer: seen.is_optimizer,
+                is_once_a_step: signature.class == CallClass::GraphLaunch
+                    || done == Done::Transfer(TransferKind::Copy(Direction::ToDevice)),
                 is_kernel: signature.class != CallClass::Copy,
                 stack: stack.filter(|_| seen.has_python || !self.is_python),
                 gpu_ns: 0,

@@ -27,8 +27,8 @@ use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use warplens_record::{
-    AllocatorState, CallClass, CallId, Counts, Damage, Device, DeviceStream, Event, FrameKind,
-    NameId, Process, Resources, Shape, Sites, SitesId, StackFrame, StackId, Stream, StreamId,
+    AllocatorState, CallClass, CallId, Counts, Damage, Device, DeviceStream, Event, NameId,
+    Process, Resources, Shape, Sites, SitesId, StackId, Stream, StreamId,
 };
 
 pub use self::call::{Call, Signature};
@@ -268,10 +268,7 @@ impl Trace {
 
     /// Whether Python code gave the GPU its work.
     pub fn is_python(&self) -> bool {
-        let is_python = |frame: &StackFrame| {
-            matches!(frame, StackFrame::Source { kind: FrameKind::Python, .. })
-        };
-        self.stack_work.iter().any(|work| self.stacks.frames(work.stack).any(is_python))
+        self.stack_work.iter().any(|work| self.stacks.has_python(work.stack))
     }
 
     pub fn estimated_launches(&self) -> usize {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use warplens_record::{
-    GeneratedFile, Module, ModuleId, NameId, Occasion, Operator, OperatorId, Stack, StackFrame,
-    StackId,
+    FrameKind, GeneratedFile, Module, ModuleId, NameId, Occasion, Operator, OperatorId, Stack,
+    StackFrame, StackId,
 };
 
 use super::Trace;
@@ -27,6 +27,10 @@ impl Stacks {
     pub fn frames(&self, id: StackId) -> impl Iterator<Item = &StackFrame> {
         let stacks = std::iter::successors(self.stacks.get(&id), |it| self.stacks.get(&it.caller?));
         stacks.take(MAX_DEPTH).map(|stack| &stack.frame)
+    }
+
+    pub fn has_python(&self, id: StackId) -> bool {
+        self.frames(id).any(|it| matches!(it, StackFrame::Source { kind: FrameKind::Python, .. }))
     }
 
     /// The operators and library calls in a stack, innermost first, each with whether the stack's

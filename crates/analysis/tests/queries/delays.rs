@@ -73,7 +73,7 @@ fn an_idle_gpu_is_blamed_on_the_innermost_range_and_never_on_warplens() {
     });
     assert_eq!(
         rows(&loading, FINDINGS),
-        ["gpu_idle null 99985700 91% of the time, while the host is mostly in range `load`"]
+        ["gpu_idle null 99985760 91% of the time, while the host is mostly in range `load`"]
     );
     let building = repeat(11, 1000, MS, false, |program| {
         let [start_ns, end_ns] = program.wait(10 * MS);
@@ -94,7 +94,7 @@ fn only_short_unprobed_kernels_are_launch_bound() {
     // In a graph, kernels are still a microsecond apart.
     assert_eq!(
         rows(&storm(1500, false), FINDINGS),
-        ["launch_bound k 15776530 3999 launches of 1.5 µs, 5.0 µs apart"]
+        ["launch_bound k 15800524 3999 launches of 1.5 µs, 5.0 µs apart"]
     );
     assert_eq!(rows(&storm(1500, true), FINDINGS), [""; 0]);
     assert_eq!(rows(&storm(50_000, false), FINDINGS), [""; 0]);

@@ -63,6 +63,9 @@ fn sharing_shows_in_the_processes_or_in_work_that_is_not_the_programs() {
         warning(|ms| HealthSample { busy: Some(0.9), ..healthy(ms) }).unwrap(),
         "The GPU also ran work that is not this program's."
     );
+    let ended_before =
+        |ms| HealthSample { busy: Some(f64::from(!(1000..2000).contains(&ms))), ..healthy(ms) };
+    assert_eq!(warning(ended_before), None);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A finding's saving, against a run of the same job with the fix.
 
-use warplens_analysis::{Summary, Target};
+use warplens_analysis::{Bound, Summary, Target};
 use warplens_record::{Argument, Direction, Element, Tensor};
 
 use crate::analyse;
@@ -289,4 +289,90 @@ fn a_full_queue_and_a_run_too_long_for_one_graph_replay_alike() {
     });
     summary(&job);
     assert_eq!(what_if(&job, Target::Kernel("first")), [6, 2]);
+}
+
+#[test]
+fn a_thread_that_sleeps_for_another_reason_does_not_gain_with_the_gpu() {
+    let job = Machine::python().run(50, |job, _| {
+        job.launch(1, "model", 24 * MS);
+        let reading = job.line(2);
+        job.host(reading, 20 * MS, false);
+    });
+    assert!(what_if(&job, Target::Kernel("model")).iter().all(|it| (195..=200).contains(it)));
+}
+
+#[test]
+fn a_value_that_a_callback_delivers() {
+    assert_predicts("value_wait", 2, |is_fixed| {
+        Machine::python().run(300, |job, _| {
+            let (own, asleep) = (job.line(1), job.calling(2, "jax/_src/array.py"));
+            job.host(own, 900 * US, true);
+            job.launch(1, "model", 1100 * US);
+            job.queue_callback(1);
+            if !is_fixed {
+                job.sleep_until_done(asleep);
+                job.host(asleep, 400 * US, false);
+                job.copy(3, Direction::ToHost, 4);
+                job.queue_callback(3);
+            }
+        })
+    });
+}
+
+#[test]
+fn workers_that_fall_behind_are_another_finding_than_none() {
+    assert_predicts("slow_workers", 3, |is_fixed| {
+        Machine::python().run(40, |job, _| {
+            let loop_line = job.line(3);
+            let file = "/env/lib/python3.12/site-packages/torch/utils/data/dataloader.py";
+            let waiting = job.within(Some(loop_line), file, "_try_get_data", 1);
+            job.host(waiting, if is_fixed { 0 } else { 10 * MS }, false);
+            let model = job.line(4);
+            let product = job.operator(model, "model", &[]);
+            job.kernel(product, "model", 10 * MS);
+            job.wait(5);
+        })
+    });
+}
+
+#[test]
+fn copies_that_already_run_beside_the_kernels_are_no_finding() {
+    let job = Machine::native().run(50, |job, _| {
+        job.follow_other_stream(1);
+        job.stream = 1;
+        job.follow_other_stream(1);
+        job.copy(2, Direction::ToDevice, 200 << 20);
+        job.stream = 0;
+        job.launch(3, "model", 3 * MS);
+    });
+    assert!(summary(&job).findings.is_empty());
+}
+
+#[test]
+fn a_product_with_one_row_gains_nothing_from_tensor_cores() {
+    let factors = [[1, 4096], [4096, 4096]].map(|it| tensor(Element::Fp32, &it));
+    assert!(summary(&one_operator("mm", &factors, "gemv", 60 * US)).findings.is_empty());
+}
+
+#[test]
+fn kernels_of_different_steps_are_no_chain() {
+    let job = Machine::python().run(30, |job, _| {
+        let line = job.line(7);
+        for name in ["mul", "add"] {
+            let stack = job.operator(line, name, &[tensor(Element::Fp32, &[8192; 2])]);
+            job.kernel(stack, name, 180 * US);
+        }
+    });
+    assert!(summary(&job).findings.is_empty());
+}
+
+#[test]
+fn host_work_before_a_wait_is_no_waiting() {
+    let job = Machine::native().run(30, |job, _| {
+        job.launch(1, "small", 10 * US);
+        let own = job.line(2);
+        job.host(own, 10 * MS, true);
+        job.wait(3);
+    });
+    assert_eq!(summary(&job).steps[0].bound_by, Some(Bound::Host));
 }

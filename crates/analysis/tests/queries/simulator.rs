@@ -238,6 +238,16 @@ impl Machine {
         self.host(stack, self.free_ns[self.stream].saturating_sub(self.now_ns) + 20 * US, false);
     }
 
+    /// Queues a host function, with which the stream wakes a thread.
+    pub fn queue_callback(&mut self, line: u32) {
+        let (stack, stream) = (self.line(line), Some(StreamId(self.stream as u32)));
+        self.call(stack, "cuLaunchHostFunc", 0, |call| Call {
+            class: CallClass::HostFunction,
+            stream,
+            ..call
+        });
+    }
+
     /// The stream waits for what the other one has been given so far.
     pub fn follow_other_stream(&mut self, line: u32) {
         let (stack, event) = (self.line(line), EventHandle(1));

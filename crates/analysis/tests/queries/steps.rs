@@ -180,3 +180,14 @@ fn slow_steps_that_keep_coming_are_steady() {
     let found = steps(&job).unwrap();
     assert_eq!((found.outliers, found.step_ns / MS, found.bound_by), (0, 11, Some(Bound::Input)));
 }
+
+#[test]
+fn an_evaluation_after_training_is_not_the_main_loop() {
+    let mut job = Machine::python();
+    for _ in 0..40 {
+        ["forward", "loss", "backward", "update"].into_iter().for_each(|it| job.launch(1, it, MS));
+    }
+    let job =
+        job.run(50, |job, _| ["forward", "loss"].into_iter().for_each(|it| job.launch(2, it, MS)));
+    assert_eq!(count(&job), Some(40));
+}

@@ -5,8 +5,8 @@ use warplens_analysis::{Bound, GpuHealth, SteadyWork, StepSummary, Summary};
 use super::figure::Figure;
 use super::subjects::{BYTES, GPU_TIME, Kind, LAUNCHES, Subjects, WALL_TIME, all_kernels};
 
-/// A loop that is cut into this many times as many steps, with about as many launches in all, is the
-/// same loop seen at another level.
+/// A longer step that launches the same kernel this many times as often is the same loop, seen at
+/// another level.
 const OTHER_LEVEL: f64 = 3.0;
 /// How far a step's time strays between runs, if kernels bound it and if anything else does.
 const STEP_DRIFT: [f64; 2] = [0.03, 0.1];
@@ -21,9 +21,14 @@ pub fn main_step(summary: &Summary) -> Option<&StepSummary> {
 /// Absent unless both runs have steps that stand for the same thing.
 pub fn pair(runs: [&Summary; 2]) -> Option<[&StepSummary; 2]> {
     let steps = [main_step(runs[0])?, main_step(runs[1])?];
-    let ratio = |[a, b]: [usize; 2]| a.max(b) as f64 / a.min(b).max(1) as f64;
-    let is_other_level = ratio(steps.map(|it| it.count)) >= OTHER_LEVEL
-        && ratio(runs.map(|it| it.launches)) < OTHER_LEVEL.sqrt();
+    let are_far = |[a, b]: [f64; 2], ratio: f64| a.max(b) >= ratio * a.min(b);
+    let commonest = runs.map(|run| run.kernels.iter().max_by_key(|kernel| kernel.launches));
+    let [Some(old), Some(new)] = commonest else { return Some(steps) };
+    let per_step = [(old, steps[0]), (new, steps[1])]
+        .map(|(kernel, steps)| kernel.launches as f64 / steps.count as f64);
+    let is_other_level = old.name == new.name
+        && are_far(per_step, OTHER_LEVEL)
+        && are_far(steps.map(|it| it.step_ns as f64), OTHER_LEVEL / 2.0);
     (!is_other_level).then_some(steps)
 }
 

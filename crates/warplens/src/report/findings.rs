@@ -74,8 +74,8 @@ fn distinct(findings: &[Finding]) -> Vec<(&Finding, usize)> {
 }
 
 fn heading(summary: &Summary, finding: &Finding) -> String {
-    let end =
-        about(finding.estimated, plain(&finding.evidence)) + &saving(finding).unwrap_or_default();
+    let end = about(finding.estimated, plain(&finding.evidence))
+        + &saving(summary, finding).unwrap_or_default();
     let Finding { title, process, .. } = finding;
     let room = |taken: usize| WIDTH.saturating_sub(taken + end.chars().count()).max(16);
     match &finding.subject {
@@ -91,9 +91,18 @@ fn heading(summary: &Summary, finding: &Finding) -> String {
     }
 }
 
-fn saving(finding: &Finding) -> Option<String> {
+fn saving(summary: &Summary, finding: &Finding) -> Option<String> {
     if let Some(ns) = finding.later_saving_per_step_ns {
         return Some(format!("; saves ~{} a step after the others", duration(ns)));
+    }
+    let steady =
+        summary.steps.iter().find(|it| it.process == finding.process).map_or(0, |it| it.steady);
+    let steady_ns =
+        finding.saving_per_step_ns.map(|ns| ns.saturating_add(1).saturating_mul(steady));
+    if let Some((ns, _)) =
+        finding.loop_saving_ns.zip(steady_ns).filter(|&(all, steady)| all / 2 > steady)
+    {
+        return Some(format!("; saves ~{}, mostly in outliers", duration(ns)));
     }
     Some(match (finding.saving_per_step_ns.zip(finding.share_of_step), finding.saving_ns?) {
         (Some((ns, share)), _) if share >= MIN_SHARE_OF_STEP => {

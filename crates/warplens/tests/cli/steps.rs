@@ -25,7 +25,7 @@ fn the_report_leads_with_the_steady_step() {
             "  1 outlier        step 21 took 40.2 ms: the host's code, at solve.cu:12",
         ]
     );
-    assert_has(&report, "1. Waits for single values: 1 wait a step; saves ~99.2 µs a step (33%)");
+    assert_has(&report, "1. Waits for single values: 1 wait a step; saves ~99.9 µs a step (33%)");
     let json: Value =
         serde_json::from_str(&warplens("report", &[&job], &["--json"]).stdout).unwrap();
     let [per_step, whole] =
@@ -41,7 +41,7 @@ fn what_if_gives_the_step_at_half_and_at_no_time_or_says_what_is_wrong() {
         .lines()
         .skip(2)
         .map(|line| line.split("  ").filter(|it| it.contains("µs")).last().unwrap().trim());
-    assert_eq!(Vec::from_iter(steps), ["~301 µs", "~201 µs", "~102 µs"]);
+    assert_eq!(Vec::from_iter(steps), ["~302 µs", "~202 µs", "~102 µs"]);
     let json =
         warplens("what-if", &[&job], &["--kernel", "relax", "--factor", "200%", "--json"]).stdout;
     assert_eq!(

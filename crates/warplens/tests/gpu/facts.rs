@@ -55,10 +55,11 @@ fn check(run: &Profiled, device: u32) {
                    where class = 'copy' and file like '%facts.cu' order by depth";
     let lines = ["cudaMemcpy(", "order_two_streams(plain)"];
     assert_eq!(run.rows(callers), lines.map(|text| line_of("facts.cu", text).to_string()));
-    let modules =
-        "select sum(path like '%/program' and length(build_id) >= 16), sum(path like '%-agent-%'),
-                   count(*) - count(distinct path) from modules";
-    assert_eq!(run.rows(modules), ["1,0,0"]);
+    let modules = "select sum(path like '%/program' and length(build_id) >= 16) as own,
+                   count(*) - count(distinct path) as repeated from modules";
+    assert_eq!(run.rows(modules), ["1,0"]);
+    let ours = "select count(*) from call_details join frames using (process, stack_id) where address like '%-agent-%'";
+    assert_eq!(run.rows(ours), ["0"]);
     let devices = run.rows("select device, length(uuid), uuid like 'GPU-%' from devices");
     assert_eq!(devices, [format!("{device},40,1")]);
 }

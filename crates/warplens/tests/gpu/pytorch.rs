@@ -53,7 +53,7 @@ fn assert_agrees_with_pytorch(job: &str) {
 
     let attributed =
         "select sum((end_ns - start_ns) * (file like '%.py' and operator like 'aten::%'))
-                             >= 0.99 * sum(end_ns - start_ns) from kernel_sources";
+                             >= 0.99 * sum(end_ns - start_ns) as holds from kernel_sources";
     assert_eq!(run.rows(attributed), ["1"]);
     let theirs = |kind| totals(reference.lines().filter_map(|line| line.strip_prefix(kind)));
     let ours = |query| totals(run.rows(query).iter().map(String::as_str));

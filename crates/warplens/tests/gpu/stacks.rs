@@ -41,8 +41,8 @@ fn has_metrics(run: &Profiled, kernels: &str) -> bool {
 #[ignore = "needs a GPU and PyTorch"]
 fn torch_has_its_library_kernels_named_in_one_line() {
     let report = String::from_utf8(job("torch").output.stderr).unwrap();
-    let lines: Vec<_> = report.lines().filter(|line| line.starts_with("Not probed")).collect();
-    assert!(matches!(lines[..], [line] if line.contains("% of kernel time): no PTX")), "{report}");
+    let lines: Vec<_> = report.lines().filter(|line| line.contains("PTX")).collect();
+    assert!(matches!(lines[..], [line] if line.starts_with("Library kernels (")), "{report}");
 }
 
 #[test]

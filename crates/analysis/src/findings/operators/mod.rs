@@ -97,6 +97,15 @@ impl<'r, 'a> Run<'r, 'a> {
         &self.graph.calls[self.pieces[0].call as usize]
     }
 
+    /// Whether it opens a step, or the host has waited for the GPU since the work before it.
+    pub fn follows_a_break(&self) -> bool {
+        let earlier = self.graph.calls[..self.pieces[0].call as usize].iter().rev();
+        let is_first = self.pieces[0].node == self.first_call().work().start;
+        is_first
+            && (self.first_call().opens_step
+                || earlier.take_while(|it| it.work().is_empty()).any(|it| it.waits))
+    }
+
     pub fn gpu_ns(&self) -> u64 {
         let times = self.pieces.iter().map(|piece| self.graph.node(piece.node).duration_ns);
         times.fold(0, u64::saturating_add)

@@ -51,8 +51,12 @@ fn find(evidence: &Evidence, graph: &Graph) -> Option<Finding> {
         (copies().map(work_ns).sum(), copies().filter(is_upload).map(work_ns).sum());
 
     // Kernels, uploads and downloads each have an engine, so the longest of the three stays.
-    let kept_ns = uploads_ns.max(all_ns - uploads_ns).saturating_sub(kernels_ns);
+    let copying_ns = uploads_ns.max(all_ns - uploads_ns);
+    let kept_ns = copying_ns.saturating_sub(kernels_ns);
     let mut cause = Cause::default();
+    // Copies that already overlap leave nothing to gain.
+    let least_ns = graph.scale(Phase::Steady) * copying_ns as f64;
+    cause.max_saving_ns = Some((graph.baseline.in_loop() - least_ns) as u64);
     for call in copies() {
         call.work().for_each(|node| cause.change.scale(node, kept_ns as f64 / all_ns as f64));
         cause.add(graph, call.phase, graph.signature(call).stack, work_ns(call));

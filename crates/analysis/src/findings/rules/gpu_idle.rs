@@ -169,7 +169,7 @@ fn find(timelines: &[Timeline], graph: &Graph, sources: &Sources) -> Option<Find
     let mut causes: Vec<_> = causes(trace, pauses).into_iter().collect();
     causes.sort_by_key(|&(_, time_ns)| Reverse(time_ns));
     let &(first, first_ns) = causes.first()?;
-    let line = sampled_line(trace, sources, pauses);
+    let line = sampled_line(graph, sources, pauses);
     let function = line.as_ref().and_then(|line| line.function.as_deref()?.rsplit('.').next());
     let is_python = line.as_ref().is_some_and(|line| line.is_python);
     let pursuit = line.as_ref().map(|line| line.pursuit);
@@ -238,17 +238,19 @@ fn find(timelines: &[Timeline], graph: &Graph, sources: &Sources) -> Option<Find
     let mut change = without_pauses(graph, &idle, all.len() > 1);
     even_out(graph, timelines, &mut change);
     let mut finding = finding.priced(graph, change);
-    finding.is_past_warm_up &=
-        recur(&trace.steps) || finding.share_of_step.is_none_or(|it| it >= least / 2.0);
+    if !recur(&trace.steps) && finding.share_of_step.is_some_and(|it| it < least / 2.0) {
+        finding.loop_saving_ns = Some(0);
+    }
     Some(finding)
 }
 
 /// The line that the threads which ended the pauses were most often found on during them, if that has
 /// a fair share of their samples.
-fn sampled_line(trace: &Trace, sources: &Sources, pauses: &[Gap]) -> Option<HostLine> {
-    let samples = pauses.iter().flat_map(|pause| {
-        host::during(trace, pause.time).iter().filter(|sample| sample.tid == pause.call.tid)
-    });
+fn sampled_line(graph: &Graph, sources: &Sources, pauses: &[Gap]) -> Option<HostLine> {
+    let trace = graph.trace;
+    let samples = pauses
+        .iter()
+        .flat_map(|pause| host::behind(trace, pause.call.tid, pause.time, graph.is_python));
     let lines = host::by_line(trace, sources, samples);
     let all: u64 = lines.iter().map(|line| line.samples).sum();
     let is_sure = |line: &HostLine| line.samples >= MIN_SAMPLES && line.samples * 3 >= all;

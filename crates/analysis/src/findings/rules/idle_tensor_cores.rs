@@ -9,11 +9,14 @@ use crate::findings::operators::{self, Operators, Run};
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::{Evidence, Finding};
 use crate::graph::Graph;
+use crate::origins::cost::Cost;
 
 /// TF32 came with compute capability 8.0.
 const MIN_ARCHITECTURE: u32 = 80;
 /// A convolution that is this close to the limit for plain float32 is held up by arithmetic.
 const MIN_CONVOLUTION_SHARE: f64 = 0.3;
+/// On a GPU whose limits are not known, arithmetic is taken to outlast memory from this on.
+const USUAL_FLOPS_PER_BYTE: f64 = 20.0;
 
 pub struct IdleTensorCores;
 
@@ -33,11 +36,9 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Fin
     for run in operators.runs(graph).filter(|_| has_tf32) {
         let Some(cost) = run.cost_in(&[Family::Product, Family::Convolution]) else { continue };
         let (is_convolution, new_ns) = (cost.family == Family::Convolution, fast_ns(&run, cost));
-        let is_matrix_by_vector =
-            run.name().is_some_and(|it| it.ends_with("mv") || it.ends_with("dot"));
         if cost.element == Element::Fp32
             && !uses_tf32(&run, cost)
-            && !is_matrix_by_vector
+            && needs_arithmetic(&run, cost)
             && (!is_convolution || is_near_plain_limit(&run, cost.flops))
             && new_ns < run.gpu_ns() as f64
         {
@@ -71,6 +72,13 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Fin
         changes_results: true,
         ..cause.finding::<IdleTensorCores>(evidence, graph, text, advice)?
     })
+}
+
+/// A product with a vector, or with a few, only reads its matrix. Tensor cores do not speed that up.
+fn needs_arithmetic(run: &Run, cost: &Cost) -> bool {
+    let balance =
+        run.peaks().and_then(|it| Some(it.flops_per_s(Element::Fp32, false)? / it.bytes_per_s()));
+    cost.flops.is_some_and(|flops| flops >= balance.unwrap_or(USUAL_FLOPS_PER_BYTE) * cost.bytes)
 }
 
 /// cuDNN uses TF32 by default, and passes it over only where it would not help, as for few channels.

@@ -22,6 +22,10 @@ const MIN_KERNEL_SHARE: f64 = 0.25;
 const GRAPH_LAG_NS: u32 = 1_000;
 /// A graph takes at most a step, if that has this many calls.
 const MIN_CALLS_PER_GRAPH: usize = 20;
+/// Launching a graph takes about as long as this many other calls, which therefore stay.
+const CALLS_PER_GRAPH_LAUNCH: usize = 3;
+/// Compiled code that takes this many launches' time after a wait is using the results.
+const MAX_LAUNCHES_AFTER_WAIT: u64 = 2;
 
 pub struct LaunchBound;
 
@@ -132,8 +136,14 @@ fn as_graphs(graph: &Graph) -> Change {
             CallClass::Copy => !is_with_host(Some(call)),
             // A wait that is for no copy only orders work, as the graph would.
             CallClass::Wait => {
-                let is_launch =
-                    |it: &CallNodes| graph.long_gap(it.gap).is_none() && !it.work().is_empty();
+                let longest_ns = if graph.is_python {
+                    MIN_LONG_GAP_NS
+                } else {
+                    MAX_LAUNCHES_AFTER_WAIT * graph.launch_ns
+                };
+                let is_launch = |it: &CallNodes| {
+                    graph.node(it.gap).duration_ns < longest_ns && !it.work().is_empty()
+                };
                 !neighbours.into_iter().any(is_with_host) && neighbours[1].is_some_and(is_launch)
             }
             _ => false,
@@ -144,7 +154,10 @@ fn as_graphs(graph: &Graph) -> Change {
         }
         if row > 0 {
             change.scale(call.gap, 0.0);
-            change.remove(call.own());
+            match row < CALLS_PER_GRAPH_LAUNCH {
+                true => change.stop_waiting(call.own()),
+                false => change.remove(call.own()),
+            }
             call.work().for_each(|node| change.hasten(node, GRAPH_LAG_NS));
         }
         row += usize::from(can_be_captured && (row > 0 || !call.work().is_empty()));

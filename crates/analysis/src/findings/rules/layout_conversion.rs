@@ -14,8 +14,9 @@ use crate::findings::{Evidence, Finding};
 use crate::graph::Graph;
 
 const TRANSPOSES: [&str; 2] = ["nchwToNhwc", "nhwcToNchw"];
-/// With channels last, batch normalisation moves its least bytes at this share of the bandwidth.
-const NORMALISATION_SHARE: f64 = 0.42;
+/// With channels last, batch normalisation moves its least bytes at this share of the bandwidth, in
+/// PyTorch's own kernels and in cuDNN's.
+const NORMALISATION_SHARES: [f64; 2] = [0.27, 0.42];
 const NORMALISATION_FIXED_NS: f64 = 12_000.0;
 
 pub struct LayoutConversion;
@@ -57,8 +58,9 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Fin
         if let Some((cost, peaks)) =
             run.cost_in(&[Family::Normalisation]).zip(run.peaks()).filter(|_| is_channels_first)
         {
-            let new_ns = NORMALISATION_FIXED_NS
-                + cost.bytes / (NORMALISATION_SHARE * peaks.bytes_per_s()) * 1e9;
+            let share = NORMALISATION_SHARES
+                [usize::from(run.name().is_some_and(|it| it.starts_with("cudnn")))];
+            let new_ns = NORMALISATION_FIXED_NS + cost.bytes / (share * peaks.bytes_per_s()) * 1e9;
             let factor = (new_ns / run.gpu_ns() as f64).min(1.0);
             run.pieces.iter().for_each(|piece| cause.change.scale(piece.node, factor));
         }

@@ -26,6 +26,7 @@ rules! {
     exposed_copy::ExposedCopy,
     value_wait::ValueWait,
     slow_input::SlowInput,
+    slow_workers::SlowWorkers,
     recompilation::Recompilation,
     idle_tensor_cores::IdleTensorCores,
     unaligned_size::UnalignedSize,

@@ -10,6 +10,7 @@ use crate::findings::copies::{
 };
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::{Evidence, Finding};
+use crate::steps::Phase;
 
 const ADVICE: Advice = [
     "The driver stages pageable memory, which is slow and cannot overlap with kernels. Allocate the \
@@ -61,14 +62,17 @@ fn find(process: &Copies) -> Vec<Finding> {
     let bytes_per_ns = speeds.reduce(f64::max).unwrap_or(ASSUMED_BYTES_PER_NS);
 
     let trace = process.trace;
-    let is_past_warm_up = |copy: &HostCopy| {
+    let phase = |copy: &HostCopy| {
         let call = copy.call.and_then(|call| trace.call(call));
-        call.is_none_or(|call| trace.steps.phase_at(call.time.start_ns).is_past_warm_up())
+        call.map_or(Phase::Rest, |call| trace.steps.phase_at(call.time.start_ns))
     };
     let uses = copies().filter(|copy| copy.is_pageable).map(|copy| copy.host).counts();
     let mut tallies = FxHashMap::<_, (&HostCopy, Waste, Calls)>::default();
     for copy in copies().filter(|copy| copy.is_pageable && copy.bytes >= MIN_COPY_BYTES) {
-        if is_the_programs(copy) && !redundant.contains(&buffer(copy)) && is_past_warm_up(copy) {
+        if is_the_programs(copy)
+            && !redundant.contains(&buffer(copy))
+            && phase(copy).is_past_warm_up()
+        {
             let (mut waste, key) = (process.waste(copy), (copy.stack, copy.purpose));
             let pinned_ns = waste.bytes / bytes_per_ns;
             let kept = waste.ns.map_or(1.0, |ns| (pinned_ns / ns).min(1.0)) as f32;
@@ -80,9 +84,9 @@ fn find(process: &Copies) -> Vec<Finding> {
         }
     }
     let tallies = tallies.into_values().filter(|(copy, waste, _)| {
-        // Loading a model copies each of its tensors once, from one line.
+        // Loading or saving a model copies each of its tensors once, from one line.
         let is_reused = waste.count >= MIN_COPIES
-            && (trace.steps.exist()
+            && (phase(copy) != Phase::Rest
                 || uses[&copy.host] >= MIN_COPIES as usize
                 || waste.bytes == waste.count * copy.bytes as f64);
         is_reused

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use warplens_record::{NameId, Shape};
 
+use crate::findings::dialect::Dialect;
 use crate::findings::pricing::Standing;
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::timeline::{self, Timeline, kernel_subject};
@@ -21,6 +22,9 @@ const WORST_PROBE_SLOWDOWN: u64 = 10;
 
 const ADVICE: &str = "A block runs on one multiprocessor, so the others idle. Split the work into \
     more blocks, batch several inputs in one launch, or run launches side by side in streams.";
+
+const ADVICE_FOR_FRAMEWORKS: &str = "A block runs on one multiprocessor, so the others idle. If the kernel is \
+    the framework's, give it larger tensors: a larger batch, or several inputs in one call.";
 
 pub struct SmallGrid;
 
@@ -44,6 +48,8 @@ fn find(timelines: &[Timeline], graph: Option<&Graph>) -> Vec<Finding> {
     let trace = timelines[0].trace;
     let durations = TrueDurations::new(trace);
     let weights = weights(trace);
+    let is_framework = graph.is_some_and(|graph| Dialect::of(graph).makes_kernels());
+    let advice = if is_framework { ADVICE_FOR_FRAMEWORKS } else { ADVICE };
     // By kernel: the total saving, and the launch with the largest.
     let (mut kernels, mut shares) = (BTreeMap::new(), FxHashMap::default());
     for &launch in lone_launches() {
@@ -73,7 +79,7 @@ fn find(timelines: &[Timeline], graph: Option<&Graph>) -> Vec<Finding> {
             saving_ns: Some(saving_ns),
             gpu_saving_ns: Some(saving_ns),
             standing: Standing::Independent,
-            ..Finding::new::<SmallGrid>(trace.number, subject, "Small grid", evidence, ADVICE)
+            ..Finding::new::<SmallGrid>(trace.number, subject, "Small grid", evidence, advice)
         };
         let Some(graph) = graph else { return finding };
         let share = |setup: &Setup| {

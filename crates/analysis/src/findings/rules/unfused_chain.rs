@@ -71,7 +71,7 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Fin
         let scope = stack.and_then(|it| {
             *scopes.entry(it).or_insert_with(|| scope_of(graph.trace, it, run.described.layer))
         });
-        if scope != open || row.len() == MAX_KERNELS {
+        if scope != open || row.len() == MAX_KERNELS || run.follows_a_break() {
             close(std::mem::replace(&mut open, scope), &mut row);
         }
         row.extend(scope.map(|_| run));

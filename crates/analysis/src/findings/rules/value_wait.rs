@@ -8,15 +8,22 @@ use crate::findings::cause::{self, Cause};
 use crate::findings::dialect::Dialect;
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::{Evidence, Finding};
-use crate::graph::{CallNodes, Graph, MIN_LONG_GAP_NS};
+use crate::graph::{CallNodes, Change, Graph};
+use crate::origins::Pursuit;
 use crate::origins::python::{Owner, owner};
-use crate::trace::Trace;
+use crate::trace::{Span, Trace};
 
 const MIN_WAITS: f64 = 8.0;
 /// A step that reads this many values still reads one after the fix.
 const MIN_GATHERED: usize = 4;
 /// In Python, this share of the host's work after the wait goes on making a number of the value.
 const CONVERSION_SHARE: f64 = 0.25;
+/// A thread that copies for another orders its streams with up to this many calls on each side.
+const MAX_CALLS_AROUND: usize = 6;
+/// The thread that asked for a value must have slept for this share of the time before its copy.
+const MIN_BLOCKED_SHARE: f64 = 0.5;
+/// It reads a value in each step, to learn whether the gradients are finite.
+const GRAD_SCALER: &str = "/torch/amp/grad_scaler.py";
 
 pub struct ValueWait;
 
@@ -39,31 +46,37 @@ fn find(evidence: &Evidence, graph: &Graph) -> Vec<Finding> {
     let mut causes: [Cause; 2] = Default::default();
     let (mut packages, mut downloads) = (rustc_hash::FxHashMap::default(), [0; 2]);
     // The results are still needed in the end.
-    let last = (0..graph.calls.len()).rev().find_map(|at| round_trip(graph, &graph.calls[at..]));
-    let last = last.map(|(calls, _)| calls[0].index);
+    let last = (0..graph.calls.len()).rev().find_map(|at| RoundTrip::at(graph, at));
+    let (last, mut first) = (last.map(|trip| trip.copy.index), 0);
     for step in graph.calls.chunk_by(|_, next| !next.opens_step) {
-        let trips: Vec<_> =
-            (0..step.len()).filter_map(|at| round_trip(graph, &step[at..])).collect();
+        let positions = first..first + step.len();
+        first = positions.end;
+        let trips: Vec<_> = positions.filter_map(|at| RoundTrip::at(graph, at)).collect();
         let gathers = trips.len() >= MIN_GATHERED && graph.trace.steps.exist();
-        for (number, &(calls, next)) in trips.iter().enumerate() {
-            let stack = graph.signature(&calls[0]).stack;
-            let is_in_package =
-                packages.entry(stack).or_insert_with(|| package_line(graph.trace, stack)).is_some();
+        for (number, trip) in trips.iter().enumerate() {
+            let is_in_package = packages
+                .entry(trip.stack)
+                .or_insert_with(|| package_line(graph.trace, trip.stack))
+                .is_some();
             let cause = &mut causes[usize::from(is_in_package)];
-            let took = graph.call(&calls[0]).time.hull(graph.call(&calls[calls.len() - 1]).time);
-            cause.add(graph, calls[0].phase, stack, took.duration_ns());
-            downloads[usize::from(is_in_package)] += match graph.copied(&calls[0]) {
+            let took = trip.calls.iter().map(|call| graph.call(call).time).reduce(Span::hull);
+            cause.add(graph, trip.copy.phase, trip.stack, took.map_or(0, |it| it.duration_ns()));
+            downloads[usize::from(is_in_package)] += match graph.copied(trip.copy) {
                 Some((Direction::ToHost, _)) => 1,
                 _ => -1,
             };
-            if !(gathers && number + 1 == trips.len()) && Some(calls[0].index) != last {
-                remove(graph, calls, next, cause);
+            if !(gathers && number + 1 == trips.len()) && Some(trip.copy.index) != last {
+                trip.remove(graph, &mut cause.change);
             }
         }
     }
     let finding = |(cause, downloads): (Cause, i64)| {
         let package = package_line(graph.trace, cause.main_stack());
-        let advice = advice(Dialect::of(graph), package, downloads >= 0);
+        let advice = match python_lines(graph.trace, cause.main_stack()).any(|it| it.0.ends_with(GRAD_SCALER)) {
+            true => "`GradScaler` waits to learn whether the gradients are finite. Give the optimizer \
+                     `fused=True`, which checks that on the GPU; or use `torch.bfloat16`, which needs no scaler.".into(),
+            false => advice(Dialect::of(graph), package, downloads >= 0),
+        };
         let text = ["Waits for single values".into(), cause.spelt(graph, "wait", "waits")];
         (cause.count() >= MIN_WAITS)
             .then(|| cause.finding::<ValueWait>(evidence, graph, text, advice))?
@@ -71,47 +84,95 @@ fn find(evidence: &Evidence, graph: &Graph) -> Vec<Finding> {
     causes.into_iter().zip(downloads).filter_map(finding).collect()
 }
 
-/// The copy that the calls begin with and the wait for it, and then the next call.
-fn round_trip<'c>(
-    graph: &Graph,
-    calls: &'c [CallNodes],
-) -> Option<(&'c [CallNodes], Option<&'c CallNodes>)> {
-    let copy = calls.first().filter(|it| it.phase.is_past_warm_up() && graph.copies_a_value(it))?;
-    let is_wait = |call: &CallNodes| graph.signature(call).class == CallClass::Wait;
-    // An event may be recorded in between, to be waited for.
-    let between = calls[1..]
-        .iter()
-        .take(2)
-        .take_while(|it| graph.signature(it).class == CallClass::RecordEvent);
-    let wait = Some(1 + between.count()).filter(|&at| calls.get(at).is_some_and(is_wait));
-    let length = wait.map(|at| at + 1).or(copy.waits.then_some(1))?;
-    Some((&calls[..length], calls.get(length)))
+/// The copy of a value, and the calls that go with it.
+struct RoundTrip<'g> {
+    copy: &'g CallNodes,
+    calls: &'g [CallNodes],
+    next: Option<&'g CallNodes>,
+    /// Of the code that asked for the value.
+    stack: Option<StackId>,
+    is_by_callback: bool,
 }
 
-fn remove(graph: &Graph, calls: &[CallNodes], next: Option<&CallNodes>, cause: &mut Cause) {
-    let is_brief = |call: &&CallNodes| graph.node(call.gap).duration_ns < MIN_LONG_GAP_NS;
-    for call in calls {
-        cause.change.remove_call(call);
-        match is_brief(&call) {
-            true => cause.change.remove(call.gap),
+impl<'g> RoundTrip<'g> {
+    fn at(graph: &'g Graph, position: usize) -> Option<Self> {
+        let copy = &graph.calls[position];
+        if !copy.phase.is_past_warm_up() || !graph.copies_a_value(copy) {
+            return None;
+        }
+        let later = &graph.calls[position..];
+        let class = |at: usize| later.get(at).map(|call| graph.signature(call).class);
+        // An event may be recorded in between, to be waited for.
+        let after = 1 + (1..3).take_while(|&at| class(at) == Some(CallClass::RecordEvent)).count();
+        let length = match class(after) {
+            Some(CallClass::Wait) => after + 1,
+            Some(CallClass::HostFunction) => return Self::by_callback(graph, position),
+            _ => copy.waits.then_some(1)?,
+        };
+        let (calls, next, stack) =
+            (&later[..length], later.get(length), graph.signature(copy).stack);
+        Some(Self { copy, calls, next, stack, is_by_callback: false })
+    }
+
+    /// JAX has another thread copy the value, while the one that asked sleeps until a callback.
+    fn by_callback(graph: &'g Graph, position: usize) -> Option<Self> {
+        let copy = &graph.calls[position];
+        let is_part = |call: &&CallNodes| {
+            graph.call(call).tid == graph.call(copy).tid && call.work().is_empty()
+        };
+        let before =
+            graph.calls[..position].iter().rev().take(MAX_CALLS_AROUND).take_while(is_part).count();
+        let after =
+            graph.calls[position + 1..].iter().take(MAX_CALLS_AROUND).take_while(is_part).count();
+        let (calls, next) = (
+            &graph.calls[position - before..=position + after],
+            graph.calls.get(position + after + 1),
+        );
+        let asleep = calls[..=before].iter().rev().find_map(|call| graph.long_gap(call.gap))?;
+        (asleep.blocked_share >= MIN_BLOCKED_SHARE && asleep.pursuit != Some(Pursuit::Input))
+            .then_some(Self { copy, calls, next, stack: asleep.stack, is_by_callback: true })
+    }
+
+    fn remove(&self, graph: &Graph, change: &mut Change) {
+        let shorten = |change: &mut Change, call: &CallNodes| match graph.long_gap(call.gap) {
+            None => change.remove(call.gap),
             // It may hide the wait itself.
-            false => cause.change.stop_waiting(call.gap),
+            Some(gap) => {
+                change.stop_waiting(call.gap);
+                if self.is_by_callback {
+                    change.scale(call.gap, 1.0 - gap.blocked_share);
+                }
+            }
+        };
+        for call in self.calls {
+            change.remove_call(call);
+            shorten(change, call);
+        }
+        match self.next.filter(|_| graph.is_python) {
+            Some(next) if graph.long_gap(next.gap).is_none() => {
+                change.scale(next.gap, 1.0 - CONVERSION_SHARE)
+            }
+            Some(next) if self.is_by_callback => shorten(change, next),
+            _ => {}
         }
     }
-    if let Some(next) = next.filter(is_brief).filter(|_| graph.is_python) {
-        cause.change.scale(next.gap, 1.0 - CONVERSION_SHARE);
-    }
+}
+
+/// Innermost first.
+fn python_lines(trace: &Trace, stack: Option<StackId>) -> impl Iterator<Item = (&str, u32)> {
+    stack.into_iter().flat_map(|stack| trace.stacks.frames(stack)).filter_map(
+        |frame| match *frame {
+            StackFrame::Source { kind: FrameKind::Python, file: Some(file), line, .. } => {
+                Some((trace.names.text(file), line?))
+            }
+            _ => None,
+        },
+    )
 }
 
 /// Such as `transformers/masking_utils.py:88`, if a package asked for the value.
 fn package_line(trace: &Trace, stack: Option<StackId>) -> Option<String> {
-    let lines = trace.stacks.frames(stack?).filter_map(|frame| match *frame {
-        StackFrame::Source { kind: FrameKind::Python, file: Some(file), line, .. } => {
-            Some((trace.names.text(file), line?))
-        }
-        _ => None,
-    });
-    let (file, line) = lines.into_iter().find(|it| owner(it.0) != Owner::Framework)?;
+    let (file, line) = python_lines(trace, stack).find(|it| owner(it.0) != Owner::Framework)?;
     let inner = file.rsplit_once("-packages/").filter(|_| owner(file) == Owner::Package)?.1;
     Some(format!("{inner}:{line}"))
 }

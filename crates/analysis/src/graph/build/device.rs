@@ -33,9 +33,9 @@ impl Builder<'_> {
             match (signature.event, joined) {
                 (Some(event), Some(joined)) => _ = self.streams.events.insert(event, joined),
                 (Some(event), None) => _ = self.streams.events.remove(&event),
-                (None, Some(joined)) => self.streams.extend(stream(signature.stream), joined),
-                (None, None) => {}
+                (None, _) => {}
             }
+            joined.into_iter().for_each(|it| self.streams.extend(stream(signature.stream), it));
         }
         sources
     }

@@ -9,6 +9,7 @@ use super::{Builder, lag};
 use crate::graph::gaps::{self, LongGap, MIN_LONG_GAP_NS};
 use crate::graph::streams::Moment;
 use crate::graph::{Edge, EdgeKind, NodeId, Part};
+use crate::origins::Pursuit;
 use crate::origins::operator::is_backward;
 use crate::steps::Phase;
 use crate::trace::{Call, Span, Work};
@@ -50,6 +51,8 @@ impl Builder<'_> {
                 place,
                 done: done.filter(|done| done.time_ns > time.start_ns && !is_for_backward),
                 is_drained: queued == 0,
+                follows_callback: previous
+                    .is_some_and(|it| trace.class(it) == CallClass::HostFunction),
             });
         }
         self.node(Part::Gap, time, self.cost.gap_without(self.overhead.free_within(time)))
@@ -145,7 +148,7 @@ impl Builder<'_> {
 
     /// A gap that waited for the GPU keeps only the time after that.
     pub(super) fn explain_gaps(&mut self) {
-        for (gap, done) in gaps::explain(self.graph.trace, &self.long_gaps) {
+        for (gap, done) in gaps::explain(self.graph.trace, &self.long_gaps, self.graph.is_python) {
             if let Some(done) = done {
                 let node = &mut self.graph.nodes[gap.node as usize];
                 node.time.start_ns = done.time_ns;
@@ -153,6 +156,8 @@ impl Builder<'_> {
                 self.graph.edges[node.last_edge as usize - 1] =
                     Edge { from: done.node, kind: EdgeKind::Wait, measured_lag_ns: 0, lag_ns: 0 };
             }
+            self.graph.has_loader |=
+                gap.pursuit == Some(Pursuit::Input) && gap.phase.is_past_warm_up();
             self.graph.gaps.push(gap);
         }
     }

@@ -35,6 +35,7 @@ pub fn graph<'a>(trace: &'a Trace, windows: &[Window]) -> Graph<'a> {
         graph: Graph {
             trace,
             is_python,
+            has_loader: false,
             nodes: Column::new(),
             edges: Column::new(),
             calls: Column::new(),
