@@ -3,6 +3,7 @@
 use serde::Serialize;
 use warplens_record::{CallClass, Direction, TransferKind};
 
+use super::gaps::MAX_FRAMEWORK_GAP_NS;
 use super::replay::Ends;
 use super::{CallNodes, Edge, Graph, HostGap, NodeId, Part};
 use crate::origins::Pursuit;
@@ -12,8 +13,6 @@ use crate::trace::Work;
 /// A copy of at most this size carries a single value, and its time is all latency.
 pub const MAX_VALUE_BYTES: u64 = 256;
 
-/// Starting a backward pass or an optimizer's step takes up to this long.
-const MAX_FRAMEWORK_GAP_NS: u64 = 2_000_000;
 /// A framework orders its streams with up to this many calls before it copies.
 const MAX_CALLS_BEFORE_UPLOAD: usize = 12;
 

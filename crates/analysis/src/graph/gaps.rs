@@ -19,6 +19,8 @@ use crate::trace::{Span, Trace};
 
 /// One call after another explains a shorter gap, from Python too.
 pub const MIN_LONG_GAP_NS: u64 = 100_000;
+/// Starting a backward pass or an optimizer's step takes up to this long.
+pub const MAX_FRAMEWORK_GAP_NS: u64 = 2_000_000;
 /// A gap with this many samples speaks for itself, and a pool needs this many to show a wait.
 const ENOUGH_SAMPLES: u32 = 4;
 /// A thread that waits for the GPU goes on within this time, or within a tenth of the gap.
@@ -102,12 +104,15 @@ impl Pool {
         let ([blocked, all], [blocked_after, all_after]) = (self.while_busy, self.after);
         let gaps = self.lengths_ns.len();
         let are_most = |count: usize| 10 * count >= 8 * gaps;
-        let sleeps = all >= ENOUGH_SAMPLES && 10 * blocked >= 7 * all;
+        let sleeps = |tenths: u32| all >= ENOUGH_SAMPLES && 10 * blocked >= tenths * all;
         // A thread that waits for anything else wakes before the GPU has finished, or long after.
         let wakes =
             are_most(self.drained) && (2 * blocked_after <= all_after || 5 * blocked_after <= all);
+        // A callback is slow to wake its thread, which has its own work to finish before it sleeps.
         let is_woken = self.follows_callback && blocked_after <= 2 * all;
-        sleeps && (wakes || is_woken) || gaps >= ENOUGH_SAMPLES as usize && are_most(self.prompt)
+        sleeps(7) && wakes
+            || sleeps(4) && is_woken
+            || gaps >= ENOUGH_SAMPLES as usize && are_most(self.prompt)
     }
 
     fn blocked_share(&self) -> f64 {

@@ -1,16 +1,22 @@
 //! Estimates of what recording adds to each call. `docs/performance.md` compares them with bare runs.
 //!
-//! Most of it is CUPTI's work inside the driver's call. That runs at the speed of the rest of the
-//! call, so it is taken as a share of a launch's time on this very host.
+//! That work runs at the speed of the driver's own, which differs by half between hosts and between
+//! moments. So it is taken as a share of a launch's time on this very host.
 
 use warplens_record::CallClass;
 
-/// The cost of a call, as a share of a typical launch's call. Other calls cost next to nothing.
+use crate::trace::Signature;
+use crate::trace::Trace;
+
+/// The cost within a call, as a share of a typical launch's call. Other calls cost next to nothing.
 const PER_LAUNCH: f64 = 0.24;
-const PER_COPY: f64 = 0.6;
+const PER_COPY: f64 = 0.24;
 const PER_WAIT: f64 = 0.1;
-/// Walking Python's stack and observing operators, which happens between calls.
-const PER_PYTHON_CALL: f64 = 0.2;
+/// The cost before a call: looking at a copy's memory, walking Python's stack, and observing the
+/// operators that led up to it.
+const BEFORE_COPY: f64 = 0.35;
+const PER_PYTHON_STACK: f64 = 0.3;
+const PER_OBSERVED_CALL: f64 = 0.7;
 /// No estimate takes more than this share of what it is taken from.
 const MAX_SHARE: f64 = 0.7;
 
@@ -36,7 +42,17 @@ impl ProfilerCost {
         }
     }
 
-    pub fn gap_without(self, time_ns: u64) -> u64 {
-        if self.is_python { self.less(time_ns, PER_PYTHON_CALL) } else { time_ns }
+    /// The gap is the one before such a call.
+    pub fn gap_without(self, trace: &Trace, call: &Signature, time_ns: u64) -> u64 {
+        // A wait follows the work that it is for, and finds that one's stack still known.
+        let stack = call.stack.filter(|_| self.is_python && call.class != CallClass::Wait);
+        let is_observed = !call.is_stack_carried
+            && stack.is_some_and(|stack| trace.stacks.operators(stack).next().is_some());
+        let costs = [
+            (call.class == CallClass::Copy, BEFORE_COPY),
+            (stack.is_some(), PER_PYTHON_STACK),
+            (is_observed, PER_OBSERVED_CALL),
+        ];
+        self.less(time_ns, costs.into_iter().filter(|it| it.0).map(|it| it.1).sum())
     }
 }

@@ -14,7 +14,7 @@ const MAX_PER_STEP: usize = 4096;
 const ROUNDS: [usize; 2] = [4 * MIN_STEPS, 200];
 /// A gap is long if it is the longest but one among itself and this many on each side.
 const NEIGHBOURS: usize = 3;
-const MIN_SHARE_LONG: f64 = 0.9;
+const MIN_SHARE_LONG: f64 = 0.75;
 
 /// How many of the repetitions that begin at `starts` make a step.
 pub fn repetitions_per_step(trace: &Trace, sequence: &Sequence, starts: &[u32]) -> usize {

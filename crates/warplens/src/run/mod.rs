@@ -124,7 +124,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     agent.preload(&mut command);
     openacc::install(&mut command, &agent.path, &arguments.acc_tool);
     if !arguments.no_probes {
-        python::keep_ptx(&mut command);
+        python::keep_cupy_ptx(&mut command);
+    }
+    if arguments.exact || !arguments.probe.is_empty() || !arguments.kernels.is_empty() {
+        python::keep_jax_ptx(&mut command);
     }
     if let Some(emulator) = emulator {
         emulator.install(&mut command, arguments.emulated_devices);

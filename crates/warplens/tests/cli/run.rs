@@ -137,3 +137,14 @@ fn an_empty_recording_says_why_then_and_later() {
     sandbox.compile("static", "int main(void) { return 0; }", &["-static"]);
     explains("./static", "statically linked");
 }
+
+#[test]
+fn xla_flags_are_left_to_the_program_unless_probes_are_asked_for() {
+    let seen = |flags: &[&str]| {
+        let (sandbox, program) = (Sandbox::new(), ["--", "sh", "-c", "echo ${XLA_FLAGS-unset}"]);
+        finish(sandbox.command(&[&["run"], flags, &program].concat()).env_remove("XLA_FLAGS"))
+            .stdout
+    };
+    assert_eq!(seen(&[]), "unset\n");
+    assert_eq!(seen(&["--kernels", "fusion"]), "--xla_gpu_generate_line_info=true\n");
+}

@@ -44,3 +44,19 @@ fn version_1_opens_whole() {
         assert_has(&report, part);
     }
 }
+
+/// Of a CUDA program that makes every class of call, and a PyTorch job that replays a graph.
+#[test]
+fn version_2_opens_whole() {
+    let sandbox = copy_of("version-2");
+    assert_rows_are_unchanged(&sandbox, "version-2");
+    let report = sandbox.warplens(&["report", "."]).stdout;
+    for part in [
+        "20 steady of 20, from features.py:30",
+        "matmul  fp32 [2048,2048]×[2048,2048]",
+        "144 MiB in tensors",
+        "The GPU also ran work that is not this program's.",
+    ] {
+        assert_has(&report, part);
+    }
+}

@@ -11,8 +11,12 @@ pub fn python(script: &str, arguments: &[&str]) -> Program {
 
 /// The result is the same, and every launch has its call and its time.
 fn job(name: &str) -> Profiled {
+    job_with(name, &[])
+}
+
+fn job_with(name: &str, flags: &[&str]) -> Profiled {
     let program = python("frameworks.py", &[name]);
-    let (bare, run) = (program.bare(), program.profile(&[]));
+    let (bare, run) = (program.bare(), program.profile(flags));
     assert!(bare.status.success() && run.output.status.success());
     // A time may follow a comma.
     let result =
@@ -75,8 +79,8 @@ fn cupy_keeps_its_ptx() {
 
 #[test]
 #[ignore = "needs a GPU and JAX"]
-fn jax_keeps_its_ptx() {
-    assert!(has_metrics(&job("jax"), "%fusion%"));
+fn jax_keeps_its_ptx_when_its_kernels_are_asked_for() {
+    assert!(has_metrics(&job_with("jax", &["--kernels", "fusion"]), "%fusion%"));
 }
 
 #[test]

@@ -16,6 +16,8 @@ use crate::trace::Done;
 /// The least number of launches that the GPU waited for, in a run with steps and in one without.
 const MIN_LAUNCHES: [f64; 2] = [100.0, 500.0];
 const MIN_SHARE: f64 = 0.1;
+/// Python may take this many long gaps to launch a kernel.
+const MAX_PYTHON_GAPS: u64 = 3;
 /// The finding names the most frequent kernel if that has this share of the launches.
 const MIN_KERNEL_SHARE: f64 = 0.25;
 /// The time between two kernels of a graph.
@@ -103,6 +105,7 @@ fn judged<'g>(graph: &'g Graph) -> impl Iterator<Item = (usize, &'g CallNodes)> 
 
 fn awaited(graph: &Graph) -> Awaited {
     let (trace, mut awaited, mut reached_ns) = (graph.trace, Awaited::default(), None::<u64>);
+    let longest_ns = MIN_LONG_GAP_NS * if graph.is_python { MAX_PYTHON_GAPS } else { 1 };
     for (_, call) in judged(graph) {
         for (node, work) in graph.work(call) {
             let (time, weight) = (graph.node(node).time, graph.scale(call.phase));
@@ -110,7 +113,7 @@ fn awaited(graph: &Graph) -> Awaited {
             reached_ns = reached_ns.max(Some(time.end_ns));
             if let Done::Kernel(name) = work.done(trace)
                 && node == call.work().start
-                && (time.duration_ns() / 2..=MIN_LONG_GAP_NS).contains(&idle_ns)
+                && (time.duration_ns() / 2..=longest_ns).contains(&idle_ns)
                 && !work.is_probed(trace)
             {
                 awaited.count += weight;
@@ -123,6 +126,11 @@ fn awaited(graph: &Graph) -> Awaited {
     awaited
 }
 
+fn is_constant(graph: &Graph, call: &CallNodes) -> bool {
+    let is_upload = matches!(graph.copied(call), Some((Direction::ToDevice, _)));
+    graph.is_python && is_upload && graph.copies_a_value(call)
+}
+
 fn as_graphs(graph: &Graph) -> Change {
     let (mut change, mut row) = (Change::default(), 0);
     let is_with_host = |call: Option<&CallNodes>| {
@@ -133,7 +141,9 @@ fn as_graphs(graph: &Graph) -> Change {
         let can_be_captured = match graph.signature(call).class {
             CallClass::Launch | CallClass::Fill | CallClass::StartUp => true,
             CallClass::RecordEvent | CallClass::StreamWait => true,
-            CallClass::Copy => !is_with_host(Some(call)),
+            // JAX has a callback after each operation, and uploads each of its constants.
+            CallClass::HostFunction => graph.is_python,
+            CallClass::Copy => !is_with_host(Some(call)) || is_constant(graph, call),
             // A wait that is for no copy only orders work, as the graph would.
             CallClass::Wait => {
                 let longest_ns = if graph.is_python {

@@ -21,7 +21,7 @@ const CONVERSION_SHARE: f64 = 0.25;
 /// A thread that copies for another orders its streams with up to this many calls on each side.
 const MAX_CALLS_AROUND: usize = 6;
 /// The thread that asked for a value must have slept for this share of the time before its copy.
-const MIN_BLOCKED_SHARE: f64 = 0.5;
+const MIN_BLOCKED_SHARE: f64 = 0.3;
 /// It reads a value in each step, to learn whether the gradients are finite.
 const GRAD_SCALER: &str = "/torch/amp/grad_scaler.py";
 

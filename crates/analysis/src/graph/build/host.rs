@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 use warplens_record::{CallClass, Direction, StackFrame, TransferKind};
 
 use super::{Builder, lag};
-use crate::graph::gaps::{self, LongGap, MIN_LONG_GAP_NS};
+use crate::graph::gaps::{self, LongGap, MAX_FRAMEWORK_GAP_NS, MIN_LONG_GAP_NS};
 use crate::graph::streams::Moment;
 use crate::graph::{Edge, EdgeKind, NodeId, Part};
 use crate::origins::Pursuit;
@@ -19,6 +19,8 @@ const LONG_CALL: u64 = 4;
 /// The driver queues about a thousand kernels, and fewer graphs.
 const FULL_QUEUE: usize = 400;
 const FULL_QUEUE_OF_GRAPHS: usize = 8;
+/// With this much work queued, the GPU does not notice the host's pace.
+const FAR_AHEAD: usize = 100;
 /// A call waited for a graph to leave the queue if it took this long, and returned this soon after.
 const GRAPH_WAIT_NS: [u64; 2] = [500_000, 50_000];
 
@@ -55,7 +57,16 @@ impl Builder<'_> {
                     .is_some_and(|it| trace.class(it) == CallClass::HostFunction),
             });
         }
-        self.node(Part::Gap, time, self.cost.gap_without(self.overhead.free_within(time)))
+        if let Some(previous) = previous.filter(|_| self.graph.is_python)
+            && time.duration_ns() <= MAX_FRAMEWORK_GAP_NS
+            && self.streams.done_by(end_ns).1 >= FAR_AHEAD
+        {
+            let place = [self.place(previous), self.place(call)];
+            let node = self.graph.nodes.len() as NodeId;
+            self.hidden_gaps.entry((place, trace.signature(call).stack)).or_default().push(node);
+        }
+        let free_ns = self.overhead.free_within(time);
+        self.node(Part::Gap, time, self.cost.gap_without(trace, trace.signature(call), free_ns))
     }
 
     fn place(&mut self, call: &Call) -> u64 {
@@ -144,6 +155,20 @@ impl Builder<'_> {
             duration_ns = duration_ns.min(launch_ns);
         }
         self.node(Part::Call, time, duration_ns)
+    }
+
+    /// A host that is far ahead of the GPU keeps being stopped, and starts again with cold caches. A
+    /// fix that speeds up the GPU ends that. So no such gap counts for more than is typical of its like.
+    pub(super) fn warm_hidden_gaps(&mut self) {
+        let nodes = &mut self.graph.nodes;
+        for alike in self.hidden_gaps.values_mut() {
+            let middle = (alike.len() - 1) / 2;
+            let (_, &mut typical, slower) =
+                alike.select_nth_unstable_by_key(middle, |&it| nodes[it as usize].duration_ns);
+            for &node in &*slower {
+                nodes[node as usize].duration_ns = nodes[typical as usize].duration_ns;
+            }
+        }
     }
 
     /// A gap that waited for the GPU keeps only the time after that.

@@ -7,7 +7,7 @@ mod device;
 mod host;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warplens_record::{CallClass, CallId};
+use warplens_record::{CallClass, CallId, StackId};
 
 use super::gaps::LongGap;
 use super::profiler_cost::ProfilerCost;
@@ -55,10 +55,12 @@ pub fn graph<'a>(trace: &'a Trace, windows: &[Window]) -> Graph<'a> {
         threads: Threads::default(),
         streams: Streams::default(),
         long_gaps: Vec::new(),
+        hidden_gaps: FxHashMap::default(),
         places: FxHashMap::default(),
         probed: FxHashSet::default(),
     };
     windows.iter().for_each(|window| builder.add_window(window));
+    builder.warm_hidden_gaps();
     builder.explain_gaps();
     let mut graph = builder.graph;
     graph.replay_unchanged(windows.len() > 1);
@@ -97,6 +99,8 @@ struct Builder<'a> {
     threads: Threads,
     streams: Streams,
     long_gaps: Vec<LongGap>,
+    /// The gaps while the host was far ahead, by their place and the stack of the call after them.
+    hidden_gaps: FxHashMap<([u64; 2], Option<StackId>), Vec<NodeId>>,
     /// For each signature, a hash of its stack without the operators.
     places: FxHashMap<u32, u64>,
     /// Probed launches. Work of warplens's own follows each.
