@@ -2,15 +2,15 @@
 
 use std::panic::resume_unwind;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicIsize, AtomicUsize};
 use std::thread;
 
 /// Each thread has a stack and buffers, which count against a limit on memory.
 const MAX_THREADS: usize = 8;
 
 /// How many threads are running besides those that called, so that nested work does not multiply them.
-static HELPERS: AtomicUsize = AtomicUsize::new(0);
+static HELPERS: AtomicIsize = AtomicIsize::new(0);
 
 /// The right to run one more thread.
 struct Helper;
@@ -20,7 +20,7 @@ impl Helper {
         static CORES: std::sync::LazyLock<usize> =
             std::sync::LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
         let (running, helper) = (HELPERS.fetch_add(1, Relaxed) + 1, Self);
-        (running < CORES.min(MAX_THREADS)).then_some(helper)
+        (running < CORES.min(MAX_THREADS) as isize).then_some(helper)
     }
 }
 
@@ -80,4 +80,15 @@ pub fn join<A: Send, B: Send>(
     share(1, || std::iter::from_fn(take).for_each(|job| job()));
     drop(jobs);
     a.zip(b).expect("both jobs have run")
+}
+
+/// As [`join`], but with room for one thread more, for a first job that shares out its own work.
+pub fn beside<A: Send, B: Send>(
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    HELPERS.fetch_sub(1, Relaxed);
+    let results = join(first, second);
+    HELPERS.fetch_add(1, Relaxed);
+    results
 }

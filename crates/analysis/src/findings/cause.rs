@@ -45,9 +45,14 @@ impl Cause {
         timeline::total(self.stacks.values().copied())
     }
 
+    /// How often it occurs in a steady step, as a whole number.
+    pub fn per_step(&self, graph: &Graph) -> f64 {
+        (self.counts[1] / graph.trace.steps.steady.max(1) as f64).round()
+    }
+
     /// Such as "12 conversions a step", or the number in the whole run if most steps have none.
     pub fn spelt(&self, graph: &Graph, one: &str, many: &str) -> String {
-        let per_step = (self.counts[1] / graph.trace.steps.steady.max(1) as f64).round();
+        let per_step = self.per_step(graph);
         let (count, unit) =
             if per_step >= 1.0 { (per_step, " a step") } else { (self.counts[0].round(), "") };
         format!("{count} {}{unit}", if count == 1.0 { one } else { many })

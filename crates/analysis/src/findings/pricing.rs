@@ -11,7 +11,7 @@ use crate::steps::Phase;
 use crate::trace::Span;
 
 /// A finding that saves less of a step than this, or of a run without steps, is minor.
-const MIN_SHARE: f64 = 0.03;
+pub const MIN_SHARE: f64 = 0.03;
 /// A finding is explained by others if it keeps less of its saving than this once they are fixed.
 const MIN_SHARE_LEFT: f64 = 0.3;
 /// A hidden finding matters if it saves this share of today's step once the others are fixed.

@@ -28,7 +28,8 @@ pub fn choose(trace: &Trace, processes: usize) -> Vec<Window> {
     if items <= most {
         return vec![Window { time: Span { start_ns: 0, end_ns: u64::MAX }, counted_from_ns: 0 }];
     }
-    let budget = (calls.len() as f64 * most as f64 / items as f64) as usize;
+    // Half as much is enough to stand for a run that is only sampled anyway.
+    let budget = (calls.len() as f64 * (most / 2).max(MAX_ITEMS[2]) as f64 / items as f64) as usize;
     let least = MIN_STEPS * calls.len().checked_div(steps.all.len()).unwrap_or(1);
     // Steps that are too large for that are sampled in parts.
     let is_aligned = least <= budget;

@@ -102,7 +102,7 @@ impl Profile {
     /// For those who go through [`Self::range_totals`], as ranges may have millions of names.
     pub fn summary_without_ranges(&self) -> Summary {
         let (analysis, (time, ranks)) =
-            parallel::join(|| self.analysis(), || (Time::new(self), self.ranks().to_vec()));
+            parallel::beside(|| self.analysis(), || (Time::new(self), self.ranks().to_vec()));
         self.store_small_views();
         let first_command = self.traces.first().map(|trace| &trace.process.command);
         let command = self.manifest.as_ref().map(|manifest| &manifest.command).or(first_command);

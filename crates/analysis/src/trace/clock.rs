@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::call::find_call;
 use super::{Call, Operation, Span, Trace};
+use crate::parallel;
 use crate::store::Column;
 
 /// A kernel that starts this long before a call is not that call's, or its start is nonsense.
@@ -39,8 +40,21 @@ pub fn asked_ns<Work: Pod>(operation: &Operation<Work>, calls: &[Call]) -> u64 {
 pub fn correct(trace: &mut Trace) {
     let Trace { launches, transfers, calls, .. } = trace;
     let mut devices = FxHashMap::<Option<u32>, Errors>::default();
-    measure(launches, calls, &mut devices);
-    measure(transfers, calls, &mut devices);
+    let (early, late) = launches.split_at(launches.len() / 2);
+    let (_, later) = parallel::join(
+        || measure(early, calls, &mut devices),
+        || {
+            let mut devices = FxHashMap::default();
+            measure(late, calls, &mut devices);
+            measure(transfers, calls, &mut devices);
+            devices
+        },
+    );
+    for (device, Errors { operations, leads_ns }) in later {
+        let errors = devices.entry(device).or_default();
+        errors.operations += operations;
+        errors.leads_ns.extend_from_slice(&leads_ns);
+    }
     if devices.values().all(|errors| errors.leads_ns.is_empty()) {
         return;
     }

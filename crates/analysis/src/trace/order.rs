@@ -14,6 +14,7 @@ use super::interner::Interner;
 use super::storms::Switches;
 use super::{Call, Launch, Setup, Trace};
 use crate::names::KernelName;
+use crate::parallel;
 use crate::store::Column;
 
 /// Launches are matched only with their like, so that an unseen kernel upsets no others.
@@ -34,9 +35,10 @@ struct Queue {
 
 /// Calls and host launches are in order of id, and tagged kernels have their calls.
 pub fn find_calls(trace: &mut Trace, loose: &mut Loose, switches: &Switches) {
-    let (of_request, of_setup, kinds) = kinds(trace, loose);
+    let tagged = || Column::from_iter(trace.launches.iter().filter_map(|launch| launch.call()));
+    let ((of_request, of_setup, kinds), mut tagged) =
+        parallel::join(|| kinds(trace, loose), tagged);
     let Trace { launches, calls, .. } = trace;
-    let mut tagged: Column<_> = launches.iter().filter_map(|launch| launch.call()).collect();
     tagged.sort_by_key(|&call| call);
     let mut queues: Vec<_> = (0..kinds).map(|_| Queue::default()).collect();
     let mut tagged = tagged.iter().copied().peekable();

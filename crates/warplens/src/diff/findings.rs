@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use warplens_analysis::{Finding, KernelSummary, Subject, Summary};
 
+/// How many times as much a finding must save in one run for its minor counterpart not to count.
+const REMNANT_RATIO: f64 = 3.0;
+
 #[derive(Default, Serialize)]
 pub struct Findings {
     pub fixed: Vec<Finding>,
@@ -49,6 +52,19 @@ fn distinct(summary: &Summary) -> Vec<&Finding> {
     summary.findings.iter().filter(|finding| seen.insert((topic(finding), line(finding)))).collect()
 }
 
+/// A minor finding that saves far more in the other run is as good as absent.
+fn without_remnants<'a>(findings: &[&'a Finding], others: &[&Finding]) -> Vec<&'a Finding> {
+    let major = others.iter().filter(|other| !other.minor);
+    // Findings are ranked, so the largest of a topic is inserted last.
+    let shares: BTreeMap<_, _> =
+        major.rev().filter_map(|other| Some((topic(other), other.share_of_step?))).collect();
+    let is_remnant = |finding: &Finding| {
+        let both = finding.share_of_step.zip(shares.get(&topic(finding)));
+        finding.minor && both.is_some_and(|(own, &other)| REMNANT_RATIO * own < other)
+    };
+    findings.iter().copied().filter(|finding| !is_remnant(finding)).collect()
+}
+
 /// Those without a counterpart of the same key, and those with one. Each serves only once.
 fn pair_off<'a, Key: Ord>(
     findings: &[&'a Finding],
@@ -66,6 +82,8 @@ impl Findings {
     /// A recording that is not whole may have stopped short of any finding.
     pub fn compare([old, new]: [&Summary; 2], [is_old_whole, is_new_whole]: [bool; 2]) -> Self {
         let (before, after) = (distinct(old), distinct(new));
+        let (before, after) =
+            (without_remnants(&before, &after), without_remnants(&after, &before));
         let exactly = |finding| (topic(finding), line(finding));
         let (before, (after, unmoved)) =
             (pair_off(&before, &after, exactly).0, pair_off(&after, &before, exactly));

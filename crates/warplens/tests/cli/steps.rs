@@ -1,7 +1,7 @@
 //! Steps in the report, in `what-if` and in `diff`; and the sampling of the GPUs' health.
 
 use serde_json::Value;
-use warplens_record::{HealthSample, Throttle, health_of, host_name};
+use warplens_record::{Direction, HealthSample, Throttle, health_of, host_name};
 
 use crate::simulator::{MS, Machine, US, solver};
 use crate::{Finished, Sandbox, assert_has, finish};
@@ -76,6 +76,27 @@ fn runs_of_different_lengths_compare_by_their_steady_steps() {
     let step =
         shorter_but_slower.stdout.lines().find(|line| line.starts_with("steady step")).unwrap();
     assert!(step.ends_with("2.10 ms  3.10 ms  +47.5%  worse, FAILS"), "{step}");
+}
+
+#[test]
+fn a_finding_that_has_become_minor_is_fixed() {
+    let job = |reads: usize| {
+        Machine::native().run(200, |job, _| {
+            for part in 0..100 {
+                job.launch(1, "part", 40 * US);
+                if part >= 100 - reads {
+                    job.copy(2, Direction::ToHost, 4);
+                    job.wait(2);
+                    job.now_ns += 20 * US;
+                }
+            }
+            ["a", "b", "c"].into_iter().for_each(|name| job.launch(3, name, 400 * US));
+        })
+    };
+    let (often, seldom) = (job(100), job(3));
+    assert_has(&warplens("report", &[&seldom], &[]).stdout, "1 minor: value_wait");
+    assert_has(&warplens("diff", &[&often, &seldom], &[]).stdout, "Findings: 1 fixed\n");
+    assert_has(&warplens("diff", &[&seldom, &often], &[]).stdout, "Findings: 1 new\n");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use warplens_record::{CallClass, Direction, FrameKind, StackFrame, StackId};
 
 use crate::findings::cause::{self, Cause};
 use crate::findings::dialect::Dialect;
+use crate::findings::pricing::{MIN_SHARE, Standing};
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::{Evidence, Finding};
 use crate::graph::{CallNodes, Change, Graph};
@@ -78,8 +79,15 @@ fn find(evidence: &Evidence, graph: &Graph) -> Vec<Finding> {
             false => advice(Dialect::of(graph), package, downloads >= 0),
         };
         let text = ["Waits for single values".into(), cause.spelt(graph, "wait", "waits")];
-        (cause.count() >= MIN_WAITS)
-            .then(|| cause.finding::<ValueWait>(evidence, graph, text, advice))?
+        let is_one_a_step = cause.per_step(graph) <= 1.0 && graph.trace.steps.exist();
+        let finding = (cause.count() >= MIN_WAITS)
+            .then(|| cause.finding::<ValueWait>(evidence, graph, text, advice))??;
+        // That is what the advice leaves.
+        let is_remnant = is_one_a_step && !finding.saves(MIN_SHARE);
+        Some(Finding {
+            standing: if is_remnant { Standing::Symptom } else { Standing::Cause },
+            ..finding
+        })
     };
     causes.into_iter().zip(downloads).filter_map(finding).collect()
 }
