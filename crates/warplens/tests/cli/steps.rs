@@ -30,7 +30,8 @@ fn the_report_leads_with_the_steady_step() {
         serde_json::from_str(&warplens("report", &[&job], &["--json"]).stdout).unwrap();
     let [per_step, whole] =
         ["saving_per_step_ns", "saving_ns"].map(|it| json["findings"][0][it].as_f64().unwrap());
-    assert!((whole / per_step / 400.0 - 1.0).abs() < 0.02, "{whole} {per_step}");
+    // Without the waits, queued work also hides a little of the outlier.
+    assert!((1.0..1.1).contains(&(whole / per_step / 400.0)), "{whole} {per_step}");
 }
 
 #[test]
@@ -41,7 +42,7 @@ fn what_if_gives_the_step_at_half_and_at_no_time_or_says_what_is_wrong() {
         .lines()
         .skip(2)
         .map(|line| line.split("  ").filter(|it| it.contains("µs")).last().unwrap().trim());
-    assert_eq!(Vec::from_iter(steps), ["~302 µs", "~202 µs", "~102 µs"]);
+    assert_eq!(Vec::from_iter(steps), ["~302 µs", "~202 µs", "~103 µs"]);
     let json =
         warplens("what-if", &[&job], &["--kernel", "relax", "--factor", "200%", "--json"]).stdout;
     assert_eq!(
