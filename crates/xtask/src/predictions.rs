@@ -43,16 +43,8 @@ pub fn of_models(bench: &Bench) -> Result<String> {
 
 fn measure(bench: &Bench, jobs: &[(&str, &[&str])], fix: Fix) -> Result<String> {
     let each = jobs.iter().flat_map(|&(file, names)| names.iter().map(move |name| (file, name)));
-    // A job that fails loses only its own row.
-    let row = |(file, name): (&str, &&str)| {
-        row(bench, file, name, fix).unwrap_or_else(|error| {
-            eprintln!("{name}: {error:#}");
-            std::array::from_fn(|column| {
-                [format!("`{name}`"), "Failed".into()].get(column).cloned().unwrap_or_default()
-            })
-        })
-    };
-    Ok(table(COLUMNS, each.map(row)))
+    let rows = each.map(|(file, name)| row(bench, file, name, fix));
+    Ok(table(COLUMNS, rows.collect::<Result<Vec<_>>>()?))
 }
 
 fn row(bench: &Bench, file: &str, name: &str, fix: Fix) -> Result<[String; 8]> {

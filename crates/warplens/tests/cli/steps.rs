@@ -30,8 +30,8 @@ fn the_report_leads_with_the_steady_step() {
         serde_json::from_str(&warplens("report", &[&job], &["--json"]).stdout).unwrap();
     let [per_step, whole] =
         ["saving_per_step_ns", "saving_ns"].map(|it| json["findings"][0][it].as_f64().unwrap());
-    // Without the waits, queued work also hides a little of the outlier.
-    assert!((1.0..1.1).contains(&(whole / per_step / 400.0)), "{whole} {per_step}");
+    // Without the waits, queued work also hides 2 ms of the outlier.
+    assert!((whole / per_step / 400.0 - 1.05).abs() < 0.02, "{whole} {per_step}");
 }
 
 #[test]
