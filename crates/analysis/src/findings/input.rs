@@ -58,7 +58,7 @@ impl<'g, 'a> Input<'g, 'a> {
         cause
     }
 
-    /// Such as "93% of a step".
+    /// Such as "93% of the steps".
     pub fn spelt(&self) -> String {
         let whole = if self.graph.trace.steps.exist() { "the steps" } else { "the time" };
         format!("{} of {whole}", percent(self.time_ns as u64, self.whole_ns as u64))

@@ -5,12 +5,10 @@
 
 use warplens_record::CallClass;
 
-use crate::trace::Signature;
-use crate::trace::Trace;
+use crate::trace::{Signature, Trace};
 
 /// The cost within a call, as a share of a typical launch's call. Other calls cost next to nothing.
-const PER_LAUNCH: f64 = 0.24;
-const PER_COPY: f64 = 0.24;
+const PER_WORK: f64 = 0.24;
 const PER_WAIT: f64 = 0.1;
 /// The cost before a call: looking at a copy's memory, walking Python's stack, and observing the
 /// operators that led up to it.
@@ -33,10 +31,9 @@ impl ProfilerCost {
 
     pub fn call_without(self, class: CallClass, time_ns: u64) -> u64 {
         match class {
-            CallClass::Launch | CallClass::GraphLaunch | CallClass::Fill => {
-                self.less(time_ns, PER_LAUNCH)
+            CallClass::Launch | CallClass::GraphLaunch | CallClass::Fill | CallClass::Copy => {
+                self.less(time_ns, PER_WORK)
             }
-            CallClass::Copy => self.less(time_ns, PER_COPY),
             CallClass::Wait => self.less(time_ns, PER_WAIT),
             _ => time_ns,
         }

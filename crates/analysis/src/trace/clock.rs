@@ -41,16 +41,10 @@ pub fn correct(trace: &mut Trace) {
     let Trace { launches, transfers, calls, .. } = trace;
     let mut devices = FxHashMap::<Option<u32>, Errors>::default();
     let (early, late) = launches.split_at(launches.len() / 2);
-    let (_, later) = parallel::join(
-        || measure(early, calls, &mut devices),
-        || {
-            let mut devices = FxHashMap::default();
-            measure(late, calls, &mut devices);
-            measure(transfers, calls, &mut devices);
-            devices
-        },
-    );
-    for (device, Errors { operations, leads_ns }) in later {
+    let (early, late) = parallel::join(|| measure(early, calls), || measure(late, calls));
+    for (device, Errors { operations, leads_ns }) in
+        early.into_iter().chain(late).chain(measure(transfers, calls))
+    {
         let errors = devices.entry(device).or_default();
         errors.operations += operations;
         errors.leads_ns.extend_from_slice(&leads_ns);
@@ -73,8 +67,8 @@ pub fn correct(trace: &mut Trace) {
 fn measure<Work: Pod>(
     operations: &[Operation<Work>],
     calls: &[Call],
-    devices: &mut FxHashMap<Option<u32>, Errors>,
-) {
+) -> FxHashMap<Option<u32>, Errors> {
+    let mut devices = FxHashMap::<_, Errors>::default();
     for run in operations.chunk_by(|a, b| a.device() == b.device()) {
         let errors = devices.entry(run[0].device()).or_default();
         let lead = |it: &Operation<Work>| {
@@ -84,6 +78,7 @@ fn measure<Work: Pod>(
         errors.operations += run.len();
         errors.leads_ns.extend(run.iter().filter_map(lead).filter(|&ns| ns > 0));
     }
+    devices
 }
 
 impl Errors {

@@ -38,6 +38,15 @@ fn one_operator(name: &str, arguments: &[Argument], kernel: &str, duration_ns: u
     })
 }
 
+/// Calls these operators on one line, each on one large tensor.
+fn elementwise(job: &mut Machine, names: &[&str]) {
+    let line = job.line(7);
+    for name in names {
+        let stack = job.operator(line, name, &[tensor(Element::Fp32, &[8192; 2])]);
+        job.kernel(stack, name, 180 * US);
+    }
+}
+
 fn transposed(element: Element, sizes: [i64; 2]) -> Argument {
     let strides = vec![1, sizes[0]];
     Argument::Tensor(Tensor {
@@ -83,11 +92,7 @@ fn a_transposed_operand() {
 fn a_chain_is_fused_and_a_loop_over_tensors_is_no_chain() {
     let job = |names: &[&str]| {
         Machine::python().run(30, |job, _| {
-            let line = job.line(7);
-            for name in names {
-                let stack = job.operator(line, name, &[tensor(Element::Fp32, &[8192; 2])]);
-                job.kernel(stack, name, 180 * US);
-            }
+            elementwise(job, names);
             job.launch(8, "other", 100 * US);
         })
     };
@@ -190,20 +195,23 @@ fn a_compiler_that_runs_in_each_step() {
     });
 }
 
+/// A job that uploads a batch in each step, before its kernel or beside the last one.
+fn uploading(bytes: u64, overlaps: bool) -> Machine {
+    Machine::native().run(50, |job, _| {
+        if overlaps {
+            job.follow_other_stream(1);
+            job.stream = 1;
+            job.follow_other_stream(1);
+        }
+        job.copy(2, Direction::ToDevice, bytes);
+        job.stream = 0;
+        job.launch(3, "model", 3 * MS);
+    })
+}
+
 #[test]
 fn an_upload_that_could_run_beside_the_kernels() {
-    assert_predicts("exposed_copy", 2, |is_fixed| {
-        Machine::native().run(50, |job, _| {
-            if is_fixed {
-                job.follow_other_stream(1);
-                job.stream = 1;
-                job.follow_other_stream(1);
-            }
-            job.copy(2, Direction::ToDevice, 100 << 20);
-            job.stream = 0;
-            job.launch(3, "model", 3 * MS);
-        })
-    });
+    assert_predicts("exposed_copy", 2, |is_fixed| uploading(100 << 20, is_fixed));
 }
 
 #[test]
@@ -337,15 +345,7 @@ fn workers_that_fall_behind_are_another_finding_than_none() {
 
 #[test]
 fn copies_that_already_run_beside_the_kernels_are_no_finding() {
-    let job = Machine::native().run(50, |job, _| {
-        job.follow_other_stream(1);
-        job.stream = 1;
-        job.follow_other_stream(1);
-        job.copy(2, Direction::ToDevice, 200 << 20);
-        job.stream = 0;
-        job.launch(3, "model", 3 * MS);
-    });
-    assert!(summary(&job).findings.is_empty());
+    assert!(summary(&uploading(200 << 20, true)).findings.is_empty());
 }
 
 #[test]
@@ -356,13 +356,7 @@ fn a_product_with_one_row_gains_nothing_from_tensor_cores() {
 
 #[test]
 fn kernels_of_different_steps_are_no_chain() {
-    let job = Machine::python().run(30, |job, _| {
-        let line = job.line(7);
-        for name in ["mul", "add"] {
-            let stack = job.operator(line, name, &[tensor(Element::Fp32, &[8192; 2])]);
-            job.kernel(stack, name, 180 * US);
-        }
-    });
+    let job = Machine::python().run(30, |job, _| elementwise(job, &["mul", "add"]));
     assert!(summary(&job).findings.is_empty());
 }
 

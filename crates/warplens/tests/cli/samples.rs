@@ -28,35 +28,38 @@ fn assert_rows_are_unchanged(sandbox: &Sandbox, sample: &str) {
     }
 }
 
+fn assert_opens_whole(sample: &str, parts_of_report: &[&str]) {
+    let sandbox = copy_of(sample);
+    assert_rows_are_unchanged(&sandbox, sample);
+    let report = sandbox.warplens(&["report", "."]).stdout;
+    parts_of_report.iter().for_each(|part| assert_has(&report, part));
+}
+
 /// Of a CUDA program under four probes, an OpenACC program and an NVTX one.
 #[test]
 fn version_1_opens_whole() {
-    let sandbox = copy_of("version-1");
-    assert_rows_are_unchanged(&sandbox, "version-1");
-    let report = sandbox.warplens(&["report", "."]).stdout;
-    for part in [
-        "Redundant copies of `next` and `grid`: 5 copies, 160 MiB",
-        "heat.c:18  grid      implicit",
-        "the first at fault.cu:9 in block 4, thread 210",
-        "registered@storm",
-        "24.9 µs",
-    ] {
-        assert_has(&report, part);
-    }
+    assert_opens_whole(
+        "version-1",
+        &[
+            "Redundant copies of `next` and `grid`: 5 copies, 160 MiB",
+            "heat.c:18  grid      implicit",
+            "the first at fault.cu:9 in block 4, thread 210",
+            "registered@storm",
+            "24.9 µs",
+        ],
+    );
 }
 
 /// Of a CUDA program that makes every class of call, and a PyTorch job that replays a graph.
 #[test]
 fn version_2_opens_whole() {
-    let sandbox = copy_of("version-2");
-    assert_rows_are_unchanged(&sandbox, "version-2");
-    let report = sandbox.warplens(&["report", "."]).stdout;
-    for part in [
-        "20 steady of 20, from features.py:30",
-        "matmul  fp32 [2048,2048]×[2048,2048]",
-        "144 MiB in tensors",
-        "The GPU also ran work that is not this program's.",
-    ] {
-        assert_has(&report, part);
-    }
+    assert_opens_whole(
+        "version-2",
+        &[
+            "20 steady of 20, from features.py:30",
+            "matmul  fp32 [2048,2048]×[2048,2048]",
+            "144 MiB in tensors",
+            "The GPU also ran work that is not this program's.",
+        ],
+    );
 }

@@ -72,12 +72,7 @@ fn find(evidence: &Evidence, graph: &Graph) -> Vec<Finding> {
         }
     }
     let finding = |(cause, downloads): (Cause, i64)| {
-        let package = package_line(graph.trace, cause.main_stack());
-        let advice = match python_lines(graph.trace, cause.main_stack()).any(|it| it.0.ends_with(GRAD_SCALER)) {
-            true => "`GradScaler` waits to learn whether the gradients are finite. Give the optimizer \
-                     `fused=True`, which checks that on the GPU; or use `torch.bfloat16`, which needs no scaler.".into(),
-            false => advice(Dialect::of(graph), package, downloads >= 0),
-        };
+        let advice = advice(graph, cause.main_stack(), downloads >= 0);
         let text = ["Waits for single values".into(), cause.spelt(graph, "wait", "waits")];
         let is_one_a_step = cause.per_step(graph) <= 1.0 && graph.trace.steps.exist();
         let finding = (cause.count() >= MIN_WAITS)
@@ -185,8 +180,12 @@ fn package_line(trace: &Trace, stack: Option<StackId>) -> Option<String> {
     Some(format!("{inner}:{line}"))
 }
 
-fn advice(dialect: Dialect, package: Option<String>, are_downloads: bool) -> String {
-    let fix = match (dialect, package) {
+fn advice(graph: &Graph, stack: Option<StackId>, are_downloads: bool) -> String {
+    if python_lines(graph.trace, stack).any(|(file, _)| file.ends_with(GRAD_SCALER)) {
+        return "`GradScaler` waits to learn whether the gradients are finite. Give the optimizer \
+                `fused=True`, which checks that on the GPU; or use `torch.bfloat16`, which needs no scaler.".into();
+    }
+    let fix = match (Dialect::of(graph), package_line(graph.trace, stack)) {
         (_, Some(line)) => {
             return format!(
                 "The host waits for the GPU inside `{line}`. See whether an option or an argument of that package avoids it."

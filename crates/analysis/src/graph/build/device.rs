@@ -30,12 +30,12 @@ impl Builder<'_> {
         if matches!(signature.class, CallClass::StreamWait | CallClass::RecordEvent) {
             self.streams.before(stream(signature.stream), &mut sources);
             let joined = join(&mut self.graph, &std::mem::take(&mut sources));
-            match (signature.event, joined) {
-                (Some(event), Some(joined)) => _ = self.streams.events.insert(event, joined),
-                (Some(event), None) => _ = self.streams.events.remove(&event),
-                (None, _) => {}
+            if let Some(joined) = joined {
+                self.streams.events.extend(signature.event.map(|event| (event, joined)));
+                self.streams.extend(stream(signature.stream), joined);
+            } else if let Some(event) = signature.event {
+                self.streams.events.remove(&event);
             }
-            joined.into_iter().for_each(|it| self.streams.extend(stream(signature.stream), it));
         }
         sources
     }
