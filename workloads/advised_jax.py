@@ -9,7 +9,6 @@ outside `jax.jit`. `precise` trains a large one with float32 products.
 """
 
 import itertools
-import os
 import sys
 import time
 from collections import deque
@@ -22,8 +21,6 @@ import numpy
 import optax
 from flax import linen
 
-# Autotuning would take most of the run.
-os.environ.setdefault("XLA_FLAGS", "--xla_gpu_autotune_level=0")
 JOB, ADVICE = sys.argv[1], set(sys.argv[2:])
 STEPS = {"augmented": 100, "logged": 300, "eager": 30, "precise": 30}[JOB]
 BATCH, WORKERS = 1024, 8

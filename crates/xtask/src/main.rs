@@ -30,7 +30,7 @@ struct Section {
     measure: fn(&Bench) -> Result<String>,
 }
 
-const SECTIONS: [Section; 11] = [
+const SECTIONS: [Section; 12] = [
     Section { name: "kernels", needs_gpu: true, measure: kernels::slowdown },
     Section { name: "process", needs_gpu: true, measure: kernels::whole_process },
     Section { name: "accuracy", needs_gpu: true, measure: accuracy::measure },
@@ -38,6 +38,7 @@ const SECTIONS: [Section; 11] = [
     Section { name: "torch", needs_gpu: true, measure: launches::torch },
     Section { name: "mistakes", needs_gpu: true, measure: predictions::of_mistakes },
     Section { name: "models", needs_gpu: true, measure: predictions::of_models },
+    Section { name: "jax", needs_gpu: true, measure: predictions::of_jax },
     Section { name: "memory", needs_gpu: true, measure: memory::of_agent },
     Section { name: "nvtx", needs_gpu: false, measure: nvtx::measure },
     Section { name: "parsing", needs_gpu: false, measure: parsing::measure },

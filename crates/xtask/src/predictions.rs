@@ -11,7 +11,8 @@ const MISTAKES: [&str; 8] =
     ["fp32", "ragged", "layout", "unfused", "sync", "loader", "churn", "strided"];
 const LOOPS: [&str; 3] = ["tiny", "upload", "casts"];
 const MODELS: [&str; 7] = ["bert", "llama", "t5", "vgg", "regnet", "vit", "densenet"];
-const JAX_JOBS: [&str; 4] = ["augmented", "logged", "eager", "precise"];
+const FLAX_JOBS: [&str; 4] = ["augmented", "logged", "eager", "precise"];
+const OTHER_JAX_JOBS: [&str; 2] = ["generate", "solve"];
 
 const COLUMNS: [&str; 8] = [
     "Job",
@@ -38,7 +39,12 @@ pub fn of_mistakes(bench: &Bench) -> Result<String> {
 }
 
 pub fn of_models(bench: &Bench) -> Result<String> {
-    measure(bench, &[("advised.py", &MODELS), ("advised_jax.py", &JAX_JOBS)], Fix::Advice)
+    measure(bench, &[("advised.py", &MODELS)], Fix::Advice)
+}
+
+pub fn of_jax(bench: &Bench) -> Result<String> {
+    let jobs = [("advised_jax.py", &FLAX_JOBS[..]), ("advised_jax_more.py", &OTHER_JAX_JOBS)];
+    measure(bench, &jobs, Fix::Advice)
 }
 
 fn measure(bench: &Bench, jobs: &[(&str, &[&str])], fix: Fix) -> Result<String> {
