@@ -42,6 +42,8 @@ pub struct LongGap {
     pub is_drained: bool,
     /// The call before it queued a host function, with which a stream can wake a thread.
     pub follows_callback: bool,
+    /// The call after it is another thread's.
+    pub changes_thread: bool,
 }
 
 pub struct HostGap {
@@ -71,6 +73,8 @@ struct Pool {
     /// The gaps in which the GPU ran out of work, and those that ended just as it did.
     drained: usize,
     prompt: usize,
+    /// The gaps after which another thread took over, once the GPU had worked through most of them.
+    continued: usize,
     follows_callback: bool,
 }
 
@@ -88,11 +92,13 @@ impl Pool {
             *part = [part[0] + u32::from(!sample.is_running), part[1] + 1];
         }
         let waking_ns = MAX_WAKING_NS.min(gap.time.duration_ns() / 10);
+        let idle_ns = gap.time.end_ns.saturating_sub(idle_from_ns);
         self.lengths_ns.push(gap.time.duration_ns());
         self.follows_callback = gap.follows_callback;
         self.drained += usize::from(gap.is_drained);
-        self.prompt += usize::from(
-            gap.is_drained && gap.time.end_ns.saturating_sub(idle_from_ns) <= waking_ns,
+        self.prompt += usize::from(gap.is_drained && idle_ns <= waking_ns);
+        self.continued += usize::from(
+            gap.is_drained && gap.changes_thread && 2 * idle_ns <= gap.time.duration_ns(),
         );
     }
 
@@ -110,9 +116,12 @@ impl Pool {
             are_most(self.drained) && (2 * blocked_after <= all_after || 5 * blocked_after <= all);
         // A callback is slow to wake its thread, which has its own work to finish before it sleeps.
         let is_woken = self.follows_callback && blocked_after <= 2 * all;
+        // Brief waits have too few samples, but show in when they end.
+        let ends_with_gpu =
+            are_most(self.prompt) || self.follows_callback && 2 * self.continued > gaps;
         sleeps(7) && wakes
             || sleeps(4) && is_woken
-            || gaps >= ENOUGH_SAMPLES as usize && are_most(self.prompt)
+            || gaps >= ENOUGH_SAMPLES as usize && ends_with_gpu
     }
 
     fn blocked_share(&self) -> f64 {

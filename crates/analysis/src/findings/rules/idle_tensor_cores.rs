@@ -4,7 +4,7 @@ use warplens_record::{Element, Family};
 
 use crate::findings::cause::Cause;
 use crate::findings::dialect::Dialect;
-use crate::findings::operators::products::{Rate, fast_ns, uses_tf32};
+use crate::findings::operators::products::{Rate, fast_ns, fast_ns_by_name, uses_tf32};
 use crate::findings::operators::{self, Operators, Run};
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::{Evidence, Finding};
@@ -34,7 +34,12 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Fin
     let has_tf32 = graph.trace.devices.values().all(|it| it.architecture >= MIN_ARCHITECTURE);
     let (mut cause, mut rate, mut has_convolutions) = (Cause::default(), Rate::default(), false);
     for run in operators.runs(graph).filter(|_| has_tf32) {
-        let Some(cost) = run.cost_in(&[Family::Product, Family::Convolution]) else { continue };
+        let Some(cost) = run.cost_in(&[Family::Product, Family::Convolution]) else {
+            if let Some(new_ns) = fast_ns_by_name(&run) {
+                run.shorten(&mut cause, new_ns);
+            }
+            continue;
+        };
         let (is_convolution, new_ns) = (cost.family == Family::Convolution, fast_ns(&run, cost));
         if cost.element == Element::Fp32
             && !uses_tf32(&run, cost)
@@ -67,7 +72,11 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Fin
     };
     let advice =
         format!("{fix} This changes results: TF32 rounds each factor to 10 bits of mantissa.");
-    let text = ["Idle tensor cores".into(), format!("float32 products run at {}", rate.spelt())];
+    let measured = match rate.covers(cause.time_ns()) {
+        true => format!("float32 products run at {}", rate.spelt()),
+        false => cause.spelt(graph, "float32 product", "float32 products"),
+    };
+    let text = ["Idle tensor cores".into(), measured];
     Some(Finding {
         changes_results: true,
         ..cause.finding::<IdleTensorCores>(evidence, graph, text, advice)?

@@ -10,7 +10,8 @@ use crate::findings::dialect::Dialect;
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::timeline::{self, kernel_subject};
 use crate::findings::{Evidence, Finding, Subject};
-use crate::graph::{CallNodes, Change, Graph, MIN_LONG_GAP_NS};
+use crate::graph::{CallNodes, Change, Graph, HostGap, MIN_LONG_GAP_NS};
+use crate::origins::Pursuit;
 use crate::trace::Done;
 
 /// The least number of launches that the GPU waited for, in a run with steps and in one without.
@@ -28,6 +29,8 @@ const MIN_CALLS_PER_GRAPH: usize = 20;
 const CALLS_PER_GRAPH_LAUNCH: usize = 3;
 /// Compiled code that takes this many launches' time after a wait is using the results.
 const MAX_LAUNCHES_AFTER_WAIT: u64 = 2;
+/// XLA takes longer than this to compile anything.
+const MAX_TRACING_NS: u64 = 20_000_000;
 
 pub struct LaunchBound;
 
@@ -131,8 +134,23 @@ fn is_constant(graph: &Graph, call: &CallNodes) -> bool {
     graph.is_python && is_upload && graph.copies_a_value(call)
 }
 
+/// Outside `jax.jit`, JAX and Flax trace some functions anew at every call.
+fn is_tracing(graph: &Graph, gap: &HostGap) -> bool {
+    let is_within_step = graph.call_around(gap.node).is_some_and(|call| !call.opens_step);
+    let is_traced = match gap.pursuit {
+        None | Some(Pursuit::Library | Pursuit::Compilation) => true,
+        Some(Pursuit::OwnCode) => is_within_step,
+        Some(Pursuit::Import | Pursuit::Input) => false,
+    };
+    is_traced
+        && graph.node(gap.node).duration_ns <= MAX_TRACING_NS
+        && !gap.is_wait
+        && !graph.is_for_input(gap)
+}
+
 fn as_graphs(graph: &Graph) -> Change {
     let (mut change, mut row) = (Change::default(), 0);
+    let is_jax = Dialect::of(graph) == Dialect::Jax;
     let is_with_host = |call: Option<&CallNodes>| {
         call.and_then(|it| graph.copied(it)).is_some_and(|(way, _)| way != Direction::OnDevice)
     };
@@ -158,7 +176,9 @@ fn as_graphs(graph: &Graph) -> Change {
             }
             _ => false,
         };
-        let is_launching = graph.long_gap(call.gap).is_none_or(|gap| graph.is_for_launching(gap));
+        let is_launching = graph
+            .long_gap(call.gap)
+            .is_none_or(|gap| graph.is_for_launching(gap) || is_jax && is_tracing(graph, gap));
         if !can_be_captured || !is_launching || call.opens_step && row >= MIN_CALLS_PER_GRAPH {
             row = 0;
         }

@@ -132,8 +132,14 @@ impl<'g> RoundTrip<'g> {
             graph.calls.get(position + after + 1),
         );
         let asleep = calls[..=before].iter().rev().find_map(|call| graph.long_gap(call.gap))?;
-        (asleep.blocked_share >= MIN_BLOCKED_SHARE && asleep.pursuit != Some(Pursuit::Input))
-            .then_some(Self { copy, calls, next, stack: asleep.stack, is_by_callback: true })
+        let has_slept = asleep.is_wait || asleep.blocked_share >= MIN_BLOCKED_SHARE;
+        (has_slept && asleep.pursuit != Some(Pursuit::Input)).then_some(Self {
+            copy,
+            calls,
+            next,
+            stack: asleep.stack,
+            is_by_callback: true,
+        })
     }
 
     fn remove(&self, graph: &Graph, change: &mut Change) {
@@ -143,7 +149,7 @@ impl<'g> RoundTrip<'g> {
             Some(gap) => {
                 change.stop_waiting(call.gap);
                 if self.is_by_callback {
-                    change.scale(call.gap, 1.0 - gap.blocked_share);
+                    change.scale(call.gap, if gap.is_wait { 0.0 } else { 1.0 - gap.blocked_share });
                 }
             }
         };

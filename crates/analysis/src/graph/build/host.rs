@@ -27,7 +27,7 @@ const GRAPH_WAIT_NS: [u64; 2] = [500_000, 50_000];
 impl Builder<'_> {
     pub(super) fn add_gap(&mut self, call: &Call, previous: Option<&Call>, phase: Phase) -> Moment {
         let (trace, end_ns) = (self.graph.trace, call.time.start_ns);
-        let (from, own) = self.threads.before(trace, call);
+        let (from, own) = self.threads.before(trace, call, self.graph.is_python);
         let first_ns = if self.graph.nodes.is_empty() { trace.process.start_ns } else { end_ns };
         let time = Span { start_ns: from.map_or(first_ns, |it| it.time_ns).min(end_ns), end_ns };
         for moment in from.into_iter().chain(own) {
@@ -55,6 +55,7 @@ impl Builder<'_> {
                 is_drained: queued == 0,
                 follows_callback: previous
                     .is_some_and(|it| trace.class(it) == CallClass::HostFunction),
+                changes_thread: previous.is_some_and(|it| it.tid != call.tid),
             });
         }
         if let Some(previous) = previous.filter(|_| self.graph.is_python)
