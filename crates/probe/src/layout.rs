@@ -49,17 +49,28 @@ pub(crate) struct Cell {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Source {
-    Terms(Vec<(Slot, u64)>),
+    Terms(Vec<Term>),
     /// An extreme, or the first of a histogram's buckets.
     Slot(Slot),
 }
 
-/// The wrapping sum of counters, each times its factor.
-pub(crate) fn sum(terms: &[(Slot, u64)], totals: &[u64]) -> u64 {
-    terms
-        .iter()
-        .map(|&(slot, factor)| totals[slot.0 as usize].wrapping_mul(factor))
-        .fold(0, u64::wrapping_add)
+/// A counter times a fraction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Term {
+    pub slot: Slot,
+    pub factor: u64,
+    pub divisor: u32,
+}
+
+/// The wrapping sum of terms, which are sorted by divisor. A counter may be negative, so those with
+/// one divisor are added up first.
+pub(crate) fn sum(terms: &[Term], totals: &[u64]) -> u64 {
+    let quotient = |alike: &[Term]| {
+        let products =
+            alike.iter().map(|term| totals[term.slot.0 as usize].wrapping_mul(term.factor));
+        products.fold(0, u64::wrapping_add) / u64::from(alike[0].divisor)
+    };
+    terms.chunk_by(|one, next| one.divisor == next.divisor).map(quotient).fold(0, u64::wrapping_add)
 }
 
 /// One metric at one place in the source.
@@ -69,7 +80,7 @@ pub struct Site {
     pub metric: usize,
     /// The line itself, then the calls it was inlined into.
     pub frames: Vec<Frame>,
-    pub(crate) terms: Vec<(Slot, u64)>,
+    pub(crate) terms: Vec<Term>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

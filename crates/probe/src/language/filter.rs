@@ -30,6 +30,7 @@ pub enum Label {
     Class(Class),
     Space(Space),
     Type { is_float: bool },
+    Issued,
 }
 
 pub const LABELS: &[(&str, Label)] = &[
@@ -56,6 +57,7 @@ pub const LABELS: &[(&str, Label)] = &[
     ("TEXTURE", Label::Space(Space::Tex)),
     ("INTEGER", Label::Type { is_float: false }),
     ("FLOATING_POINT", Label::Type { is_float: true }),
+    ("AS_ISSUED", Label::Issued),
 ];
 
 /// An instruction must pass one filter of each group that has any.
@@ -65,6 +67,8 @@ pub struct Filters {
     /// A generic access may pass several, each for some of its lanes.
     pub spaces: Vec<Space>,
     pub floatness: Vec<bool>,
+    /// Shared accesses are taken as `ptxas` merges them.
+    pub as_issued: bool,
 }
 
 impl Filters {

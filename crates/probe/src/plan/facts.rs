@@ -1,5 +1,6 @@
 //! What is known of a site when weaving.
 
+use warplens_ptx::analysis::Issued;
 use warplens_ptx::{Instruction, Opcode, Space, Type};
 
 use crate::language::Fact;
@@ -51,6 +52,8 @@ pub struct Site<'a> {
     pub number: u64,
     pub place: usize,
     pub line: u32,
+    /// The machine instruction that the rule is about, if that differs from the PTX one.
+    pub issued: Option<Issued>,
 }
 
 impl Site<'_> {
@@ -79,7 +82,9 @@ impl Site<'_> {
             Fact::IsBlockBarrier => (matches!(instruction.opcode, Opcode::Bar | Opcode::Barrier)
                 && !instruction.has("warp"))
             .into(),
-            Fact::AccessWidth => instruction.access().map_or(0, |access| access.bytes.into()),
+            Fact::AccessWidth => (self.issued.map(|issued| issued.bytes))
+                .or(instruction.access().map(|access| access.bytes))
+                .map_or(0, u64::from),
             Fact::FloatBits => self
                 .float_type()
                 .map_or(0, |element| 8 * u64::from(element.bytes()) / packed(element)),

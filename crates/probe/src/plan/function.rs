@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use warplens_ptx::analysis::{Cfg, Dominators, LineTable, loop_depths};
-use warplens_ptx::{Function, Instruction, Name, Opcode, Space};
+use warplens_ptx::{Function, Instruction, Name, Opcode, Space, Variable};
 
 use super::facts::{BlockFacts, ProgramFacts, Site};
 use super::forecast::Forecast;
 use super::repeats::Repeats;
 use super::segment::{Segment, segments};
 use super::tally::Tally;
-use super::{Measurement, Sites};
+use super::{Measurement, Sites, issued};
 use crate::language::{BuiltIn, Point, Probe, Statement};
 use crate::layout::Slot;
 
@@ -24,6 +24,8 @@ const MAX_WAITING: usize = 6;
 pub struct Context<'a> {
     pub probes: &'a [Probe],
     pub spaces: FxHashMap<Name, Space>,
+    /// The module's shared variables; absent if `ptxas` will merge no accesses.
+    pub shared_variables: Option<Vec<Variable>>,
     program: ProgramFacts,
     /// Whether a probe reads the program's operands or results.
     pub reads_values: bool,
@@ -34,6 +36,7 @@ impl<'a> Context<'a> {
     pub fn new<'f>(
         probes: &'a [Probe],
         spaces: FxHashMap<Name, Space>,
+        shared_variables: Option<Vec<Variable>>,
         functions: impl Iterator<Item = &'f Function>,
     ) -> Self {
         let mut program = ProgramFacts::default();
@@ -51,7 +54,7 @@ impl<'a> Context<'a> {
             .flat_map(|rule| Statement::built_ins(&rule.body));
         let reads_values =
             built_ins.any(|built_in| matches!(built_in, BuiltIn::Operand(_) | BuiltIn::Result));
-        Self { probes, spaces, program, reads_values }
+        Self { probes, spaces, shared_variables, program, reads_values }
     }
 }
 
@@ -84,6 +87,7 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
     let (mut plan, mut block) = (Plan::default(), BlockFacts::default());
     let (mut ends, mut forecast) = (Vec::new(), Forecast::new(function));
     let (segments, mut repeats) = (segments(function, &cfg), Repeats::default());
+    let merging = issued::merging(function, &cfg, context);
     let mut deepest: Vec<_> = (0..segments.len()).collect();
     deepest.sort_by_key(|&index| Reverse(depths[segments[index].block.index()]));
     deepest.truncate(32);
@@ -106,6 +110,7 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
                 position,
                 number,
                 line,
+                issued: None,
                 place: sites.place(lines),
             });
             sites.instructions += 1;
@@ -127,6 +132,7 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
         let mut tally = Tally {
             executions: lane.map(|lane| plan.lane_slots[lane]),
             forecast: &mut forecast,
+            merging: &merging,
             context,
             function,
             plan: &mut plan,
@@ -147,6 +153,7 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
         let mut tally = Tally {
             executions: None,
             forecast: &mut forecast,
+            merging: &merging,
             context,
             function,
             plan: &mut plan,

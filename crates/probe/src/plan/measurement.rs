@@ -139,6 +139,13 @@ impl AccessPattern {
         })
     }
 
+    /// A plain shared access as the wider or narrower one that is issued for it. Its lanes are all
+    /// equally far from their aligned addresses, so its own addresses give the same counts.
+    pub fn with_width(&self, bytes: u32, is_load: bool) -> Self {
+        let (stride, sectors) = expect(None, bytes);
+        Self { bytes, stride, sectors, merges_pairs: is_load && bytes > 4, ..self.clone() }
+    }
+
     /// Whether every execution is a request.
     pub fn always_happens(&self) -> bool {
         !self.is_generic && self.condition.is_none() && self.source_size.is_none()

@@ -6,6 +6,7 @@
 mod facts;
 mod forecast;
 mod function;
+mod issued;
 mod lower;
 mod measurement;
 mod repeats;

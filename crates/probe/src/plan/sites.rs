@@ -11,9 +11,10 @@ use warplens_ptx::analysis::SourceLine;
 use super::facts::Site as At;
 use crate::buffers::Buffers;
 use crate::language::{Aggregate, Output, Probe, Scope};
-use crate::layout::{Cell, Frame, Layout, Site, Slot, Source};
+use crate::layout::{Cell, Frame, Layout, Site, Slot, Source, Term};
 
-type Terms = BTreeMap<Slot, u64>;
+/// Factors, by divisor and slot.
+type Terms = BTreeMap<(u32, Slot), u64>;
 
 pub struct Sites<'a> {
     buffers: &'a Buffers,
@@ -33,9 +34,14 @@ pub struct Sites<'a> {
     pub instructions: u64,
 }
 
-fn add_term(terms: &mut Terms, slot: Slot, factor: u64) {
-    let sum = terms.entry(slot).or_default();
-    *sum = sum.wrapping_add(factor);
+fn add_term(terms: &mut Terms, at: &At, slot: Slot, factor: u64) {
+    let (times, rounds) = at.issued.map_or((1, 1), |issued| (issued.times, issued.rounds));
+    let sum = terms.entry((rounds, slot)).or_default();
+    *sum = sum.wrapping_add(factor.wrapping_mul(times.into()));
+}
+
+fn listed(terms: Terms) -> Vec<Term> {
+    terms.into_iter().map(|((divisor, slot), factor)| Term { slot, factor, divisor }).collect()
 }
 
 impl<'a> Sites<'a> {
@@ -86,12 +92,13 @@ impl<'a> Sites<'a> {
         };
         add_term(
             self.lines.entry((at.place, stands_alone.then_some(at.number), metric)).or_default(),
+            at,
             slot,
             factor,
         );
         if output.scope != Scope::Line && !output.scope.is_dynamic() {
             let cell = self.cell(output, at);
-            add_term(self.sums.entry(cell).or_default(), slot, factor);
+            add_term(self.sums.entry(cell).or_default(), at, slot, factor);
         }
     }
 
@@ -113,12 +120,9 @@ impl<'a> Sites<'a> {
         let sites = self.lines.into_iter().map(|((place, _, metric), terms)| Site {
             metric,
             frames: places[place].clone(),
-            terms: terms.into_iter().collect(),
+            terms: listed(terms),
         });
-        let sums = self
-            .sums
-            .into_iter()
-            .map(|(cell, terms)| (cell, Source::Terms(terms.into_iter().collect())));
+        let sums = self.sums.into_iter().map(|(cell, terms)| (cell, Source::Terms(listed(terms))));
         Layout {
             slots: self.slots as usize,
             sites: sites.collect(),

@@ -1,12 +1,13 @@
 //! Turns a rule at a site into measurements, and ties their counters to its outputs.
 
 use rustc_hash::FxHashMap;
+use warplens_ptx::analysis::Merging;
 
 use super::facts::Site;
 use super::forecast::Forecast;
 use super::lower::{linear, specialise};
 use super::values::Values;
-use super::{AccessPattern, Code, Context, Measurement, Plan, Sites, Step, Subject};
+use super::{AccessPattern, Code, Context, Measurement, Plan, Sites, Step, Subject, issued};
 use crate::language::{Aggregate, Output, Point, Quantity, Rule, Statement};
 use crate::layout::Slot;
 
@@ -21,6 +22,7 @@ pub struct Tally<'a, 's> {
     pub executions: Option<Slot>,
     pub values: Values,
     pub forecast: &'a mut Forecast,
+    pub merging: &'a Merging,
     pub subjects: FxHashMap<Subject, usize>,
 }
 
@@ -60,7 +62,11 @@ impl Tally<'_, '_> {
                 (rule.filters.spaces.is_empty() || rule.filters.admit_textures(site.instruction))
                     .then_some(None),
             );
-            for pattern in patterns {
+            let merged = self.merging.at(site.position).filter(|_| rule.filters.as_issued);
+            for (site, pattern) in
+                patterns.into_iter().flat_map(|pattern| issued::accesses(site, pattern, merged))
+            {
+                let site = &site;
                 let target = Target { site, probe, rule, pattern };
                 let mut body = specialise(&rule.body, site);
                 // Threads reach a kernel's exit by other ways than through one segment.

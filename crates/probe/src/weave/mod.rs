@@ -114,9 +114,11 @@ pub fn weave(
     }
     let spaces =
         module.variables().map(|variable| (variable.name.clone(), variable.space)).collect();
+    let shared_variables = module.variables().filter(|variable| variable.space == Space::Shared);
     let context = Context::new(
         probes,
         spaces,
+        (!options.unoptimised).then(|| shared_variables.cloned().collect()),
         module.functions().filter(|function| function.is_kernel || is_callee(function)),
     );
     let weaver = Weaver {

@@ -3,6 +3,7 @@
 mod built_ins;
 mod configuration;
 mod filters;
+mod issued;
 mod manual;
 mod mistakes;
 mod outputs;

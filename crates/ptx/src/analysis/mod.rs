@@ -6,6 +6,7 @@ mod dominators;
 mod lines;
 mod liveness;
 mod loops;
+mod merging;
 
 pub use cfg::{BasicBlock, Block, Cfg};
 pub use def_use::DefUse;
@@ -13,3 +14,4 @@ pub use dominators::Dominators;
 pub use lines::{LineTable, SourceLine};
 pub use liveness::Liveness;
 pub use loops::loop_depths;
+pub use merging::{Issued, Merging, SharedLayout};

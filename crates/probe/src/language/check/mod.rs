@@ -96,6 +96,7 @@ impl<'a> Checker<'a> {
             Label::Class(class) => add_once(&mut filters.classes, class),
             Label::Space(space) => add_once(&mut filters.spaces, space),
             Label::Type { is_float } => add_once(&mut filters.floatness, is_float),
+            Label::Issued => filters.as_issued = true,
         }
         Ok(())
     }
