@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use warplens_record::NameId;
 
+use crate::directive::Directive;
+
 /// Shown for a name whose record was lost.
 pub const UNKNOWN: &str = "(unknown)";
 
@@ -33,6 +35,9 @@ pub struct KernelName {
     pub demangled: String,
     /// Without return type and parameters.
     pub short: String,
+    /// Present for an OpenACC kernel. It is looked up each time a recording is opened.
+    #[serde(skip)]
+    pub directive: Option<Directive>,
 }
 
 impl KernelName {
@@ -48,13 +53,23 @@ impl KernelName {
             mangled: mangled.into(),
             demangled: spell(DemangleOptions::new()),
             short: without_abi_tags(&spell(DemangleOptions::new().no_params().no_return_type())),
+            directive: None,
         }
+    }
+
+    /// What people read in place of the whole name.
+    pub fn label(&self) -> String {
+        label(&self.short, self.directive.as_ref())
     }
 
     /// Whether the agent launched this kernel for its own purposes.
     pub fn is_the_agents(&self) -> bool {
         self.short.starts_with("__warplens_")
     }
+}
+
+pub fn label(short: &str, directive: Option<&Directive>) -> String {
+    directive.and_then(Directive::label).unwrap_or_else(|| telling_name(short))
 }
 
 /// Numba puts a hash of its options in one.

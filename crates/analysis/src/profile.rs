@@ -16,7 +16,7 @@ use crate::motion::Sources;
 use crate::store::{Key, Store};
 use crate::summary::steps::Process;
 use crate::trace::Trace;
-use crate::{RankSummary, StepSummary, code, health, parallel};
+use crate::{RankSummary, StepSummary, code, directive, health, parallel};
 
 pub struct Profile {
     directory: PathBuf,
@@ -56,11 +56,12 @@ impl Profile {
             (number, stream, Key::of(&(Key::of_file(&stream.path), stream.shift_ns)))
         });
         let keyed: Vec<_> = keyed.collect();
-        let traces = parallel::map(&keyed, |&(number, stream, key)| {
+        let mut traces = parallel::map(&keyed, |&(number, stream, key)| {
             let mut trace = stored_trace(&store, stream, key);
             (trace.number, trace.emulated) = (number, emulated);
             trace
         });
+        directive::attach(&mut traces, directory);
         damage.extend(traces.iter().flat_map(|trace| trace.damage.iter().cloned()));
         let keys: Vec<_> = keyed.iter().map(|&(.., key)| key).collect();
         let damaged_at: Vec<_> = damage.iter().map(|damage| damage.offset).collect();

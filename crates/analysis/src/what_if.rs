@@ -79,13 +79,10 @@ type Shares = Vec<(crate::graph::NodeId, f64)>;
 fn of_kernels(graph: &Graph, text: &str, matches: &mut BTreeSet<String>) -> Shares {
     let trace = graph.trace;
     let is_meant = |name: &crate::names::KernelName| {
-        [&name.demangled, &crate::telling_name(&name.short)]
-            .iter()
-            .any(|it| it.to_lowercase().contains(text))
+        [&name.demangled, &name.label()].iter().any(|it| it.to_lowercase().contains(text))
     };
     let names = trace.setups.values().iter().map(|setup| trace.name_of(setup.name));
-    matches
-        .extend(names.filter(|name| is_meant(name)).map(|name| crate::telling_name(&name.short)));
+    matches.extend(names.filter(|name| is_meant(name)).map(|name| name.label()));
     let change = graph.scale_kernels(|setup| is_meant(trace.name_of(setup.name)).then_some(1.0));
     change.nodes().map(|node| (node, 1.0)).collect()
 }

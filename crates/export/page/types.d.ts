@@ -151,6 +151,7 @@ type KernelSummary = {
   name: string;
   short_name: string;
   label: string;
+  directive: SourceLine | null;
   launches: number;
   probed_launches: number;
   time: Timing | null;

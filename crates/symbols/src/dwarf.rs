@@ -16,6 +16,14 @@ type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Reader>;
 /// The most qualifiers and references that may lie between a parameter and its struct.
 const MAX_TYPE_DEPTH: usize = 8;
 
+/// What DWARF says of the slots of a compute construct.
+#[derive(Default)]
+pub struct SlotNames {
+    pub by_slot: BTreeMap<usize, String>,
+    /// C's variable-length arrays, in the order of their slots. DWARF does not say which those are.
+    pub variable_length: Vec<String>,
+}
+
 pub struct Dwarf {
     context: addr2line::Context<Reader>,
     split_units: SplitUnits,
@@ -46,24 +54,37 @@ impl Dwarf {
     }
 
     /// An outlined function takes one struct, with a word for each slot of its directive.
-    pub fn slot_names(&self, outlined: u64) -> Option<BTreeMap<usize, String>> {
+    pub fn slot_names(&self, outlined: u64) -> Option<SlotNames> {
         let unit = self.split_units.complete(self.context.find_dwarf_and_unit(outlined))?;
         let mut frames = self.split_units.complete(self.context.find_frames(outlined)).ok()?;
         let function = std::iter::from_fn(|| frames.next().ok()?).last()?.dw_die_offset?;
         let (mut names, mut arguments) = (BTreeMap::new(), None);
+        let (mut saved_at, mut variables) = (None, Vec::new());
         for_each_child(unit, function, |child| match child.tag() {
-            gimli::DW_TAG_formal_parameter => arguments = struct_of(unit, child),
+            gimli::DW_TAG_formal_parameter => {
+                (arguments, saved_at) = (struct_of(unit, child), frame_offset(unit, child))
+            }
             gimli::DW_TAG_variable => {
-                names.extend(slot_read_by(unit, child, outlined).zip(name(unit, child)));
+                names.extend(slot_read_by(unit, child, outlined, saved_at).zip(name(unit, child)));
+                variables.extend(written_name(unit, child));
             }
             _ => {}
         });
-        for_each_child(unit, arguments?, |member| {
-            let offset = attribute(member, gimli::DW_AT_data_member_location);
-            let slot = offset.and_then(|offset| offset.udata_value()).map(|n| n as usize / 8);
-            names.extend(slot.zip(name(unit, member)));
-        });
-        Some(names)
+        if let Some(arguments) = arguments {
+            for_each_child(unit, arguments, |member| {
+                let offset = attribute(member, gimli::DW_AT_data_member_location);
+                let slot = offset.and_then(|offset| offset.udata_value()).map(|n| n as usize / 8);
+                names.extend(slot.zip(name(unit, member)));
+            });
+        }
+        // GCC lists the variables in reverse, and follows such an array `a` with a pointer `a.1`.
+        let pairs = variables.iter().zip(variables.iter().skip(1)).rev();
+        let arrays =
+            pairs.filter(|(array, next)| next.split_once('.').is_some_and(|it| it.0 == *array));
+        Some(SlotNames {
+            by_slot: names,
+            variable_length: arrays.map(|(array, _)| array.clone()).collect(),
+        })
     }
 }
 
@@ -71,11 +92,23 @@ fn attribute(entry: &Entry, name: gimli::DwAt) -> Option<AttributeValue<Reader>>
     entry.attr_value(name).ok()?
 }
 
-fn name(unit: UnitRef<Reader>, entry: &Entry) -> Option<String> {
+fn written_name(unit: UnitRef<Reader>, entry: &Entry) -> Option<String> {
     let text = unit.attr_string(attribute(entry, gimli::DW_AT_name)?).ok()?;
-    let text = text.to_string_lossy().ok()?;
-    // The compiler's temporaries have a dot in their names.
-    (!text.contains('.')).then(|| text.into())
+    Some(text.to_string_lossy().ok()?.into())
+}
+
+/// The compiler's temporaries have a dot in their names, and are left out.
+fn name(unit: UnitRef<Reader>, entry: &Entry) -> Option<String> {
+    written_name(unit, entry).filter(|name| !name.contains('.'))
+}
+
+/// Where unoptimised code keeps a parameter.
+fn frame_offset(unit: UnitRef<Reader>, parameter: &Entry) -> Option<i64> {
+    let expression = attribute(parameter, gimli::DW_AT_location)?.exprloc_value()?;
+    match expression.operations(unit.encoding()).next().ok()?? {
+        Operation::FrameOffset { offset } => Some(offset),
+        _ => None,
+    }
 }
 
 fn for_each_child(unit: UnitRef<Reader>, parent: UnitOffset, mut visit: impl FnMut(&Entry)) {
@@ -103,7 +136,12 @@ fn struct_of(unit: UnitRef<Reader>, parameter: &Entry) -> Option<UnitOffset> {
 }
 
 /// Pointers and dummy arrays are no named members, but their locations start at their slots.
-fn slot_read_by(unit: UnitRef<Reader>, variable: &Entry, function: u64) -> Option<usize> {
+fn slot_read_by(
+    unit: UnitRef<Reader>,
+    variable: &Entry,
+    function: u64,
+    saved_at: Option<i64>,
+) -> Option<usize> {
     let expression = match attribute(variable, gimli::DW_AT_location)? {
         AttributeValue::Exprloc(expression) => expression,
         list => {
@@ -118,6 +156,9 @@ fn slot_read_by(unit: UnitRef<Reader>, variable: &Entry, function: u64) -> Optio
             if register.0 == FIRST_ARGUMENT_REGISTER =>
         {
             u64::try_from(offset).ok()?
+        }
+        Operation::FrameOffset { offset } if Some(offset) == saved_at => {
+            matches!(next()?, Operation::Deref { .. }).then_some(0)?
         }
         _ => return None,
     };

@@ -3,13 +3,12 @@
 //! DWARF names most slots of a compute construct. The others follow the directive's clauses, before
 //! those that the compiler adds.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use warplens_gomp::MapKind;
 
 use crate::Language;
 use crate::clauses::{self, Effect, Item};
+use crate::dwarf::SlotNames;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Variable {
@@ -47,14 +46,14 @@ fn in_slot_order(directive: &str, language: Language) -> Vec<Item> {
 /// `members` is present for a compute construct, though it may be empty.
 pub fn name(
     kinds: &[MapKind],
-    members: Option<&BTreeMap<usize, String>>,
+    members: Option<&SlotNames>,
     directive: &str,
     language: Language,
 ) -> Vec<Variable> {
     let mut items = in_slot_order(directive, language);
     let from_dwarf = |slot: usize| {
         let companions = kinds[slot + 1..].iter().take_while(|kind| kind.describes_previous());
-        (slot..=slot + companions.count()).find_map(|slot| members?.get(&slot).cloned())
+        (slot..=slot + companions.count()).find_map(|slot| members?.by_slot.get(&slot).cloned())
     };
     let variable = |slot: usize| {
         let name = kinds[slot].is_data().then(|| from_dwarf(slot)).flatten();
@@ -63,11 +62,14 @@ pub fn name(
     };
     let mut variables: Vec<_> = (0..kinds.len()).map(variable).collect();
 
+    let arrays = members.map_or(&[][..], |members| &members.variable_length);
+    let is_implicit = |array: &&String| items.iter().all(|item| item.name != **array);
+    let implicit_arrays: Vec<_> = arrays.iter().filter(is_implicit).collect();
     items.retain(|item| {
         let is_named = variables.iter().any(|variable| variable.name.as_ref() == Some(&item.name));
         // A whole variable that the body does not use gets no slot.
         let is_dropped = item.is_whole && members.is_some() && language != Language::Fortran;
-        !is_named && !is_dropped
+        !is_named && (!is_dropped || arrays.contains(&item.name))
     });
     for effect in Effect::ALL {
         let listed: Vec<_> = items.iter().filter(|item| item.effect == effect).collect();
@@ -83,6 +85,17 @@ pub fn name(
             for ((variable, _), item) in unnamed.into_iter().zip(listed) {
                 *variable = Variable { name: Some(item.name.clone()), is_implicit: false };
             }
+        }
+    }
+
+    // The other slots that are left hold the arrays' sizes, which are only uploaded.
+    let unnamed: Vec<_> = (variables.iter_mut().zip(kinds))
+        .filter(|(variable, _)| variable.name.is_none())
+        .filter(|&(_, &kind)| kind.is_data() && Effect::of_slot(kind) != Effect::Upload)
+        .collect();
+    if unnamed.len() == implicit_arrays.len() {
+        for ((variable, _), array) in unnamed.into_iter().zip(implicit_arrays) {
+            variable.name = Some(array.clone());
         }
     }
     variables

@@ -57,6 +57,16 @@ pub(crate) fn run_rules(evidence: &Evidence) -> (Vec<Finding>, Vec<Check>) {
         };
         checks.push(Check { kind: rule.kind, topic: rule.topic, skipped });
     }
+    all.iter_mut().for_each(|finding| locate_at_directive(finding, evidence));
     pricing::rank(evidence, &mut all);
     (all, checks)
+}
+
+/// An OpenACC kernel's PTX may have no lines, although the host's code has.
+fn locate_at_directive(finding: &mut Finding, evidence: &Evidence) {
+    if finding.location.is_none() && !finding.metrics.is_empty() {
+        let mut kernels = evidence.kernels.iter().filter(|it| it.process == finding.process);
+        let kernel = kernels.find(|kernel| finding.subject.kernel() == Some(&kernel.name));
+        finding.location = kernel.and_then(|kernel| kernel.directive.as_ref()?.location.clone());
+    }
 }

@@ -12,6 +12,7 @@ use warplens_record::{Resources, Shape};
 use self::launches::{Entry, Run, runs};
 pub use self::metrics::{Metrics, Tally};
 pub use self::timing::{Timing, TrueDurations};
+use crate::directive::Directive;
 use crate::store::Column;
 use crate::trace::{Launch, ProbeResults, Trace};
 
@@ -21,6 +22,8 @@ pub struct Kernel {
     pub process: u32,
     pub name: String,
     pub short_name: String,
+    /// Present for an OpenACC kernel.
+    pub directive: Option<Directive>,
     pub launches: u64,
     pub probed_launches: u64,
     /// Over all launches.
@@ -48,6 +51,10 @@ pub fn of_process(trace: &Trace) -> Vec<Kernel> {
 }
 
 impl Kernel {
+    pub fn label(&self) -> String {
+        crate::names::label(&self.short_name, self.directive.as_ref())
+    }
+
     fn new(trace: &Trace, samples: &ProbeResults, launches: &[Entry]) -> Option<Self> {
         let (mut frequency, mut probed_launches) = (FxHashMap::<Shape, u64>::default(), 0);
         for Run { setup, launches: count, .. } in runs(trace, launches) {
@@ -70,6 +77,7 @@ impl Kernel {
             process: trace.number,
             name: name.demangled.clone(),
             short_name: name.short.clone(),
+            directive: name.directive.clone(),
             launches: frequency.values().sum(),
             probed_launches,
             threads: total(Shape::threads_per_block),

@@ -13,7 +13,6 @@ use super::frames::layer_path;
 use super::operator::{self, OperatorCall, bracketed, element_name, spell_tensors};
 use super::peaks::Peaks;
 use crate::motion::Sources;
-use crate::names::telling_name;
 use crate::source::Location;
 use crate::trace::{Done, StackWork, Trace};
 
@@ -145,7 +144,7 @@ fn is_the_work(call: &OperatorCall) -> bool {
 
 pub(super) fn name_of(trace: &Trace, done: Done) -> String {
     match done {
-        Done::Kernel(name) => telling_name(&trace.name_of(name).short),
+        Done::Kernel(name) => trace.name_of(name).label(),
         Done::Transfer(TransferKind::Memset) => "memset".into(),
         Done::Transfer(TransferKind::Copy(Direction::ToDevice)) => "copy to device".into(),
         Done::Transfer(TransferKind::Copy(Direction::ToHost)) => "copy to host".into(),

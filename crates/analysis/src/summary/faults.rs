@@ -17,7 +17,7 @@ fn first(trace: &Trace) -> Option<String> {
     let call = trace.calls_where(|call| fault(call).is_some()).next()?;
     let (_, fault) = fault(trace.signature(call))?;
     let last = trace.launches.iter().rfind(|launch| launch.call().is_some_and(|id| id <= call.id));
-    let last = last.map(|launch| list([trace.kernel_name(launch).short.as_str()].into()));
+    let last = last.map(|launch| list([trace.kernel_name(launch).label().as_str()].into()));
     let place = last.map(|kernel| format!(", in {kernel} or before")).unwrap_or_default();
     Some(format!("The GPU faulted with {fault}{place}: unfinished work has no times or counts."))
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::kernel::{Kernel, Timing};
+use crate::source::Location;
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -14,8 +15,10 @@ pub struct KernelSummary {
     pub name: String,
     /// Without return type and parameters.
     pub short_name: String,
-    /// That, or for a library's generic kernel, what tells it from the others.
+    /// That, or what tells a library's generic kernel from the others, or an OpenACC kernel's line.
     pub label: String,
+    /// Where an OpenACC kernel's directive is.
+    pub directive: Option<Location>,
     pub launches: u64,
     pub probed_launches: u64,
     pub time: Option<Timing>,
@@ -40,6 +43,16 @@ pub struct KernelSummary {
     pub probes: Vec<super::ProbeSummary>,
 }
 
+impl super::Summary {
+    /// What people read in place of a kernel's short name, in one process or in any.
+    pub fn kernel_label(&self, process: Option<u32>, short_name: &str) -> String {
+        let mut kernels =
+            self.kernels.iter().filter(|it| process.is_none_or(|own| it.process == own));
+        let kernel = kernels.find(|kernel| kernel.short_name == short_name);
+        kernel.map_or_else(|| crate::telling_name(short_name), |kernel| kernel.label.clone())
+    }
+}
+
 pub fn ranked(kernels: &[Kernel]) -> Vec<KernelSummary> {
     let mut rows: Vec<_> = kernels.iter().map(summarise).collect();
     rows.sort_by_key(|row| {
@@ -57,7 +70,8 @@ fn summarise(kernel: &Kernel) -> KernelSummary {
         process: kernel.process,
         name: kernel.name.clone(),
         short_name: kernel.short_name.clone(),
-        label: crate::telling_name(&kernel.short_name),
+        label: kernel.label(),
+        directive: kernel.directive.as_ref().and_then(|directive| directive.location.clone()),
         launches: kernel.launches,
         probed_launches: kernel.probed_launches,
         time: kernel.timing,

@@ -101,14 +101,17 @@ fn incomplete_metrics(kernels: &[Kernel], is_python: bool) -> Vec<String> {
         BTreeSet<_>,
         BTreeSet<_>,
     ) = Default::default();
-    for kernel in kernels {
-        let name = kernel.short_name.as_str();
+    let mut no_openacc_lines = BTreeSet::new();
+    let labels: Vec<_> = kernels.iter().map(Kernel::label).collect();
+    for (kernel, label) in kernels.iter().zip(&labels) {
+        let name = label.as_str();
         let Some(metrics) = &kernel.metrics else {
             no_counts.extend((kernel.probed_launches > 0).then_some(name));
             continue;
         };
         if !metrics.lines.is_empty() && metrics.lines.keys().all(Option::is_none) {
-            no_lines.insert(name);
+            if kernel.directive.is_some() { &mut no_openacc_lines } else { &mut no_lines }
+                .insert(name);
         }
         if !metrics.uncounted.is_empty() {
             partly.insert(name);
@@ -126,6 +129,7 @@ fn incomplete_metrics(kernels: &[Kernel], is_python: bool) -> Vec<String> {
             no_lines,
             if is_python { for_python } else { "build with `-lineinfo`" },
         ),
+        line("No source lines for", no_openacc_lines, "build the offloaded code with `-g`"),
         line("Partly counted:", partly, &format!("probes cannot count {}", list(accesses))),
         line("No counts for", no_counts, "the probes ran, but their results never came back"),
     ];

@@ -11,20 +11,22 @@ use crate::kernel::Kernel;
 const NO_PTX: &str = "no PTX: ";
 
 pub fn lines(profile: &Profile) -> Vec<String> {
-    let mut by_reason = BTreeMap::<&str, BTreeSet<&str>>::new();
+    let mut by_reason = BTreeMap::<&str, BTreeSet<String>>::new();
     let (mut without_ptx, mut fix) = (BTreeSet::new(), "");
     for (kernel, reason) in profile.traces.iter().flat_map(|trace| &trace.skipped) {
         if let Some(own) = reason.strip_prefix(NO_PTX) {
             without_ptx.insert(kernel.demangled.as_str());
             fix = fix.max(own);
         } else {
-            by_reason.entry(reason).or_default().insert(&kernel.short);
+            by_reason.entry(reason).or_default().insert(kernel.label());
         }
     }
     let mut groups: Vec<_> = by_reason.into_iter().collect();
     groups.sort_by_key(|(_, kernels)| Reverse(kernels.len()));
     let others = groups.split_off(groups.len().min(MAX_NAMED)).len();
-    let line = |(reason, kernels)| format!("Not probed: {}: {reason}", list(kernels));
+    let line = |(reason, kernels): (_, BTreeSet<String>)| {
+        format!("Not probed: {}: {reason}", list(kernels.iter().map(String::as_str).collect()))
+    };
     // A Python program's kernels without PTX are a framework's, which its author does not build.
     let fix = Some(fix).filter(|_| !profile.is_python());
     let mut lines = Vec::from_iter(libraries(&profile.analysis().kernels, &without_ptx, fix));

@@ -80,7 +80,7 @@ fn kernel_label(trace: &Trace, launch: &Launch) -> Label {
         kernel: Some(name.demangled.clone()),
         facts,
         is_probed: setup.probed,
-        ..Label::new(trace.number, Kind::Kernel, crate::telling_name(&name.short))
+        ..Label::new(trace.number, Kind::Kernel, name.label())
     }
 }
 

@@ -109,7 +109,7 @@ impl<'a> Calls<'a> {
             let label = *labels.entry((name, status, kernel, site, stack)).or_insert_with(|| {
                 let mut label = Label::new(trace.number, Kind::Call, trace.names.text(name));
                 if let Some(name) = launch.map(|launch| trace.kernel_name(launch)) {
-                    label.subject = Some(crate::telling_name(&name.short));
+                    label.subject = Some(name.label());
                     label.kernel = Some(name.demangled.clone());
                 }
                 label.facts.extend(match status {

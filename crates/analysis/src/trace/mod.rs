@@ -236,6 +236,11 @@ impl Trace {
         &self.kernel_names[&kernel]
     }
 
+    /// Every copy of a launched kernel's name.
+    pub fn kernel_names_mut(&mut self) -> impl Iterator<Item = &mut KernelName> {
+        self.kernel_names.values_mut().chain(self.skipped.iter_mut().map(|(name, _)| name))
+    }
+
     #[inline]
     pub fn call_of<Work: Pod>(&self, operation: &Operation<Work>) -> Option<&Call> {
         self.call(operation.call()?)

@@ -1,6 +1,6 @@
 // The headline figures, and where the time went.
 
-import { runNs, summary } from "../data.js";
+import { report, runNs, summary } from "../data.js";
 import { bar, h, swatch } from "../dom.js";
 import { about, bytes, counted, duration, integer, known, percent } from "../format.js";
 import { kindColor } from "../palette.js";
@@ -45,7 +45,9 @@ function hang({ process, call, duration_ns, kernel, is_in_graph }) {
   const who = summary.processes > 1 ? `Process ${process}` : "The program";
   const where = call === null ? "on the GPU" : `in ${call}`;
   const work = is_in_graph ? "A graph had not finished." : "No kernel is known to be unfinished.";
-  const first = kernel === null ? work : ["First unfinished kernel: ", h("code", {}, kernel)];
+  const row = report.kernels.find((it) => it.process === process && it.short_name === kernel);
+  const name = row?.directive ? row.label : kernel;
+  const first = name === null ? work : ["First unfinished kernel: ", h("code", {}, name)];
   const state = `${who} was stuck ${where} for the last ${duration(duration_ns)}. `;
   return h("p", {}, h("b", {}, state), first);
 }

@@ -7,7 +7,7 @@ use std::mem::take;
 use serde::{Serialize, Serializer};
 use warplens_analysis::origins::{OriginSummary, merge_for_reading};
 use warplens_analysis::timeline::{Highlight, Timeline};
-use warplens_analysis::{Finding, KernelSummary, MotionSummary, Profile, Summary, telling_name};
+use warplens_analysis::{Finding, KernelSummary, MotionSummary, Profile, Summary};
 
 use super::budget;
 use super::code::{self, Code, File};
@@ -67,7 +67,10 @@ impl<'a> Report<'a> {
         let all_clear = summary.all_clear();
 
         let found = take(&mut summary.findings).into_iter().map(|finding| Found {
-            short_kernel: telling_name(finding.subject.short_kernel().unwrap_or_default()),
+            short_kernel: summary.kernel_label(
+                Some(finding.process),
+                finding.subject.short_kernel().unwrap_or_default(),
+            ),
             finding,
         });
         let mut findings: Vec<_> = found.collect();

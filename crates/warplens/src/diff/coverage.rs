@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::compare::{Row, Verdict, is_cost, is_time};
+use super::labels::Labels;
 use super::subjects::Kind;
 
 const MAX_NAMED: usize = 3;
@@ -27,7 +28,7 @@ pub struct Gaps {
 }
 
 /// The rows are those of all subjects but ranges.
-pub fn gaps(rows: &[Row], has_a_figure: bool, is_new_emulated: bool) -> Gaps {
+pub fn gaps(rows: &[Row], has_a_figure: bool, is_new_emulated: bool, labels: &Labels) -> Gaps {
     let mut kernels = BTreeMap::<&str, Coverage>::new();
     for row in rows.iter().filter(|row| row.kind == Kind::Kernel) {
         let kernel = kernels.entry(&row.name).or_default();
@@ -42,7 +43,10 @@ pub fn gaps(rows: &[Row], has_a_figure: bool, is_new_emulated: bool) -> Gaps {
     }
     let in_both = |kernel: &Coverage| !kernel.is_new && !kernel.is_gone;
     let named = |test: &dyn Fn(&Coverage) -> bool| {
-        list(&kernels.iter().filter(|(_, it)| test(it)).map(|(&name, _)| name).collect::<Vec<_>>())
+        list(
+            &kernels.iter().filter(|(_, it)| test(it)).map(|(&name, _)| name).collect::<Vec<_>>(),
+            labels,
+        )
     };
     let lost_counts = |row: &&Row| {
         let is_count = is_cost(&row.measure) && !is_time(&row.measure);
@@ -59,7 +63,7 @@ pub fn gaps(rows: &[Row], has_a_figure: bool, is_new_emulated: bool) -> Gaps {
 
     let fault = if !kernels.is_empty() && kernels.values().all(|kernel| kernel.is_gone) {
         Some("NEW: No kernel ran".into())
-    } else if let Some(names) = list(&lost_counts) {
+    } else if let Some(names) = list(&lost_counts, labels) {
         Some(format!("NEW lacks counts that OLD has, of {names}"))
     } else if let Some(names) = lost_times {
         Some(format!("NEW lacks times that OLD has, of {names}"))
@@ -84,8 +88,8 @@ pub fn gaps(rows: &[Row], has_a_figure: bool, is_new_emulated: bool) -> Gaps {
     }
 }
 
-fn list(names: &[&str]) -> Option<String> {
-    let shown = names.iter().take(MAX_NAMED).map(|name| super::render::elide_name(name));
+fn list(names: &[&str], labels: &Labels) -> Option<String> {
+    let shown = names.iter().take(MAX_NAMED).map(|name| super::render::elide_name(name, labels));
     let others =
         names.len().checked_sub(MAX_NAMED + 1).map(|more| format!(" and {} more", more + 1));
     (!names.is_empty()).then(|| shown.collect::<Vec<_>>().join(", ") + &others.unwrap_or_default())

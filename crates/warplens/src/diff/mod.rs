@@ -5,6 +5,7 @@ mod coverage;
 mod digest;
 mod figure;
 mod findings;
+mod labels;
 mod origins;
 mod render;
 mod steps;
@@ -127,7 +128,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         is_short: !are_whole[1] || new.summary.launches == 0 && old.summary.launches > 0,
     };
     let digest = progress::spin("Comparing", || Digest::of(rows.by_subject()));
-    let gaps = coverage::gaps(&rows.others.concat(), digest.has_a_figure, new.summary.emulated);
+    let labels = labels::Labels::new(&old.summary, &new.summary);
+    let gaps =
+        coverage::gaps(&rows.others.concat(), digest.has_a_figure, new.summary.emulated, &labels);
     let faults = [old_faults, new_faults, gaps.faults].concat();
     let passed = arguments.fail_above.map(|_| faults.is_empty() && digest.failures == 0);
     let diff = Diff {
@@ -143,7 +146,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if arguments.json {
         terminal::print_json(&diff)?;
     } else {
-        terminal::print(&render::diff(&diff, &digest, &arguments.old, &arguments.new))?;
+        terminal::print(&render::diff(&diff, &digest, &labels, &arguments.old, &arguments.new))?;
     }
     Ok(ExitCode::from(match passed {
         Some(false) if diff.faults.is_empty() => REGRESSION,

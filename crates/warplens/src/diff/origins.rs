@@ -124,8 +124,11 @@ fn groups<'a>(
     for (side, rows) in sides.into_iter().enumerate() {
         for row in rows {
             let file = row.location.as_ref().and_then(|at| at.file.rsplit('/').next());
+            // An OpenACC kernel goes by its line, which an edit may move.
+            let is_line = |at| row.label == super::render::place(at);
+            let label = Some(&row.label).filter(|_| !row.location.as_ref().is_some_and(is_line));
             let key = (
-                (file, &row.function, &row.operator, &row.label, row.backward),
+                (file, &row.function, &row.operator, label, row.backward),
                 text(row).filter(|_| pass.text),
                 pass.shapes.then_some((&row.shapes, &row.types)),
             );

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use warplens_analysis::{Finding, Location, telling_name};
+use warplens_analysis::{Finding, Location};
 
 use super::Diff;
 use super::compare::{Row, Verdict};
 use super::digest::Digest;
 use super::findings::Findings;
+use super::labels::Labels;
 use super::origins::{OriginRow, Work};
 use super::subjects::{BYTES, GPU_TIME, HOST_TIME, Kind, WALL_TIME};
 use crate::table::{self, Align};
@@ -24,29 +25,29 @@ const ORIGIN_WIDTH: usize = 58;
 const MAX_FINDINGS: usize = 8;
 const MAX_ORIGINS: usize = 8;
 
-pub fn diff(diff: &Diff, digest: &Digest, old: &Path, new: &Path) -> String {
+pub fn diff(diff: &Diff, digest: &Digest, labels: &Labels, old: &Path, new: &Path) -> String {
     let [old, new] = [old, new].map(|path| plain(&path.to_string_lossy()));
     let remarks = diff.notes.iter().chain(&diff.faults).flat_map(|line| {
         textwrap::wrap(&plain(line), WIDTH).into_iter().map(String::from).collect::<Vec<_>>()
     });
     let sections = [
         vec![format!("{BOLD}{old} → {new}{BOLD:#}")],
-        findings(&diff.findings),
-        section(digest, Kind::Total, "Total"),
-        section(digest, Kind::Direction, "Copies"),
-        section(digest, Kind::Variable, "Variable"),
+        findings(&diff.findings, labels),
+        section(digest, labels, Kind::Total, "Total"),
+        section(digest, labels, Kind::Direction, "Copies"),
+        section(digest, labels, Kind::Variable, "Variable"),
         origins(&diff.origins),
-        section(digest, Kind::Kernel, "Kernel"),
-        section(digest, Kind::Range, "Range"),
+        section(digest, labels, Kind::Kernel, "Kernel"),
+        section(digest, labels, Kind::Range, "Range"),
         remarks.chain(uncompared(digest)).chain([conclusion(diff, digest)]).collect(),
     ];
     let shown = sections.iter().filter(|section| !section.is_empty());
     shown.map(|section| section.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }
 
-fn findings(findings: &Findings) -> Vec<String> {
+fn findings(findings: &Findings, labels: &Labels) -> Vec<String> {
     let describe = |finding: &Finding| {
-        let kernel = finding.subject.short_kernel().map(elide_name);
+        let kernel = finding.subject.short_kernel().map(|name| elide_name(name, labels));
         let kernel = kernel.map(|name| format!(" in {name}")).unwrap_or_default();
         let place = finding.location.as_ref().map(|at| place(at) + "  ");
         format!("{}{}{kernel}: {}", place.unwrap_or_default(), finding.title, finding.evidence)
@@ -81,11 +82,11 @@ fn elide(text: &str, width: usize) -> String {
     head.iter().chain(&['…']).chain(tail).collect()
 }
 
-pub fn elide_name(kernel: &str) -> String {
-    elide(&telling_name(kernel), NAME_WIDTH)
+pub fn elide_name(kernel: &str, labels: &Labels) -> String {
+    elide(labels.of(kernel), NAME_WIDTH)
 }
 
-fn place(at: &Location) -> String {
+pub fn place(at: &Location) -> String {
     format!("{}:{}", at.file.rsplit('/').next().unwrap_or_default(), at.line)
 }
 
@@ -144,15 +145,15 @@ fn more(hidden: usize) -> Option<String> {
     (hidden > 0).then(|| format!("{hidden} more in `diff --json`"))
 }
 
-fn section(digest: &Digest, kind: Kind, title: &str) -> Vec<String> {
+fn section(digest: &Digest, labels: &Labels, kind: Kind, title: &str) -> Vec<String> {
     let Some(section) = digest.sections.get(&kind) else { return Vec::new() };
     let shown = section.shown.iter().map(|(_, rows)| rows);
     let has_short_measures =
         shown.clone().flatten().all(|row| row.measure.len() <= 2 * NAME_WIDTH - LONG_NAME_WIDTH);
     let width =
         if kind == Kind::Kernel && has_short_measures { LONG_NAME_WIDTH } else { NAME_WIDTH };
-    let rows =
-        shown.flat_map(|rows| rows.iter().enumerate().map(|(n, row)| cells(row, n == 0, width)));
+    let rows = shown
+        .flat_map(|rows| rows.iter().enumerate().map(|(n, row)| cells(row, labels, n == 0, width)));
     let figures = ["old", "new", "change"].map(|title| (title, Align::Right));
     let columns = [&[(title, Align::Left), ("", Align::Left)], &figures[..], &[("", Align::Left)]];
     let mut lines = table::render(&columns.concat(), rows);
@@ -160,7 +161,7 @@ fn section(digest: &Digest, kind: Kind, title: &str) -> Vec<String> {
     lines
 }
 
-fn cells(row: &Row, with_name: bool, name_width: usize) -> Vec<String> {
+fn cells(row: &Row, labels: &Labels, with_name: bool, name_width: usize) -> Vec<String> {
     let (label, show): (_, fn(u64) -> String) = match &*row.measure {
         WALL_TIME => ("wall time", duration),
         HOST_TIME => ("host time", duration),
@@ -171,7 +172,7 @@ fn cells(row: &Row, with_name: bool, name_width: usize) -> Vec<String> {
     let value = |value| or_unknown(value, |value| about(row.estimated, show(value)));
     let name = match row.kind {
         _ if !with_name => String::new(),
-        Kind::Kernel => elide(&telling_name(&row.name), name_width),
+        Kind::Kernel => elide(labels.of(&row.name), name_width),
         _ => elide(&row.name, name_width),
     };
     let verdict = verdict(row.verdict).to_owned() + if row.fails { ", FAILS" } else { "" };

@@ -80,7 +80,10 @@ fn unfinished(summary: &Summary) -> Vec<String> {
         let time = duration(stuck.duration_ns);
         let work = match &stuck.kernel {
             Some(kernel) => {
-                format!("first unfinished kernel: {}", text::shorten(kernel, NAME_WIDTH))
+                format!(
+                    "first unfinished kernel: {}",
+                    text::shorten(&summary.kernel_label(Some(stuck.process), kernel), NAME_WIDTH)
+                )
             }
             None if stuck.is_in_graph => "a graph had not finished".into(),
             None => "no kernel is known to be unfinished".into(),

@@ -41,7 +41,10 @@ pub fn process_prefix(summary: &Summary, process: u32) -> String {
 /// With the process in front, if there are several.
 pub fn kernel(summary: &Summary, process: u32, name: &str, width: usize) -> String {
     let prefix = process_prefix(summary, process);
-    format!("{prefix}{}", shorten(name, width.saturating_sub(prefix.len())))
+    format!(
+        "{prefix}{}",
+        shorten(&summary.kernel_label(Some(process), name), width.saturating_sub(prefix.len()))
+    )
 }
 
 /// Drops template arguments, then namespaces, until the name fits.

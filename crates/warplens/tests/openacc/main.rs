@@ -3,6 +3,7 @@
 mod copies;
 mod diff;
 mod interface;
+mod kernels;
 mod nvtx;
 mod timeline;
 
