@@ -5,19 +5,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
+use warplens_ptx::analysis::Owner;
 use warplens_record::Frame;
-use warplens_symbols::is_system_header;
 
 use crate::names::Names;
-
-/// nvcc names its own headers relative to its `bin` directory.
-const LIBRARY_PARTS: [&str; 5] = [
-    "/bin/../targets/",
-    "/bin/..//include/",
-    "/bin/../include/",
-    "/site-packages/",
-    "/dist-packages/",
-];
 
 /// Compared by file and line alone.
 #[derive(Clone, Debug, Serialize)]
@@ -69,16 +60,14 @@ fn as_text<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> 
 }
 
 pub fn is_library(path: &str) -> bool {
-    is_system_header(path, &LIBRARY_PARTS)
+    Owner::of(path) != Owner::User
 }
 
 pub fn locate(frames: &[Frame], names: &Names) -> Option<Location> {
     editable(frames.iter().map(|frame| Location::new(names.shared(frame.file), frame.line)))
 }
 
-/// The innermost frame that the user can edit, or else the innermost.
+/// The innermost frame that the user can edit, or else of a package's kernel, or else of all.
 pub fn editable(frames: impl Iterator<Item = Location>) -> Option<Location> {
-    let mut frames = frames.peekable();
-    let innermost = frames.peek()?.clone();
-    Some(frames.find(|frame| !is_library(&frame.file)).unwrap_or(innermost))
+    frames.min_by_key(|frame| Owner::of(&frame.file))
 }

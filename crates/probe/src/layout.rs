@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::buffers::Buffers;
+use crate::callers::{Callers, Share};
 use crate::{Output, Ratio};
 
 /// A 64-bit counter's index within a shard.
@@ -37,6 +38,7 @@ pub struct Layout {
     pub ratios: Vec<Ratio>,
     pub(crate) cells: Vec<(Cell, Source)>,
     pub(crate) buffers: Buffers,
+    pub(crate) callers: Callers,
 }
 
 /// An output at a key that is known when weaving.
@@ -78,9 +80,11 @@ pub(crate) fn sum(terms: &[Term], totals: &[u64]) -> u64 {
 pub struct Site {
     /// An index into [`Layout::metrics`].
     pub metric: usize,
-    /// The line itself, then the calls it was inlined into.
+    /// The line itself, then the calls that it was inlined into or, in a library, reached by.
     pub frames: Vec<Frame>,
     pub(crate) terms: Vec<Term>,
+    /// Present if it gets only the part of that sum which one calling line accounts for.
+    pub(crate) share: Option<Share>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -109,7 +113,12 @@ impl Layout {
 
     /// Each site's value.
     pub fn decode(&self, totals: &[u64]) -> Vec<u64> {
-        self.sites.iter().map(|site| sum(&site.terms, totals)).collect()
+        let weights = self.callers.weights(totals);
+        let value = |site: &Site| {
+            let whole = sum(&site.terms, totals);
+            site.share.map_or(whole, |share| weights.part(share, whole))
+        };
+        self.sites.iter().map(value).collect()
     }
 
     /// Only a kernel woven with [`crate::Options::sampled`] counts them.

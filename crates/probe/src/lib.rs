@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod buffers;
+mod callers;
 pub mod collect;
 mod config;
 mod language;

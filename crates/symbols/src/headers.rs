@@ -17,11 +17,6 @@ const HOST_LIBRARY_PARTS: [&str; 11] = [
 
 /// Whether a source file of host code is one that the user does not edit.
 pub fn is_library_source(path: &str) -> bool {
-    is_system_header(path, &HOST_LIBRARY_PARTS)
-}
-
-/// `library_parts` mark the headers of libraries that may be installed anywhere.
-pub fn is_system_header(path: &str, library_parts: &[&str]) -> bool {
     SYSTEM_PREFIXES.iter().any(|prefix| path.starts_with(prefix))
-        || library_parts.iter().any(|part| path.contains(part))
+        || HOST_LIBRARY_PARTS.iter().any(|part| path.contains(part))
 }

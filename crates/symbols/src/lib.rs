@@ -18,5 +18,5 @@ mod statement;
 pub mod unwind;
 
 pub use catalog::{Address, CallSite, Catalog, InlinedFrame, Language, is_runtime_library};
-pub use headers::{is_library_source, is_system_header};
+pub use headers::is_library_source;
 pub use slots::Variable;

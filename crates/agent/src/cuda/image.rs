@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use warplens_probe::twin::{Program, apply_cache_choices};
 use warplens_ptx::ParseError;
-use warplens_ptx::extract::{self, AssemblerOptions, Format, cubin, fatbin};
+use warplens_ptx::extract::{self, AssemblerOptions, Format, cubin, fatbin, triton};
 use warplens_symbols::live;
 
 use crate::guest::OrLog;
@@ -115,7 +115,8 @@ impl Image {
         for part in &self.parts {
             let found = extract::matching(part, virtual_architecture, device);
             for ptx in found.map_err(|error| format!("its binary is damaged {error}"))? {
-                match warplens_ptx::parse(&ptx.text) {
+                let cached = triton::cache_directory().and_then(|cache| triton::ptx(part, &cache));
+                match warplens_ptx::parse(cached.as_ref().unwrap_or(&ptx.text)) {
                     Ok(mut result) => {
                         let AssemblerOptions { mut loads, stores, irreproducible, .. } =
                             ptx.options;

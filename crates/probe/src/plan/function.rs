@@ -82,6 +82,7 @@ pub enum Step {
 }
 
 pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
+    sites.function = function.name.clone();
     let cfg = Cfg::new(function);
     let (depths, lines) = (loop_depths(&cfg, &Dominators::new(&cfg)), LineTable::new(function));
     let (mut plan, mut block) = (Plan::default(), BlockFacts::default());
@@ -189,6 +190,8 @@ fn schedule(tally: &mut Tally, segment: &Segment, sites: &[Site]) {
             }
         };
     tally.plan.steps.push((sites[0].position, Step::StartSegment));
+    // A call ends its segment. It is counted from the start, as nothing may part it from its arguments.
+    tally.count_call(&sites[sites.len() - 1], sites[0].position);
     for (index, site) in sites.iter().enumerate() {
         let Site { position, instruction, .. } = *site;
         let first = tally.plan.measurements.len();

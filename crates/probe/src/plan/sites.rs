@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
-use warplens_ptx::Module;
 use warplens_ptx::analysis::SourceLine;
+use warplens_ptx::{Module, Name};
 
 use super::facts::Site as At;
 use crate::buffers::Buffers;
+use crate::callers::{Call, Callers};
 use crate::language::{Aggregate, Output, Probe, Scope};
 use crate::layout::{Cell, Frame, Layout, Site, Slot, Source, Term};
 
@@ -22,8 +23,11 @@ pub struct Sites<'a> {
     files: FxHashMap<u32, Arc<str>>,
     metrics: IndexSet<String>,
     places: IndexSet<Vec<SourceLine>>,
-    /// By place, the instruction if it stands alone, and metric.
-    lines: IndexMap<(usize, Option<u64>, usize), Terms>,
+    /// By function, place, the instruction if it stands alone, and metric.
+    lines: IndexMap<(Name, usize, Option<u64>, usize), Terms>,
+    /// The function that is being planned.
+    pub function: Name,
+    calls: Vec<Call>,
     sums: IndexMap<Cell, Terms>,
     others: IndexMap<Cell, Slot>,
     /// A basic block goes by the place of its first site.
@@ -54,6 +58,8 @@ impl<'a> Sites<'a> {
             metrics: sums.map(|output| output.name.clone()).collect(),
             places: IndexSet::new(),
             lines: IndexMap::new(),
+            function: Name::default(),
+            calls: Vec::new(),
             sums: IndexMap::new(),
             others: IndexMap::new(),
             block_places: FxHashMap::default(),
@@ -70,6 +76,18 @@ impl<'a> Sites<'a> {
 
     pub fn place(&mut self, lines: Vec<SourceLine>) -> usize {
         self.places.insert_full(lines).0
+    }
+
+    fn frames(&self, lines: &[SourceLine]) -> Vec<Frame> {
+        let frame = |line: &SourceLine| {
+            Some(Frame { file: self.files.get(&line.file)?.clone(), line: line.line })
+        };
+        lines.iter().filter_map(frame).collect()
+    }
+
+    pub fn add_call(&mut self, at: &At, callee: &Name, executions: Slot) {
+        let (caller, frames) = (self.function.clone(), self.frames(&self.places[at.place]));
+        self.calls.push(Call { caller, callee: callee.clone(), frames, executions });
     }
 
     fn cell(&mut self, output: &Output, at: &At) -> Cell {
@@ -91,7 +109,9 @@ impl<'a> Sites<'a> {
             return;
         };
         add_term(
-            self.lines.entry((at.place, stands_alone.then_some(at.number), metric)).or_default(),
+            self.lines
+                .entry((self.function.clone(), at.place, stands_alone.then_some(at.number), metric))
+                .or_default(),
             at,
             slot,
             factor,
@@ -112,15 +132,16 @@ impl<'a> Sites<'a> {
     }
 
     pub fn finish(self, probes: &[Probe]) -> Layout {
-        let frame = |line: &SourceLine| {
-            Some(Frame { file: self.files.get(&line.file)?.clone(), line: line.line })
-        };
-        let places: Vec<Vec<_>> =
-            self.places.iter().map(|lines| lines.iter().filter_map(frame).collect()).collect();
-        let sites = self.lines.into_iter().map(|((place, _, metric), terms)| Site {
-            metric,
-            frames: places[place].clone(),
-            terms: listed(terms),
+        let places: Vec<_> = self.places.iter().map(|lines| self.frames(lines)).collect();
+        let callers = Callers::new(&self.calls);
+        let sites = self.lines.into_iter().flat_map(|((function, place, _, metric), terms)| {
+            let (sites, terms) = (callers.sites(&function, &places[place]), listed(terms));
+            sites.into_iter().map(move |(frames, share)| Site {
+                metric,
+                frames,
+                terms: terms.clone(),
+                share,
+            })
         });
         let sums = self.sums.into_iter().map(|(cell, terms)| (cell, Source::Terms(listed(terms))));
         Layout {
@@ -135,6 +156,7 @@ impl<'a> Sites<'a> {
                 .collect(),
             buffers: self.buffers.clone(),
             places,
+            callers,
         }
     }
 }

@@ -80,6 +80,14 @@ impl Tally<'_, '_> {
         }
     }
 
+    /// Counts how often a direct call runs, by which its callee's counts are divided among lines.
+    pub fn count_call(&mut self, site: &Site, position: usize) {
+        if let Some(callee) = site.instruction.callee().and_then(|callee| callee.symbol()) {
+            let executions = self.slot(Subject::Warp, Quantity::Executions, position);
+            self.sites.add_call(site, callee, executions);
+        }
+    }
+
     fn count_plainly(&mut self, target: &Target, statement: &Statement) -> bool {
         let Statement::Output { output, once_per_warp, values, .. } = statement else {
             return false;

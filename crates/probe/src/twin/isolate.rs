@@ -202,6 +202,11 @@ impl Program {
         files: &mut IndexSet<(usize, u32)>,
     ) -> Result<Function, Unsupported> {
         let mut function = Function { name: self.unique_name(id), ..original.clone() };
+        let home = &self.modules[id.0];
+        // Older PTX has no way to name a caller.
+        if home.target.is_debug() && home.version >= (7, 2) {
+            super::inlining::add_callers(&mut function, home);
+        }
         let Some(body) = &mut function.body else { return external(function) };
         function.linkage = function.is_kernel.then_some(Linkage::Visible);
         if original

@@ -3,6 +3,7 @@
 //! The steps, in order: [`Program::isolate`], [`rounding`], [`crate::weave`], [`bind_variables`].
 
 mod caching;
+mod inlining;
 mod isolate;
 pub mod rounding;
 mod variables;

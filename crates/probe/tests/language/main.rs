@@ -1,6 +1,7 @@
 //! The probe language, by the values that its probes yield on the emulator.
 
 mod built_ins;
+mod callers;
 mod configuration;
 mod filters;
 mod issued;

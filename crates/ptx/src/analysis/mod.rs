@@ -3,6 +3,7 @@
 mod cfg;
 mod def_use;
 mod dominators;
+mod libraries;
 mod lines;
 mod liveness;
 mod loops;
@@ -11,6 +12,7 @@ mod merging;
 pub use cfg::{BasicBlock, Block, Cfg};
 pub use def_use::DefUse;
 pub use dominators::Dominators;
+pub use libraries::Owner;
 pub use lines::{LineTable, SourceLine};
 pub use liveness::Liveness;
 pub use loops::loop_depths;

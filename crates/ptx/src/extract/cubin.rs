@@ -44,6 +44,17 @@ pub fn ptx(bytes: &[u8]) -> Vec<Ptx> {
         .collect()
 }
 
+/// The name and the bare PTX of a cubin's only kernel, if a path in its line table has `word` in it.
+pub(super) fn sole_kernel_from<'a>(bytes: &'a [u8], word: &[u8]) -> Option<(&'a str, &'a [u8])> {
+    let cubin = Cubin::parse(bytes).ok().filter(|_| is_cubin(bytes))?;
+    let only = |prefix| {
+        let mut found = sections(&cubin, prefix);
+        found.next().filter(|_| found.next().is_none())
+    };
+    only(".debug_line")?.1.windows(word.len()).any(|part| part == word).then_some(())?;
+    Some((only(".text.")?.0.strip_prefix(".text.")?, only(PTX_SECTION)?.1))
+}
+
 /// Each function's instructions, by section name. Empty for anything but a cubin.
 pub fn machine_code(bytes: &[u8]) -> Vec<(&str, &[u8])> {
     let mut code: Vec<_> =

@@ -18,6 +18,8 @@ use super::cubin::Cubin;
 /// NVIDIA's extended opcode: the next rows were inlined at this row of the sequence, from 1.
 const SET_INLINING_CONTEXT: u8 = 144;
 const MAX_FRAMES: usize = 64;
+/// Defines the function name that [`write_frames`] gives all inlined code.
+pub const INLINED_NAME_SECTION: &str = ".section .debug_str { $L__inlined: .b8 0 }\n";
 
 pub struct Lines {
     ptx: Table,
@@ -59,9 +61,13 @@ impl Lines {
         }
 
         let mut restored = String::new();
-        let mut starts_statement = true;
+        let (mut starts_statement, mut has_source) = (true, true);
         for (line, number) in String::from_utf8_lossy(text).split('\0').zip(1..) {
-            if let Some(&row) = source_rows.get(&number).filter(|_| starts_statement) {
+            if line.split_whitespace().any(|word| word == ".func" || word == ".entry") {
+                has_source = !is_libdevice(line);
+            }
+            if let Some(&row) = source_rows.get(&number).filter(|_| starts_statement && has_source)
+            {
                 self.source.write_location(row, &mut restored);
             }
             if let Some(last) = line.trim_end().chars().last() {
@@ -76,7 +82,7 @@ impl Lines {
                 path.replace('\\', "\\\\").replace('"', "\\\"")
             );
         }
-        restored + ".section .debug_str { $L__inlined: .b8 0 }\n"
+        restored + INLINED_NAME_SECTION
     }
 }
 
@@ -140,13 +146,25 @@ impl Table {
 
     fn write_location(&self, innermost: usize, text: &mut String) {
         let outwards = std::iter::successors(Some(innermost), |&row| self.rows[row].caller);
-        let frames: Vec<_> = outwards.take(MAX_FRAMES).map(|row| &self.rows[row]).collect();
-        let mut inlined = String::new();
-        for Row { file, line, .. } in frames.into_iter().rev() {
-            let position = format!("{} {line} 0", file + 1);
-            let _ = writeln!(text, ".loc {position}{inlined}");
-            inlined = format!(", function_name $L__inlined, inlined_at {position}");
-        }
+        let rows = outwards.take(MAX_FRAMES).map(|row| &self.rows[row]);
+        write_frames(&rows.map(|row| (row.file + 1, row.line)).collect::<Vec<_>>(), text);
+    }
+}
+
+/// libdevice has no lines. Its machine code follows the kernel's, and so seems to be on the last line.
+fn is_libdevice(header: &str) -> bool {
+    header
+        .split_whitespace()
+        .any(|word| word.starts_with("__internal_") || word.starts_with("__nv_"))
+}
+
+/// Writes a `.loc` for each file index and line, which are given innermost first.
+pub fn write_frames(frames: &[(usize, u64)], text: &mut String) {
+    let mut inlined = String::new();
+    for (file, line) in frames.iter().rev() {
+        let position = format!("{file} {line} 0");
+        let _ = writeln!(text, ".loc {position}{inlined}");
+        inlined = format!(", function_name $L__inlined, inlined_at {position}");
     }
 }
 

@@ -5,6 +5,7 @@ mod cubin_lines;
 pub mod fatbin;
 mod host;
 mod options;
+pub mod triton;
 
 pub use self::options::{AssemblerOptions, CACHE_OPERATORS, CacheChoice};
 use crate::Architecture;

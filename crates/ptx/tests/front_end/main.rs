@@ -4,6 +4,7 @@ mod analysis;
 mod extract;
 mod parse;
 mod properties;
+mod triton;
 
 use warplens_ptx::{Function, Module};
 
