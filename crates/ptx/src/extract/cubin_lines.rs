@@ -25,7 +25,7 @@ pub struct Lines {
 }
 
 #[derive(Default)]
-struct Table {
+pub struct Table {
     files: Vec<String>,
     rows: Vec<Row>,
     /// The innermost row from each address on; none after a function's end.
@@ -82,7 +82,7 @@ impl Lines {
 
 impl Table {
     /// Keeps what it could read of a damaged table.
-    fn read(cubin: &Cubin, name: &str) -> Self {
+    pub fn read(cubin: &Cubin, name: &str) -> Self {
         let mut table = Self::default();
         let Some(section) = cubin.section_by_name(name) else { return table };
         // Every function starts at address 0 of its own section: give each a range to itself.
@@ -136,6 +136,17 @@ impl Table {
             state.reset(&header);
         }
         Ok(usize::from(header.format().initial_length_size()) + header.unit_length())
+    }
+
+    /// The files and lines of an instruction, innermost first.
+    pub fn frames(&self, symbol: usize, offset: u32) -> Vec<(&str, u32)> {
+        let start = (symbol as u64) << 32;
+        let row = self.starts.range(start..=start + u64::from(offset)).next_back();
+        let outwards = std::iter::successors(row.and_then(|it| *it.1), |&it| self.rows[it].caller);
+        let rows = outwards.take(MAX_FRAMES).map(|row| &self.rows[row]);
+        rows.filter(|row| row.line > 0)
+            .map(|row| (&*self.files[row.file], row.line as u32))
+            .collect()
     }
 
     fn write_location(&self, innermost: usize, text: &mut String) {

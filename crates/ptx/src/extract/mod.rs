@@ -5,8 +5,10 @@ mod cubin_lines;
 pub mod fatbin;
 mod host;
 mod options;
+mod source_lines;
 
 pub use self::options::{AssemblerOptions, CACHE_OPERATORS, CacheChoice};
+pub use self::source_lines::SourceLines;
 use crate::Architecture;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

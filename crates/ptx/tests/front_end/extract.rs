@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs::read;
 use std::process::Command;
 
@@ -119,4 +120,27 @@ fn entries_that_were_compressed_together_are_found_with_their_options() {
         damaged[place] ^= 0xff;
         assert!(extract::all(&damaged).len() <= 256, "byte {place}");
     }
+}
+
+#[test]
+fn an_instruction_has_the_lines_that_it_was_inlined_through() {
+    let directory = TempDir::new().unwrap();
+    let (source, output) = (directory.path().join("two.cu"), directory.path().join("out"));
+    let text = "__device__ void put(int* out) { *out = 1; }\n\
+                extern \"C\" __global__ void first(int* out) { put(out); }\n\
+                extern \"C\" __global__ void second(int* out) { *out = 2; }\n";
+    std::fs::write(&source, text).unwrap();
+    nvcc(&source, &output, &["-cubin"]);
+    let table = extract::SourceLines::read(&read(&output).unwrap()).unwrap();
+    let lines = |function| -> BTreeSet<Vec<_>> {
+        let frames = (0..6).map(|index| table.frames(function, 16 * index));
+        frames.map(|frames| frames.iter().map(|frame| frame.1).collect()).collect()
+    };
+    assert_eq!(lines("first"), [vec![1, 2], vec![2]].into());
+    assert_eq!(lines("second"), [vec![3]].into());
+    assert!(table.frames("first", 0)[0].0.ends_with("/two.cu"));
+    assert!(table.frames("second", 1 << 20).is_empty() && table.frames("third", 0).is_empty());
+
+    nvcc(&source, &output, &["-cubin", "-O3"]);
+    assert!(!extract::SourceLines::are_in(&read(&output).unwrap()));
 }
