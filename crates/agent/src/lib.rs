@@ -16,11 +16,12 @@
 //! | `driver` | The agent's own calls to the CUDA driver |
 //! | `stacks` | Takes and records call stacks: Python's, native ones and operators |
 //! | `cuda` | Decodes and records the driver's calls, and shows them to observers |
-//! | `cupti`, `libraries`, `lynx`, `motion`, `mpi`, `nvtx`, `openacc`, `sampler`, `torch`, `twin` | The sources |
+//! | `counters`, `cupti`, `libraries`, `lynx`, `motion`, `mpi`, `nvtx`, `openacc`, `sampler`, `torch`, `twin` | The sources |
 //! | `sources` | The lists of sources and of hooked libraries |
 //! | `entry` | What the shared library's exports do |
 
 mod clock;
+mod counters;
 mod cuda;
 mod cupti;
 mod driver;

@@ -6,7 +6,9 @@ use warplens_symbols::live::LoadedObject;
 use crate::cuda::{self, Cuda, Peers};
 use crate::interpose::HookedLibrary;
 use crate::session::{Options, Plan, Sources};
-use crate::{cupti, libraries, lynx, motion, mpi, nvtx, openacc, sampler, stacks, torch, twin};
+use crate::{
+    counters, cupti, libraries, lynx, motion, mpi, nvtx, openacc, sampler, stacks, torch, twin,
+};
 
 pub const LIBRARIES: &[HookedLibrary] = &[
     HookedLibrary { name: "libcuda.so", hook_for: cuda::hook_for },
@@ -36,14 +38,19 @@ fn start_sources(sources: &mut Sources) {
     sources.start::<libraries::Libraries>();
     let prober = sources.start::<twin::Prober>();
     let cupti = sources.start::<cupti::Cupti>();
+    let counters = sources.start::<counters::Counters>();
     let motion = sources.start::<motion::Motion>();
     let openacc = sources.start::<openacc::OpenAcc>();
     sources.start::<mpi::Mpi>();
     sources.start::<nvtx::Nvtx>();
     // The first observer is outermost, so hashing stays out of the times that OpenACC's tools see,
     // and CUPTI is not held up while probes wait for their counters.
-    let observers = vec![motion as _, openacc as _, prober as _, cupti as _];
-    cuda.connect(Peers { observers, tracer: cupti, instrumenter: prober });
+    let mut observers = vec![motion as _, openacc as _, prober as _, cupti as _];
+    let counters = sources.sink.settings.counters.then_some(counters);
+    // It needs CUPTI to have started, and to be free as a context ends.
+    observers.splice(..0, counters.map(|it| it as _));
+    let gatekeeper = counters.map(|it| it as _);
+    cuda.connect(Peers { observers, tracer: cupti, instrumenter: prober, gatekeeper });
 }
 
 /// Is shown each object once, as it is loaded.

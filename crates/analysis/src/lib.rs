@@ -8,6 +8,7 @@
 mod annotations;
 pub mod code;
 mod cost;
+mod counters;
 mod findings;
 mod graph;
 mod health;
@@ -30,6 +31,7 @@ mod trace;
 mod what_if;
 
 pub use cost::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
+pub use counters::{CounterSummary, StallSummary};
 pub use findings::{Check, Finding, Subject};
 pub use graph::Bound;
 pub use health::GpuHealth;

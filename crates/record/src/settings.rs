@@ -13,6 +13,9 @@ pub struct Settings {
     /// Time every launch of a storm.
     #[serde(default)]
     pub time_all: bool,
+    /// Sample the GPU's own counters.
+    #[serde(default)]
+    pub counters: bool,
     /// Empty for a timeline alone.
     pub probes: Vec<ProbeSource>,
     /// Only kernels whose mangled or demangled name contains one of these are probed; empty is all.

@@ -113,7 +113,9 @@ impl Call {
     /// Lets the function's class handle the call, and then makes and records it if that has not.
     #[inline(always)]
     fn run(&self) -> u32 {
+        let gatekeeper = self.cuda.gatekeeper();
         self.sink.contain(|| {
+            gatekeeper.inspect(|it| it.arrive(self));
             // Asking the driver about a stream could break its capture.
             let stream =
                 self.stream.filter(|_| self.record_as.get().is_some() && !self.is_captured);
@@ -131,6 +133,7 @@ impl Call {
             self.finish();
         }
         self.open.inspect(|open| open.end());
+        gatekeeper.inspect(|it| it.leave());
         self.status().unwrap_or_default()
     }
 
@@ -208,6 +211,21 @@ impl Call {
     /// Whether the program names the stream, so that the call may return before its work is done.
     pub fn is_async(&self) -> bool {
         matches!(self.class.stream_argument(), StreamArgument::At(_))
+    }
+
+    /// Whether it does no more than wait for the device, or ask whether that is done.
+    pub fn only_waits(&self) -> bool {
+        matches!(self.class, Class::Wait(_) | Class::Poll(_))
+    }
+
+    /// The handle of the kernel or graph that it sets running.
+    pub fn launched_handle(&self) -> Option<usize> {
+        let position = match self.class {
+            Class::Launch(StreamArgument::Configured, _) => 1,
+            Class::Launch(..) | Class::LegacyLaunch(_) | Class::GraphLaunch(_) => 0,
+            _ => return None,
+        };
+        (!self.is_captured).then(|| self.word(position))
     }
 
     /// The stream that a handle stands for in this call.

@@ -49,7 +49,9 @@ pub use self::hooks::{hook_for, tracing_of};
 pub use self::kernel::{CodeFacts, Kernel};
 pub use self::launch::{Grid, Launch, parameters};
 pub use self::memory::{Allocation, Mapping};
-pub use self::peers::{Arrival, Instrumenter, Observer, Origin, Peers, Reason, Request, Tracer};
+pub use self::peers::{
+    Arrival, Gatekeeper, Instrumenter, Observer, Origin, Peers, Reason, Request, Tracer,
+};
 pub use self::schedule::Schedule;
 pub use self::transfer::{HostRange, Operands};
 pub use self::wait::Awaited;
@@ -147,7 +149,13 @@ impl Cuda {
 
     /// Absent while no kernel is to be probed.
     fn instrumenter(&self) -> Option<&'static dyn Instrumenter> {
-        Some(self.peers.get()?.instrumenter).filter(|instrumenter| instrumenter.is_probing())
+        let is_allowed = !self.gatekeeper().is_some_and(|it| it.forbids_probes());
+        Some(self.peers.get()?.instrumenter).filter(|it| is_allowed && it.is_probing())
+    }
+
+    #[inline(always)]
+    fn gatekeeper(&self) -> Option<&'static dyn Gatekeeper> {
+        self.peers.get()?.gatekeeper
     }
 
     /// Runs `work`. The device work that it starts belongs to `call`.

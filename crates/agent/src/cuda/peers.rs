@@ -11,6 +11,7 @@ use super::{
     Allocation, Awaited, Call, Context, Hazard, HostRange, Kernel, Launch, Mapping, Replay,
 };
 use crate::driver::Marker;
+use crate::interpose::Library;
 
 /// Why a launch runs unprobed: a phrase that ends with the fix, if there is one.
 pub type Reason = String;
@@ -20,6 +21,7 @@ pub struct Peers {
     pub observers: Vec<&'static dyn Observer>,
     pub tracer: &'static dyn Tracer,
     pub instrumenter: &'static dyn Instrumenter,
+    pub gatekeeper: Option<&'static dyn Gatekeeper>,
 }
 
 /// What a call asks of the driver. Its stream is [`Call::stream`].
@@ -105,6 +107,19 @@ pub trait Tracer: Sync {
 
     /// The number by which the device's records know a stream.
     fn stream_number(&self, handle: usize) -> Option<u32>;
+
+    /// The copy of CUPTI that it uses. A process can use no second one.
+    fn library(&self) -> Option<Library>;
+}
+
+/// A source that sees every call arrive and leave, and may hold it back in between.
+pub trait Gatekeeper: Sync {
+    fn arrive(&self, call: &Call);
+
+    fn leave(&self);
+
+    /// Whether the launch that this thread is making must run the program's own code.
+    fn forbids_probes(&self) -> bool;
 }
 
 /// The source that launches probed builds in place of the program's kernels.

@@ -20,6 +20,7 @@ pub use self::claim::hook_for;
 use crate::cuda::{Arrival, Call, Cuda, Hazard, Observer, Request, Tracer, Tracing};
 use crate::driver::{self, ContextHandle};
 use crate::guest::{self, OrLog, debug};
+use crate::interpose::Library;
 use crate::session::{Sink, Source, Sources};
 
 /// A crash can lose the times of this long.
@@ -150,6 +151,10 @@ impl Tracer for Cupti {
         // SAFETY: writes one integer; CUPTI checks the handles.
         let status = unsafe { (self.api()?.stream_number)(context, handle, 0, &mut number) };
         check(status).or_log("number a stream").map(|()| number)
+    }
+
+    fn library(&self) -> Option<Library> {
+        Library::holding(self.api()?.next_record as usize)
     }
 }
 

@@ -55,6 +55,7 @@ pub struct Module(usize);
 impl Module {
     /// Waits until the device is idle.
     pub fn load(compiled: &[u8]) -> Result<Self> {
+        super::own_code::note(compiled);
         // SAFETY: the bytes are a whole image, as `compile` gave it.
         output(|module| unsafe {
             driver!(cuModuleLoadData(module => *mut usize, compiled.as_ptr() => *const u8))

@@ -76,6 +76,17 @@ impl ContextHandle {
         handle.ok().filter(|&handle| handle != 0).map(Self)
     }
 
+    /// Makes it this thread's context while `work` runs.
+    pub fn while_current<T>(self, work: impl FnOnce() -> T) -> Result<T> {
+        // SAFETY: takes only a handle.
+        let set = |handle| unsafe { driver!(cuCtxSetCurrent(handle => usize)) };
+        let before = Self::current().map_or(0, |it| it.0);
+        set(self.0)?;
+        let result = work();
+        set(before).or_log("restore a thread's context");
+        Ok(result)
+    }
+
     /// Makes it this thread's context, and waits for all its work.
     pub fn enter_and_synchronise(self) -> Result<()> {
         // SAFETY: takes only a handle.

@@ -84,6 +84,7 @@ pub fn configure() -> Option<(Settings, Options)> {
         directory: std::path::absolute(directory.keep()).or_log("find the temporary directory")?,
         exact: true,
         time_all: true,
+        counters: false,
         probes: drop_in.probes.clone(),
         kernels: drop_in.configuration.kernels.clone(),
         cupti: std::env::var_os("WARPLENS_CUPTI")

@@ -5,6 +5,7 @@
 
 mod annotations;
 mod calls;
+mod counters;
 mod device_work;
 mod in_place;
 mod index;
@@ -67,6 +68,8 @@ const VIEWS: &[View] = &[
     steps::STEPS,
     steps::SAVINGS,
     steps::GPU_HEALTH,
+    counters::STALLS,
+    counters::KERNEL_COUNTERS,
 ];
 
 #[derive(Debug)]

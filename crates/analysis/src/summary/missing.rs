@@ -25,6 +25,7 @@ pub fn lines(profile: &Profile) -> Vec<String> {
     lines.extend(nothing_captured(profile));
     lines.extend(super::skipped::lines(profile));
     lines.extend(incomplete_metrics(&profile.analysis().kernels, profile.is_python()));
+    lines.extend(crate::counters::missing(profile));
     lines.extend(super::openacc::missing(profile));
     lines.extend(profile.sources().failure.clone());
     lines.extend(profile.data_loss());

@@ -3,7 +3,7 @@
 mod faults;
 mod kernels;
 mod lines;
-mod missing;
+pub(crate) mod missing;
 mod openacc;
 mod origins;
 mod outliers;
@@ -41,7 +41,7 @@ pub use self::time::{CallTotal, Time};
 pub use self::unfinished::Unfinished;
 use crate::origins::{DeviceMemory, HostLine, OriginSummary};
 use crate::trace::Trace;
-use crate::{Check, Finding, GpuHealth, Profile, parallel};
+use crate::{Check, CounterSummary, Finding, GpuHealth, Profile, parallel};
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -76,6 +76,8 @@ pub struct Summary {
     pub kernels: Vec<KernelSummary>,
     /// The worst ones, worst first.
     pub lines: Vec<LineSummary>,
+    /// With `--counters`, the kernels that the hardware measured; longest first.
+    pub counters: Vec<CounterSummary>,
     /// GPU time for each line, operator and shape; longest first.
     pub origins: Vec<OriginSummary>,
     /// Where host threads were while the GPU waited; longest first.
@@ -138,6 +140,7 @@ impl Profile {
             checks: analysis.checks.clone(),
             kernels: kernels::ranked(&analysis.kernels),
             lines: lines::worst(&analysis.kernels),
+            counters: self.counters(),
             origins: self.origins(),
             host_lines: self.host_lines(),
             memory: self.device_memory(),

@@ -15,6 +15,7 @@ use super::{
     stack_work,
 };
 use crate::annotations::{self, tasks};
+use crate::counters;
 use crate::motion::Motion;
 use crate::steps::Steps;
 use crate::store::Column;
@@ -118,6 +119,7 @@ pub struct Collector {
     captures: Captures,
     series: Series,
     probes: ProbeResults,
+    counters: counters::Samples,
     losses: Vec<LossKind>,
 }
 
@@ -186,6 +188,7 @@ impl Collector {
             Timed::Capture { is_on } => annotations.switch_capture(time_ns, is_on),
             Timed::LastSeen => trace.last_seen_ns = Some(time_ns),
             Timed::End => trace.end_ns = Some(time_ns),
+            Timed::DeviceCounters(counted) => self.counters.add_interval(time, counted),
         }
     }
 
@@ -242,6 +245,8 @@ impl Collector {
             Event::AllocationFailed { call, bytes, device } => {
                 trace.failed_allocation = trace.failed_allocation.max(Some((call, bytes, device)));
             }
+            Event::Stalls(stalls) => self.counters.add_stalls(stalls),
+            Event::StallSampling { dropped } => self.counters.note_sampling(dropped),
         }
     }
 
@@ -282,6 +287,7 @@ impl Collector {
         series.samples.sort_by_key(|sample| sample.time_ns);
         series.counts.sort_by_key(|count| count.time_ns);
         trace.series = series.into();
+        trace.counters = self.counters.in_order().into();
         trace.steps = Steps::find(&trace);
         trace
     }

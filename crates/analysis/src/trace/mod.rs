@@ -134,6 +134,7 @@ pub struct Trace {
     pub failed_allocation: Option<(CallId, u64, Option<u32>)>,
     pub series: Lazy<series::Series>,
     pub probe_results: Lazy<ProbeResults>,
+    pub counters: Lazy<crate::counters::Samples>,
     pub overhead: Column<Overhead>,
     pub annotations: Annotations,
     /// One for each name that a range has, in the order of domain and name.

@@ -1,5 +1,6 @@
 //! Each test is a recording, a query and the rows that it must give.
 
+mod counters;
 mod delays;
 mod devices;
 mod findings;

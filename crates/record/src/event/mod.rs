@@ -8,6 +8,7 @@
 mod allocator;
 mod annotation;
 mod call;
+mod counters;
 pub mod data;
 mod device;
 mod header;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use self::allocator::*;
 pub use self::annotation::*;
 pub use self::call::*;
+pub use self::counters::*;
 pub use self::device::*;
 pub use self::header::*;
 pub use self::operator::*;
@@ -139,6 +141,11 @@ pub enum Event {
         bytes: u64,
         device: Option<u32>,
     },
+    Stalls(Stalls),
+    /// Stall reasons are being sampled, and the hardware has dropped this many more samples.
+    StallSampling {
+        dropped: u64,
+    },
 }
 
 /// What happened at the time that a [`Header`] gives.
@@ -202,6 +209,8 @@ pub enum Timed {
     LastSeen,
     /// The process exited normally and everything before this was written.
     End,
+    /// What the device counted during the header's time. Idle times have no record.
+    DeviceCounters(DeviceCounters),
 }
 
 impl Timed {

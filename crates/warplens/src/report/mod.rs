@@ -1,6 +1,7 @@
 //! `warplens report`, and the report that `run` prints. Each section is one file.
 
 mod annotations;
+mod counters;
 mod findings;
 mod host;
 mod kernels;
@@ -91,6 +92,7 @@ pub fn render(summary: &Summary, directory: &Path) -> String {
         openacc,
         probes::section(summary),
         kernels,
+        counters::section(summary),
         lines,
         memory,
         whole_run,

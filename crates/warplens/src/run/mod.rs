@@ -45,9 +45,12 @@ pub struct Arguments {
     /// Probe every block of every launch, not a sample
     #[arg(long)]
     exact: bool,
-    /// Time every launch of a storm, not a sample; --exact does too
+    /// Time every launch of a storm, not a sample; --exact and --counters do too
     #[arg(long)]
     time_all: bool,
+    /// Add stall reasons, cache hit rates and achieved occupancy from the GPU's own counters
+    #[arg(long, conflicts_with = "exact")]
+    counters: bool,
     /// Record the timeline alone
     #[arg(long, conflicts_with_all = ["exact", "probe", "kernels"])]
     no_probes: bool,
@@ -207,7 +210,8 @@ fn settings(
     Ok(Settings {
         directory: std::path::absolute(directory)?,
         exact: arguments.exact,
-        time_all: arguments.time_all || arguments.exact,
+        time_all: arguments.time_all || arguments.exact || arguments.counters,
+        counters: arguments.counters,
         probes,
         kernels: arguments.kernels.clone(),
         cupti: if arguments.emulate { Vec::new() } else { cupti::candidates() },

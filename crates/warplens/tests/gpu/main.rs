@@ -2,6 +2,7 @@
 //! Those in `emulated`, and most in `annotations`, need none.
 
 mod annotations;
+mod counters;
 mod counts;
 mod emulated;
 mod facts;

@@ -2,6 +2,7 @@
 
 mod binding;
 mod children;
+mod counters;
 mod debug_log;
 mod devices;
 mod gate;

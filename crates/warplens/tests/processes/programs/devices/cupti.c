@@ -3,6 +3,10 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifndef VERSION
+#define VERSION 130000
+#endif
+
 // The start of `CUpti_ActivityKernel9`.
 struct kernel {
   uint32_t kind, configuration, caching[2];
@@ -17,6 +21,7 @@ static void (*take_back)(void*, uint32_t, uint8_t*, size_t, size_t);
 
 void report_kernel(const char* name, uint64_t start, uint64_t end) {
   static uint32_t count;
+  if (!lend) return;
   struct kernel record = {.kind = 10,
                           .start = start,
                           .end = end,
@@ -44,7 +49,7 @@ int cuptiActivityGetNextRecord(uint8_t* buffer, size_t bytes, uint8_t** record) 
   return 0;
 }
 
-int cuptiGetVersion(uint32_t* version) { return *version = 130000, 0; }
+int cuptiGetVersion(uint32_t* version) { return *version = VERSION, 0; }
 int cuptiGetStreamIdEx(void* context, void* stream, uint8_t own, uint32_t* id) { return *id = 7, 0; }
 int cuptiGetCallbackName() { return 1; }
 
