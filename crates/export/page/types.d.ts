@@ -13,6 +13,18 @@ type Check = { kind: string; skipped: string | null };
 
 type Code = { lines: Array<Line>; balance: Balance | null; ptx: Part<Listing> };
 
+type CounterSummary = {
+  process: number;
+  name: string;
+  short_name: string;
+  samples: number;
+  stalls: Array<StallSummary>;
+  measured_ns: number;
+  achieved_occupancy: number | null;
+  l1_hit_rate: number | null;
+  l2_hit_rate: number | null;
+};
+
 type DeviceMemory = {
   process: number;
   device: number;
@@ -391,6 +403,13 @@ type StackFrame = {
   is_library: boolean;
 };
 
+type StallSummary = {
+  reason: string;
+  waits_for: string | null;
+  share: number;
+  location: SourceLine | null;
+};
+
 type StepBar = {
   first: number;
   count: number;
@@ -445,6 +464,7 @@ type Summary = {
   checks: Array<Check>;
   kernels: Array<KernelSummary>;
   lines: Array<LineSummary>;
+  counters: Array<CounterSummary>;
   origins: Array<OriginSummary>;
   host_lines: Array<HostLine>;
   memory: Array<DeviceMemory>;
