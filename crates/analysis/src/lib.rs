@@ -9,6 +9,7 @@ mod annotations;
 pub mod code;
 mod cost;
 mod directive;
+mod counters;
 mod findings;
 mod graph;
 mod health;
@@ -32,6 +33,7 @@ mod what_if;
 
 pub use cost::{PER_INSTRUCTION, PER_SECTOR, PER_WAVEFRONT};
 pub use directive::Directive;
+pub use counters::{CounterSummary, StallSummary};
 pub use findings::{Check, Finding, Subject};
 pub use graph::Bound;
 pub use health::GpuHealth;

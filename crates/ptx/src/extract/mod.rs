@@ -6,8 +6,10 @@ pub mod fatbin;
 mod host;
 mod options;
 pub mod triton;
+mod source_lines;
 
 pub use self::options::{AssemblerOptions, CACHE_OPERATORS, CacheChoice};
+pub use self::source_lines::SourceLines;
 use crate::Architecture;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

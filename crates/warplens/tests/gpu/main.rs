@@ -3,6 +3,7 @@
 
 mod annotations;
 mod callers;
+mod counters;
 mod counts;
 mod emulated;
 mod facts;
