@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::buffers::Buffers;
 use crate::callers::{Callers, Share};
-use crate::{Output, Ratio};
+use crate::{Footprint, Output, Ratio};
 
 /// A 64-bit counter's index within a shard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,6 +36,8 @@ pub struct Layout {
     pub outputs: Vec<Output>,
     pub places: Vec<Vec<Frame>>,
     pub ratios: Vec<Ratio>,
+    /// Empty without [`crate::Options::footprints`].
+    pub footprints: Vec<Footprint>,
     pub(crate) cells: Vec<(Cell, Source)>,
     pub(crate) buffers: Buffers,
     pub(crate) callers: Callers,

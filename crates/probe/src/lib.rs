@@ -8,6 +8,7 @@ mod buffers;
 mod callers;
 pub mod collect;
 mod config;
+mod footprint;
 mod language;
 mod layout;
 mod plan;
@@ -17,6 +18,7 @@ pub mod twin;
 mod weave;
 
 pub use config::Configuration;
+pub use footprint::{Footprint, Touches};
 pub use language::{Aggregate, Output, Probe, ProbeError, Ratio, Scope};
 pub use layout::{Frame, LaunchParameter, Layout, Site};
 pub use readings::{Reading, Readings, Record};

@@ -17,13 +17,13 @@ macro_rules! stock_probes {
 
 #[rustfmt::skip]
 pub const STOCK: &[StockProbe] = stock_probes![
-    "memory", "shared", "control", "flops", "balance", "trace", "nan",
+    "memory", "shared", "control", "arithmetic", "flops", "balance", "trace", "nan",
     "clockCycleCount", "memoryEfficiency", "branchDivergence", "activityFactor",
     "warpInstructionCount", "threadInstructionCount", "barrierCount", "basicBlockExecutionCount",
 ];
 
 /// What runs when no probe is named.
-pub const DEFAULT_PROBES: [&str; 3] = ["memory", "shared", "control"];
+pub const DEFAULT_PROBES: [&str; 4] = ["memory", "shared", "control", "arithmetic"];
 
 #[rustfmt::skip]
 pub const LYNX_METRICS: [&str; 8] = [

@@ -79,6 +79,7 @@ impl Fields<'_> {
             shape: self.shape()?,
             resident_blocks: self.optional_u32()?,
             probed: self.flag()?,
+            stratum: if self.0.is_empty() { 0 } else { self.u32()? },
         })
     }
 

@@ -59,6 +59,7 @@ fn probes_change_no_result_and_count_what_the_interpreter_counts() {
         let options = Options {
             register_counters: [12, 0, 100][seed as usize % 3],
             unoptimised: seed % 4 == 0,
+            footprints: seed % 2 == 1,
             ..Options::default()
         };
         let (output, totals) = run_woven(&case, &DEFAULT_PROBES, options, 0);
@@ -97,7 +98,12 @@ fn sampling_changes_no_result() {
         let (output, _) = run_woven(
             &case,
             &DEFAULT_PROBES,
-            Options { sampled: true, flat_grid: case.grid[1] == 1, ..Options::default() },
+            Options {
+                sampled: true,
+                footprints: true,
+                flat_grid: case.grid[1] == 1,
+                ..Options::default()
+            },
             1 << 31,
         );
         assert!(output == expected, "weaving changed the result of seed {seed}");

@@ -33,6 +33,16 @@ pub enum Fact {
     FloatBits,
     FloatOperations,
     TensorOperations,
+    TensorBits,
+    SourceFloatBits,
+    IssuedInstructions,
+    MemoryInstructions,
+    IntegerInstructions,
+    FloatInstructions,
+    SpecialInstructions,
+    MatrixBytes,
+    NamesShared,
+    OpensRoundTrip,
 }
 
 /// Measured each time a warp gets there; the same in all its lanes.
@@ -46,6 +56,8 @@ pub enum Quantity {
     ActiveLanes,
     /// Those that the guard leaves on, and whose address is in the space.
     TakingLanes,
+    /// The distinct addresses of those lanes.
+    Addresses,
     Requests,
     Sectors,
     Wavefronts,
@@ -61,6 +73,8 @@ pub enum Needs {
     Block,
     Instruction,
     Only(Space),
+    /// An access of any one space.
+    OneSpace,
 }
 
 #[derive(Clone, Copy)]
@@ -117,6 +131,16 @@ pub const BUILT_INS: &[(&str, Meaning)] = &[
     ("floatBits", fact(Fact::FloatBits, Needs::Instruction)),
     ("floatOperationCount", fact(Fact::FloatOperations, Needs::Instruction)),
     ("tensorOperationCount", fact(Fact::TensorOperations, Needs::Instruction)),
+    ("tensorBits", fact(Fact::TensorBits, Needs::Instruction)),
+    ("sourceFloatBits", fact(Fact::SourceFloatBits, Needs::Instruction)),
+    ("issuedInstructionCount", fact(Fact::IssuedInstructions, Needs::Instruction)),
+    ("memoryInstructionCount", fact(Fact::MemoryInstructions, Needs::Instruction)),
+    ("integerInstructionCount", fact(Fact::IntegerInstructions, Needs::Instruction)),
+    ("floatInstructionCount", fact(Fact::FloatInstructions, Needs::Instruction)),
+    ("specialInstructionCount", fact(Fact::SpecialInstructions, Needs::Instruction)),
+    ("matrixBytes", fact(Fact::MatrixBytes, Needs::Instruction)),
+    ("namesSharedMemory", fact(Fact::NamesShared, Needs::Instruction)),
+    ("opensRoundTrip", fact(Fact::OpensRoundTrip, Needs::Instruction)),
 
     ("leastActiveThreadInWarp", Meaning::Is(BuiltIn::LeadsWarp, Needs::Nothing)),
     ("activeThreadCount", quantity(Quantity::ActiveLanes, Needs::Nothing)),
@@ -126,6 +150,7 @@ pub const BUILT_INS: &[(&str, Meaning)] = &[
     ("accessAddress", Meaning::Is(BuiltIn::Address, Needs::Instruction)),
     ("computeBaseAddress", Meaning::Defined("accessAddress() & ~63")),
     ("resultValue", Meaning::Is(BuiltIn::Result, Needs::Instruction)),
+    ("addressCount", quantity(Quantity::Addresses, Needs::OneSpace)),
     ("sectorCount", quantity(Quantity::Sectors, Needs::Only(Space::Global))),
     ("idealSectorCount", quantity(Quantity::IdealSectors, Needs::Only(Space::Global))),
     ("requestedBytes", quantity(Quantity::Bytes, Needs::Only(Space::Global))),

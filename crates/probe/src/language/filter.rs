@@ -22,6 +22,11 @@ pub enum Class {
     Arithmetic,
     FloatingPoint,
     Texture,
+    Tensor,
+    Shuffle,
+    MatrixAccess,
+    BulkLoad,
+    BulkStore,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,6 +54,11 @@ pub const LABELS: &[(&str, Label)] = &[
     ("ARITHMETIC", Label::Class(Class::Arithmetic)),
     ("FLOATING_POINT_INSTRUCTION", Label::Class(Class::FloatingPoint)),
     ("TEXTURE_INSTRUCTION", Label::Class(Class::Texture)),
+    ("TENSOR_INSTRUCTION", Label::Class(Class::Tensor)),
+    ("SHUFFLE", Label::Class(Class::Shuffle)),
+    ("MATRIX_ACCESS", Label::Class(Class::MatrixAccess)),
+    ("BULK_LOAD", Label::Class(Class::BulkLoad)),
+    ("BULK_STORE", Label::Class(Class::BulkStore)),
     ("GLOBAL", Label::Space(Space::Global)),
     ("LOCAL", Label::Space(Space::Local)),
     ("SHARED", Label::Space(Space::Shared)),
@@ -123,9 +133,22 @@ impl Class {
                 ) || matches!(
                     opcode,
                     Abs | Neg | Min | Max | Rcp | Sqrt | Rsqrt | Sin | Cos | Tanh | Lg2 | Ex2
-                ) || opcode == Mma
+                ) || Self::Tensor.includes(instruction)
+            }
+            Self::Tensor => {
+                opcode == Mma
                     || instruction.has("mma") && instruction.name() == "wmma"
                     || instruction.has("mma_async")
+            }
+            Self::Shuffle => opcode == Shfl,
+            Self::MatrixAccess => instruction.name() == "wmma" && !instruction.has("mma"),
+            // The copy itself may have its size in a tensor map, but its barrier is told the bytes.
+            Self::BulkLoad => instruction.name() == "mbarrier" && instruction.has("expect_tx"),
+            Self::BulkStore => {
+                opcode == Cp
+                    && instruction.has("bulk")
+                    && !instruction.has("tensor")
+                    && instruction.spaces().eq([Space::Global, Space::Shared])
             }
             Self::FloatingPoint => {
                 let computes = Self::Arithmetic.includes(instruction)

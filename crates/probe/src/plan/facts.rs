@@ -3,6 +3,9 @@
 use warplens_ptx::analysis::Issued;
 use warplens_ptx::{Instruction, Opcode, Space, Type};
 
+use super::matrix;
+use super::pipelines::Instructions;
+use super::predication::Issue;
 use crate::language::Fact;
 
 /// Totals over a kernel and the functions it calls.
@@ -52,6 +55,8 @@ pub struct Site<'a> {
     pub number: u64,
     pub place: usize,
     pub line: u32,
+    pub opens_round_trip: bool,
+    pub issue: Issue,
     /// The machine instruction that the rule is about, if that differs from the PTX one.
     pub issued: Option<Issued>,
 }
@@ -66,6 +71,7 @@ impl Site<'_> {
         let Self { program, block, instruction, .. } = self;
         let packed =
             |element| 1 + u64::from(matches!(element, Type::F16x2 | Type::Bf16x2 | Type::F32x2));
+        let bits = |element: Type| 8 * u64::from(element.bytes()) / packed(element);
         match fact {
             Fact::BlockCount => program.blocks,
             Fact::InstructionCount => program.instructions,
@@ -85,13 +91,25 @@ impl Site<'_> {
             Fact::AccessWidth => (self.issued.map(|issued| issued.bytes))
                 .or(instruction.access().map(|access| access.bytes))
                 .map_or(0, u64::from),
-            Fact::FloatBits => self
-                .float_type()
-                .map_or(0, |element| 8 * u64::from(element.bytes()) / packed(element)),
+            Fact::FloatBits => self.float_type().map_or(0, bits),
             Fact::FloatOperations => self
                 .float_type()
                 .map_or(0, |element| packed(element) * operations(instruction.opcode)),
-            Fact::TensorOperations => tensor_operations(instruction).unwrap_or(0),
+            Fact::TensorOperations => matrix::operations(instruction).unwrap_or(0),
+            Fact::TensorBits => matrix::factor_bits(instruction).unwrap_or(0),
+            Fact::MatrixBytes => matrix::moved_bytes(instruction).unwrap_or(0),
+            Fact::SourceFloatBits => {
+                let source =
+                    instruction.types().nth(1).filter(|_| instruction.opcode == Opcode::Cvt);
+                source.filter(|it| it.is_float()).map_or(0, bits)
+            }
+            Fact::IssuedInstructions => self.issue.all,
+            Fact::MemoryInstructions => self.issue.memory,
+            Fact::IntegerInstructions => Instructions::of(instruction).integer,
+            Fact::FloatInstructions => Instructions::of(instruction).float,
+            Fact::SpecialInstructions => Instructions::of(instruction).special,
+            Fact::NamesShared => instruction.spaces().any(|it| it == Space::Shared).into(),
+            Fact::OpensRoundTrip => self.opens_round_trip.into(),
         }
     }
 }
@@ -103,21 +121,4 @@ fn operations(opcode: Opcode) -> u64 {
         Add | Sub | Mul | Div | Rcp | Sqrt | Rsqrt | Sin | Cos | Tanh | Lg2 | Ex2 => 1,
         _ => 0,
     }
-}
-
-/// For one warp, from a shape such as `m16n8k16`.
-fn tensor_operations(instruction: &Instruction) -> Option<u64> {
-    let is_group = instruction.has("mma_async");
-    (instruction.opcode == Opcode::Mma || instruction.has("mma") || is_group).then_some(())?;
-    let product = instruction.modifiers().find_map(|modifier| {
-        let sides: Vec<u16> = modifier
-            .strip_prefix('m')?
-            .split(['n', 'k'])
-            .map(|side| side.parse().ok())
-            .collect::<Option<_>>()?;
-        (sides.len() == 3).then(|| sides.into_iter().map(u64::from).product::<u64>())
-    })?;
-    // Four warps share a `wgmma`, and Volta's smallest shape is done four times over.
-    let is_quadruple = instruction.has("m8n8k4") && !instruction.has("f64");
-    Some(2 * product * if is_quadruple { 4 } else { 1 } / if is_group { 4 } else { 1 })
 }

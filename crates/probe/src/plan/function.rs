@@ -9,11 +9,13 @@ use warplens_ptx::{Function, Instruction, Name, Opcode, Space, Variable};
 
 use super::facts::{BlockFacts, ProgramFacts, Site};
 use super::forecast::Forecast;
+use super::pipelines::Instructions;
 use super::repeats::Repeats;
+use super::round_trips::RoundTrips;
 use super::segment::{Segment, segments};
 use super::tally::Tally;
-use super::{Measurement, Sites, issued};
-use crate::language::{BuiltIn, Point, Probe, Statement};
+use super::{Measurement, Sites, issued, predication};
+use crate::language::{BuiltIn, Point, Probe};
 use crate::layout::Slot;
 
 /// Plain counts wait for the end of their segment, so that the program's loads start early, but
@@ -27,8 +29,8 @@ pub struct Context<'a> {
     /// The module's shared variables; absent if `ptxas` will merge no accesses.
     pub shared_variables: Option<Vec<Variable>>,
     program: ProgramFacts,
-    /// Whether a probe reads the program's operands or results.
-    pub reads_values: bool,
+    /// Whether global accesses are followed for their footprints.
+    pub has_footprints: bool,
 }
 
 impl<'a> Context<'a> {
@@ -37,6 +39,7 @@ impl<'a> Context<'a> {
         probes: &'a [Probe],
         spaces: FxHashMap<Name, Space>,
         shared_variables: Option<Vec<Variable>>,
+        has_footprints: bool,
         functions: impl Iterator<Item = &'f Function>,
     ) -> Self {
         let mut program = ProgramFacts::default();
@@ -48,13 +51,7 @@ impl<'a> Context<'a> {
                 .count() as u64;
             program.instructions += function.instructions().count() as u64;
         }
-        let mut built_ins = probes
-            .iter()
-            .flat_map(|probe| &probe.rules)
-            .flat_map(|rule| Statement::built_ins(&rule.body));
-        let reads_values =
-            built_ins.any(|built_in| matches!(built_in, BuiltIn::Operand(_) | BuiltIn::Result));
-        Self { probes, spaces, shared_variables, program, reads_values }
+        Self { probes, spaces, shared_variables, program, has_footprints }
     }
 }
 
@@ -69,6 +66,15 @@ pub struct Plan {
     /// The executions of up to 32 segments, one for each lane to count. The slots are consecutive.
     pub lane_slots: Vec<Slot>,
     pub repeat_groups: usize,
+}
+
+impl Plan {
+    /// Whether a probe reads the function's operands or results.
+    pub fn reads_values(&self) -> bool {
+        let mut built_ins =
+            self.measurements.iter().flat_map(|it| &it.code).flat_map(|it| &it.built_ins);
+        built_ins.any(|built_in| matches!(built_in, BuiltIn::Operand(_) | BuiltIn::Result))
+    }
 }
 
 pub enum Step {
@@ -89,6 +95,7 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
     let (mut ends, mut forecast) = (Vec::new(), Forecast::new(function));
     let (segments, mut repeats) = (segments(function, &cfg), Repeats::default());
     let merging = issued::merging(function, &cfg, context);
+    let predicated = predication::issues(function, &cfg);
     let mut deepest: Vec<_> = (0..segments.len()).collect();
     deepest.sort_by_key(|&index| Reverse(depths[segments[index].block.index()]));
     deepest.truncate(32);
@@ -100,7 +107,7 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
             block = BlockFacts::new(sites.blocks, sites.instructions, instructions);
             sites.blocks += 1;
         }
-        let mut located = Vec::new();
+        let (mut located, mut round_trips) = (Vec::new(), RoundTrips::default());
         for &(position, instruction) in &segment.instructions {
             let lines: Vec<_> = lines.lines_at(position).collect();
             let (line, number) = (lines.first().map_or(0, |at| at.line), sites.instructions);
@@ -112,6 +119,11 @@ pub fn plan(function: &Function, context: &Context, sites: &mut Sites) -> Plan {
                 number,
                 line,
                 issued: None,
+                issue: predicated
+                    .get(&position)
+                    .copied()
+                    .unwrap_or_else(|| Instructions::of(instruction).into()),
+                opens_round_trip: round_trips.opens(instruction),
                 place: sites.place(lines),
             });
             sites.instructions += 1;

@@ -26,14 +26,12 @@ pub fn accesses<'a>(
     pattern: Option<AccessPattern>,
     merged: Option<&[Issued]>,
 ) -> Vec<(Site<'a>, Option<AccessPattern>)> {
-    let (Some(written @ AccessPattern { space: Space::Shared, .. }), Some(merged)) =
-        (&pattern, merged)
-    else {
-        return vec![(*site, pattern)];
-    };
+    let is_shared = pattern.as_ref().is_none_or(|it| it.space == Space::Shared);
+    let Some(merged) = merged.filter(|_| is_shared) else { return vec![(*site, pattern)] };
     let is_load = site.instruction.opcode == Opcode::Ld;
     let access = |&issued: &Issued| {
-        (Site { issued: Some(issued), ..*site }, Some(written.with_width(issued.bytes, is_load)))
+        let pattern = pattern.as_ref().map(|written| written.with_width(issued.bytes, is_load));
+        (Site { issued: Some(issued), ..*site }, pattern)
     };
     merged.iter().map(access).collect()
 }

@@ -1,5 +1,7 @@
 //! One piece of probe code, and the counters that it feeds.
 
+use std::collections::BTreeSet;
+
 use warplens_ptx::{
     AccessKind, Base, Function, Guard, Instruction, Opcode, Operand, Register, Space,
 };
@@ -23,6 +25,20 @@ pub struct Measurement {
     pub repeat_group: Option<usize>,
     /// If present, it does the counting, and the subject only says what it is about.
     pub code: Option<Code>,
+    /// The constant part of the address that it captures.
+    pub offset: Option<i64>,
+    pub followed: Vec<Followed>,
+}
+
+/// A measurement's accesses of one kind, whose sectors give one footprint.
+#[derive(Debug)]
+pub struct Followed {
+    pub kind: AccessKind,
+    /// From the captured address to each access's.
+    pub distances: BTreeSet<i64>,
+    /// Its index in the layout, and the first of its slots.
+    pub footprint: usize,
+    pub slot: Slot,
 }
 
 /// What remains of a rule at one site once facts are filled in and plain counts taken out.
@@ -168,7 +184,7 @@ impl AccessPattern {
     pub fn usual(&self, quantity: Quantity) -> u32 {
         match quantity {
             _ if self.is_generic && self.space != Space::Global => 0,
-            Quantity::TakingLanes => 32,
+            Quantity::TakingLanes | Quantity::Addresses => 32,
             Quantity::Sectors => self.sectors,
             Quantity::IdealSectors => self.usual(Quantity::Bytes).div_ceil(SECTOR_BYTES),
             Quantity::Bytes if self.stride == 0 => self.bytes,
@@ -200,6 +216,12 @@ fn expect(guess: Option<Line>, bytes: u32) -> (u32, u32) {
         SECTOR_BYTES.. => (stride, 32),
         _ => (stride, (start + 31 * stride) / SECTOR_BYTES + 1),
     }
+}
+
+/// The constant part of an access's address; absent if all lanes have the same address.
+pub fn constant_offset(instruction: &Instruction, values: &Values) -> Option<i64> {
+    let (_, offset) = values.get(address_register(instruction)?);
+    Some(offset.wrapping_add(instruction.access()?.place.offset()))
 }
 
 fn address_register(instruction: &Instruction) -> Option<Register> {

@@ -7,6 +7,7 @@ use warplens_ptx::{Function, Register};
 use super::segment::Segment;
 use super::values::Values;
 use super::{Plan, Step, Subject};
+use crate::language::Quantity;
 
 /// For each register that such accesses go by: their groups, and the segments that step it.
 #[derive(Default)]
@@ -25,6 +26,7 @@ impl Repeats {
                 if let Subject::Access(pattern) = &measurement.subject
                     && measurement.loop_depth > 0
                     && measurement.code.is_none()
+                    && measurement.counters.iter().all(|it| it.0 != Quantity::Addresses)
                     && group < MAX_GROUPS
                     && let Some(register) = pattern.stepped_register(values)
                 {

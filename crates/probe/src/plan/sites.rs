@@ -11,6 +11,7 @@ use warplens_ptx::{Module, Name};
 use super::facts::Site as At;
 use crate::buffers::Buffers;
 use crate::callers::{Call, Callers};
+use crate::footprint::Footprint;
 use crate::language::{Aggregate, Output, Probe, Scope};
 use crate::layout::{Cell, Frame, Layout, Site, Slot, Source, Term};
 
@@ -30,6 +31,7 @@ pub struct Sites<'a> {
     calls: Vec<Call>,
     sums: IndexMap<Cell, Terms>,
     others: IndexMap<Cell, Slot>,
+    footprints: Vec<Footprint>,
     /// A basic block goes by the place of its first site.
     block_places: FxHashMap<u64, usize>,
     pub uncounted: BTreeSet<String>,
@@ -62,6 +64,7 @@ impl<'a> Sites<'a> {
             calls: Vec::new(),
             sums: IndexMap::new(),
             others: IndexMap::new(),
+            footprints: Vec::new(),
             block_places: FxHashMap::default(),
             uncounted: BTreeSet::new(),
             blocks: 0,
@@ -103,23 +106,41 @@ impl<'a> Sites<'a> {
     }
 
     /// Adds a counter to a sum. Instructions of one line add up, unless `stands_alone`: a good access
-    /// must not hide a bad one.
-    pub fn add(&mut self, output: &Output, at: &At, stands_alone: bool, slot: Slot, factor: u64) {
-        let Some(metric) = self.metrics.get_index_of(&output.name).filter(|_| factor != 0) else {
-            return;
-        };
-        add_term(
-            self.lines
-                .entry((self.function.clone(), at.place, stands_alone.then_some(at.number), metric))
-                .or_default(),
-            at,
-            slot,
-            factor,
-        );
+    /// must not hide a bad one. Returns the index of its line.
+    pub fn add(
+        &mut self,
+        output: &Output,
+        at: &At,
+        stands_alone: bool,
+        slot: Slot,
+        factor: u64,
+    ) -> Option<usize> {
+        let metric = self.metrics.get_index_of(&output.name).filter(|_| factor != 0)?;
+        let entry = self.lines.entry((
+            self.function.clone(),
+            at.place,
+            stands_alone.then_some(at.number),
+            metric,
+        ));
+        let index = entry.index();
+        add_term(entry.or_default(), at, slot, factor);
         if output.scope != Scope::Line && !output.scope.is_dynamic() {
             let cell = self.cell(output, at);
             add_term(self.sums.entry(cell).or_default(), at, slot, factor);
         }
+        Some(index)
+    }
+
+    /// Its index, and the first of its slots.
+    pub fn new_footprint(&mut self) -> (usize, Slot) {
+        let slot = Slot(self.slots);
+        self.slots += Footprint::SLOTS;
+        self.footprints.push(Footprint { sites: Vec::new(), slot });
+        (self.footprints.len() - 1, slot)
+    }
+
+    pub fn join_footprint(&mut self, footprint: usize, site: usize) {
+        self.footprints[footprint].sites.push(site);
     }
 
     /// For an extreme or a histogram; sites with the same key share it.
@@ -134,19 +155,22 @@ impl<'a> Sites<'a> {
     pub fn finish(self, probes: &[Probe]) -> Layout {
         let places: Vec<_> = self.places.iter().map(|lines| self.frames(lines)).collect();
         let callers = Callers::new(&self.calls);
-        let sites = self.lines.into_iter().flat_map(|((function, place, _, metric), terms)| {
-            let (sites, terms) = (callers.sites(&function, &places[place]), listed(terms));
-            sites.into_iter().map(move |(frames, share)| Site {
-                metric,
-                frames,
-                terms: terms.clone(),
-                share,
-            })
-        });
+        // A called function's line becomes a site for each line that calls it.
+        let (mut sites, mut of_lines) = (Vec::new(), Vec::new());
+        for ((function, place, _, metric), terms) in self.lines {
+            let (first, terms) = (sites.len(), listed(terms));
+            let site = |(frames, share)| Site { metric, frames, terms: terms.clone(), share };
+            sites.extend(callers.sites(&function, &places[place]).into_iter().map(site));
+            of_lines.push(first..sites.len());
+        }
+        let footprint = |Footprint { sites, slot }| Footprint {
+            sites: sites.into_iter().flat_map(|line| of_lines[line].clone()).collect(),
+            slot,
+        };
         let sums = self.sums.into_iter().map(|(cell, terms)| (cell, Source::Terms(listed(terms))));
         Layout {
             slots: self.slots as usize,
-            sites: sites.collect(),
+            sites,
             metrics: self.metrics.into_iter().collect(),
             uncounted: self.uncounted.into_iter().collect(),
             outputs: self.buffers.outputs.iter().cloned().collect(),
@@ -154,6 +178,7 @@ impl<'a> Sites<'a> {
             cells: sums
                 .chain(self.others.into_iter().map(|(cell, slot)| (cell, Source::Slot(slot))))
                 .collect(),
+            footprints: self.footprints.into_iter().map(footprint).collect(),
             buffers: self.buffers.clone(),
             places,
             callers,

@@ -1,13 +1,17 @@
 //! Turns a rule at a site into measurements, and ties their counters to its outputs.
 
 use rustc_hash::FxHashMap;
+use warplens_ptx::Access;
 use warplens_ptx::analysis::Merging;
 
 use super::facts::Site;
 use super::forecast::Forecast;
 use super::lower::{linear, specialise};
+use super::measurement::constant_offset;
 use super::values::Values;
-use super::{AccessPattern, Code, Context, Measurement, Plan, Sites, Step, Subject, issued};
+use super::{
+    AccessPattern, Code, Context, Followed, Measurement, Plan, Sites, Step, Subject, issued,
+};
 use crate::language::{Aggregate, Output, Point, Quantity, Rule, Statement};
 use crate::layout::Slot;
 
@@ -129,9 +133,30 @@ impl Tally<'_, '_> {
         let executions = self.slot(Subject::Warp, Executions, site.position);
         self.sites.add(output, site, stands_alone, executions, factor.wrapping_mul(usual.into()));
         if let Some(subject) = subject {
-            let deviation = self.slot(subject, quantity, site.position);
-            self.sites.add(output, site, stands_alone, deviation, factor);
+            let deviation = self.slot(subject.clone(), quantity, site.position);
+            let counted = self.sites.add(output, site, stands_alone, deviation, factor);
+            if self.context.has_footprints && matches!(subject, Subject::Access(_)) {
+                self.follow(self.subjects[&subject], site, counted.filter(|_| quantity == Sectors));
+            }
         }
+    }
+
+    /// Adds an access to its measurement's footprint, if its sectors are counted.
+    fn follow(&mut self, index: usize, site: &Site, counted: Option<usize>) {
+        let Some(offset) = constant_offset(site.instruction, &self.values) else { return };
+        let measurement = &mut self.plan.measurements[index];
+        let distance = offset.wrapping_sub(*measurement.offset.get_or_insert(offset));
+        let Some((counted, Access { kind, .. })) = counted.zip(site.instruction.access()) else {
+            return;
+        };
+        let all = &mut measurement.followed;
+        let position = all.iter().position(|it| it.kind == kind).unwrap_or_else(|| {
+            let (footprint, slot) = self.sites.new_footprint();
+            all.push(Followed { kind, distances: Default::default(), footprint, slot });
+            all.len() - 1
+        });
+        all[position].distances.insert(distance);
+        self.sites.join_footprint(all[position].footprint, counted);
     }
 
     fn push(&mut self, subject: Subject, position: usize, code: Option<Code>) -> usize {
@@ -142,6 +167,8 @@ impl Tally<'_, '_> {
             loop_depth,
             counters: Vec::new(),
             repeat_group: None,
+            offset: None,
+            followed: Vec::new(),
             code,
         });
         self.plan.steps.push((position, Step::Capture(index)));

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 pub use variables::{ADDRESS_TABLE, Bindings, bind_variables};
 use warplens_ptx::analysis::{Cfg, Dominators, loop_depths};
 use warplens_ptx::{
-    AccessKind, Function, Instruction, Item, Linkage, Module, Opcode, Parameter, Space,
+    AccessKind, Function, Instruction, Item, Linkage, Module, Opcode, Parameter, Space, Type,
 };
 
 /// Whether a kernel may wait for another block, another kernel or the host: it reads memory that
@@ -111,6 +111,16 @@ pub fn parameter_ranges(kernel: &Function) -> Vec<std::ops::Range<usize>> {
         start..end
     };
     kernel.parameters.iter().map(range).collect()
+}
+
+/// For each parameter, the type that it is declared with; absent for a structure.
+pub fn parameter_types(kernel: &Function) -> Vec<Option<Type>> {
+    let element = |parameter: &Parameter| match *parameter {
+        Parameter::Variable(local) if !kernel[local].dimensions.is_empty() => None,
+        Parameter::Variable(local) => kernel[local].element.into(),
+        Parameter::Register(register) => Some(kernel[register].element),
+    };
+    kernel.parameters.iter().map(element).collect()
 }
 
 /// A twin is linked, so `ptxas` knows no more of where its shared arrays lie than they declare, and

@@ -19,14 +19,15 @@ fn probed_name(function: &str) -> Name {
 
 impl Weaver<'_> {
     /// The registers that a probed function gets from its caller, as its first parameters.
-    fn handed_on(&self) -> &'static [&'static str] {
-        if self.buffers.frame_words > 0 { &["wl_shard", "wl_frame"] } else { &["wl_shard"] }
+    fn handed_on(&self) -> impl Iterator<Item = &'static str> {
+        let frame = (self.buffers.frame_words > 0).then_some("wl_frame");
+        ["wl_shard"].into_iter().chain(frame).chain(self.options.footprints.then_some("wl_follow"))
     }
 
     fn parameters(&self, function: &mut Function, role: &str) -> Vec<Local> {
         let parameter =
             |register| Variable::scalar(Space::Param, Type::B64, &format!("__{register}_{role}"));
-        self.handed_on().iter().map(|register| function.add_local(parameter(register))).collect()
+        self.handed_on().map(|register| function.add_local(parameter(register))).collect()
     }
 
     /// The original stays, for unprobed blocks and for calls through pointers.
@@ -36,7 +37,6 @@ impl Weaver<'_> {
         if copy.body.is_some() {
             let prologue = self
                 .handed_on()
-                .iter()
                 .map(|register| format!("ld.param.u64 %{register}, [__{register}_in];\n"))
                 .collect();
             copy.body = Some(self.probed_body(&mut copy, plan, prologue));
@@ -83,7 +83,10 @@ impl Weaver<'_> {
         let arguments = self.parameters(function, "out");
 
         let mut entry = String::new();
-        emit!(entry, ".reg .b64 %wl_shard, %wl_frame;\n.reg .b32 %wl_lane, %wl_below, %wl_flag;");
+        emit!(
+            entry,
+            ".reg .b64 %wl_shard, %wl_frame, %wl_follow;\n.reg .b32 %wl_lane, %wl_below, %wl_flag;"
+        );
         for group in 0..plan.repeat_groups {
             emit!(entry, ".reg .pred %wl_known{group};\n{}", forget(group));
         }
@@ -96,7 +99,7 @@ impl Weaver<'_> {
         let mut body = vec![Statement::Verbatim(entry)];
 
         let (statements, mut captures) = (function.statements().to_vec(), Captures::default());
-        let mut steps = plan.steps.iter().peekable();
+        let (mut steps, reads_values) = (plan.steps.iter().peekable(), plan.reads_values());
         for position in 0..=statements.len() {
             while let Some((_, step)) = steps.next_if(|(before, _)| *before == position) {
                 let subject =
@@ -121,7 +124,7 @@ impl Weaver<'_> {
                 body.extend(statements.get(position).cloned());
                 continue;
             };
-            if self.reads_values {
+            if reads_values {
                 body.extend(captures.shadow(function, instruction));
             }
             let (label, epilogue, _) =

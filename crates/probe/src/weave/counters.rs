@@ -154,6 +154,7 @@ pub fn register(quantity: Quantity) -> &'static str {
     match quantity {
         Quantity::Executions | Quantity::Amount => "1",
         Quantity::TakingLanes => "%wl_taking",
+        Quantity::Addresses => "%wl_addresses",
         Quantity::Divergent => "%wl_divergent",
         Quantity::ActiveLanes => "%wl_lanes",
         Quantity::Requests => "%wl_requests",

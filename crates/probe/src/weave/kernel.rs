@@ -3,15 +3,15 @@
 use indexmap::IndexSet;
 use warplens_ptx::{Function, Item, Module, Parameter, Space, Statement, Type, Variable};
 
-use super::{SHARED_MEMORY, Weaver, body, emit};
+use super::{SHARED_MEMORY, Weaver, body, emit, footprint};
 use crate::LaunchParameter;
 use crate::layout::Slot;
 use crate::plan::Plan;
 
-const PARAMETER: &str = "__warplens_launch";
+pub const PARAMETER: &str = "__warplens_launch";
 
 /// 2³² over the golden ratio. Its multiples spread evenly and share no period with a grid's rows.
-const GOLDEN_STEP: u32 = 0x9E37_79B9;
+pub const GOLDEN_STEP: u32 = 0x9E37_79B9;
 
 pub fn is_woven(kernel: &Function) -> bool {
     kernel.locals.iter().any(|variable| variable.name == PARAMETER)
@@ -24,6 +24,9 @@ pub fn weave(weaver: &Weaver, kernel: &mut Function, plan: &Plan) {
         + &clear_shared(weaver.buffers.shared_words);
     if options.sampled {
         prologue += &count_block();
+    }
+    if options.footprints {
+        prologue += &footprint::choose_block();
     }
     let probed = weaver.probed_body(kernel, plan, prologue);
     let statements = if options.sampled {
@@ -135,7 +138,7 @@ fn clear_shared(words: u64) -> String {
 }
 
 /// Sets `index` to the thread's or the block's number, and `count` to how many there are.
-fn linear_index(index: &str, special: &str, count: Option<&str>) -> String {
+pub fn linear_index(index: &str, special: &str, count: Option<&str>) -> String {
     let mut code = format!("mov.u32 {index}, 0;\n");
     count.inspect(|count| emit!(code, "mov.u32 {count}, 1;"));
     for axis in ["z", "y", "x"] {

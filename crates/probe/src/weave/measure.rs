@@ -5,7 +5,7 @@ use std::ops::Range;
 use warplens_ptx::Space;
 
 use super::counters::{Counters, register};
-use super::{code, emit, global, shared};
+use super::{code, emit, footprint, global, shared};
 use crate::buffers::Buffers;
 use crate::language::Quantity;
 use crate::plan::{AccessPattern, Measurement, Plan, Subject};
@@ -13,6 +13,7 @@ use crate::plan::{AccessPattern, Measurement, Plan, Subject};
 /// Every piece of probe code may use these. `%wl_active` is the warp's active mask.
 const REGISTERS: &str = ".reg .b32 %wl_active, %wl_t, %wl_u, %wl_mask, %wl_low, %wl_high;
     .reg .b32 %wl_lanes, %wl_taking, %wl_divergent, %wl_requests, %wl_passes, %wl_ideal, %wl_bytes;
+    .reg .b32 %wl_addresses;
     .reg .b64 %wl_wide, %wl_address;
     .reg .pred %wl_leads, %wl_on, %wl_p, %wl_q;";
 
@@ -58,7 +59,7 @@ pub fn measure(
         }
         emit!(text, "$wl_repeated:");
     }
-    for index in indices.filter(|index| !done.contains(index)) {
+    for index in indices.clone().filter(|index| !done.contains(index)) {
         let measurement = &plan.measurements[index];
         match &measurement.code {
             Some(own) => {
@@ -68,6 +69,7 @@ pub fn measure(
             None => count(&mut text, index, measurement, counters),
         }
     }
+    footprint::follow(&mut text, plan, indices);
     text + "}\n"
 }
 
@@ -105,13 +107,15 @@ fn count(code: &mut String, index: usize, measurement: &Measurement, counters: &
     let wanted: Vec<_> = measurement.counters.iter().map(|&(quantity, _)| quantity).collect();
     emit!(code, "{{");
     find_lanes(code, index, &measurement.subject, &wanted);
-    if wanted.contains(&Quantity::TakingLanes) {
+    // These may be unusual though the passes are not.
+    let is_of_lanes = |quantity| matches!(quantity, Quantity::TakingLanes | Quantity::Addresses);
+    if wanted.iter().copied().any(is_of_lanes) {
         emit!(code, "{FIND_LEADER}");
-        counters.accumulate(measurement, |quantity| quantity == Quantity::TakingLanes, code);
+        counters.accumulate(measurement, is_of_lanes, code);
     }
     find_passes(code, &measurement.subject, &wanted);
     emit!(code, "{FIND_LEADER}");
-    counters.accumulate(measurement, |quantity| quantity != Quantity::TakingLanes, code);
+    counters.accumulate(measurement, |quantity| !is_of_lanes(quantity), code);
     if let Some(group) = measurement.repeat_group {
         for quantity in wanted {
             let (found, usual) = (register(quantity), measurement.subject.usual(quantity));
@@ -121,7 +125,7 @@ fn count(code: &mut String, index: usize, measurement: &Measurement, counters: &
     emit!(code, "$wl_usual:\n}}");
 }
 
-/// Works out the wanted quantities that depend on no address. Leaves the lanes that take part in
+/// Works out the wanted quantities that depend on no memory's layout. Leaves the lanes that take part in
 /// `%wl_on`, and in `%wl_mask` if that is needed.
 pub fn find_lanes(code: &mut String, index: usize, subject: &Subject, wanted: &[Quantity]) {
     let takes_all = match subject {
@@ -161,6 +165,13 @@ pub fn find_lanes(code: &mut String, index: usize, subject: &Subject, wanted: &[
             emit!(code, "vote.sync.ballot.b32 %wl_mask, %wl_on, %wl_active;");
         }
         emit!(code, "min.u32 %wl_requests, %wl_mask, 1;\npopc.b32 %wl_taking, %wl_mask;");
+    }
+    if wanted.contains(&Quantity::Addresses) {
+        emit!(
+            code,
+            "match.any.sync.b64 %wl_u, %wl_address, %wl_active;\nand.b32 %wl_u, %wl_u, %wl_mask;"
+        );
+        count_firsts(code, "%wl_addresses", "%wl_u");
     }
 }
 

@@ -8,6 +8,7 @@ mod capture;
 mod code;
 mod convergence;
 mod counters;
+mod footprint;
 mod global;
 mod kernel;
 mod measure;
@@ -48,11 +49,19 @@ pub struct Options {
     pub register_counters: usize,
     /// It will be assembled with `-O0`, as a module built with `-G` always is.
     pub unoptimised: bool,
+    /// Find the [`crate::Footprint`] of the accesses whose sectors are counted, unless it is unoptimised.
+    pub footprints: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { sampled: false, flat_grid: false, register_counters: 4, unoptimised: false }
+        Self {
+            sampled: false,
+            flat_grid: false,
+            register_counters: 4,
+            unoptimised: false,
+            footprints: false,
+        }
     }
 }
 
@@ -66,7 +75,6 @@ struct Weaver<'a> {
     options: Options,
     /// Absent if no count may wait in a register.
     register_counters: Option<usize>,
-    reads_values: bool,
 }
 
 /// Gives every kernel one more parameter, a [`crate::LaunchParameter`].
@@ -97,6 +105,7 @@ pub fn weave(
         in_callees(convergence::waits_for_others),
     );
     options.unoptimised |= module.target.is_debug();
+    options.footprints &= !options.unoptimised;
     // A thread that exits inside a call would take its callers' counts with it.
     let register_counters =
         (!callees_exit && !options.unoptimised).then_some(options.register_counters);
@@ -119,21 +128,17 @@ pub fn weave(
         probes,
         spaces,
         (!options.unoptimised).then(|| shared_variables.cloned().collect()),
+        options.footprints,
         module.functions().filter(|function| function.is_kernel || is_callee(function)),
     );
-    let weaver = Weaver {
-        callees: &callees,
-        buffers: &buffers,
-        options,
-        register_counters,
-        reads_values: context.reads_values,
-    };
+    let weaver = Weaver { callees: &callees, buffers: &buffers, options, register_counters };
 
     let shared = Variable {
         dimensions: vec![Some(buffers.shared_words)],
         ..Variable::scalar(Space::Shared, Type::B64, SHARED_MEMORY)
     };
     let mut items = Vec::from_iter((buffers.shared_words > 0).then_some(Item::Variable(shared)));
+    items.extend(options.footprints.then(|| Item::Verbatim(footprint::declare_table())));
     let mut outlined = BTreeMap::new();
     let mut planned = |function: &Function| {
         let plan = plan(function, &context, &mut sites);

@@ -52,7 +52,7 @@ pub fn define(plan: &Plan, buffers: &Buffers, functions: &mut BTreeMap<String, S
             let each = |text: &dyn Fn(usize) -> String| (0..counters.len()).map(text).collect::<String>();
             let parameters = each(&|number| format!(", .reg .b64 %wl_offset{number}"));
             let cells = each(&|number| format!(".reg .b64 %wl_cell{number};\nadd.u64 %wl_cell{number}, %wl_shard, %wl_offset{number};\n"));
-            let alone = Measurement { subject: measurement.subject.clone(), position: 0, loop_depth: 0, counters, repeat_group: None, code: None };
+            let alone = Measurement { subject: measurement.subject.clone(), position: 0, loop_depth: 0, counters, repeat_group: None, code: None, offset: None, followed: Vec::new() };
             let body = measure(&Plan { measurements: vec![alone], ..Plan::default() }, 0..1, &Counters::in_cells(), buffers);
             format!(
                 ".func {name}(.reg .b64 %wl_shard, .reg .b64 %wl_operand0, .reg .b32 %wl_flag{parameters})\n{{

@@ -21,6 +21,21 @@ pub struct Device {
     pub threads_per_multiprocessor: u32,
     /// The same in every process, whereas each may number its devices differently.
     pub uuid: Option<Uuid>,
+    pub limits: Option<DeviceLimits>,
+}
+
+/// What the driver says of a device's speed, and of the room in each multiprocessor.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeviceLimits {
+    pub clock_khz: u32,
+    pub memory_clock_khz: u32,
+    pub memory_bus_bits: u32,
+    pub l2_bytes: u32,
+    /// How many times faster it computes in single precision than in double.
+    pub fp32_per_fp64: u32,
+    pub registers: u32,
+    pub shared_bytes: u32,
+    pub blocks: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -139,6 +154,9 @@ pub struct Launch {
     pub resident_blocks: Option<u32>,
     /// A probed build ran in the kernel's place; its [`Counts`](super::Counts) follow unless they were lost.
     pub probed: bool,
+    /// Launches of one kernel and class with the same number had the same origin and the same scalar
+    /// arguments. Those with 0 were not told apart.
+    pub stratum: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

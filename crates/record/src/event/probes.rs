@@ -17,6 +17,8 @@ pub struct Sites {
     pub sites: Vec<Site>,
     /// Kinds of access that the kernel makes and probes cannot count, such as `cp.async.bulk`.
     pub uncounted: Vec<String>,
+    /// For each [`Footprint`] of a launch, the indices of the sites that count its accesses' sectors.
+    pub footprints: Vec<Vec<u32>>,
 }
 
 /// One metric at one place in the source.
@@ -42,6 +44,21 @@ pub struct Counts {
     pub probed_blocks: u64,
     /// One per site, in order.
     pub values: Vec<u64>,
+    pub footprints: Vec<Footprint>,
+}
+
+/// What a sample of the sectors shows of some global accesses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Footprint {
+    /// How often a request had a sampled sector, and how often that was new to its block.
+    pub touches: u32,
+    pub first_touches: u32,
+    /// Summed over the touches: the request's lanes in the same bank, and at the same address.
+    pub lanes_in_bank: u32,
+    pub lanes_at_address: u32,
+    /// The addresses between which the first touches lay.
+    pub lowest: u64,
+    pub highest: u64,
 }
 
 /// What the [`Readings`] of one probed build refer to.

@@ -103,6 +103,7 @@ mod tests {
                 shape,
                 resident_blocks: Some(bits),
                 probed: false,
+                stratum: bits,
             };
             let mut space = [0; ROOM];
             let length = LaunchTail::new(launch).unwrap().encode(&header, &call, &mut space);

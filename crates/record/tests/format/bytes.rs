@@ -10,7 +10,13 @@ use super::*;
 
 fn any_event() -> impl Strategy<Value = Event> {
     let counts = |(call, values)| {
-        Event::Counts(Counts { call: CallId(call), sites: SitesId(1), probed_blocks: 2, values })
+        Event::Counts(Counts {
+            call: CallId(call),
+            sites: SitesId(1),
+            probed_blocks: 2,
+            values,
+            footprints: vec![],
+        })
     };
     let sample = |(start_ns, duration_ns, stack): (_, _, Option<u32>)| {
         let header = Header { start_ns, duration_ns, stack: stack.map(StackId) };

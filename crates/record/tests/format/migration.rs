@@ -20,12 +20,20 @@ fn every_kind_of_event() -> Vec<Event> {
             architecture: 90,
             multiprocessors: 132,
             threads_per_multiprocessor: 2048,
+            limits: None,
             uuid: None,
         }),
         Event::Kernel(Kernel { id: kernel, name, device: 4, resources: Some(resources) }),
         Timed::Call(Call { status: 700, ..Call::new(call, name, CallClass::Other) })
             .lasting(400, 50),
-        Event::Launch(Launch { call, kernel, shape, resident_blocks: Some(8), probed: true }),
+        Event::Launch(Launch {
+            call,
+            kernel,
+            shape,
+            resident_blocks: Some(8),
+            probed: true,
+            stratum: 0,
+        }),
         transfer(TransferKind::Copy(Direction::ToDevice)),
         transfer(TransferKind::Copy(Direction::ToHost)),
         transfer(TransferKind::Copy(Direction::OnDevice)),
@@ -40,8 +48,15 @@ fn every_kind_of_event() -> Vec<Event> {
             metrics: vec![name],
             sites: vec![Site { metric: name, frames: vec![Frame { file: name, line: 31 }] }],
             uncounted: vec!["cp.async.bulk".into()],
+            footprints: vec![],
         }),
-        Event::Counts(Counts { call, sites, probed_blocks: 5, values: vec![u64::MAX] }),
+        Event::Counts(Counts {
+            call,
+            sites,
+            probed_blocks: 5,
+            values: vec![u64::MAX],
+            footprints: vec![],
+        }),
         Event::Skipped { kernel, reason: "no PTX".into() },
         Timed::Overhead.lasting(100, 200),
         Event::Notice { text: "No CUPTI".into() },
@@ -52,7 +67,7 @@ fn every_kind_of_event() -> Vec<Event> {
 fn graph_and_order_events() -> Vec<Event> {
     let (kernel, call) = (KernelId(1), CallId(2));
     let shape = Shape { grid: [3, 4, 5], block: [6, 7, 8], dynamic_shared_bytes: 9 };
-    let launch = Launch { call, kernel, shape, resident_blocks: None, probed: true };
+    let launch = Launch { call, kernel, shape, resident_blocks: None, probed: true, stratum: 0 };
     vec![
         Event::Ptx { kernel, text: ".version 9.0".into() },
         Event::Node { replay: CallId(300), launch },

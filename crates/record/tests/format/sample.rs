@@ -55,7 +55,7 @@ fn tensor(element: Element) -> Tensor {
 fn every_event() -> Vec<Event> {
     let (name, call, kernel, sites) = (NameId(1), CallId(4), KernelId(8), SitesId(19));
     let shape = Shape { grid: [64, 2, 1], block: [256, 1, 1], dynamic_shared_bytes: 1024 };
-    let launch = Launch { call, kernel, shape, resident_blocks: Some(8), probed: true };
+    let launch = Launch { call, kernel, shape, resident_blocks: Some(8), probed: true, stratum: 0 };
     let (stack, module, device) = (Some(StackId(20)), ModuleId(21), Some(1));
     let frame = |frame| Event::Stack(Stack { id: StackId(22), caller: stack, frame });
     let memory =
@@ -72,6 +72,7 @@ fn every_event() -> Vec<Event> {
             architecture: 90,
             multiprocessors: 132,
             threads_per_multiprocessor: 2048,
+            limits: None,
             uuid: Some(Uuid([27; 16])),
         }),
         Event::Stream(DeviceStream {
@@ -120,8 +121,15 @@ fn every_event() -> Vec<Event> {
             metrics: vec![name],
             sites: vec![],
             uncounted: vec![],
+            footprints: vec![],
         }),
-        Event::Counts(Counts { call, sites, probed_blocks: 43, values: vec![44] }),
+        Event::Counts(Counts {
+            call,
+            sites,
+            probed_blocks: 43,
+            values: vec![44],
+            footprints: vec![],
+        }),
         Event::Outputs(Outputs { sites, outputs: vec![], places: vec![vec![]], ratios: vec![] }),
         Event::Readings(Readings { call, sites, values: vec![], records: vec![] }),
         Event::Ptx { kernel, text: ".version 9.0".into() },

@@ -113,7 +113,12 @@ fn refused_twins(modules: Vec<Module>) -> Vec<String> {
         weave(
             &mut twin,
             &probes,
-            Options { sampled: true, unoptimised: program.is_debug(name), ..Options::default() },
+            Options {
+                sampled: true,
+                footprints: true,
+                unoptimised: program.is_debug(name),
+                ..Options::default()
+            },
         )
         .unwrap();
         bind_variables(&mut twin);

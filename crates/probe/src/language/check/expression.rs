@@ -1,5 +1,7 @@
 //! Resolves the names in expressions, and works out which are signed.
 
+use warplens_ptx::Space;
+
 use super::{Checker, Result, nearest};
 use crate::language::built_in::{BUILT_INS, Meaning, Needs};
 use crate::language::syntax::Expression as Written;
@@ -171,6 +173,11 @@ impl<'a> Checker<'a> {
             Needs::Instruction if point != Point::Instruction => {
                 Err(name.mistake("there is no instruction here", "use it under `ON_INSTRUCTION:`"))
             }
+            Needs::OneSpace if !matches!(spaces[..], [space] if space != Space::Tex) => Err(name
+                .mistake(
+                    "this measures an access",
+                    "use it under `ON_INSTRUCTION:` and one space, such as `GLOBAL:`",
+                )),
             Needs::Only(space) if spaces[..] != [space] => {
                 let hint = format!(
                     "use it under `ON_INSTRUCTION: {}:`, with no other space",

@@ -1,0 +1,243 @@
+//! The code that follows a sample of the sectors, as [`crate::Footprint`] explains.
+//!
+//! `%wl_follow` is zero in a block that is not followed. Otherwise its low 7 bits are the block's row
+//! of the table, and the rest of its low half salts its hash, so that the table never needs clearing.
+//! The high half counts the times that the thread has come to such code.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use warplens_ptx::AccessKind;
+
+use super::emit;
+use super::kernel::{GOLDEN_STEP, PARAMETER, linear_index};
+use crate::plan::{Followed, Plan, Subject};
+
+const TABLE: &str = "__warplens_sectors";
+/// Twice the followed blocks, so that few of them share a row.
+const ROWS: u32 = 128;
+/// With one sector in 32, a row stands for a cache of 128 KiB.
+const COLUMN_BITS: u32 = 7;
+const SAMPLE_BITS: u32 = 5;
+/// A block follows its accesses the first few times, and then in ever rarer bursts, or it would outlast
+/// all other blocks. Each has its bursts at other times, so together they see a loop's whole span.
+const FIRST_PASSES: u32 = 16;
+const BURST_BITS: u32 = 3;
+/// Each round of a loop picks its entry out of all of them.
+const ENTRIES_PER_LOOP: usize = 16;
+/// Far more sectors than a block touches.
+const KIND_STEP: u32 = 0x55EB_CA6B;
+
+pub fn declare_table() -> String {
+    format!(".global .align 4 .b32 {TABLE}[{}];", ROWS << COLUMN_BITS)
+}
+
+/// The followed blocks are those with the lowest of the hashes that choose a sampled launch's.
+pub fn choose_block() -> String {
+    format!(
+        "{{
+        .reg .b32 %wl_block, %wl_blocks, %wl_side, %wl_index;
+        .reg .b64 %wl_row;
+        .reg .pred %wl_chosen;
+        {}
+        ld.param.u32 %wl_side, [{PARAMETER}+20];
+        mad.lo.u32 %wl_block, %wl_block, {GOLDEN_STEP}, %wl_side;
+        mul.wide.u32 %wl_row, %wl_block, %wl_blocks;
+        shr.u64 %wl_row, %wl_row, 31;
+        setp.lt.u64 %wl_chosen, %wl_row, {ROWS};
+        cvt.u32.u64 %wl_index, %wl_row;
+        mad.lo.u32 %wl_index, %wl_block, {}, %wl_index;
+        or.b32 %wl_index, %wl_index, {ROWS};
+        selp.b32 %wl_index, %wl_index, 0, %wl_chosen;
+        cvt.u64.u32 %wl_follow, %wl_index;
+        }}\n",
+        linear_index("%wl_block", "ctaid", Some("%wl_blocks")),
+        2 * ROWS
+    )
+}
+
+/// Follows the accesses of these measurements. It is part of their scope.
+pub fn follow(code: &mut String, plan: &Plan, indices: Range<usize>) {
+    let of_measurement = |index: usize| {
+        plan.measurements[index].followed.iter().flat_map(move |followed| {
+            series(&followed.distances).into_iter().map(move |series| Entry {
+                index,
+                followed,
+                series,
+            })
+        })
+    };
+    let entries: Vec<_> = indices.flat_map(of_measurement).collect();
+    if entries.is_empty() {
+        return;
+    }
+    emit!(
+        code,
+        ".reg .b32 %wl_salt, %wl_hash, %wl_entry, %wl_left, %wl_step, %wl_kind;
+        .reg .b64 %wl_at, %wl_slots;
+        cvt.u32.u64 %wl_salt, %wl_follow;
+        setp.eq.u32 %wl_p, %wl_salt, 0;
+        @%wl_p bra.uni $wl_followed;
+        shr.u64 %wl_wide, %wl_follow, 32;
+        cvt.u32.u64 %wl_t, %wl_wide;
+        add.u64 %wl_follow, %wl_follow, {};
+        shr.u32 %wl_u, %wl_t, {BURST_BITS};
+        add.u32 %wl_u, %wl_u, %wl_salt;
+        mul.lo.u32 %wl_u, %wl_u, {GOLDEN_STEP};
+        mul.hi.u32 %wl_u, %wl_u, %wl_t;
+        setp.lt.u32 %wl_p, %wl_u, {FIRST_PASSES};
+        vote.sync.any.pred %wl_p, %wl_p, %wl_active;
+        @!%wl_p bra.uni $wl_followed;",
+        1u64 << 32
+    );
+    entries.chunks(ENTRIES_PER_LOOP).for_each(|entries| follow_entries(code, plan, entries));
+    emit!(code, "$wl_followed:");
+}
+
+/// Some of a measurement's accesses.
+struct Entry<'a> {
+    index: usize,
+    followed: &'a Followed,
+    series: Series,
+}
+
+/// Distances that are evenly spaced.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Series {
+    first: i64,
+    step: i32,
+    count: i32,
+}
+
+fn series(distances: &BTreeSet<i64>) -> Vec<Series> {
+    let mut all = Vec::<Series>::new();
+    for &distance in distances {
+        let from_first =
+            all.last().and_then(|last| i32::try_from(distance.wrapping_sub(last.first)).ok());
+        match all.last_mut().zip(from_first) {
+            Some((last, step)) if last.count == 1 => (last.step, last.count) = (step, 2),
+            Some((last, from_first)) if Some(from_first) == last.step.checked_mul(last.count) => {
+                last.count += 1
+            }
+            _ => all.push(Series { first: distance, step: 0, count: 1 }),
+        }
+    }
+    all
+}
+
+/// One loop serves several entries, as code for each would take the compiler longer than all the probes.
+fn follow_entries(code: &mut String, plan: &Plan, entries: &[Entry]) {
+    emit!(code, "{{\nmov.u32 %wl_entry, 0;\n$wl_next_entry:\n.pragma \"nounroll\";");
+    for (number, Entry { index, followed, series: Series { first, step, count } }) in
+        entries.iter().enumerate()
+    {
+        let chosen = if number == 0 { "" } else { "@%wl_p " };
+        emit!(
+            code,
+            "setp.eq.u32 %wl_p, %wl_entry, {number};
+            {chosen}add.s64 %wl_at, %wl_operand{index}, {first};
+            {chosen}mov.pred %wl_on, %wl_on{index};
+            {chosen}mov.s32 %wl_step, {step};
+            {chosen}mov.u32 %wl_left, {count};
+            {chosen}mov.u32 %wl_kind, {};",
+            followed.slot.offset() + followed.kind as u32
+        );
+    }
+    let is_generic = |it: &Entry| matches!(&plan.measurements[it.index].subject, Subject::Access(it) if it.is_generic);
+    if entries.iter().any(is_generic) {
+        emit!(code, "isspacep.global %wl_p, %wl_at;\nand.pred %wl_on, %wl_on, %wl_p;");
+    }
+    // Loads, stores and atomics hash apart, as a store reaches memory though the sector was loaded.
+    emit!(
+        code,
+        "and.b32 %wl_t, %wl_kind, -8;
+        mad.wide.u32 %wl_slots, %wl_t, 1, %wl_shard;
+        and.b32 %wl_kind, %wl_kind, 7;
+        $wl_next:
+        .pragma \"nounroll\";
+        shr.u64 %wl_wide, %wl_at, 5;
+        cvt.u32.u64 %wl_hash, %wl_wide;
+        add.u32 %wl_hash, %wl_hash, %wl_salt;
+        mad.lo.u32 %wl_hash, %wl_kind, {KIND_STEP}, %wl_hash;
+        mul.lo.u32 %wl_hash, %wl_hash, {GOLDEN_STEP};
+        setp.lt.and.u32 %wl_q, %wl_hash, {}, %wl_on;",
+        1u32 << (32 - SAMPLE_BITS)
+    );
+    // The few sectors that all atomics may go to must not be missed, so each request gives its first.
+    if entries.iter().any(|it| it.followed.kind == AccessKind::Atomic) {
+        emit!(
+            code,
+            "vote.sync.ballot.b32 %wl_t, %wl_on, %wl_active;
+            and.b32 %wl_t, %wl_t, %wl_below;
+            setp.eq.u32 %wl_p, %wl_kind, {};
+            @%wl_p setp.eq.and.u32 %wl_q, %wl_t, 0, %wl_on;
+            @%wl_p shr.u32 %wl_hash, %wl_hash, {SAMPLE_BITS};",
+            AccessKind::Atomic as u32
+        );
+    }
+    emit!(code, "vote.sync.any.pred %wl_p, %wl_q, %wl_active;\n@!%wl_p bra.uni $wl_passed;");
+    touch(code);
+    emit!(
+        code,
+        "$wl_passed:
+        mad.wide.s32 %wl_at, %wl_step, 1, %wl_at;
+        sub.u32 %wl_left, %wl_left, 1;
+        setp.ne.u32 %wl_p, %wl_left, 0;
+        @%wl_p bra.uni $wl_next;
+        add.u32 %wl_entry, %wl_entry, 1;
+        setp.lt.u32 %wl_p, %wl_entry, {};
+        @%wl_p bra.uni $wl_next_entry;
+        }}",
+        entries.len()
+    );
+}
+
+/// The first lane on each sampled sector, of those in `%wl_q`, looks it up and counts.
+fn touch(code: &mut String) {
+    emit!(
+        code,
+        "selp.b32 %wl_t, %wl_hash, -1, %wl_q;
+        match.any.sync.b32 %wl_t, %wl_t, %wl_active;
+        and.b32 %wl_t, %wl_t, %wl_below;
+        setp.eq.and.u32 %wl_q, %wl_t, 0, %wl_q;
+        and.b32 %wl_t, %wl_salt, {};
+        shl.b32 %wl_t, %wl_t, {COLUMN_BITS};
+        shr.u32 %wl_u, %wl_hash, {};
+        add.u32 %wl_t, %wl_t, %wl_u;
+        mov.u64 %wl_wide, {TABLE};
+        mad.wide.u32 %wl_wide, %wl_t, 4, %wl_wide;
+        not.b32 %wl_hash, %wl_hash;
+        mov.b32 %wl_u, %wl_hash;
+        @%wl_q atom.global.exch.b32 %wl_u, [%wl_wide], %wl_hash;
+        cvt.u32.u64 %wl_t, %wl_at;
+        selp.b32 %wl_high, %wl_t, -1, %wl_on;
+        and.b32 %wl_t, %wl_t, 124;
+        selp.b32 %wl_low, %wl_t, -1, %wl_on;
+        match.any.sync.b32 %wl_low, %wl_low, %wl_active;
+        match.any.sync.b32 %wl_high, %wl_high, %wl_active;
+        popc.b32 %wl_low, %wl_low;
+        popc.b32 %wl_high, %wl_high;
+        mov.b64 %wl_wide, {{%wl_low, %wl_high}};
+        @%wl_q red.global.add.u64 [%wl_slots+8], %wl_wide;
+        setp.ne.u32 %wl_p, %wl_u, %wl_hash;
+        selp.b64 %wl_wide, 0x100000001, 1, %wl_p;
+        @%wl_q red.global.add.u64 [%wl_slots], %wl_wide;
+        @%wl_p red.global.max.u64 [%wl_slots+16], %wl_at;
+        not.b64 %wl_wide, %wl_at;
+        @%wl_p red.global.max.u64 [%wl_slots+24], %wl_wide;",
+        ROWS - 1,
+        32 - SAMPLE_BITS - COLUMN_BITS
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn distances_fall_into_even_series() {
+        let found = series(&[-64, 0, 64, 128, 1024, 4096, 4128].into());
+        let found = Vec::from_iter(found.iter().map(|it| (it.first, it.step, it.count)));
+        assert_eq!(found, [(-64, 64, 4), (1024, 3072, 2), (4128, 0, 1)]);
+    }
+}
