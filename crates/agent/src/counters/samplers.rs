@@ -3,7 +3,6 @@
 
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::time::Duration;
 
 use warplens_record::{Event, now_ns};
@@ -17,8 +16,8 @@ use super::pc_sampling::PcSampling;
 use super::pm_sampling::PmSampling;
 use super::schedule::Mode;
 use super::totals::Totals;
-use crate::cuda::Context;
-use crate::guest::{self, OrLog};
+use crate::cuda::{Context, IdleWatch};
+use crate::guest::OrLog;
 use crate::session::Sink;
 
 const READ_INTERVAL_NS: u64 = 500_000_000;
@@ -38,7 +37,7 @@ pub struct Samplers {
     next_read_ns: u64,
     next_record_ns: u64,
     /// A wait for the device that timed out, and may still be going on.
-    unfinished_wait: Option<Receiver<bool>>,
+    idle: IdleWatch,
     _lock: DeviceLock,
 }
 
@@ -56,7 +55,7 @@ impl Samplers {
             started_ns: now_ns(),
             next_read_ns: 0,
             next_record_ns: 0,
-            unfinished_wait: None,
+            idle: IdleWatch::default(),
         })
     }
 
@@ -73,19 +72,9 @@ impl Samplers {
         self.caches.as_ref().map_or(0, |(sampling, _)| sampling.end_ns)
     }
 
-    /// Whether the context's work has finished in time. Another thread waits, as that work may itself
-    /// be waiting for a call that is held at the gate.
+    /// Whether the context's work has finished in time.
     pub fn wait_until_idle(&mut self, _: &Closed, timeout: Duration) -> bool {
-        let is_empty = |done: &Receiver<bool>| done.try_recv() == Err(TryRecvError::Empty);
-        if self.unfinished_wait.as_ref().is_some_and(is_empty) {
-            return false;
-        }
-        let ((sender, done), context) = (mpsc::channel(), self.context.handle);
-        let synchronise = move || context.enter_and_synchronise().or_log("wait for the device");
-        guest::spawn(move || _ = sender.send(synchronise().is_some()));
-        let is_idle = done.recv_timeout(timeout) == Ok(true);
-        self.unfinished_wait = (!is_idle).then_some(done);
-        is_idle
+        self.idle.wait(self.context.handle, timeout)
     }
 
     /// Fails if the hardware is busy or forbidden. PM sampling is tried for that, because CUPTI shuts

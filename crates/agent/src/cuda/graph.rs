@@ -10,7 +10,7 @@ use warplens_record::{CallId, Event, now_ns};
 use super::context::Context;
 use super::kernel::Kernel;
 use super::launch::{COOPERATIVE_ATTRIBUTE, Grid, SHARED_MODE_ATTRIBUTE};
-use super::{Call, Schedule, captured};
+use super::{Call, Density, Schedule, captured};
 use crate::driver::{self, Graph, KernelNode, Marker, Node, Stream, StreamSerial};
 use crate::guest::OrLog;
 use crate::session::OUTSIDE;
@@ -151,7 +151,9 @@ pub fn update(call: &Call) {
         captured::instantiate(call, call.word(0));
     }
     change(call, |tracked, succeeded| {
-        let matters = call.sink.settings.exact || lists_kernels(call) || tracked.schedule.is_next();
+        let matters = call.sink.settings.exact
+            || lists_kernels(call)
+            || tracked.schedule.is_next(Density::SPARSEST);
         tracked.copy = match () {
             _ if tracked.has_switches => Err(CHANGED),
             _ if succeeded && matters => copy_graph(call),
@@ -212,8 +214,9 @@ impl Tracked {
         }
         let can_be_probed = !has_moved && self.copy.is_ok();
         let prober = cuda.instrumenter();
-        let prober =
-            prober.filter(|_| call.sink.settings.exact || self.schedule.is_due(can_be_probed));
+        let prober = prober.filter(|_| {
+            call.sink.settings.exact || self.schedule.is_due(Density::SPARSEST, can_be_probed)
+        });
         let graph = match &self.copy {
             _ if cuda.graphs.has_unknown_setter.load(Ordering::Relaxed) => return,
             _ if self.flags & DEVICE_LAUNCH != 0 => {

@@ -131,6 +131,7 @@ impl Kernel {
             shape,
             resident_blocks: self.resident_blocks(&shape),
             probed,
+            stratum: 0,
         }
     }
 

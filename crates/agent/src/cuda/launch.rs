@@ -9,7 +9,7 @@ use warplens_record::{Event, Shape, now_ns};
 
 use super::kernel::Kernel;
 use super::repeat::Key;
-use super::{Call, captured};
+use super::{Call, Scalars, Stratum, captured};
 use crate::driver::{Failure, Function, Stream};
 use crate::guest::OrLog;
 use crate::session::OUTSIDE;
@@ -202,8 +202,11 @@ impl<'a> Launch<'a> {
             sink.record(Event::Partition { call: call.id, multiprocessors });
         }
         let generation = cuda.generation.load(Ordering::Relaxed);
-        let key = Key { generation, context: cuda.contexts.distinguish(), function, shape };
-        let Some(seen) = key.take() else { return self.run_first(key) };
+        let key =
+            Key { generation, context: cuda.contexts.distinguish(), function, shape, identity: 0 };
+        let Some(seen) = key.take(|scalars| self.identity(scalars)) else {
+            return self.run_first(key);
+        };
         call.kernel.set(Some(seen.launch.kernel));
         if call.forward_repeat(seen.repeats)
             && !call.record_by(
@@ -227,7 +230,9 @@ impl<'a> Launch<'a> {
         };
         call.kernel.set(Some(kernel.id));
         let instrumenter = cuda.instrumenter().filter(|_| call.id != OUTSIDE);
-        let outcome = instrumenter.map(|it| it.launch(&context, &kernel, &self));
+        let (stratum, outcome) = instrumenter.map(|it| it.launch(&context, &kernel, &self)).unzip();
+        let Stratum { number: stratum, scalars } = stratum.unwrap_or_default();
+        let identity = scalars.map(|scalars| (self.identity(&scalars), scalars));
         if !kernel.is_self_contained() {
             context.expect_blocking();
         }
@@ -239,12 +244,33 @@ impl<'a> Launch<'a> {
             kernel.skip(call.sink, reason);
         }
         let launch = kernel.launch(call.id, key.shape, outcome == Some(Ok(true)));
+        let launch = warplens_record::Launch { stratum, ..launch };
         call.sink.record(Event::Launch(launch));
         if call.id != OUTSIDE {
-            key.remember(launch, || {
-                instrumenter.map_or(u64::MAX, |it| it.pass_over(&kernel, &key.shape))
+            key.remember(launch, identity, || {
+                instrumenter.map_or(u64::MAX, |it| it.pass_over(&kernel, &key.shape, stratum))
             });
         }
+    }
+
+    /// A hash of the scalar arguments.
+    #[inline]
+    pub fn arguments(&self, scalars: &Scalars) -> u64 {
+        let pointers = self.call.word(self.arguments.parameters) as *const *const c_void;
+        // SAFETY: the driver reads the same: a pointer to each parameter's value.
+        unsafe {
+            match pointers.is_null() {
+                true => scalars.hash(&self.parameters(&scalars.layout).unwrap_or_default()),
+                false => scalars.hash(std::slice::from_raw_parts(pointers, scalars.layout.len())),
+            }
+        }
+    }
+
+    /// A hash of the scalar arguments and the origin, which is never 0.
+    #[inline]
+    pub fn identity(&self, scalars: &Scalars) -> u64 {
+        mix(self.arguments(scalars), self.call.stack().map_or(0, |stack| u64::from(stack.0) + 1))
+            | 1
     }
 
     /// A pointer to each parameter's value, as [`parameters`] finds them.

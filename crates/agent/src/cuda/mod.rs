@@ -21,6 +21,7 @@ mod context;
 mod graph;
 mod hazard;
 mod hooks;
+mod idle;
 mod image;
 mod kernel;
 mod launch;
@@ -28,6 +29,7 @@ mod load;
 mod memory;
 mod peers;
 mod repeat;
+mod scalars;
 mod schedule;
 mod start;
 mod stream;
@@ -46,13 +48,15 @@ pub use self::context::Context;
 pub use self::graph::{Member, Replay};
 pub use self::hazard::Hazard;
 pub use self::hooks::{hook_for, tracing_of};
+pub use self::idle::IdleWatch;
 pub use self::kernel::{CodeFacts, Kernel};
 pub use self::launch::{Grid, Launch, parameters};
 pub use self::memory::{Allocation, Mapping};
 pub use self::peers::{
-    Arrival, Gatekeeper, Instrumenter, Observer, Origin, Peers, Reason, Request, Tracer,
+    Arrival, Gatekeeper, Instrumenter, Observer, Origin, Peers, Reason, Request, Stratum, Tracer,
 };
-pub use self::schedule::Schedule;
+pub use self::scalars::Scalars;
+pub use self::schedule::{Density, Schedule};
 pub use self::transfer::{HostRange, Operands};
 pub use self::wait::Awaited;
 use crate::interpose::STUB_COUNT;

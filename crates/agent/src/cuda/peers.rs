@@ -8,7 +8,7 @@ use warplens_record::{CallId, Shape, StackId};
 
 use super::transfer::Transfer;
 use super::{
-    Allocation, Awaited, Call, Context, Hazard, HostRange, Kernel, Launch, Mapping, Replay,
+    Allocation, Awaited, Call, Context, Hazard, HostRange, Kernel, Launch, Mapping, Replay, Scalars,
 };
 use crate::driver::Marker;
 use crate::interpose::Library;
@@ -122,18 +122,32 @@ pub trait Gatekeeper: Sync {
     fn forbids_probes(&self) -> bool;
 }
 
+/// The launches of one kernel and class that have the same origin and scalar arguments.
+#[derive(Default)]
+pub struct Stratum {
+    /// Launches with 0 are not told apart.
+    pub number: u32,
+    /// Present while the kernel's launches are being told apart.
+    pub scalars: Option<Arc<Scalars>>,
+}
+
 /// The source that launches probed builds in place of the program's kernels.
 pub trait Instrumenter: Sync {
     fn is_probing(&self) -> bool;
 
-    /// True if it has made the launch, and false if no probed launch was due.
-    fn launch(&self, context: &Context, kernel: &Kernel, launch: &Launch) -> Result<bool, Reason>;
+    /// The result is true if it has made the launch, and false if no probed launch was due.
+    fn launch(
+        &self,
+        context: &Context,
+        kernel: &Kernel,
+        launch: &Launch,
+    ) -> (Stratum, Result<bool, Reason>);
 
     /// Marks the end of the probed graph in its stream, if it has launched one.
     fn replay(&self, context: &Context, replay: &mut Replay) -> Option<Marker>;
 
     /// How many of the next launches like this one are to run unprobed, without being shown to it.
-    fn pass_over(&self, kernel: &Kernel, shape: &Shape) -> u64;
+    fn pass_over(&self, kernel: &Kernel, shape: &Shape, stratum: u32) -> u64;
 }
 
 /// The [`Instrumenter`]'s own state for a context or a kernel, which ends when that does.

@@ -2,9 +2,11 @@
 
 use std::cell::{RefCell, RefMut};
 use std::ops::Range;
+use std::sync::Arc;
 
 use warplens_record::{Launch, LaunchTail, Shape};
 
+use super::Scalars;
 use crate::driver::ContextHandle;
 
 const SLOTS: usize = 256;
@@ -18,12 +20,16 @@ pub struct Key {
     pub context: Option<ContextHandle>,
     pub function: usize,
     pub shape: Shape,
+    /// Its origin and scalar arguments, or 0 for all launches of the function and shape.
+    pub identity: u64,
 }
 
 /// How a launch was last recorded.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Seen {
     key: Key,
+    /// If present, the entry only says how to find a launch's identity, which has an entry of its own.
+    scalars: Option<Arc<Scalars>>,
     pub launch: Launch,
     pub tail: LaunchTail,
     /// How many more like it are sure to run unprobed.
@@ -42,7 +48,7 @@ impl Key {
     fn slots(&self) -> Range<usize> {
         let Shape { grid: [x, y, _], block: [threads, ..], .. } = self.shape;
         let shape = u64::from(x) << 32 ^ u64::from(y) << 44 ^ u64::from(threads) << 20;
-        let first = crate::slot::of(self.function as u64 ^ shape, SLOTS);
+        let first = crate::slot::of(self.function as u64 ^ shape ^ self.identity, SLOTS);
         first..first + WAYS
     }
 
@@ -54,19 +60,21 @@ impl Key {
         unsafe { &*table }.try_borrow_mut().ok()
     }
 
+    #[inline(always)]
+    fn position(&self, table: &[Option<Seen>]) -> Option<usize> {
+        let is_own = |seen: &Option<Seen>| seen.as_ref().is_some_and(|seen| seen.key == *self);
+        let slots = self.slots();
+        Some(slots.start + table.get(slots)?.iter().position(is_own)?)
+    }
+
     /// Absent unless this launch is known to be no different from the last like it. The entry is
     /// lent, as copying it would cost as much as the rest of the lookup.
     #[inline(always)]
-    pub fn take(&self) -> Option<RefMut<'static, Seen>> {
-        let (table, slots) = (Self::table()?, self.slots());
-        let mut position = slots.start;
-        while table
-            .get(position)
-            .filter(|_| position < slots.end)?
-            .as_ref()
-            .is_none_or(|seen| seen.key != *self)
-        {
-            position += 1;
+    pub fn take(&self, identity: impl FnOnce(&Scalars) -> u64) -> Option<RefMut<'static, Seen>> {
+        let table = Self::table()?;
+        let mut position = self.position(&table)?;
+        if let Some(scalars) = &table[position].as_ref()?.scalars {
+            position = Self { identity: identity(scalars), ..*self }.position(&table)?;
         }
         let mut seen = RefMut::filter_map(table, |table| table[position].as_mut()).ok()?;
         seen.left = seen.left.checked_sub(1)?;
@@ -75,21 +83,40 @@ impl Key {
     }
 
     /// `reserve` says how many more will run unprobed. It is asked only once a launch has repeated.
-    pub fn remember(self, launch: Launch, reserve: impl FnOnce() -> u64) {
-        Self::table().and_then(|mut table| {
-            let launch = Launch { probed: false, ..launch };
-            let tail = LaunchTail::new(launch)?;
-            table.resize(SLOTS + WAYS, None);
-            // Its own slot, or else a free one, or else the one that has waited longest.
-            let claim = |slot: &&mut Option<Seen>| match slot {
-                Some(seen) if seen.key == self => (false, None),
-                slot => (true, slot.map(|seen| seen.launch.call)),
-            };
-            let slot = table[self.slots()].iter_mut().min_by_key(claim)?;
-            let earlier = slot.filter(|seen| seen.key == self);
-            let (left, repeats) = earlier.map_or((0, 0), |seen| (reserve(), seen.repeats + 1));
-            slot.replace(Seen { key: self, launch, tail, left, repeats })
-        });
+    pub fn remember(
+        self,
+        launch: Launch,
+        identity: Option<(u64, Arc<Scalars>)>,
+        reserve: impl FnOnce() -> u64,
+    ) {
+        match identity {
+            Some((identity, scalars)) => {
+                self.store(launch, Some(scalars), || 0);
+                Self { identity, ..self }.store(launch, None, reserve)
+            }
+            None => self.store(launch, None, reserve),
+        };
+    }
+
+    fn store(
+        self,
+        launch: Launch,
+        scalars: Option<Arc<Scalars>>,
+        reserve: impl FnOnce() -> u64,
+    ) -> Option<()> {
+        let (mut table, launch) = (Self::table()?, Launch { probed: false, ..launch });
+        let tail = LaunchTail::new(launch)?;
+        table.resize(SLOTS + WAYS, None);
+        // Its own slot, or else a free one, or else the one that has waited longest.
+        let claim = |slot: &&mut Option<Seen>| match slot {
+            Some(seen) if seen.key == self => (false, None),
+            slot => (true, slot.as_ref().map(|seen| seen.launch.call)),
+        };
+        let slot = table[self.slots()].iter_mut().min_by_key(claim)?;
+        let earlier = slot.as_ref().filter(|seen| seen.key == self);
+        let (left, repeats) = earlier.map_or((0, 0), |seen| (reserve(), seen.repeats + 1));
+        *slot = Some(Seen { key: self, scalars, launch, tail, left, repeats });
+        Some(())
     }
 }
 
@@ -99,22 +126,39 @@ mod tests {
 
     use super::*;
 
+    const SHAPE: Shape = Shape { grid: [4, 1, 1], block: [32, 1, 1], dynamic_shared_bytes: 0 };
+    const KEY: Key =
+        Key { generation: 1, context: None, function: 0x1000, shape: SHAPE, identity: 0 };
+    const LAUNCH: Launch = Launch {
+        call: CallId(1),
+        kernel: KernelId(9),
+        shape: SHAPE,
+        resident_blocks: None,
+        probed: true,
+        stratum: 0,
+    };
+
     #[test]
     fn a_launch_takes_the_fast_path_from_its_third_time_until_its_reserve_is_used_up() {
-        let shape = Shape { grid: [4, 1, 1], block: [32, 1, 1], dynamic_shared_bytes: 0 };
-        let key = Key { generation: 1, context: None, function: 0x1000, shape };
-        let launch = Launch {
-            call: CallId(1),
-            kernel: KernelId(9),
-            shape,
-            resident_blocks: None,
-            probed: true,
-        };
-        key.remember(launch, || unreachable!());
-        assert!(key.take().is_none());
-        key.remember(launch, || 2);
-        assert!(Key { generation: 2, ..key }.take().is_none());
-        let taken = [(); 3].map(|()| key.take().map(|it| (it.launch.probed, it.repeats)));
-        assert_eq!(taken, [Some((false, 2)), Some((false, 3)), None]);
+        let take = |key: Key| key.take(|_| unreachable!()).map(|it| (it.launch.probed, it.repeats));
+        KEY.remember(LAUNCH, None, || unreachable!());
+        assert!(take(KEY).is_none());
+        KEY.remember(LAUNCH, None, || 2);
+        assert!(take(Key { generation: 2, ..KEY }).is_none());
+        assert_eq!([KEY; 3].map(take), [Some((false, 2)), Some((false, 3)), None]);
+    }
+
+    #[test]
+    fn each_of_many_strata_has_a_fast_path_of_its_own() {
+        let scalars = Arc::new(Scalars::new(&[], &[]));
+        for stratum in (1..=12).chain(1..=12) {
+            KEY.remember(
+                Launch { stratum, ..LAUNCH },
+                Some((stratum.into(), scalars.clone())),
+                || 1,
+            );
+        }
+        let found = (1..=13).map_while(|identity| Some(KEY.take(|_| identity)?.launch.stratum));
+        assert!(found.eq(1..=12));
     }
 }

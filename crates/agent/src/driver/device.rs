@@ -2,10 +2,24 @@
 
 use std::ffi::{CStr, CString, c_char};
 
-use warplens_record::{Device, StreamKind, Uuid};
+use warplens_record::{Device, DeviceLimits, StreamKind, Uuid};
 
 use super::{Result, driver, output, output_text};
 use crate::guest::OrLog;
+
+// These are values of `CUdevice_attribute`.
+const CLOCK_KILOHERTZ: u32 = 13;
+const MULTIPROCESSORS: u32 = 16;
+const MEMORY_CLOCK_KILOHERTZ: u32 = 36;
+const MEMORY_BUS_BITS: u32 = 37;
+const L2_BYTES: u32 = 38;
+const THREADS_PER_MULTIPROCESSOR: u32 = 39;
+const MAJOR: u32 = 75;
+const MINOR: u32 = 76;
+const SHARED_BYTES_PER_MULTIPROCESSOR: u32 = 81;
+const REGISTERS_PER_MULTIPROCESSOR: u32 = 82;
+const FP32_PER_FP64: u32 = 87;
+const BLOCKS_PER_MULTIPROCESSOR: u32 = 106;
 
 pub(super) fn error_name(status: u32) -> Result<CString> {
     // SAFETY: as declared in `cuda.h`, like every call in this module.
@@ -20,10 +34,6 @@ pub fn version() -> Result<u32> {
 }
 
 pub fn current_device() -> Result<Device> {
-    const MULTIPROCESSORS: u32 = 16;
-    const THREADS_PER_MULTIPROCESSOR: u32 = 39;
-    const MAJOR: u32 = 75;
-    const MINOR: u32 = 76;
     // SAFETY: each call writes one integer, a UUID, or a name of at most the given length.
     unsafe {
         let ordinal = output(|device| driver!(cuCtxGetDevice(device => *mut u32)))?;
@@ -37,7 +47,20 @@ pub fn current_device() -> Result<Device> {
         // Unlike the first version, this one tells apart the instances of a partitioned GPU.
         let uuid =
             output(|uuid| driver!(cuDeviceGetUuid_v2(uuid => *mut [u8; 16], ordinal => u32)));
+        let limits = || -> Result<_> {
+            Ok(DeviceLimits {
+                clock_khz: get(CLOCK_KILOHERTZ)?,
+                memory_clock_khz: get(MEMORY_CLOCK_KILOHERTZ)?,
+                memory_bus_bits: get(MEMORY_BUS_BITS)?,
+                l2_bytes: get(L2_BYTES)?,
+                fp32_per_fp64: get(FP32_PER_FP64)?,
+                registers: get(REGISTERS_PER_MULTIPROCESSOR)?,
+                shared_bytes: get(SHARED_BYTES_PER_MULTIPROCESSOR)?,
+                blocks: get(BLOCKS_PER_MULTIPROCESSOR)?,
+            })
+        };
         Ok(Device {
+            limits: limits().or_log("read a device's limits"),
             uuid: uuid.or_log("read a device's UUID").map(Uuid),
             ordinal,
             name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
@@ -49,7 +72,6 @@ pub fn current_device() -> Result<Device> {
 }
 
 pub fn clock_hertz(device: u32) -> Result<f64> {
-    const CLOCK_KILOHERTZ: u32 = 13;
     // SAFETY: writes one integer.
     let rate = output(|rate| unsafe {
         driver!(cuDeviceGetAttribute(rate => *mut u32, CLOCK_KILOHERTZ => u32, device => u32))

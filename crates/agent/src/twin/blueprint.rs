@@ -1,6 +1,6 @@
 //! A kernel's PTX, cut out of its module and made ready for weaving.
 
-use std::ops::Range;
+use std::sync::Arc;
 
 use warplens_probe::twin::{self, rounding};
 use warplens_ptx::Module;
@@ -10,7 +10,7 @@ use warplens_record::Event;
 use super::Prober;
 use super::{Reason, cache};
 use crate::cuda::Context;
-use crate::cuda::{CodeFacts, Kernel};
+use crate::cuda::{CodeFacts, Kernel, Scalars};
 use crate::driver::Attribute;
 
 /// Nobody reads more than this beside their source.
@@ -19,7 +19,7 @@ const MAX_RECORDED_PTX: usize = 1 << 20;
 pub struct Blueprint {
     pub module: Module,
     pub optimisation_level: Option<u32>,
-    pub parameters: Vec<Range<usize>>,
+    pub scalars: Arc<Scalars>,
     pub may_poll: bool,
     pub trades_registers: bool,
     pub steals_work: bool,
@@ -72,11 +72,12 @@ impl Blueprint {
         }
         twin::align_shared_arrays(&mut module);
         let parameters = module.kernels().next().map(twin::parameter_ranges).unwrap_or_default();
+        let types = module.kernels().next().map(twin::parameter_types).unwrap_or_default();
         let fixed_shape = module.kernels().next().and_then(twin::fixed_shape);
         let may_poll = twin::may_poll(&module);
         kernel.code.get_or_init(|| CodeFacts { may_poll, fixed_shape });
         Ok(Self {
-            parameters,
+            scalars: Arc::new(Scalars::new(&parameters, &types)),
             may_poll,
             trades_registers: twin::trades_registers(&module),
             steals_work: twin::steals_work(&module),

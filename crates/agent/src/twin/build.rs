@@ -142,7 +142,7 @@ impl Compiled {
             function,
             sites: report::layout(prober, kernel.id, &self.layout),
             layout: self.layout.clone(),
-            parameters: blueprint.parameters.clone(),
+            parameters: blueprint.scalars.layout.clone(),
             may_poll: blueprint.may_poll,
             constants,
             constants_use: Mutex::default(),

@@ -9,6 +9,7 @@ use warplens_record::CallId;
 use super::Prober;
 use super::build::Twin;
 use super::pool::LastUse;
+use super::sampling::Feedback;
 use super::{Counters, Reason, registers};
 use crate::cuda::Context;
 use crate::cuda::Kernel;
@@ -36,6 +37,8 @@ pub struct Part {
     pub blocks: u64,
     /// The share of its blocks to probe; absent if it is all.
     pub sample: Option<u32>,
+    /// Present if its counts decide which launches are probed next.
+    pub feedback: Option<Feedback>,
 }
 
 pub fn failed(failure: driver::Failure) -> Reason {

@@ -12,7 +12,7 @@ mod pool;
 mod registers;
 mod replay;
 mod report;
-mod sampler;
+mod sampling;
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -27,9 +27,10 @@ use self::blueprint::Blueprint;
 use self::build::{Stage, Variant};
 use self::counters::Counters;
 use self::launch::Part;
+use self::sampling::{Budget, Candidate, Feedback, Sampler};
 use crate::cuda::{
     Call, Context, Cuda, Grid, Hazard, Instrumenter, Kernel, Launch, Observer, Reason, Replay,
-    Request,
+    Request, Stratum,
 };
 use crate::driver::{Marker, Stream};
 use crate::guest;
@@ -51,6 +52,7 @@ pub struct Prober {
     next_node_id: AtomicU64,
     /// How many values and records of probes have been recorded.
     rows: AtomicU64,
+    budget: Budget,
 }
 
 /// One kernel's twins, and what decides when they run.
@@ -59,7 +61,7 @@ struct Twins {
     is_selected: OnceLock<bool>,
     /// Set once no launch can be probed, which keeps later ones cheap.
     is_hopeless: AtomicBool,
-    sampler: Mutex<sampler::Sampler>,
+    sampler: Mutex<Sampler>,
     blueprint: OnceLock<Result<Blueprint, Reason>>,
     variants: Mutex<FxHashMap<Variant, Stage>>,
 }
@@ -101,6 +103,7 @@ impl Source for Prober {
             probed_launches: 0.into(),
             next_node_id: (1 << 62).into(),
             rows: 0.into(),
+            budget: Budget::new(),
         }
     }
 
@@ -154,32 +157,37 @@ impl Instrumenter for Prober {
         !self.probes().is_empty() && !self.is_stopped.load(Ordering::Acquire)
     }
 
-    fn launch(&self, context: &Context, kernel: &Kernel, launch: &Launch) -> Result<bool, Reason> {
-        let is_due =
-            || Twins::of(kernel).sampler.lock().is_due(&launch.grid.shape, launch.is_timed);
-        if !self.is_wanted(kernel) || !self.sink.settings.exact && !is_due() {
-            return Ok(false);
+    fn launch(
+        &self,
+        context: &Context,
+        kernel: &Kernel,
+        launch: &Launch,
+    ) -> (Stratum, Result<bool, Reason>) {
+        if !self.is_wanted(kernel) {
+            return (Stratum::default(), Ok(false));
         }
-        self.cuda.tagged(CallId::AGENT, || {
-            match self.part(context, kernel, launch.grid, launch.stream, launch.call.id)? {
-                // The frames that lead here would leave a small stack too little for the driver.
-                Some(part) => {
-                    guest::with_room(|| launch::start(self, context, part, launch)).map(|()| true)
-                }
-                None => Ok(false),
-            }
-        })
+        if self.sink.settings.exact {
+            return (Stratum::default(), self.probe(context, kernel, launch, None));
+        }
+        match self.sample(context, kernel, launch) {
+            Ok((stratum, None)) => (stratum, Ok(false)),
+            Ok((stratum, feedback)) => (stratum, self.probe(context, kernel, launch, feedback)),
+            Err(reason) => (Stratum::default(), Err(reason)),
+        }
     }
 
     fn replay(&self, context: &Context, replay: &mut Replay) -> Option<Marker> {
         self.cuda.tagged(CallId::AGENT, || self.launch_graph(context, replay))
     }
 
-    fn pass_over(&self, kernel: &Kernel, shape: &Shape) -> u64 {
+    fn pass_over(&self, kernel: &Kernel, shape: &Shape, stratum: u32) -> u64 {
         match () {
             _ if !self.is_wanted(kernel) => u64::MAX,
             _ if self.sink.settings.exact => 0,
-            _ => Twins::of(kernel).sampler.lock().pass_over(shape),
+            _ => {
+                let class = Twins::of(kernel).sampler.lock().class(shape);
+                class.lock().pass_over(stratum, self.budget.is_left())
+            }
         }
     }
 }
@@ -205,6 +213,61 @@ impl Prober {
         Counters::of(context).wait(self, timeout);
     }
 
+    /// They go with the stock probe of global memory, whose sectors they explain.
+    fn finds_footprints(&self) -> bool {
+        let is_memory = |it: &ProbeSource| matches!(it, ProbeSource::Stock(name) if name.eq_ignore_ascii_case("memory"));
+        self.sink.settings.probes.iter().any(is_memory)
+    }
+
+    fn blueprint<'k>(
+        &self,
+        context: &Context,
+        kernel: &'k Kernel,
+    ) -> Result<&'k Blueprint, Reason> {
+        let twins = Twins::of(kernel);
+        let build = || self.cuda.tagged(CallId::AGENT, || Blueprint::new(self, context, kernel));
+        let blueprint = twins.blueprint.get_or_init(|| self.sink.record_overhead(build)).as_ref();
+        blueprint
+            .inspect_err(|_| twins.is_hopeless.store(true, Ordering::Relaxed))
+            .map_err(Reason::clone)
+    }
+
+    /// The feedback is present if the launch is to be probed.
+    fn sample(
+        &self,
+        context: &Context,
+        kernel: &Kernel,
+        launch: &Launch,
+    ) -> Result<(Stratum, Option<Feedback>), Reason> {
+        let scalars = &self.blueprint(context, kernel)?.scalars;
+        let class = Twins::of(kernel).sampler.lock().class(&launch.grid.shape);
+        if class.lock().awaits_results() {
+            Counters::of(context).harvest(self);
+        }
+        let (arguments, identity) = (launch.arguments(scalars), launch.identity(scalars));
+        let candidate = Candidate { arguments, identity, is_timed: launch.is_timed };
+        let (number, feedback) = Feedback::choose(&class, candidate, self.budget.is_left());
+        let scalars = class.lock().is_told_apart().then(|| scalars.clone());
+        Ok((Stratum { number, scalars }, feedback))
+    }
+
+    fn probe(
+        &self,
+        context: &Context,
+        kernel: &Kernel,
+        launch: &Launch,
+        feedback: Option<Feedback>,
+    ) -> Result<bool, Reason> {
+        self.budget.spend_on_launch();
+        self.cuda.tagged(CallId::AGENT, || {
+            let part = self.part(context, kernel, launch.grid, launch.stream, launch.call.id)?;
+            let Some(part) = part else { return Ok(false) };
+            // The frames that lead here would leave a small stack too little for the driver.
+            guest::with_room(|| launch::start(self, context, Part { feedback, ..part }, launch))
+                .map(|()| true)
+        })
+    }
+
     /// A twin that is ready for this launch. Absent once the limit on probed launches is reached.
     fn part(
         &self,
@@ -222,24 +285,19 @@ impl Prober {
         if stream.context().is_ok_and(|owner| owner != context.handle) {
             return Err("its stream belongs to another context than the current one".into());
         }
-        let twins = Twins::of(kernel);
-        let blueprint = twins
-            .blueprint
-            .get_or_init(|| self.sink.record_overhead(|| Blueprint::new(self, context, kernel)));
-        let blueprint =
-            blueprint.as_ref().inspect_err(|_| twins.is_hopeless.store(true, Ordering::Relaxed))?;
-
+        let (twins, blueprint) = (Twins::of(kernel), self.blueprint(context, kernel)?);
         let grid = Grid { shape: kernel.true_shape(grid.shape), ..grid };
         let blocks = grid.shape.blocks();
         let is_whole = self.sink.settings.exact || blueprint.steals_work;
-        let sample = if is_whole { None } else { sampler::block_share(blocks) };
-        let variant = registers::variant(kernel, blueprint, grid, sample.is_some());
+        let sample = if is_whole { None } else { sampling::block_share(blocks) };
+        let variant =
+            registers::variant(kernel, blueprint, grid, sample.is_some(), self.finds_footprints());
         let compile = || Stage::compile(self, context, blueprint, variant);
         let twin = (twins.variants.lock().entry(variant))
             .or_insert_with(|| self.sink.record_overhead(compile))
             .loaded(self, context, kernel, blueprint)?;
         launch::fit(context, kernel, &twin, grid, stream)?;
-        Ok(Some(Part { id, twin, blocks, sample }))
+        Ok(Some(Part { id, twin, blocks, sample, feedback: None }))
     }
 
     fn is_wanted(&self, kernel: &Kernel) -> bool {

@@ -26,7 +26,13 @@ pub fn needs_residency(blueprint_polls: bool, grid: Grid) -> bool {
     grid.is_cooperative || blueprint_polls
 }
 
-pub fn variant(kernel: &Kernel, blueprint: &Blueprint, grid: Grid, sampled: bool) -> Variant {
+pub fn variant(
+    kernel: &Kernel,
+    blueprint: &Blueprint,
+    grid: Grid,
+    sampled: bool,
+    footprints: bool,
+) -> Variant {
     let own = kernel.resources.map_or(0, |resources| resources.registers);
     let warps = grid.shape.threads_per_block().div_ceil(32);
     // In a sampled launch most blocks run unprobed, and should run as they usually do.
@@ -44,6 +50,7 @@ pub fn variant(kernel: &Kernel, blueprint: &Blueprint, grid: Grid, sampled: bool
             sampled,
             flat_grid: sampled && grid.shape.grid[1..] == [1, 1],
             register_counters,
+            footprints,
             unoptimised: blueprint.optimisation_level == Some(0),
         },
     }

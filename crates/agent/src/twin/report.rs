@@ -2,14 +2,15 @@
 
 use std::sync::atomic::Ordering;
 
-use warplens_probe::{Layout, Reading};
+use warplens_probe::{Layout, Reading, Touches};
 use warplens_record::{
-    Counts, Event, Frame, KernelId, LossKind, Output, Outputs, ProbeRecord, Ratio, Readings, Site,
-    Sites, SitesId,
+    Counts, Event, Footprint, Frame, KernelId, LossKind, Output, Outputs, ProbeRecord, Ratio,
+    Readings, Site, Sites, SitesId,
 };
 
 use super::Prober;
 use super::launch::Part;
+use super::sampling::Work;
 
 /// The most values and records that a process keeps, so that a report fits in memory.
 const MAX_ROWS: u64 = 4 << 20;
@@ -34,6 +35,9 @@ pub fn layout(prober: &Prober, kernel: KernelId, layout: &Layout) -> SitesId {
         metrics,
         sites,
         uncounted: layout.uncounted.clone(),
+        footprints: (layout.footprints.iter())
+            .map(|footprint| footprint.sites.iter().map(|&site| site as u32).collect())
+            .collect(),
     }));
 
     let output = |output: &warplens_probe::Output| Output {
@@ -52,15 +56,30 @@ pub fn layout(prober: &Prober, kernel: KernelId, layout: &Layout) -> SitesId {
     id
 }
 
+fn footprint(touches: Touches) -> Footprint {
+    let Touches { all, first, lanes_in_bank, lanes_at_address, lowest, highest } = touches;
+    Footprint {
+        touches: all,
+        first_touches: first,
+        lanes_in_bank,
+        lanes_at_address,
+        lowest,
+        highest,
+    }
+}
+
 pub fn launch(prober: &Prober, part: &Part, totals: &[u64], memory: &[u64]) {
     let (call, layout, sites) = (part.id, &part.twin.layout, part.twin.sites);
     let probed_blocks = part.sample.map_or(part.blocks, |_| layout.sampled_blocks(totals));
-    prober.sink.record(Event::Counts(Counts {
-        call,
-        sites,
-        probed_blocks,
-        values: layout.decode(totals),
-    }));
+    let values = layout.decode(totals);
+    if let Some(feedback) = &part.feedback {
+        let work = Work::of(layout, &values, probed_blocks);
+        prober.budget.spend_on_instructions(work.instructions() * probed_blocks as f64);
+        feedback.give(work);
+    }
+    let footprints =
+        layout.footprints.iter().map(|it| footprint(it.read(layout, totals))).collect();
+    prober.sink.record(Event::Counts(Counts { call, sites, probed_blocks, values, footprints }));
 
     let warplens_probe::Readings { values, records, dropped } = layout.read(totals, memory);
     for (what, count) in dropped {
