@@ -110,6 +110,7 @@ fn launches<const PERIOD: u64>(writer: &'static Writer, count: u64) -> u64 {
         architecture: 90,
         multiprocessors: 132,
         threads_per_multiprocessor: 2048,
+        limits: None,
         uuid: None,
     }));
     writer.record(&Event::LaunchesInOrder);
@@ -134,6 +135,7 @@ fn launches<const PERIOD: u64>(writer: &'static Writer, count: u64) -> u64 {
                 shape,
                 resident_blocks,
                 probed: false,
+                stratum: 0,
             }));
             writer.record(
                 &Timed::Call(Call::new(id, name, CallClass::Launch)).lasting(start_ns, 2500),

@@ -1,6 +1,7 @@
-//! A rough model of where a kernel's time goes, in multiprocessor cycles.
+//! Weighs a kernel's lines against each other, by their work in multiprocessor cycles.
 //!
-//! It only divides the measured time between counts, so just the ratios of its constants matter.
+//! It only divides the measured time between counts, so just the ratios of its constants matter. What
+//! a fix saves is for `limits` to say, as much of this work is hidden behind the rest.
 
 use crate::kernel::{Kernel, Metrics, Tally};
 
@@ -38,7 +39,7 @@ pub fn idle_lanes(kernel: &Kernel, tally: &Tally) -> Option<f64> {
     (slots > 0.0).then(|| (1.0 - active / slots).max(0.0))
 }
 
-pub fn idle_lane_cycles(kernel: &Kernel, tally: &Tally) -> f64 {
+fn idle_lane_cycles(kernel: &Kernel, tally: &Tally) -> f64 {
     idle_lanes(kernel, tally).unwrap_or(0.0) * tally.sum(&["warp_instructions"]) * PER_INSTRUCTION
 }
 

@@ -4,6 +4,7 @@ mod accuracy;
 mod bench;
 mod document;
 mod figures;
+mod kernel_fixes;
 mod kernels;
 mod launches;
 mod memory;
@@ -30,10 +31,11 @@ struct Section {
     measure: fn(&Bench) -> Result<String>,
 }
 
-const SECTIONS: [Section; 12] = [
+const SECTIONS: [Section; 13] = [
     Section { name: "kernels", needs_gpu: true, measure: kernels::slowdown },
     Section { name: "process", needs_gpu: true, measure: kernels::whole_process },
     Section { name: "accuracy", needs_gpu: true, measure: accuracy::measure },
+    Section { name: "fixes", needs_gpu: true, measure: kernel_fixes::measure },
     Section { name: "launches", needs_gpu: true, measure: launches::storm },
     Section { name: "torch", needs_gpu: true, measure: launches::torch },
     Section { name: "mistakes", needs_gpu: true, measure: predictions::of_mistakes },

@@ -2,6 +2,7 @@
 //! are ranges of a thread's time, which a label tells apart.
 
 mod collect;
+mod enclosing;
 mod gpu_work;
 mod id_map;
 mod innermost;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use warplens_record::{Named, Oddity, Payload};
 
 pub use self::collect::Collector;
+pub use self::enclosing::Enclosing;
 pub use self::gpu_work::{GpuWork, Launched};
 pub use self::innermost::Innermost;
 pub use self::labels::Label;

@@ -3,6 +3,7 @@
 use warplens_record::StackFrame;
 
 use crate::graph::Graph;
+use crate::trace::Trace;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
@@ -21,10 +22,13 @@ impl Dialect {
     }
 
     pub fn of(graph: &Graph) -> Self {
-        let trace = graph.trace;
+        Self::of_trace(graph.trace)
+    }
+
+    pub fn of_trace(trace: &Trace) -> Self {
         let is_jax = |frame: &StackFrame| matches!(*frame, StackFrame::Source { file: Some(it), .. } if trace.names.text(it).contains("/jax/_src/"));
         match () {
-            _ if !graph.is_python => Self::Cuda,
+            _ if !trace.is_python() => Self::Cuda,
             _ if trace.uses_pytorch() => Self::PyTorch,
             _ if trace.stacks.stacks.values().any(|stack| is_jax(&stack.frame)) => Self::Jax,
             _ => Self::Python,

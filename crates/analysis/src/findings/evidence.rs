@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use warplens_record::{Exit, Manifest};
 
 use super::copies::Copies;
+use super::dialect::Dialect;
 use super::operators::Operators;
 use super::timeline::Timeline;
 use crate::graph::Graph;
@@ -22,9 +23,10 @@ pub struct Evidence<'a> {
     pub sources: &'a Sources,
     timelines: Vec<Timeline<'a>>,
     copies: OnceCell<Vec<Copies<'a>>>,
-    /// These two have a place for each trace.
+    /// These three have a place for each trace.
     graphs: &'a [Option<Graph<'a>>],
     operators: Vec<OnceCell<Operators<'a>>>,
+    dialects: Vec<OnceCell<Dialect>>,
 }
 
 impl<'a> Evidence<'a> {
@@ -46,6 +48,7 @@ impl<'a> Evidence<'a> {
             copies: OnceCell::new(),
             graphs,
             operators: graphs.iter().map(|_| OnceCell::new()).collect(),
+            dialects: graphs.iter().map(|_| OnceCell::new()).collect(),
         }
     }
 
@@ -65,6 +68,21 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn graph(&self, process: u32) -> Option<&'a Graph<'a>> {
         self.graphs[process as usize - 1].as_ref()
+    }
+
+    pub(super) fn dialect(&self, process: u32) -> Dialect {
+        let index = process as usize - 1;
+        *self.dialects[index].get_or_init(|| Dialect::of_trace(&self.traces[index]))
+    }
+
+    pub(super) fn is_debug_build(&self, kernel: &Kernel) -> bool {
+        let texts = self.traces[kernel.process as usize - 1].ptx.iter();
+        let mut lines = texts
+            .filter(|(name, _)| name.demangled == kernel.name)
+            .flat_map(|(_, text)| text.lines());
+        lines
+            .find(|line| line.starts_with(".target"))
+            .is_some_and(|target| target.contains("debug"))
     }
 
     pub(super) fn operators(&self, graph: &Graph<'a>) -> &Operators<'a> {

@@ -2,6 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
+use super::kernels::savings::Fix;
 use super::pricing::Standing;
 use super::rule::Rule;
 use crate::graph::Change;
@@ -69,6 +70,9 @@ pub struct Finding {
     /// What the fix does to the graph. It is emptied once all findings are priced.
     #[serde(skip)]
     pub(crate) change: Change,
+    /// What the fix does to a kernel's demand, until that has been priced.
+    #[serde(skip)]
+    pub(super) fix: Option<Box<Fix>>,
     /// What it saves of a step, or else of the time in which the GPU was in use.
     #[serde(skip)]
     pub(super) share: Option<f64>,
@@ -113,6 +117,7 @@ impl Finding {
             pause: None,
             occurrences: Vec::new(),
             change: Change::default(),
+            fix: None,
             share: None,
             loop_saving_ns: None,
             standing: Standing::Cause,

@@ -58,6 +58,7 @@ pub(crate) fn run_rules(evidence: &Evidence) -> (Vec<Finding>, Vec<Check>) {
         checks.push(Check { kind: rule.kind, topic: rule.topic, skipped });
     }
     all.iter_mut().for_each(|finding| locate_at_directive(finding, evidence));
+    kernels::savings::price(evidence, &mut all);
     pricing::rank(evidence, &mut all);
     (all, checks)
 }

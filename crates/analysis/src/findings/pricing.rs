@@ -14,6 +14,8 @@ use crate::trace::Span;
 pub const MIN_SHARE: f64 = 0.03;
 /// A finding is explained by others if it keeps less of its saving than this once they are fixed.
 const MIN_SHARE_LEFT: f64 = 0.3;
+/// A symptom on the very line of a cause has nothing to add, unless it keeps nearly all.
+const MIN_SHARE_LEFT_ON_ITS_LINE: f64 = 0.75;
 /// A hidden finding matters if it saves this share of today's step once the others are fixed.
 const MIN_LATER_SHARE: f64 = 0.05;
 /// Only this many findings of a process are checked for that, as each takes a replay.
@@ -66,6 +68,22 @@ impl Finding {
         }
         self.occurrences = occurrences(graph, &change);
         Self { change, ..self }
+    }
+
+    /// With this share of each of its savings.
+    pub(super) fn scaled(mut self, factor: f64) -> Self {
+        let times = [
+            &mut self.saving_ns,
+            &mut self.saving_per_step_ns,
+            &mut self.gpu_saving_ns,
+            &mut self.loop_saving_ns,
+        ];
+        times.into_iter().flatten().for_each(|ns| *ns = (*ns as f64 * factor) as u64);
+        [&mut self.share, &mut self.share_of_step]
+            .into_iter()
+            .flatten()
+            .for_each(|share| *share *= factor);
+        self
     }
 
     /// Whether it saves this share of a step, or of a run without steps.
@@ -126,7 +144,7 @@ pub fn rank(evidence: &Evidence, findings: &mut Vec<Finding>) {
 /// Fixes the findings one after another, and sees what each still saves in its turn. One that saves
 /// little by then is minor, and a minor one that saves much at the end is not.
 fn fix_in_turn(graph: &Graph, findings: &mut [Finding]) {
-    let (mut fixed, mut before) = (Change::default(), graph.baseline);
+    let (mut fixed, mut before, mut lines) = (Change::default(), graph.baseline, Vec::new());
     let is_compared =
         |it: &&mut Finding| !it.change.is_empty() && it.standing != Standing::Independent;
     let (major, minor): (Vec<_>, Vec<_>) =
@@ -134,9 +152,17 @@ fn fix_in_turn(graph: &Graph, findings: &mut [Finding]) {
     for finding in major.into_iter().take(MAX_COMPARED) {
         let after = graph.replay([&fixed, &finding.change]);
         let left_ns = graph.gain(&before, &after).run_ns as f64;
-        finding.minor = left_ns < MIN_SHARE_LEFT * finding.saving_ns.unwrap_or(0) as f64
-            && (finding.standing == Standing::Symptom || fixed.covers(&finding.change));
+        let is_symptom = finding.standing == Standing::Symptom;
+        let is_on_a_causes_line = finding.location.as_ref().is_some_and(|at| lines.contains(at));
+        let least = if is_symptom && is_on_a_causes_line {
+            MIN_SHARE_LEFT_ON_ITS_LINE
+        } else {
+            MIN_SHARE_LEFT
+        };
+        finding.minor = left_ns < least * finding.saving_ns.unwrap_or(0) as f64
+            && (is_symptom || fixed.covers(&finding.change));
         if !finding.minor {
+            lines.extend(finding.location.clone());
             fixed.extend(&finding.change);
             before = after;
         }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::sampling::Sample;
+use super::access::{self, Access};
+use super::sampling::{Sample, Samples};
+use super::uncertainty;
 use crate::source::{self, Location};
 use crate::trace::Trace;
 
@@ -13,6 +15,9 @@ pub struct Metrics {
     pub estimated: bool,
     /// Has every metric that the probes count.
     pub totals: Tally,
+    /// For each estimated total, the range in which it probably lies, if that is known.
+    pub ranges: BTreeMap<Arc<str>, Option<[u64; 2]>>,
+    pub accesses: Vec<Access>,
     /// `None` collects the sites without line information.
     pub lines: BTreeMap<Option<Location>, Tally>,
     /// Kinds of access that the probes could not count.
@@ -62,9 +67,10 @@ struct Total {
 }
 
 impl Metrics {
-    pub(super) fn new(trace: &Trace, samples: &[Sample]) -> Option<Self> {
+    pub(super) fn new(trace: &Trace, samples: &Samples, multiprocessors: f64) -> Option<Self> {
         let mut lists = BTreeMap::new();
-        for Sample { sites, counts, extra, .. } in samples {
+        for sample @ Sample { sites, counts, .. } in &samples.all {
+            let extra = sample.extra();
             let new_list = || (*sites, vec![Total::default(); sites.sites.len()]);
             let (_, totals) = lists.entry(sites.id.0).or_insert_with(new_list);
             for (total, &value) in totals.iter_mut().zip(&counts.values) {
@@ -73,8 +79,9 @@ impl Metrics {
             }
         }
 
-        let estimated = samples.iter().any(|sample| sample.extra > 0.0);
-        let mut metrics = Self { estimated, ..Self::default() };
+        let estimated = samples.all.iter().any(|sample| sample.extra() > 0.0);
+        let accesses = access::all(trace, samples, multiprocessors);
+        let mut metrics = Self { estimated, accesses, ..Self::default() };
         for (list, totals) in lists.values() {
             metrics.uncounted.extend(list.uncounted.iter().cloned());
             for &metric in &list.metrics {
@@ -88,6 +95,24 @@ impl Metrics {
                 metrics.totals.entry(metric).push(value);
             }
         }
-        (!samples.is_empty()).then_some(metrics)
+        if estimated {
+            metrics.find_ranges(trace, samples);
+        }
+        (!samples.all.is_empty()).then_some(metrics)
+    }
+
+    /// No total is less than what was counted.
+    fn find_ranges(&mut self, trace: &Trace, samples: &Samples) {
+        let sums: Vec<_> = samples.all.iter().map(uncertainty::sums).collect();
+        for &metric in sums[0].keys() {
+            let name = trace.names.shared(metric);
+            let counted: f64 = sums.iter().filter_map(|sums| sums.get(&metric)).sum();
+            let total = self.totals.get(&name).unwrap_or(0);
+            let range = uncertainty::margin(samples, &sums, metric).map(|margin| {
+                let low = total.saturating_sub(margin as u64).max(counted as u64).min(total);
+                [low, total.saturating_add(margin as u64)]
+            });
+            self.ranges.insert(name, range);
+        }
     }
 }

@@ -1,20 +1,28 @@
 //! Everything known about one kernel in one process, over all its launches.
 
+pub mod access;
 mod launches;
 mod metrics;
+pub mod parts;
 mod readings;
 mod sampling;
 mod timing;
+pub mod traffic;
+mod true_durations;
+mod uncertainty;
 
 use rustc_hash::FxHashMap;
 use warplens_record::{Resources, Shape};
 
 use self::launches::{Entry, Run, runs};
 pub use self::metrics::{Metrics, Tally};
-pub use self::timing::{Timing, TrueDurations};
+use self::sampling::Samples;
+pub use self::timing::Timing;
+pub use self::true_durations::TrueDurations;
 use crate::directive::Directive;
+use crate::limits::{Filling, Machine, Model};
 use crate::store::Column;
-use crate::trace::{Launch, ProbeResults, Trace};
+use crate::trace::{Launch, Trace};
 
 pub const WARP_SIZE: u64 = 32;
 
@@ -41,12 +49,14 @@ pub struct Kernel {
     pub timing: Option<Timing>,
     /// Absent if no launch was counted.
     pub metrics: Option<Metrics>,
+    /// What its time goes on. Absent without the default probes' counts.
+    pub model: Option<Model>,
     pub readings: readings::Readings,
 }
 
 pub fn of_process(trace: &Trace) -> Vec<Kernel> {
-    let groups = launches::by_kernel(trace);
-    let kernel = |launches: &Column<Entry>| Kernel::new(trace, &trace.probe_results, launches);
+    let (groups, durations) = (launches::by_kernel(trace), TrueDurations::new(trace));
+    let kernel = |launches: &Column<Entry>| Kernel::new(trace, launches, &durations);
     crate::parallel::map(&groups, kernel).into_iter().flatten().collect()
 }
 
@@ -55,12 +65,16 @@ impl Kernel {
         crate::names::label(&self.short_name, self.directive.as_ref())
     }
 
-    fn new(trace: &Trace, samples: &ProbeResults, launches: &[Entry]) -> Option<Self> {
-        let (mut frequency, mut probed_launches) = (FxHashMap::<Shape, u64>::default(), 0);
+    fn new(trace: &Trace, launches: &[Entry], durations: &TrueDurations) -> Option<Self> {
+        let (mut fillings, mut probed_launches) = (FxHashMap::<Shape, Filling>::default(), 0);
         for Run { setup, launches: count, .. } in runs(trace, launches) {
-            *frequency.entry(setup.shape).or_default() += count;
+            let filling = fillings.entry(setup.shape).or_insert_with(|| Filling::new(setup.shape));
+            filling.launches += count;
+            filling.resident_blocks = filling.resident_blocks.or(setup.resident_blocks);
             probed_launches += if setup.probed { count } else { 0 };
         }
+        let frequency: FxHashMap<_, _> =
+            fillings.iter().map(|(&shape, it)| (shape, it.launches)).collect();
         let (&shape, _) =
             frequency.iter().max_by_key(|(shape, count)| (**count, shape.blocks()))?;
         let total = |per_block: fn(&Shape) -> u64| {
@@ -72,7 +86,12 @@ impl Kernel {
         let usual = || runs(trace, launches).filter(|run| run.setup.shape == shape);
         let name = trace.kernel_name(launches.first()?.launch(trace));
         let resources = usual().find_map(|run| run.setup.resources);
-        let weighed = sampling::weigh(trace, samples, launches);
+        let (samples, timing) =
+            (Samples::weigh(trace, launches), Timing::new(trace, launches, durations));
+        let machine = Machine::of(trace, launches[0].launch(trace));
+        let metrics = Metrics::new(trace, &samples, machine.multiprocessors);
+        let mut fillings = Vec::from_iter(fillings.into_values());
+        fillings.sort_by_key(|it| (it.shape.grid, it.shape.block, it.shape.dynamic_shared_bytes));
         Some(Self {
             process: trace.number,
             name: name.demangled.clone(),
@@ -94,9 +113,12 @@ impl Kernel {
             occupancy: usual()
                 .find_map(|run| occupancy(trace, run.entries[0].launch(trace)))
                 .filter(|_| !trace.emulated),
-            timing: Timing::new(trace, launches),
-            metrics: Metrics::new(trace, &weighed),
-            readings: readings::Readings::new(trace, samples, &weighed),
+            model: metrics
+                .as_ref()
+                .and_then(|it| Model::new(machine, fillings, it, resources, timing)),
+            timing,
+            metrics,
+            readings: readings::Readings::new(trace, &trace.probe_results, &samples.all),
         })
     }
 }

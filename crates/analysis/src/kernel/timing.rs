@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use warplens_record::{NameId, ShapeClass};
 
+use super::TrueDurations;
 use super::launches::{Entry, Run, runs};
 use crate::spread::Moments;
 use crate::store::Column;
-use crate::trace::{Duration, Launch, Setup, Trace};
+use crate::trace::Trace;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
@@ -17,7 +17,7 @@ pub struct Timing {
     /// Launches in a storm that have estimates instead, and the sum of those.
     pub estimated_launches: u64,
     pub estimated_ns: u64,
-    /// Of both, with each probed launch replaced by the median of the unprobed ones of its class.
+    /// Of both, with each probed launch replaced by the median of the unprobed ones like it.
     pub total_ns: u64,
     /// The median of the unprobed launches, or of the probed ones if there are no others.
     pub typical_ns: u64,
@@ -27,16 +27,13 @@ pub struct Timing {
     pub estimated: bool,
     /// `total_ns` has a probed launch in it, as no unprobed one is like it.
     pub includes_probes: bool,
+    /// The part of `total_ns` that is of such launches.
+    #[serde(skip)]
+    pub with_probes_ns: u64,
     /// How much the sum of the unprobed times, and that of the probed ones, would vary between runs.
     /// Each is absent without such a time.
     #[serde(skip)]
     pub variances: [Option<f64>; 2],
-}
-
-#[derive(Default)]
-struct Durations {
-    unprobed: Column<u64>,
-    probed: Column<u64>,
 }
 
 impl Timing {
@@ -45,84 +42,45 @@ impl Timing {
         self.timed_launches + self.estimated_launches
     }
 
-    pub(super) fn new(trace: &Trace, launches: &[Entry]) -> Option<Self> {
-        let mut classes = FxHashMap::<ShapeClass, Durations>::default();
+    pub(super) fn new(
+        trace: &Trace,
+        launches: &[Entry],
+        durations: &TrueDurations,
+    ) -> Option<Self> {
         let (mut timing, mut spreads) = (Self::default(), FxHashMap::<_, Moments>::default());
+        let (mut unprobed, mut probed, mut for_probed) = (Column::new(), Column::new(), 0);
         for Run { setup, entries, launches: count } in runs(trace, launches) {
             if let Some(each_ns) = setup.estimated_ns {
                 timing.estimated_launches += count;
                 timing.estimated_ns = sum(&[timing.estimated_ns, each_ns.saturating_mul(count)]);
             }
-            let mut durations = entries.iter().filter_map(Entry::duration_ns).peekable();
-            if durations.peek().is_some() {
-                let class = classes.entry(setup.shape.class()).or_default();
+            let mut times = entries.iter().filter_map(Entry::duration_ns).peekable();
+            if times.peek().is_some() {
                 let alike = (setup.probed, setup.shape.grid, setup.shape.block);
                 let spread = spreads.entry(alike).or_default();
-                if setup.probed { &mut class.probed } else { &mut class.unprobed }
-                    .extend(durations.inspect(|&ns| spread.add(ns)));
+                if setup.probed { &mut probed } else { &mut unprobed }
+                    .extend(times.inspect(|&ns| spread.add(ns)));
+            }
+            for entry in entries.iter().take_while(|_| setup.probed) {
+                let Some(own_ns) = entry.duration_ns() else { continue };
+                let true_ns = durations.of(entry.launch(trace)).ns();
+                for_probed = sum(&[for_probed, true_ns.unwrap_or(own_ns)]);
+                timing.estimated |= true_ns.is_some();
+                timing.includes_probes |= true_ns.is_none();
+                timing.with_probes_ns =
+                    sum(&[timing.with_probes_ns, true_ns.map_or(own_ns, |_| 0)]);
             }
         }
         for ((is_probed, ..), spread) in spreads {
             *timing.variances[usize::from(is_probed)].get_or_insert(0.0) +=
                 spread.variance_of_sum();
         }
-
-        (timing.total_ns, timing.estimated) = (timing.estimated_ns, timing.estimated_launches > 0);
-        for Durations { unprobed, probed } in classes.values_mut() {
-            let for_probed = match (probed.len(), unprobed.len()) {
-                (0, _) => 0,
-                (_, 0) => sum(probed),
-                (count, _) => median(unprobed)?.saturating_mul(count as u64),
-            };
-            timing.estimated |= !probed.is_empty() && !unprobed.is_empty();
-            timing.includes_probes |= unprobed.is_empty();
-            timing.total_ns = sum(&[timing.total_ns, sum(unprobed), for_probed]);
-        }
-        let mut all = classes.into_values().reduce(|mut all, class| {
-            all.unprobed.extend_from_slice(&class.unprobed);
-            all.probed.extend_from_slice(&class.probed);
-            all
-        })?;
-        timing.timed_launches = (all.unprobed.len() + all.probed.len()) as u64;
-        timing.measured_ns = sum(&all.unprobed).saturating_add(sum(&all.probed));
-        timing.typical_ns = median(&mut all.unprobed).or_else(|| median(&mut all.probed))?;
+        timing.estimated |= timing.estimated_launches > 0;
+        timing.total_ns = sum(&[timing.estimated_ns, sum(&unprobed), for_probed]);
+        timing.timed_launches = (unprobed.len() + probed.len()) as u64;
+        timing.measured_ns = sum(&unprobed).saturating_add(sum(&probed));
+        timing.typical_ns = median(&mut unprobed).or_else(|| median(&mut probed))?;
         Some(timing)
-    }
-}
-
-/// How long each launch of a process would have taken without probes.
-pub struct TrueDurations<'a> {
-    trace: &'a Trace,
-    medians: FxHashMap<(Option<NameId>, ShapeClass), Option<u64>>,
-}
-
-impl<'a> TrueDurations<'a> {
-    pub fn new(trace: &'a Trace) -> Self {
-        let class = |setup: &Setup| (setup.name, setup.shape.class());
-        let probed = trace.setups.values().iter().filter(|setup| setup.probed);
-        let mut unprobed: FxHashMap<_, _> = probed.map(|it| (class(it), Column::new())).collect();
-        let launches = if unprobed.is_empty() { &[] } else { &trace.launches[..] };
-        for launch in launches {
-            let setup = trace.setup(launch);
-            if let Some(time) = launch.time().filter(|_| !setup.probed)
-                && let Some(times) = unprobed.get_mut(&class(setup))
-            {
-                times.push(time.duration_ns());
-            }
-        }
-        let medians = unprobed.into_iter().map(|(class, mut times)| (class, median(&mut times)));
-        Self { trace, medians: medians.collect() }
-    }
-
-    /// Unknown if it has no time or estimate, or was probed and no unprobed one is like it.
-    pub fn of(&self, launch: &Launch) -> Duration {
-        let setup = self.trace.setup(launch);
-        let estimated_ns = match launch.time() {
-            Some(time) if !setup.probed => return Duration::Measured(time.duration_ns()),
-            Some(_) => self.medians.get(&(setup.name, setup.shape.class())).copied().flatten(),
-            None => setup.estimated_ns,
-        };
-        estimated_ns.map_or(Duration::Unknown, Duration::Estimated)
     }
 }
 
@@ -131,6 +89,6 @@ fn sum(values: &[u64]) -> u64 {
 }
 
 /// The lower of two middle values, as outliers are slow launches.
-fn median(values: &mut [u64]) -> Option<u64> {
+pub(super) fn median(values: &mut [u64]) -> Option<u64> {
     Some(*values.select_nth_unstable(values.len().checked_sub(1)? / 2).1)
 }

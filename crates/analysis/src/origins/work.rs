@@ -6,12 +6,13 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::Serialize;
-use warplens_record::{Direction, Family, StackId, TransferKind};
+use warplens_record::{Direction, Element, Family, StackId, TransferKind};
 
 use super::cost::{Cost, headline};
 use super::frames::layer_path;
 use super::operator::{self, OperatorCall, bracketed, element_name, spell_tensors};
 use super::peaks::Peaks;
+use crate::limits::Unit;
 use crate::motion::Sources;
 use crate::source::Location;
 use crate::trace::{Done, StackWork, Trace};
@@ -57,6 +58,9 @@ pub struct OriginSummary {
     pub speed: Option<Speed>,
     #[serde(skip)]
     pub(super) family: Family,
+    /// The unit that does its arithmetic.
+    #[serde(skip)]
+    pub(crate) arithmetic: Unit,
     /// The GPU's limits for it, in operations and in bytes a second.
     #[serde(skip)]
     pub(super) peaks: [Option<f64>; 2],
@@ -212,6 +216,15 @@ fn summarise(trace: &Trace, sources: &Sources, group: &[&StackWork]) -> OriginSu
         flops,
         bytes: cost.as_ref().and_then(|cost| total(cost.bytes)),
         speed: None,
+        arithmetic: match cost.as_ref().map(|cost| cost.element) {
+            Some(Element::Fp64 | Element::Complex128) => Unit::Fp64,
+            Some(own @ (Element::Fp32 | Element::Complex64))
+                if peak_flops == gpu.and_then(|gpu| gpu.flops_per_s(own, false)) =>
+            {
+                Unit::Fp32
+            }
+            _ => Unit::Tensor,
+        },
         family: cost.map_or(Family::Other, |cost| cost.family),
         peaks: [peak_flops, gpu.map(Peaks::bytes_per_s)],
     };

@@ -22,6 +22,23 @@ pub const LINE_METRICS: View = View {
     },
 };
 
+pub const METRIC_RANGES: View = View {
+    name: "metric_ranges",
+    source: Source::Stored {
+        columns: "process INT, kernel TEXT, metric TEXT, low INT, high INT",
+        fill: metric_ranges,
+    },
+};
+
+pub const KERNEL_LIMITS: View = View {
+    name: "kernel_limits",
+    source: Source::Stored {
+        columns: "process INT, kernel TEXT, bound_by TEXT, share_of_peak REAL, busiest TEXT, includes_probes INT, \
+                  by_operators INT, footprint_bytes INT, requested_bytes INT",
+        fill: kernel_limits,
+    },
+};
+
 pub const FINDINGS: View = View {
     name: "findings",
     source: Source::Stored {
@@ -77,6 +94,33 @@ fn line_metrics(profile: &Profile, insert: Insert) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn metric_ranges(profile: &Profile, insert: Insert) -> Result<()> {
+    for kernel in &profile.analysis().kernels {
+        for (metric, range) in kernel.metrics.iter().flat_map(|metrics| &metrics.ranges) {
+            let [low, high] = [0, 1].map(|end| range.map(|range| Unsigned(range[end])));
+            insert(params![kernel.process, kernel.name, &**metric, low, high])?;
+        }
+    }
+    Ok(())
+}
+
+fn kernel_limits(profile: &Profile, insert: Insert) -> Result<()> {
+    profile.kernel_summaries().iter().try_for_each(|kernel| {
+        let limit = kernel.limit.as_ref();
+        insert(params![
+            kernel.process,
+            kernel.name,
+            limit.map(|it| it.bound_by.name()),
+            limit.map(|it| it.share_of_peak),
+            limit.map(|it| it.busiest.name()),
+            limit.map(|it| it.includes_probes),
+            limit.map(|it| it.by_operators),
+            limit.and_then(|it| it.footprint_bytes).map(Unsigned),
+            limit.and_then(|it| it.requested_bytes).map(Unsigned),
+        ])
+    })
 }
 
 fn findings(profile: &Profile, insert: Insert) -> Result<()> {

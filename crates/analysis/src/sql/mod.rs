@@ -9,6 +9,7 @@ mod counters;
 mod device_work;
 mod in_place;
 mod index;
+mod kernel_parts;
 mod kernels;
 mod memory;
 mod openacc;
@@ -42,6 +43,10 @@ const VIEWS: &[View] = &[
     openacc::DATA_MOTION,
     kernels::KERNEL_METRICS,
     kernels::LINE_METRICS,
+    kernels::METRIC_RANGES,
+    kernels::KERNEL_LIMITS,
+    kernel_parts::ORIGIN_METRICS,
+    kernel_parts::RANGE_METRICS,
     kernels::FINDINGS,
     kernels::SKIPPED,
     probes::VALUES,

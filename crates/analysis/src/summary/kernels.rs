@@ -3,9 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::kernel::{Kernel, Timing};
+use crate::limits::Verdict;
+use crate::origins::OriginSummary;
 use crate::source::Location;
 
 #[derive(Debug, Serialize)]
@@ -38,6 +41,10 @@ pub struct KernelSummary {
     pub requested_gb_per_s: Option<f64>,
     pub metrics: Option<BTreeMap<String, u64>>,
     pub metrics_estimated: Option<bool>,
+    /// For each estimated metric, the range in which it probably lies; null where that is not known.
+    pub metric_ranges: BTreeMap<String, Option<[u64; 2]>>,
+    /// What bounds it.
+    pub limit: Option<Verdict>,
     /// Kinds of access that `metrics` leaves out.
     pub uncounted: Vec<String>,
     pub probes: Vec<super::ProbeSummary>,
@@ -53,8 +60,13 @@ impl super::Summary {
     }
 }
 
-pub fn ranked(kernels: &[Kernel]) -> Vec<KernelSummary> {
+pub fn ranked(kernels: &[Kernel], origins: &[OriginSummary]) -> Vec<KernelSummary> {
     let mut rows: Vec<_> = kernels.iter().map(summarise).collect();
+    let operators = origins.iter().into_group_map_by(|it| (it.process, &it.kernel));
+    for row in rows.iter_mut().filter(|row| row.limit.is_none()) {
+        let own = operators.get(&(row.process, &row.label)).into_iter().flatten();
+        row.limit = Verdict::of_operators(own.copied());
+    }
     rows.sort_by_key(|row| {
         let instructions =
             row.metrics.as_ref().and_then(|all| all.get("warp_instructions").copied());
@@ -88,6 +100,10 @@ fn summarise(kernel: &Kernel) -> KernelSummary {
             metrics.totals.iter().map(|(metric, value)| (metric.into(), value)).collect()
         }),
         metrics_estimated: metrics.map(|metrics| metrics.estimated),
+        metric_ranges: (metrics.iter().flat_map(|metrics| &metrics.ranges))
+            .map(|(metric, &range)| (metric.to_string(), range))
+            .collect(),
+        limit: kernel.model.as_ref().zip(metrics).and_then(|(model, it)| Verdict::of(model, it)),
         probes: super::probes::of_kernel(kernel),
         uncounted: metrics.iter().flat_map(|metrics| metrics.uncounted.clone()).collect(),
     }

@@ -101,6 +101,10 @@ impl Profile {
         Summary { ranges, ..self.summary_without_ranges() }
     }
 
+    pub(crate) fn kernel_summaries(&self) -> Vec<KernelSummary> {
+        kernels::ranked(&self.analysis().kernels, &self.origins())
+    }
+
     /// For those who go through [`Self::range_totals`], as ranges may have millions of names.
     pub fn summary_without_ranges(&self) -> Summary {
         let (analysis, (time, ranks)) =
@@ -118,6 +122,7 @@ impl Profile {
             }
         }
         let devices = self.traces.iter().flat_map(|trace| trace.devices.values());
+        let origins = self.origins();
         Summary {
             command: command.cloned().unwrap_or_default(),
             exit: self.manifest.as_ref().and_then(|manifest| manifest.exit),
@@ -138,10 +143,10 @@ impl Profile {
             health: self.health(),
             findings: analysis.findings.clone(),
             checks: analysis.checks.clone(),
-            kernels: kernels::ranked(&analysis.kernels),
+            kernels: kernels::ranked(&analysis.kernels, &origins),
             lines: lines::worst(&analysis.kernels),
             counters: self.counters(),
-            origins: self.origins(),
+            origins,
             host_lines: self.host_lines(),
             memory: self.device_memory(),
             openacc: openacc::totals(self),

@@ -26,6 +26,7 @@ pub struct Request {
     pub kernel: KernelId,
     pub shape: Shape,
     pub resident_blocks: Option<u32>,
+    pub stratum: u32,
     pub probed: bool,
     pub node: Option<CallId>,
 }
@@ -89,8 +90,8 @@ impl WorkCollector {
 
     #[inline(always)]
     fn add_launch(&mut self, call: CallId, launch: Launch, node: Option<CallId>) {
-        let Launch { kernel, shape, resident_blocks, probed, .. } = launch;
-        let request = Request { kernel, shape, resident_blocks, probed, node };
+        let Launch { kernel, shape, resident_blocks, probed, stratum, .. } = launch;
+        let request = Request { kernel, shape, resident_blocks, probed, stratum, node };
         self.host_launches.push((call, self.requests.intern(request)));
     }
 
@@ -261,6 +262,7 @@ impl Collector {
                 shape,
                 resources: Some(resources),
                 resident_blocks: None,
+                stratum: 0,
                 probed: false,
                 node: None,
                 estimated_ns: None,

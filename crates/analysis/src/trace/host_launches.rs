@@ -92,6 +92,7 @@ impl Joiner<'_> {
             resources: kernel.and_then(|kernel| kernel.resources),
             resident_blocks: request.resident_blocks,
             probed: request.probed,
+            stratum: request.stratum,
             node: request.node,
             estimated_ns: None,
             captured_in: None,

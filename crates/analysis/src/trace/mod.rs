@@ -57,6 +57,8 @@ pub struct Setup {
     pub resources: Option<Resources>,
     pub resident_blocks: Option<u32>,
     pub probed: bool,
+    /// Launches of a kernel and class with one number had the same origin and scalar arguments.
+    pub stratum: u32,
     /// For a probed kernel of a graph: what its counts go by, in place of its call.
     pub node: Option<CallId>,
     /// For a launch in a storm that has no time: how long those like it took.

@@ -60,7 +60,9 @@ struct Mean {
 fn estimate_launches(trace: &mut Trace, switches: &Switches) {
     let Trace { launches, setups, .. } = trace;
     let mut kinds = Interner::default();
-    let kind = |setup: &Setup| kinds.intern((setup.name, setup.shape, setup.probed)) as usize;
+    let kind = |setup: &Setup| {
+        kinds.intern((setup.name, setup.shape, setup.probed, setup.stratum)) as usize
+    };
     let kind_of: Vec<_> = setups.values().iter().map(kind).collect();
     let (mut means, mut epoch) = (vec![Mean::default(); kinds.values().len()], 0);
     // By setup: the mean that it was last estimated from, and the setup that came of it.

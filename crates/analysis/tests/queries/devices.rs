@@ -24,6 +24,7 @@ fn job(processes: &[(&[u8], Vec<Run>)]) -> tempfile::TempDir {
                 architecture: 90,
                 multiprocessors: 132,
                 threads_per_multiprocessor: 2048,
+                limits: None,
                 uuid: Some(Uuid(u128::from(gpu).to_be_bytes())),
             }));
         }

@@ -126,3 +126,58 @@ fn a_site_is_on_the_innermost_line_outside_system_headers() {
         ]
     );
 }
+
+/// Launches of one block: each one's stratum, and its count if it was probed.
+fn stratified(plan: impl Iterator<Item = (u32, Option<u64>, u64)>) -> Program {
+    let mut program = Program::new();
+    let kernel = program.kernel("k");
+    for (stratum, count, duration_ns) in plan {
+        program.stratum = stratum;
+        let call = program.launch(&kernel, shape(1, 32), count.is_some(), Some(duration_ns));
+        let counts = Vec::from_iter(count.map(|it| (1, "warp_instructions".into(), it)));
+        count.inspect(|_| program.count(call, program.sites(&kernel, &counts), 1, &counts));
+    }
+    program
+}
+
+const RANGE: &str = "SELECT value, low, high FROM kernel_metrics JOIN metric_ranges USING (metric)
+                     WHERE metric = 'warp_instructions'";
+
+#[test]
+fn each_stratum_follows_its_own_samples_in_counts_and_in_time() {
+    let launch = |index: u64| {
+        let work = if index.is_multiple_of(2) { 10 } else { 90 };
+        (
+            1 + index as u32 % 2,
+            (2..6).contains(&index).then_some(work),
+            work + 1000 * u64::from((2..6).contains(&index)),
+        )
+    };
+    let program = stratified((0..100).map(launch));
+    assert_eq!(rows(&program, RANGE), ["5000 5000 5000"]);
+    assert_eq!(crate::summary(&program).kernels[0].time.unwrap().total_ns, 5000);
+}
+
+#[test]
+fn a_pair_stands_together_for_launches_that_nothing_tells_apart_and_the_range_is_wide() {
+    let launch = |index: u64| {
+        let work = if index.is_multiple_of(2) { 10 } else { 90 };
+        (0, (index % 20 >= 18).then_some(work), work)
+    };
+    let program = stratified((0..100).map(launch));
+    let found = rows(&program, RANGE).concat();
+    let [value, low, high] =
+        Vec::from_iter(found.split(' ').map(|it| it.parse::<u64>().unwrap()))[..]
+    else {
+        panic!()
+    };
+    assert!(value == 5000 && (500..4000).contains(&low) && high > 6000, "{found}");
+    // No median of such launches is like a probed one.
+    assert!(crate::summary(&program).kernels[0].time.unwrap().includes_probes);
+}
+
+#[test]
+fn one_sample_gives_no_range_for_other_launches() {
+    let program = stratified([(1, Some(7), 10), (1, None, 10)].into_iter());
+    assert_eq!(rows(&program, RANGE), ["14 null null"]);
+}

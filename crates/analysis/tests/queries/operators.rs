@@ -42,6 +42,7 @@ impl Job {
             architecture: 90,
             multiprocessors: 132,
             threads_per_multiprocessor: 2048,
+            limits: None,
             uuid,
         };
         program.writer.record(&Event::Device(device));

@@ -19,6 +19,7 @@ fn launch(program: &Program, id: u64, kernel: &Kernel, blocks: u32) {
         shape: shape(blocks, 32),
         resident_blocks: None,
         probed: false,
+        stratum: 0,
     }));
 }
 

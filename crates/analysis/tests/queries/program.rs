@@ -17,6 +17,8 @@ pub struct Program {
     pub writer: &'static Writer,
     /// The file that counts are attributed to; none for a build without line information.
     pub source: Option<String>,
+    /// Of the launches to come.
+    pub stratum: u32,
     last_id: Cell<u32>,
     clock_ns: Cell<u64>,
 }
@@ -62,10 +64,18 @@ impl Program {
             architecture: 90,
             multiprocessors: 132,
             threads_per_multiprocessor: 2048,
+            limits: None,
             uuid: None,
         }));
         let source = Some("/src/app.cu".into());
-        Self { directory, writer, source, last_id: Cell::new(0), clock_ns: Cell::new(1000) }
+        Self {
+            directory,
+            writer,
+            source,
+            stratum: 0,
+            last_id: Cell::new(0),
+            clock_ns: Cell::new(1000),
+        }
     }
 
     fn next_id(&self) -> u32 {
@@ -116,7 +126,14 @@ impl Program {
         duration_ns: Option<u64>,
     ) -> CallId {
         let call = self.call("cuLaunchKernel");
-        let launch = Launch { call, kernel: kernel.id, shape, resident_blocks: Some(6), probed };
+        let launch = Launch {
+            call,
+            kernel: kernel.id,
+            shape,
+            resident_blocks: Some(6),
+            probed,
+            stratum: self.stratum,
+        };
         self.writer.record(&Event::Launch(launch));
         if let Some(duration_ns) = duration_ns {
             let resources = if probed { PROBED_RESOURCES } else { RESOURCES };
@@ -160,12 +177,19 @@ impl Program {
             metrics,
             sites,
             uncounted: Vec::new(),
+            footprints: vec![],
         }
     }
 
     pub fn count(&self, call: CallId, sites: Sites, probed_blocks: u64, counts: &[Count]) {
         let values = counts.iter().map(|count| count.2).collect();
-        self.writer.record(&Event::Counts(Counts { call, sites: sites.id, probed_blocks, values }));
+        self.writer.record(&Event::Counts(Counts {
+            call,
+            sites: sites.id,
+            probed_blocks,
+            values,
+            footprints: vec![],
+        }));
         self.writer.record(&Event::Sites(sites));
     }
 

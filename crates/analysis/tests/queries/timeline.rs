@@ -128,8 +128,21 @@ fn records_that_refer_to_lost_ones_and_absurd_numbers_do_no_harm() {
     let (call, kernel) = (CallId(u64::MAX), KernelId(50));
     let work = Work::Transfer { kind: TransferKind::Copy(Direction::Peer), bytes: u64::MAX };
     let events = [
-        Event::Launch(Launch { call, kernel, shape: huge, resident_blocks: None, probed: true }),
-        Event::Counts(Counts { call, sites: SitesId(9), probed_blocks: 1, values: vec![1] }),
+        Event::Launch(Launch {
+            call,
+            kernel,
+            shape: huge,
+            resident_blocks: None,
+            probed: true,
+            stratum: 0,
+        }),
+        Event::Counts(Counts {
+            call,
+            sites: SitesId(9),
+            probed_blocks: 1,
+            values: vec![1],
+            footprints: vec![],
+        }),
         Timed::Activity(Activity { correlation: 1, device: 9, stream: 0, work })
             .lasting(u64::MAX, u64::MAX),
         Timed::Overhead.lasting(9, u64::MAX),

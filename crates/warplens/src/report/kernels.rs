@@ -1,7 +1,8 @@
 //! The table of the kernels that took longest.
 
+use itertools::Itertools;
 use textwrap::core::display_width;
-use warplens_analysis::{KernelSummary, Summary};
+use warplens_analysis::{KernelLimit, KernelSummary, Summary};
 
 use super::{WIDTH, text};
 use crate::table::{self, Align};
@@ -10,7 +11,10 @@ use crate::units::{about, bytes, count, duration, or_unknown, percent, three_dig
 const MIN_ROWS: usize = 5;
 const MIN_NAME_WIDTH: usize = 14;
 const FIGURES: &[&str] =
-    &["launches", "total", "typical", "grid", "block", "regs", "shared", "local", "occ", "GB/s"];
+    &["launches", "total", "typical", "grid", "block", "regs", "shared", "occ", "GB/s", "bound by"];
+/// The metrics whose range is told, if it is wider than this to each side.
+const WORK: [&str; 3] = ["warp_instructions", "global_load_sectors", "global_store_sectors"];
+const MIN_MARGIN: f64 = 0.15;
 /// For an emulated device.
 const COUNTS: &[&str] =
     &["launches", "grid", "block", "shared", "local", "instructions", "sectors", "wavefronts"];
@@ -57,6 +61,7 @@ pub fn section(summary: &Summary, height: usize) -> Vec<String> {
     ];
     let mut notes: Vec<_> =
         marks.iter().filter(|mark| marked(mark.0)).map(|mark| mark.1.to_string()).collect();
+    notes.extend(least_sure(summary, shown));
     if !hidden.is_empty() {
         notes.insert(0, count(hidden.len(), "more kernel", "more kernels") + " in `report --json`");
     }
@@ -79,12 +84,38 @@ fn figures(kernel: &KernelSummary) -> Vec<String> {
         extent(kernel.block),
         or_unknown(kernel.registers, |registers| registers.to_string()),
         or_unknown(kernel.shared_bytes, bytes),
-        or_unknown(kernel.local_bytes.map(u64::from), bytes),
         or_unknown(kernel.occupancy, percent),
         or_unknown(kernel.requested_gb_per_s, |rate| {
             about(estimated || kernel.metrics_estimated == Some(true), three_digits(rate))
         }),
+        or_unknown(kernel.limit.as_ref(), verdict),
     ]
+}
+
+/// The share is the busiest unit's, which for a kernel bound by latency is low.
+fn verdict(limit: &KernelLimit) -> String {
+    let unit = limit.bound_by.name().trim_end_matches("_memory");
+    format!("{unit} ~{}", percent(limit.share_of_peak))
+}
+
+/// The kernel whose estimate of its work is least sure, if that is worth a word.
+fn least_sure(summary: &Summary, shown: &[KernelSummary]) -> Option<String> {
+    let margin = |kernel: &KernelSummary, metric: &str| {
+        let ([_, high], total) =
+            ((*kernel.metric_ranges.get(metric)?)?, *kernel.metrics.as_ref()?.get(metric)?);
+        Some((high - total) as f64 / total.max(1) as f64)
+    };
+    let margins = shown
+        .iter()
+        .cartesian_product(WORK)
+        .filter_map(|(kernel, metric)| Some((kernel, margin(kernel, metric)?)));
+    let (kernel, margin) =
+        margins.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|it| it.1 >= MIN_MARGIN)?;
+    Some(format!(
+        "counts of {} ±{}",
+        text::kernel(summary, kernel.process, &kernel.short_name, MIN_NAME_WIDTH),
+        percent(margin)
+    ))
 }
 
 fn counts(kernel: &KernelSummary) -> Vec<String> {

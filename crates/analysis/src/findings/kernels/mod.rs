@@ -1,82 +1,165 @@
-//! What the rules about the inside of kernels share. They read the probes' counts, and their
-//! savings are shares of a kernel's time.
+//! What the rules about the inside of kernels share.
+//!
+//! They read the probes' counts, and say what the kernel would ask of the GPU after their fix.
+//! `savings` then turns that into time, for all of a kernel's findings together.
 
 pub mod access;
+mod lanes;
+mod language;
+pub mod savings;
 
 use itertools::Itertools;
 
+pub use self::language::Language;
+use self::savings::{Fix, Order};
 use super::pricing::Standing;
 use super::rule::{Answer, Rule};
 use super::{Evidence, Finding, Subject};
-use crate::cost::Scale;
-use crate::graph::Graph;
-use crate::kernel::{Kernel, Metrics};
+use crate::kernel::{Kernel, Metrics, Tally};
+use crate::limits::{Demand, Model};
 use crate::source::Location;
-use crate::trace::Setup;
 
-/// Problems that waste less of their kernel than this are not worth a reader's time.
-const MIN_SHARE: f64 = 0.01;
-/// One that wastes less than this of its process's kernel time is minor.
-const MIN_SHARE_OF_KERNELS: f64 = 0.002;
+const MAX_LOCATIONS: usize = 8;
+/// Lines whose weights are within this share of each other count as equal, and the first leads.
+const TIE: f64 = 0.05;
 
-/// What a rule reports about one line of a kernel.
+/// One kernel, as a rule sees it.
+#[derive(Clone, Copy)]
+pub struct Examined<'a> {
+    pub kernel: &'a Kernel,
+    pub metrics: &'a Metrics,
+    pub model: &'a Model,
+    pub language: Language,
+}
+
+/// When a problem is worth a reader's time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Worth {
+    /// Its work is waste in any kernel. It is told of if that is a hundredth of all work, hidden or not.
+    Always,
+    /// It is a trade, which only the kernel's author can make, and only if it gains a twentieth.
+    IfItGains,
+}
+
+/// What a rule reports about one cause in a kernel.
 pub struct Problem {
-    pub location: Option<Location>,
+    /// Each line with a weight; the heaviest leads.
+    pub lines: Vec<(Option<Location>, f64)>,
     pub title: String,
     pub evidence: String,
-    pub advice: &'static str,
-    pub wasted_cycles: f64,
+    pub advice: String,
+    pub fixed: Demand,
+    pub order: Order,
+    pub changes_results: bool,
+}
+
+impl Problem {
+    pub fn new(
+        title: impl Into<String>,
+        evidence: String,
+        advice: impl Into<String>,
+        fixed: Demand,
+    ) -> Self {
+        let (title, advice) = (title.into(), advice.into());
+        Self {
+            lines: Vec::new(),
+            title,
+            evidence,
+            advice,
+            fixed,
+            order: Order::BySaving,
+            changes_results: false,
+        }
+    }
+
+    pub fn at<'a>(self, lines: impl IntoIterator<Item = (&'a Option<Location>, f64)>) -> Self {
+        let by_line = lines.into_iter().filter(|it| it.1 > 0.0).into_grouping_map().sum();
+        Self {
+            lines: by_line.into_iter().map(|(line, weight)| (line.clone(), weight)).collect(),
+            ..self
+        }
+    }
+
+    /// Line 0 is code that the compiler ties to no line.
+    fn locations(&self) -> impl Iterator<Item = Location> {
+        let known = self.lines.iter().filter_map(|(at, weight)| Some((at.as_ref()?, *weight)));
+        let heaviest =
+            known.clone().filter(|it| it.0.line > 0).fold(0.0, |most, it| it.1.max(most));
+        let rank =
+            |&(at, weight): &(&Location, f64)| (at.line == 0, -weight.min((1.0 - TIE) * heaviest));
+        let ordered = known.sorted_by(|a, b| {
+            rank(a).partial_cmp(&rank(b)).unwrap_or(a.0.cmp(b.0)).then(a.0.cmp(b.0))
+        });
+        let wanted = move |(index, it): &(usize, (&Location, f64))| {
+            *index == 0 || it.0.line > 0 && it.1 >= TIE * heaviest
+        };
+        ordered.enumerate().filter(wanted).map(|(_, it)| it.0.clone()).take(MAX_LOCATIONS)
+    }
+}
+
+impl<'a> Examined<'a> {
+    pub fn total(&self, metric: &str) -> f64 {
+        self.metrics.totals.sum(&[metric])
+    }
+
+    /// Each line with the weight that its counts give it.
+    pub fn weighed(
+        &self,
+        weight: impl Fn(&Tally) -> f64,
+    ) -> impl Iterator<Item = (&'a Option<Location>, f64)> {
+        self.metrics.lines.iter().map(move |(line, tally)| (line, weight(tally)))
+    }
+
+    fn is_worth(&self, problem: &Problem, worth: Worth) -> bool {
+        let work = |demand| self.model.cycles(demand).sum();
+        match worth {
+            Worth::Always => work(&problem.fixed) <= 0.99 * work(&self.model.demand),
+            Worth::IfItGains => self.model.saved_share(&problem.fixed) >= 0.05,
+        }
+    }
 }
 
 /// Answers for the rule `R` by running `find` on each kernel that was probed.
-pub fn check_each<R: Rule>(
+pub fn check_each<R: Rule, Found: IntoIterator<Item = Problem>>(
     all: &Evidence,
-    find: impl Fn(&Kernel, &Metrics) -> Vec<Problem>,
+    worth: Worth,
+    find: impl Fn(&Examined) -> Found,
 ) -> Answer {
     if all.kernels.is_empty() {
         return Answer::NotApplicable;
     }
     let mut findings = Vec::new();
-    let times = all.kernels.iter().filter_map(|it| Some((it.process, it.timing?.total_ns)));
-    let kernels_ns = times.into_grouping_map().reduce(|a, _, b| a.saturating_add(b));
     for kernel in all.kernels {
-        let Some(metrics) = &kernel.metrics else { continue };
-        let scale = Scale::new(kernel, metrics);
-        for problem in find(kernel, metrics) {
-            let Problem { location, title, evidence, advice, wasted_cycles } = problem;
-            if scale.share(wasted_cycles) >= MIN_SHARE {
-                let (name, short_name) = (kernel.name.clone(), kernel.short_name.clone());
-                let subject = Subject::Kernel { name, short_name };
-                let saving_ns = scale.time_ns(wasted_cycles);
-                let is_small =
-                    |ns| (ns as f64) < MIN_SHARE_OF_KERNELS * kernels_ns[&kernel.process] as f64;
-                let finding = Finding {
-                    location,
-                    saving_ns,
-                    gpu_saving_ns: saving_ns,
-                    minor: saving_ns.is_some_and(is_small),
-                    estimated: metrics.estimated,
-                    wasted_cycles,
-                    standing: Standing::Independent,
-                    ..Finding::new::<R>(kernel.process, subject, title, evidence, advice)
-                };
-                findings.push(replayed(
-                    finding,
-                    all.graph(kernel.process),
-                    kernel,
-                    scale.share(wasted_cycles),
-                ));
-            }
+        let Some((metrics, model)) = kernel.metrics.as_ref().zip(kernel.model.as_ref()) else {
+            continue;
+        };
+        let examined = Examined { kernel, metrics, model, language: Language::of(kernel, all) };
+        let is_counted = R::METRICS.iter().all(|metric| metrics.totals.get(metric).is_some());
+        if !is_counted || worth == Worth::IfItGains && examined.language == Language::Generated {
+            continue;
+        }
+        for problem in find(&examined).into_iter().filter(|it| examined.is_worth(it, worth)) {
+            let mut locations = problem.locations().collect_vec().into_iter();
+            let Problem { title, evidence, advice, fixed, order, changes_results, .. } = problem;
+            let (name, short_name) = (kernel.name.clone(), kernel.short_name.clone());
+            findings.push(Finding {
+                location: locations.next(),
+                other_locations: locations.collect(),
+                changes_results,
+                estimated: metrics.estimated,
+                standing: Standing::Independent,
+                fix: Some(Box::new(Fix { demand: fixed, order })),
+                ..Finding::new::<R>(
+                    kernel.process,
+                    Subject::Kernel { name, short_name },
+                    title,
+                    evidence,
+                    advice,
+                )
+            });
         }
     }
     Answer::new(findings, why_uncounted(all.kernels, R::METRICS))
-}
-
-/// The fix takes this share off each of the kernel's launches.
-fn replayed(finding: Finding, graph: Option<&Graph>, kernel: &Kernel, share: f64) -> Finding {
-    let Some(graph) = graph.filter(|_| finding.saving_ns.is_some()) else { return finding };
-    let is_own = |setup: &Setup| graph.trace.name_of(setup.name).demangled == kernel.name;
-    finding.priced(graph, graph.scale_kernels(|setup| is_own(setup).then_some(1.0 - share)))
 }
 
 fn why_uncounted(kernels: &[Kernel], needed: &[&str]) -> Option<&'static str> {

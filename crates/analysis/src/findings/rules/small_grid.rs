@@ -26,6 +26,9 @@ const ADVICE: &str = "A block runs on one multiprocessor, so the others idle. Sp
 const ADVICE_FOR_FRAMEWORKS: &str = "A block runs on one multiprocessor, so the others idle. If the kernel is \
     the framework's, give it larger tensors: a larger batch, or several inputs in one call.";
 
+const ADVICE_FOR_OPENACC: &str = "A gang runs on one multiprocessor, so the others idle. Make more gangs: join \
+    the nest with `collapse`, or raise `num_gangs`.";
+
 pub struct SmallGrid;
 
 impl Rule for SmallGrid {
@@ -75,6 +78,7 @@ fn find(timelines: &[Timeline], graph: Option<&Graph>) -> Vec<Finding> {
     let finding = |(saving_ns, (_, blocks, available), name): (_, _, &KernelName)| {
         let subject = kernel_subject(name);
         let evidence = format!("blocks for {blocks} of {available} multiprocessors");
+        let advice = if name.directive.is_some() { ADVICE_FOR_OPENACC } else { advice };
         let finding = Finding {
             saving_ns: Some(saving_ns),
             gpu_saving_ns: Some(saving_ns),
