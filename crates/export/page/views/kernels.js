@@ -8,6 +8,7 @@ import { kindColor } from "../palette.js";
 import { addressOf, linkButton, numberIn, sourceLink } from "../route.js";
 import { processColumn, table } from "../table.js";
 import { balanceChart } from "./balance.js";
+import { limitDetails, roofline, verdict } from "./limits.js";
 
 /** @typedef {KernelSummary & { index: number }} KernelRow */
 
@@ -48,7 +49,7 @@ export function kernelsView(main, query) {
     rows.some((row) => row.time?.includes_probes) && "* includes the probes' time",
   ].filter(Boolean);
   if (marks.length > 0) list.append(h("p", "muted footnote", marks.join("    ")));
-  fill(main, h("div", "sheet wide", list, panel));
+  fill(main, h("div", "sheet wide", list, panel, roofline(report.kernels)));
   list.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
 }
 
@@ -78,6 +79,12 @@ function kernelColumns() {
       hint: "The median launch",
       value: (it) => it.time?.typical_ns,
       spell: duration,
+    },
+    {
+      title: "Bound by",
+      hint: "With the busiest unit's share of its limit",
+      value: (it) => it.limit?.share_of_peak,
+      spell: (_, it) => (it.limit ? verdict(it.limit) : UNKNOWN),
     },
     { title: "Grid", value: (it) => volume(it.grid), spell: (_, it) => extent(it.grid) },
     { title: "Block", value: (it) => volume(it.block), spell: (_, it) => extent(it.block) },
@@ -126,7 +133,9 @@ function kernelDetails(kernel) {
   /** @type {Map<string, import("../dom.js").Child>} */
   const counts = new Map();
   for (const [name, value] of Object.entries(metrics ?? {})) {
-    if (value) counts.set(name, tally(kernel.metrics_estimated, value));
+    const [, high] = kernel.metric_ranges[name] ?? [0, 0];
+    const margin = value && high > value ? ` ±${percent(high / value - 1)}` : "";
+    if (value) counts.set(name, tally(kernel.metrics_estimated, value) + margin);
   }
   for (const probe of kernel.probes) counts.set(probe.name, probeFigures(probe, index));
   const unprobed =
@@ -146,6 +155,7 @@ function kernelDetails(kernel) {
     ),
     kernel.name !== outline(kernel.label) && h("p", "signature", kernel.name),
     launch,
+    ...(kernel.limit ? limitDetails(kernel.limit) : []),
     ...(metrics ? probed : [h("p", "muted footnote", unprobed)]),
   ];
   return h("div", "card padded", body);

@@ -1,7 +1,7 @@
 // A device's memory over time, as a step curve for each measure.
 
 import { report } from "../data.js";
-import { fill, h, prose, swatch } from "../dom.js";
+import { fill, h, prose, svg, swatch } from "../dom.js";
 import { UNKNOWN, bytes, duration, integer, largest, total } from "../format.js";
 
 /** By the name of the curve. Each is drawn over those before it, and may lie right on them. */
@@ -16,16 +16,6 @@ const MAX_TICKS = 6;
 /** @type {(end: number, step: number) => number[]} */
 const ticksUpTo = (end, step) =>
   Array.from({ length: Math.floor(end / step) + 1 }, (_, index) => index * step);
-
-/**
- * @param {string} tag
- * @param {Record<string, string>} attributes
- */
-function svg(tag, attributes) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  return element;
-}
 
 /** @param {MemoryCurve} curve */
 const curveStyle = ({ name }) => CURVE_STYLES.get(name) ?? { title: name, style: "used" };

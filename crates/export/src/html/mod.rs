@@ -32,7 +32,8 @@ const STYLES: &[&str] = &files![
     "style/report.css",
     "style/tools.css",
     "style/origins.css",
-    "style/steps.css"
+    "style/steps.css",
+    "style/limits.css"
 ];
 /// They run in this order, so a module follows those whose constants its top level reads.
 const SCRIPTS: &[&str] = &files![
@@ -47,6 +48,7 @@ const SCRIPTS: &[&str] = &files![
     "views/balance.js",
     "views/findings.js",
     "views/kernels.js",
+    "views/limits.js",
     "views/memory.js",
     "views/memory_chart.js",
     "views/motion.js",

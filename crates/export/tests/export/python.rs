@@ -105,8 +105,14 @@ impl<'a> Python<'a> {
     /// Without a duration, the launch has no activity record.
     pub fn launch(&self, stack: Option<StackId>, kernel: &Kernel, duration_ns: Option<u64>) {
         let (call, shape) = (self.call("cuLaunchKernel", stack), shape(1024, 256));
-        let launch =
-            Launch { call, kernel: kernel.id, shape, resident_blocks: Some(6), probed: false };
+        let launch = Launch {
+            call,
+            kernel: kernel.id,
+            shape,
+            resident_blocks: Some(6),
+            probed: false,
+            stratum: 0,
+        };
         self.program.writer.record(&Event::Launch(launch));
         if let Some(duration_ns) = duration_ns {
             let resources = crate::program::RESOURCES;
@@ -145,6 +151,7 @@ pub fn train(program: &Program, folder: &Path) {
         architecture: 90,
         multiprocessors: 132,
         threads_per_multiprocessor: 2048,
+        limits: None,
         uuid: None,
     }));
     for (id, name) in [(1, USED_COUNTER), (2, RESERVED_COUNTER)] {
