@@ -5,8 +5,8 @@ mod cubin_lines;
 pub mod fatbin;
 mod host;
 mod options;
-pub mod triton;
 mod source_lines;
+pub mod triton;
 
 pub use self::options::{AssemblerOptions, CACHE_OPERATORS, CacheChoice};
 pub use self::source_lines::SourceLines;
