@@ -155,7 +155,7 @@ fn each_stratum_follows_its_own_samples_in_counts_and_in_time() {
     };
     let program = stratified((0..100).map(launch));
     assert_eq!(rows(&program, RANGE), ["5000 5000 5000"]);
-    assert_eq!(crate::summary(&program).kernels[0].time.unwrap().total_ns, 5000);
+    assert_eq!(crate::analyse(&program).summary().kernels[0].time.unwrap().total_ns, 5000);
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn a_pair_stands_together_for_launches_that_nothing_tells_apart_and_the_range_is
     };
     assert!(value == 5000 && (500..4000).contains(&low) && high > 6000, "{found}");
     // No median of such launches is like a probed one.
-    assert!(crate::summary(&program).kernels[0].time.unwrap().includes_probes);
+    assert!(crate::analyse(&program).summary().kernels[0].time.unwrap().includes_probes);
 }
 
 #[test]
