@@ -1,19 +1,23 @@
-"""JAX jobs that train no image model, each of which can follow the advice of a finding.
+"""JAX jobs without images, each of which can follow the advice of a finding.
 
 usage: advised_jax_more.py JOB [KIND...]
 Each KIND is that of a finding, whose advice the job then follows. Weights and data are random.
 
 `generate` picks token after token from a small GPT, which it calls outside `jax.jit`. `solve` runs
-conjugate gradients on a Poisson problem, and tests the residual after every iteration.
+conjugate gradients on a Poisson problem, and tests the residual after every iteration. `masked` and
+`watched` train that GPT: one corrupts each batch with NumPy, and the other reads four figures a step.
 """
 
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy
+import optax
 from flax import linen
 
 JOB, ADVICE = sys.argv[1], set(sys.argv[2:])
@@ -68,8 +72,65 @@ def solve() -> tuple[Step, Any, int]:
     return step, (0 * source, source, source, jnp.sum(source * source)), 2000
 
 
+def trainer(batch: int) -> tuple[Any, Any]:
+    optimizer = optax.sgd(1e-3, 0.9)
+
+    def loss(weights: Any, tokens: jax.Array) -> jax.Array:
+        logits = Gpt().apply(weights, tokens)
+        return optax.softmax_cross_entropy_with_integer_labels(
+            logits, tokens[:, 0]
+        ).mean()
+
+    @jax.jit
+    def train(state: Any, tokens: jax.Array) -> Any:
+        value, gradients = jax.value_and_grad(loss)(state[0], tokens)
+        updates, moments = optimizer.update(gradients, state[1])
+        norms = [optax.global_norm(it) for it in (gradients, updates, state[0])]
+        return (optax.apply_updates(state[0], updates), moments), [value, *norms]
+
+    weights = jax.jit(Gpt().init)(
+        jax.random.key(0), jnp.zeros((batch, CONTEXT), jnp.int32)
+    )
+    return train, (weights, jax.jit(optimizer.init)(weights))
+
+
+def corrupted(seed: int) -> numpy.ndarray:
+    """Each token is the likeliest of some noisy candidates."""
+    noise = numpy.random.default_rng(seed).gumbel(size=(128, CONTEXT, 32))
+    return (noise.argmax(-1) * (VOCABULARY // 32)).astype(numpy.int32)
+
+
+def masked() -> tuple[Step, Any, int]:
+    (train, state), pool, ahead = trainer(128), ThreadPoolExecutor(8), 16
+    is_ahead = "slow_input" in ADVICE
+    queue = [pool.submit(corrupted, seed) for seed in range(ahead * is_ahead)]
+
+    def step(number: int, state: Any) -> Any:
+        if is_ahead:
+            queue.append(pool.submit(corrupted, number + 2 * ahead))
+        return train(
+            state, queue.pop(0).result() if is_ahead else corrupted(number + ahead)
+        )[0]
+
+    return step, state, 120
+
+
+def watched() -> tuple[Step, Any, int]:
+    (train, state), tokens, history = trainer(64), jnp.asarray(corrupted(0)[:64]), []
+
+    def step(_: int, state: Any) -> Any:
+        state, figures = train(state, tokens)
+        history.append(
+            figures if "value_wait" in ADVICE else [it.item() for it in figures]
+        )
+        return state
+
+    return step, state, 400
+
+
 if __name__ == "__main__":
-    step, state, steps = {"generate": generate, "solve": solve}[JOB]()
+    jobs = {"generate": generate, "solve": solve, "masked": masked, "watched": watched}
+    step, state, steps = jobs[JOB]()
     for number in range(-10, steps):
         if number == 0:
             jax.block_until_ready(state)

@@ -31,7 +31,7 @@ struct Section {
     measure: fn(&Bench) -> Result<String>,
 }
 
-const SECTIONS: [Section; 13] = [
+const SECTIONS: [Section; 14] = [
     Section { name: "kernels", needs_gpu: true, measure: kernels::slowdown },
     Section { name: "process", needs_gpu: true, measure: kernels::whole_process },
     Section { name: "accuracy", needs_gpu: true, measure: accuracy::measure },
@@ -41,6 +41,7 @@ const SECTIONS: [Section; 13] = [
     Section { name: "mistakes", needs_gpu: true, measure: predictions::of_mistakes },
     Section { name: "models", needs_gpu: true, measure: predictions::of_models },
     Section { name: "jax", needs_gpu: true, measure: predictions::of_jax },
+    Section { name: "more_jax", needs_gpu: true, measure: predictions::of_later_jax },
     Section { name: "memory", needs_gpu: true, measure: memory::of_agent },
     Section { name: "nvtx", needs_gpu: false, measure: nvtx::measure },
     Section { name: "parsing", needs_gpu: false, measure: parsing::measure },

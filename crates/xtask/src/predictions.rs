@@ -12,7 +12,7 @@ const MISTAKES: [&str; 8] =
 const LOOPS: [&str; 3] = ["tiny", "upload", "casts"];
 const MODELS: [&str; 7] = ["bert", "llama", "t5", "vgg", "regnet", "vit", "densenet"];
 const FLAX_JOBS: [&str; 4] = ["augmented", "logged", "eager", "precise"];
-const OTHER_JAX_JOBS: [&str; 2] = ["generate", "solve"];
+const LATER_JAX_JOBS: [&str; 3] = ["solve", "masked", "watched"];
 
 const COLUMNS: [&str; 8] = [
     "Job",
@@ -43,8 +43,12 @@ pub fn of_models(bench: &Bench) -> Result<String> {
 }
 
 pub fn of_jax(bench: &Bench) -> Result<String> {
-    let jobs = [("advised_jax.py", &FLAX_JOBS[..]), ("advised_jax_more.py", &OTHER_JAX_JOBS)];
+    let jobs = [("advised_jax.py", &FLAX_JOBS[..]), ("advised_jax_more.py", &["generate"])];
     measure(bench, &jobs, Fix::Advice)
+}
+
+pub fn of_later_jax(bench: &Bench) -> Result<String> {
+    measure(bench, &[("advised_jax_more.py", &LATER_JAX_JOBS)], Fix::Advice)
 }
 
 fn measure(bench: &Bench, jobs: &[(&str, &[&str])], fix: Fix) -> Result<String> {

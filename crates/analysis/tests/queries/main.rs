@@ -6,6 +6,7 @@ mod devices;
 mod findings;
 mod health;
 mod joins;
+mod limits;
 mod metrics;
 mod mpi;
 mod operators;

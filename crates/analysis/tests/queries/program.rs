@@ -39,6 +39,18 @@ pub fn process() -> Process {
     }
 }
 
+fn device() -> Device {
+    Device {
+        ordinal: 0,
+        name: "Test GPU".into(),
+        architecture: 90,
+        multiprocessors: 132,
+        threads_per_multiprocessor: 2048,
+        limits: None,
+        uuid: None,
+    }
+}
+
 pub fn class_of(function: &str) -> CallClass {
     match function {
         "cuLaunchKernel" => CallClass::Launch,
@@ -58,15 +70,7 @@ impl Program {
     pub fn new() -> Self {
         let directory = tempfile::tempdir().unwrap();
         let writer = Writer::create(directory.path(), &process()).unwrap();
-        writer.record(&Event::Device(Device {
-            ordinal: 0,
-            name: "Test GPU".into(),
-            architecture: 90,
-            multiprocessors: 132,
-            threads_per_multiprocessor: 2048,
-            limits: None,
-            uuid: None,
-        }));
+        writer.record(&Event::Device(device()));
         let source = Some("/src/app.cu".into());
         Self {
             directory,
@@ -271,4 +275,61 @@ pub fn patterns(program: &Program) {
             [access(59, "shared_store", WARPS, ways, 1), access(61, "shared_load", WARPS, ways, 1)];
         kernel(name, duration_ns, 59, [4, 4], &shared);
     }
+}
+
+/// A launch of 2²⁴ threads on an H100, each of which loads one float from a span of that many bytes,
+/// and does that many multiply-adds.
+pub fn loading(
+    program: &Program,
+    name: &str,
+    [sectors, span_bytes, multiply_adds]: [u64; 3],
+    duration_ns: u64,
+) {
+    const WARPS: u64 = 1 << 19;
+    program.writer.record(&Event::Device(Device {
+        limits: Some(DeviceLimits {
+            clock_khz: 2_000_000,
+            memory_clock_khz: 2_500_000,
+            memory_bus_bits: 5120,
+            l2_bytes: 50 << 20,
+            fp32_per_fp64: 2,
+            registers: 65_536,
+            shared_bytes: 228 << 10,
+            blocks: 32,
+        }),
+        ..device()
+    }));
+    let others = [
+        ("global_load_round_trips", 1),
+        ("shared_load_wavefronts", 0),
+        ("issued_instructions", 10 + multiply_adds),
+        ("fp32_instructions", multiply_adds),
+        ("fp32_operations", 64 * multiply_adds),
+    ];
+    let others = others.map(|(metric, each)| (1, metric.to_string(), each * WARPS));
+    let (kernel, grid) = (program.kernel(name), shape(WARPS as u32 / 8, 256));
+    let counts = [&access(1, "global_load", WARPS, sectors, 4)[..], &others].concat();
+    let sites = Sites { footprints: vec![vec![1]], ..program.sites(&kernel, &counts) };
+    let footprint = Footprint {
+        touches: 1000,
+        first_touches: 1000,
+        lanes_in_bank: 250 * sectors as u32,
+        lanes_at_address: 1000,
+        lowest: 0,
+        highest: span_bytes,
+    };
+    let (call, values) = (
+        program.launch(&kernel, grid, true, Some(duration_ns)),
+        counts.iter().map(|it| it.2).collect(),
+    );
+    let counts = Counts {
+        call,
+        sites: sites.id,
+        probed_blocks: grid.blocks(),
+        values,
+        footprints: vec![footprint],
+    };
+    program.writer.record(&Event::Counts(counts));
+    program.writer.record(&Event::Sites(sites));
+    program.launch(&kernel, grid, false, Some(duration_ns));
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use warplens_analysis::Profile;
 use warplens_record::*;
 
-use crate::program::{Program, access, shape};
+use crate::program::{Program, access, loading, shape};
 use crate::python::Python;
 use crate::recordings::{Nvtx, training};
 use crate::simulator::{MS, solver};
@@ -48,6 +48,14 @@ fn a_finding_leads_to_its_line_and_its_place_on_the_timeline() {
 #[test]
 fn an_old_recording_shows_openacc_in_its_colours_and_says_what_it_lacks() {
     in_chromium("old.js", sample(VERSION_1).path(), &[]);
+}
+
+#[test]
+fn kernels_have_verdicts_and_places_under_their_roofs() {
+    let program = Program::new();
+    loading(&program, "streams", [32, 512 << 20, 1], 200_000);
+    loading(&program, "computes", [4, 64 << 20, 990], 550_000);
+    in_chromium("roofline.js", program.finish(), &[]);
 }
 
 #[test]
