@@ -8,16 +8,26 @@ use warplens_record::Output;
 use crate::kernel::{Kernel, Metrics};
 use crate::source::Location;
 
-const STOCK_PREFIXES: [&str; 6] = [
+/// How the names of the default probes' metrics begin, or else all of such a name.
+const STOCK_PREFIXES: [&str; 8] = [
     "global_load_",
     "global_store_",
     "global_atomic_",
     "shared_load_",
     "shared_store_",
     "shared_atomic_",
+    "local_load_",
+    "local_store_",
 ];
-const STOCK_NAMES: [&str; 5] =
-    ["branches", "divergent_branches", "warp_instructions", "thread_instructions", "barriers"];
+#[rustfmt::skip]
+const STOCK_NAMES: &[&str] = &[
+    "branches", "divergent_branches", "warp_instructions", "thread_instructions", "barriers", "shuffles",
+    "texture_requests", "global_matrix_bytes", "shared_matrix_bytes", "bulk_load_bytes", "bulk_store_bytes",
+    "issued_instructions", "memory_instructions", "integer_instructions", "special_instructions",
+    "fp16_instructions", "fp32_instructions", "fp64_instructions", "tensor_instructions",
+    "fp16_operations", "fp32_operations", "fp64_operations", "widening_conversions", "narrowing_conversions",
+    "tensor8_operations", "tensor16_operations", "tensor32_operations", "tensor64_operations",
+];
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]

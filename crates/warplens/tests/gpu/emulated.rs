@@ -42,6 +42,7 @@ fn patterns_give_the_checksums_and_counts_of_a_gpu_and_no_times() {
 
     let report = text(&run.output.stderr);
     assert!(report.starts_with("program   emulated   12 launches"));
+    assert!(!report.contains("\nProbes"), "a default metric is shown as a probe's");
     assert!(report.contains("1. Uncoalesced load in stride32"));
     assert!(![" ns", " µs", " ms", " s ", "regs", "busy"].iter().any(|time| report.contains(time)));
     let figures = "count(start_ns), count(end_ns), count(registers), count(resident_blocks)";

@@ -22,7 +22,7 @@ fn captured_graphs_are_probed_on_the_emulator() {
     assert_eq!(unprobed.rows(LAUNCHES), ["beside,12,0,12", "gather,24,0,12", "scaled,12,0,12"]);
     assert_eq!(sampled.rows(LAUNCHES), ["beside,12,2,12", "gather,24,4,12", "scaled,12,2,12"]);
     assert_eq!(exact.rows(LAUNCHES), ["beside,12,11,12", "gather,24,22,12", "scaled,12,11,12"]);
-    check_sectors(&exact, 10 * 3 + 9 + 2 * 8, 24);
+    check_sectors(&exact, 10 * 3 + 2 * 9, 24);
 }
 
 #[test]
