@@ -12,6 +12,9 @@ pub const PASS_BYTES: f64 = 128.0;
 pub const SECTORS_PER_PASS: f64 = 4.0;
 /// Fewer first touches say too little of how far the addresses reach. Atomics are sampled densely.
 const MIN_FIRST_TOUCHES: u32 = 6;
+/// Accesses of which no sector was sampled have about this many distinct ones, in this many blocks.
+const MAX_UNSEEN_SECTORS: f64 = 32.0;
+const FOLLOWED_BLOCKS: f64 = 64.0;
 /// The span of a sample is rough, so it bounds the bytes only where it is clearly less.
 const SURE_SPAN_SHARE: f64 = 0.8;
 /// Data of up to this size stays in each multiprocessor's cache from one block to the next.
@@ -93,14 +96,20 @@ pub fn of_launch(
 ) -> Vec<Option<Traffic>> {
     let (values, scale) = (&sample.counts.values, sample.to_launch());
     let (mut traffic, mut regions) = (vec![None; values.len()], Vec::new());
+    let followed_share = (FOLLOWED_BLOCKS / sample.counts.probed_blocks as f64).min(1.0);
     for (sites, footprint) in sample.sites.footprints.iter().zip(&sample.counts.footprints) {
         let sites = sites.iter().map(|&site| site as usize).filter(|&site| site < values.len());
         let (sites, Footprint { touches, first_touches, lowest, highest, .. }) =
             (sites.collect_vec(), *footprint);
-        let Some(&first) = sites.first().filter(|_| touches > 0) else { continue };
-        let share = (f64::from(first_touches) / f64::from(touches)).min(1.0);
-        let conflicts =
-            f64::from(footprint.lanes_in_bank) / f64::from(footprint.lanes_at_address.max(1));
+        let Some(&first) = sites.first() else { continue };
+        let sectors: f64 = sites.iter().map(|&site| values[site] as f64).sum();
+        let share = match touches {
+            0 => MAX_UNSEEN_SECTORS / (sectors * followed_share).max(1.0),
+            _ => f64::from(first_touches) / f64::from(touches),
+        }
+        .min(1.0);
+        let conflicts = f64::from(footprint.lanes_in_bank.max(1))
+            / f64::from(footprint.lanes_at_address.max(1));
         for &site in &sites {
             let sectors = values[site] as f64 * scale;
             traffic[site] = Some(Traffic::new(sectors, requests(site) * scale * conflicts, share));

@@ -4,10 +4,13 @@ use crate::profiled::{Profiled, Program};
 
 const LAUNCHES: &str = "select name, count(*), sum(probed), count(distinct call_id) from kernels group by name order by name";
 
-/// `gather` also loads what it adds to. The launch that changes streams is not probed, and is
-/// taken to be like the last that was.
-fn check_sectors(run: &Profiled, strides: u64, launches: u64) {
-    assert_eq!(run.metrics("gather", ["global_load_sectors"]), [2048 * (strides + launches)]);
+/// `gather` also loads what it adds to. The launch that changes streams is not probed, and its
+/// kernels are taken to be like the nearest pair that was.
+fn check_sectors(run: &Profiled, strides: f64, launches: f64) {
+    assert_eq!(
+        run.metrics("gather", ["global_load_sectors"]),
+        [(2048.0 * (strides + launches)) as u64]
+    );
     assert_eq!(run.metrics("beside", ["global_load_sectors"]), [2048 * 12]);
 }
 
@@ -22,7 +25,7 @@ fn captured_graphs_are_probed_on_the_emulator() {
     assert_eq!(unprobed.rows(LAUNCHES), ["beside,12,0,12", "gather,24,0,12", "scaled,12,0,12"]);
     assert_eq!(sampled.rows(LAUNCHES), ["beside,12,2,12", "gather,24,4,12", "scaled,12,2,12"]);
     assert_eq!(exact.rows(LAUNCHES), ["beside,12,11,12", "gather,24,22,12", "scaled,12,11,12"]);
-    check_sectors(&exact, 10 * 3 + 2 * 9, 24);
+    check_sectors(&exact, 10.0 * 3.0 + 2.0 * 9.0, 24.0);
 }
 
 #[test]
@@ -35,6 +38,6 @@ fn captured_and_built_graphs_are_probed() {
         let exact = program.profile_unharmed(&["--exact"]);
         assert_eq!(exact.rows(LAUNCHES), ["beside,12,11,12", "gather,26,24,14", "scaled,12,11,12"]);
         assert_eq!(exact.rows("select count(*) from kernels where start_ns is null"), ["0"]);
-        check_sectors(&exact, 10 * 3 + 9 + (8 + 4) + 4 + 2, 26);
+        check_sectors(&exact, 10.0 * 3.0 + 9.0 + (9.0 + 6.0) / 2.0 + 4.0 + 2.0, 26.0);
     }
 }

@@ -11,8 +11,8 @@ use crate::kernel::traffic::{PASS_BYTES, SECTOR_BYTES, SECTORS_PER_PASS};
 use crate::limits::{Demand, Load};
 
 const MIN_LOADS_PER_VALUE: f64 = 8.0;
-/// Less data than this is a few constants, such as those of `sin`.
-const MIN_BYTES: f64 = 2048.0;
+/// A block that loads less than this only loads a few constants, such as those of `sin`.
+const MIN_BLOCK_BYTES: f64 = 1024.0;
 /// A kernel that stores to shared memory for this share of its global loads has tiles already.
 const MIN_STAGED_SHARE: f64 = 0.25;
 /// Shared loads without their conflicts must take this many times as long as all instructions.
@@ -78,9 +78,11 @@ fn global(examined: &Examined) -> Option<Problem> {
         loaded / distinct.max(1.0)
     };
     let is_large = |all: &[&Access]| {
-        all.iter().map(|it| it.traffic.footprint_bytes).sum::<f64>() >= MIN_BYTES * examined.model.launches
+        let sectors: f64 = all.iter().map(|it| it.traffic.first_touches).sum();
+        sectors * SECTOR_BYTES >= MIN_BLOCK_BYTES * examined.model.demand[Load::Blocks]
     };
-    let lines = by_line.into_values().filter(|all| times(all) >= MIN_LOADS_PER_VALUE && is_large(all));
+    let lines =
+        by_line.into_values().filter(|all| times(all) >= MIN_LOADS_PER_VALUE && is_large(all));
     let repeated = lines.flatten().filter(is_repeated).collect_vec();
     let sum = |each: fn(&Access) -> f64| repeated.iter().map(|it| each(it)).sum::<f64>();
     let requests = Some(sum(|it| it.requests)).filter(|&requests| requests > 0.0)?;
