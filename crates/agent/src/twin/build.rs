@@ -75,7 +75,14 @@ impl Stage {
                 )?;
                 Ok(Compiled { image, layout: Arc::new(layout), bindings })
             });
-        compiled.map_or_else(Self::Failed, Self::Compiled)
+        match compiled {
+            // Their loops can leave the compiler short of predicates in a kernel that uses many.
+            Err(_) if variant.options.footprints => {
+                let options = Options { footprints: false, ..variant.options };
+                Self::compile(prober, context, blueprint, Variant { options, ..variant })
+            }
+            compiled => compiled.map_or_else(Self::Failed, Self::Compiled),
+        }
     }
 
     pub fn loaded(

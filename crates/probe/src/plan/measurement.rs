@@ -76,6 +76,8 @@ pub struct AccessPattern {
     pub matrix_rows: Option<u32>,
     /// Wide shared loads take half the passes when neighbouring lanes read the same address.
     pub merges_pairs: bool,
+    /// A guess that neighbouring lanes share an address in shared memory, as for a tile's row.
+    seems_broadcast: bool,
     /// What is expected of a global access: the bytes from one lane's address to the next, and the
     /// sectors that a full warp touches.
     pub stride: u32,
@@ -136,8 +138,8 @@ impl AccessPattern {
         });
         let is_wide_load =
             access.kind == AccessKind::Load && access.bytes > 4 && access.matrix_rows.is_none();
-        let guess = forecast.of_place(access.place).filter(|_| space == Space::Global);
-        let (stride, sectors) = expect(guess, access.bytes);
+        let guess = forecast.of_place(access.place);
+        let (stride, sectors) = expect(guess.filter(|_| space == Space::Global), access.bytes);
         Some(Self {
             stride,
             sectors,
@@ -146,6 +148,7 @@ impl AccessPattern {
             bytes: access.bytes,
             matrix_rows: access.matrix_rows,
             merges_pairs: space == Space::Shared && is_wide_load,
+            seems_broadcast: space == Space::Shared && guess.is_none_or(|line| line.stride == 0),
             address,
             condition: instruction.guard.map(|guard| condition(guard, values)),
             source_size: match access.source_size {
@@ -160,6 +163,10 @@ impl AccessPattern {
     pub fn with_width(&self, bytes: u32, is_load: bool) -> Self {
         let (stride, sectors) = expect(None, bytes);
         Self { bytes, stride, sectors, merges_pairs: is_load && bytes > 4, ..self.clone() }
+    }
+
+    pub fn usually_merges(&self) -> bool {
+        self.merges_pairs && self.seems_broadcast
     }
 
     /// Whether every execution is a request.
@@ -190,7 +197,8 @@ impl AccessPattern {
             Quantity::Bytes if self.stride == 0 => self.bytes,
             Quantity::Bytes => 32 * self.bytes,
             Quantity::Wavefronts | Quantity::IdealWavefronts => {
-                (self.matrix_rows.unwrap_or(32) * self.bytes).div_ceil(128)
+                let lanes = if self.usually_merges() { 16 } else { 32 };
+                (self.matrix_rows.unwrap_or(lanes) * self.bytes).div_ceil(128)
             }
             _ => 1,
         }

@@ -73,7 +73,7 @@ pub fn follow(code: &mut String, plan: &Plan, indices: Range<usize>) {
     }
     emit!(
         code,
-        ".reg .b32 %wl_salt, %wl_hash, %wl_entry, %wl_left, %wl_step, %wl_kind;
+        ".reg .b32 %wl_salt, %wl_hash, %wl_entry, %wl_left, %wl_step, %wl_kind, %wl_guards;
         .reg .b64 %wl_at, %wl_slots;
         cvt.u32.u64 %wl_salt, %wl_follow;
         setp.eq.u32 %wl_p, %wl_salt, 0;
@@ -127,7 +127,19 @@ fn series(distances: &BTreeSet<i64>) -> Vec<Series> {
 
 /// One loop serves several entries, as code for each would take the compiler longer than all the probes.
 fn follow_entries(code: &mut String, plan: &Plan, entries: &[Entry]) {
-    emit!(code, "{{\nmov.u32 %wl_entry, 0;\n$wl_next_entry:\n.pragma \"nounroll\";");
+    // The guards go into one register, as the compiler cannot keep many predicates through a loop.
+    emit!(code, "{{\nmov.u32 %wl_guards, 0;");
+    for (number, Entry { index, .. }) in entries.iter().enumerate() {
+        emit!(code, "@%wl_on{index} or.b32 %wl_guards, %wl_guards, {};", 1 << number);
+    }
+    emit!(
+        code,
+        "mov.u32 %wl_entry, 0;
+        $wl_next_entry:
+        .pragma \"nounroll\";
+        bfe.u32 %wl_t, %wl_guards, %wl_entry, 1;
+        setp.ne.u32 %wl_on, %wl_t, 0;"
+    );
     for (number, Entry { index, followed, series: Series { first, step, count } }) in
         entries.iter().enumerate()
     {
@@ -136,7 +148,6 @@ fn follow_entries(code: &mut String, plan: &Plan, entries: &[Entry]) {
             code,
             "setp.eq.u32 %wl_p, %wl_entry, {number};
             {chosen}add.s64 %wl_at, %wl_operand{index}, {first};
-            {chosen}mov.pred %wl_on, %wl_on{index};
             {chosen}mov.s32 %wl_step, {step};
             {chosen}mov.u32 %wl_left, {count};
             {chosen}mov.u32 %wl_kind, {};",

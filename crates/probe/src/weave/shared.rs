@@ -85,7 +85,7 @@ fn skip_if_usual(code: &mut String, pattern: &AccessPattern) {
             match.all.sync.b32 %wl_t|%wl_p, %wl_t, %wl_active;
             and.b32 %wl_t, %wl_t, %wl_mask;
             setp.eq.u32 %wl_p, %wl_t, -1;",
-            pattern.bytes
+            if pattern.usually_merges() { 0 } else { pattern.bytes }
         );
     }
     emit!(code, "@%wl_p bra.uni $wl_usual;");

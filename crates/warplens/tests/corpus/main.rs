@@ -115,7 +115,8 @@ fn refused_twins(modules: Vec<Module>) -> Vec<String> {
             &probes,
             Options {
                 sampled: true,
-                footprints: true,
+                // This kernel has too few predicates left, so the agent builds it without them.
+                footprints: !name.contains("Onesweep"),
                 unoptimised: program.is_debug(name),
                 ..Options::default()
             },

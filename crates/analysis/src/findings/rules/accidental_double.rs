@@ -5,6 +5,8 @@ use crate::findings::kernels::{self, Examined, Language, Problem, Worth};
 use crate::findings::rule::{Answer, Rule};
 use crate::findings::text::ratio;
 use crate::kernel::Tally;
+use crate::kernel::access::Access;
+use crate::kernel::traffic::SECTOR_BYTES;
 use crate::limits::{Demand, Load};
 
 const CONVERSIONS: [&str; 2] = ["widening_conversions", "narrowing_conversions"];
@@ -33,8 +35,8 @@ fn find(examined: &Examined) -> Option<Problem> {
         return None;
     }
     let converts = |tally: &Tally| tally.sum(&CONVERSIONS) > 0.0;
-    let lines = examined.metrics.lines.values().filter(|tally| converts(tally));
-    let saved = Demand::sum(lines.map(|tally| {
+    let lines = examined.metrics.lines.iter().filter(|(_, tally)| converts(tally));
+    let saved = Demand::sum(lines.map(|(location, tally)| {
         let own = Demand::of_instructions(tally, &examined.model.machine);
         let is_function = own[Load::Fp64] >= MIN_FUNCTION_DOUBLES * own[Load::Conversions];
         let share = if is_function { SHORTER_IN_SINGLE } else { 0.0 };
@@ -42,7 +44,12 @@ fn find(examined: &Examined) -> Option<Problem> {
         (saved[Load::Fp64], saved[Load::Conversions]) = (own[Load::Fp64], own[Load::Conversions]);
         saved[Load::Fp32] -= own[Load::Fp64] * (1.0 - share);
         saved[Load::Instructions] += own[Load::Conversions] * (1.0 - share);
-        saved
+        // Such a function loads its coefficients, the same for all lanes. In single precision it has none.
+        let is_table = |it: &&Access| {
+            is_function && it.location == *location && it.lane_bytes > it.actual * SECTOR_BYTES
+        };
+        let tables = examined.metrics.accesses.iter().filter(is_table);
+        saved.plus(&Demand::sum(tables.map(Demand::of_access)))
     }));
     let fix = match examined.language {
         Language::OpenAcc
