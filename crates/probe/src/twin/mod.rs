@@ -117,7 +117,7 @@ pub fn parameter_ranges(kernel: &Function) -> Vec<std::ops::Range<usize>> {
 pub fn parameter_types(kernel: &Function) -> Vec<Option<Type>> {
     let element = |parameter: &Parameter| match *parameter {
         Parameter::Variable(local) if !kernel[local].dimensions.is_empty() => None,
-        Parameter::Variable(local) => kernel[local].element.into(),
+        Parameter::Variable(local) => kernel[local].element,
         Parameter::Register(register) => Some(kernel[register].element),
     };
     kernel.parameters.iter().map(element).collect()
