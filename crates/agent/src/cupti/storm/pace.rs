@@ -2,12 +2,14 @@
 
 use warplens_record::CallId;
 
+use super::checkpoints::Checkpoints;
+
 /// The pace is judged, and the sample chosen, by rounds of this many launches.
 const ROUND: u64 = 512;
 const MAX_ROUND_NS: u64 = ROUND * 20_000;
 /// The fast rounds in a row that make the first storm.
 const FIRST_THRESHOLD: u64 = 48;
-const ROUNDS_PER_SAMPLE: usize = 16;
+const ROUNDS_PER_SAMPLE: usize = 32;
 const MAX_PAUSE_NS: u64 = 100_000;
 
 pub struct Pace {
@@ -19,6 +21,7 @@ pub struct Pace {
     fast_rounds: u64,
     /// How many fast rounds in a row make a storm.
     threshold: u64,
+    checkpoints: Checkpoints,
 }
 
 impl Pace {
@@ -31,6 +34,7 @@ impl Pace {
             round_start_ns: 0,
             fast_rounds: 0,
             threshold: FIRST_THRESHOLD,
+            checkpoints: Checkpoints::default(),
         }
     }
 
@@ -48,7 +52,8 @@ impl Pace {
             self.time_a_round();
         }
         self.launches += 1;
-        self.launches <= self.timed_until
+        let is_timed = self.launches <= self.timed_until;
+        self.checkpoints.include(self.launches, time_ns, is_timed) || is_timed
     }
 
     #[cold]
@@ -117,10 +122,11 @@ mod tests {
     }
 
     #[test]
-    fn a_sixteenth_of_a_storm_is_timed_all_along_it() {
+    fn a_thirtieth_of_a_storm_is_timed_all_along_it_and_never_far_apart() {
         for part in Host::in_storm().launch(1 << 20, 3000).chunks(1 << 17) {
             let timed = part.iter().filter(|&&is_timed| is_timed).count();
-            assert!((part.len() / 19..part.len() / 14).contains(&timed), "{timed}");
+            assert!((part.len() / 36..part.len() / 25).contains(&timed), "{timed}");
+            assert!(part.split(|&is_timed| is_timed).all(|run| run.len() < ROUND as usize));
         }
     }
 
