@@ -6,6 +6,7 @@
 export const KINDS = {
   kernel: { title: "Kernel", tint: [218, 80] },
   untimed: { title: "Untimed launches", tint: [245, 55] },
+  stall: { title: "Stall", tint: [350, 80] },
   to_device: { title: "Copy to device", tint: [172, 52] },
   to_host: { title: "Copy to host", tint: [28, 85] },
   on_device: { title: "Copy on device", tint: [192, 55] },

@@ -4,6 +4,7 @@ use super::change::Edit;
 use super::{Change, Edge, EdgeKind, Graph, Node, NodeId, Segment};
 use crate::steps::Phase;
 use crate::store::Column;
+use crate::trace::Span;
 
 /// How long each phase takes in the whole run.
 #[derive(Clone, Copy, Debug, Default)]
@@ -67,7 +68,11 @@ impl Graph<'_> {
         let (steps, life, mut times) = (&self.trace.steps, self.trace.life(), Times::default());
         let mut reached_ns = life.start_ns;
         let mut add = |phase: Phase, until_ns: u64| {
-            times.0[phase as usize] += until_ns.saturating_sub(reached_ns) as f64;
+            let time = Span { start_ns: reached_ns, end_ns: until_ns };
+            // Nothing is known to be gained in a handover, but steady steps are all alike.
+            let unknown_ns =
+                if phase == Phase::Steady { 0 } else { self.trace.handed_over_ns(time) };
+            times.0[phase as usize] += (time.duration_ns() - unknown_ns) as f64;
             reached_ns = reached_ns.max(until_ns);
         };
         if steps.exist() {

@@ -1,7 +1,7 @@
 //! Which parts of a run are in its graph.
 //!
 //! Each finding replays the graph, so a long run gets only windows that are spread evenly over it.
-//! What is gained in them is scaled up, for each phase by itself.
+//! What is gained in them is scaled up, for each phase by itself. No window holds a handover.
 
 use crate::trace::{Span, Trace};
 
@@ -22,6 +22,30 @@ pub struct Window {
 }
 
 pub fn choose(trace: &Trace, processes: usize) -> Vec<Window> {
+    spread(trace, processes).into_iter().flat_map(|it| outside_handovers(trace, it)).collect()
+}
+
+/// Without the GPU's times, a wait for the GPU would pass for the host's own work.
+fn outside_handovers(trace: &Trace, mut rest: Window) -> Vec<Window> {
+    let mut parts = Vec::new();
+    for handover in &trace.handovers {
+        if handover.overlap_ns(rest.time) == 0 {
+            continue;
+        }
+        let before = Span { end_ns: handover.start_ns, ..rest.time };
+        parts.push(Window { time: before, ..rest });
+        rest.time.start_ns = handover.end_ns;
+        // Its first call leads in, or else the handover would count as the gap before that.
+        let first = trace.calls.partition_point(|call| call.time.start_ns < handover.end_ns);
+        let first_ns = trace.calls.get(first).map_or(u64::MAX, |call| call.time.start_ns);
+        rest.counted_from_ns = rest.counted_from_ns.max(first_ns.saturating_add(1));
+    }
+    parts.push(rest);
+    parts.retain(|part| part.time.duration_ns() > 0);
+    parts
+}
+
+fn spread(trace: &Trace, processes: usize) -> Vec<Window> {
     let (calls, steps) = (&trace.calls[..], &trace.steps);
     let items = calls.len() + trace.launches.len() + trace.transfers.len();
     let most = (MAX_ITEMS[1] / processes).clamp(MAX_ITEMS[2], MAX_ITEMS[0]);

@@ -22,7 +22,8 @@ impl<'a> Prices<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let kernels = || trace.launches.iter().filter_map(|launch| launch.time());
         let has_untimed_kernels = kernels().next().is_none() && !trace.launches.is_empty();
-        let busy = Spans::new(kernels().chain(trace.untimed.iter().map(|it| it.time)));
+        let untimed = trace.untimed.iter().map(|it| it.time).chain(trace.handover_spans());
+        let busy = Spans::new(kernels().chain(untimed));
         let timed =
             trace.transfers.iter().filter_map(|it| Some((it.call()?, it.time()?.duration_ns())));
         let mut on_device_ns: Column<_> = timed.collect();

@@ -19,6 +19,7 @@ mod processes;
 mod series;
 mod stacks;
 mod steps;
+mod untimed;
 mod value;
 mod view;
 
@@ -75,6 +76,8 @@ const VIEWS: &[View] = &[
     steps::GPU_HEALTH,
     counters::STALLS,
     counters::KERNEL_COUNTERS,
+    untimed::STORM_STALLS,
+    untimed::HANDOVERS,
 ];
 
 #[derive(Debug)]

@@ -6,7 +6,7 @@
 use warplens_record::CallClass;
 
 use super::cut::Cuts;
-use super::{Phase, Steps};
+use super::{MIN_STEPS, Phase, Steps};
 use crate::trace::{Spans, Trace};
 
 /// The typical time is taken from this many steps at most.
@@ -39,6 +39,11 @@ pub fn steps(trace: &Trace, Cuts { mut steps, tokens_per_step, probed_ns }: Cuts
     let busy: Vec<_> = extra.filter(|it| it.count > 2).map(|it| it.step).collect();
 
     let sampled = (count / 4..count).step_by(count.div_ceil(MAX_SAMPLE) | 1);
+    // The program's own profiler slows a step down, and the GPU's part in it is unknown.
+    let is_profiled = |steps: &Steps, step| trace.handed_over_ns(steps.time(step)) > 0;
+    let has_others = sampled.clone().filter(|&it| !is_profiled(&steps, it)).count() >= MIN_STEPS;
+    let is_left_out = |steps: &Steps, step| has_others && is_profiled(steps, step);
+    let sampled = sampled.filter(|&step| !is_left_out(&steps, step));
     let plain = sampled.filter(|step| busy.binary_search(step).is_err() || 2 * busy.len() > count);
     let mut times: Vec<_> = plain
         .map(|step| own_ns(&steps, step))
@@ -81,6 +86,7 @@ pub fn steps(trace: &Trace, Cuts { mut steps, tokens_per_step, probed_ns }: Cuts
         let has_extra = 2 * busy.len() <= count && busy.binary_search(&step).is_ok();
         let phase = match () {
             _ if step < warm_up => Phase::WarmUp,
+            _ if is_left_out(&steps, step) => Phase::Outlier,
             // The loop was left halfway through.
             _ if step == count - 1 && time_ns < median / 2 && time_ns < times[times.len() / 10] => {
                 Phase::Rest

@@ -20,6 +20,7 @@ pub fn lines(profile: &Profile) -> Vec<String> {
             "The driver refused {refused} of the calls that load or launch kernels: see `status` in the `calls` view."
         ));
     }
+    lines.extend(super::handovers::line(&profile.traces));
     lines.extend(untimed(profile).filter(|_| !profile.is_emulated()));
     lines.extend(super::storms::lines(&profile.traces));
     lines.extend(nothing_captured(profile));
@@ -168,6 +169,12 @@ fn abnormal_ends(profile: &Profile) -> Vec<String> {
         lines.push(format!("{noun} {pids} did not end normally: {detail}."));
     }
     lines
+}
+
+/// A time as the timeline shows it, from the start of the first process.
+pub fn seconds_in(traces: &[Trace], time_ns: u64) -> String {
+    let start_ns = traces.iter().map(|trace| trace.process.start_ns).min().unwrap_or(0);
+    format!("{:.3} s", time_ns.saturating_sub(start_ns) as f64 / 1e9)
 }
 
 pub fn list(items: BTreeSet<&str>) -> String {

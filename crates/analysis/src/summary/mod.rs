@@ -1,6 +1,7 @@
 //! The report as data. Its fields are those of `warplens report --json`.
 
 mod faults;
+pub(crate) mod handovers;
 mod kernels;
 mod lines;
 pub(crate) mod missing;
@@ -14,7 +15,7 @@ mod skipped;
 mod steady_work;
 mod step_times;
 pub(crate) mod steps;
-mod storms;
+pub(crate) mod storms;
 mod tasks;
 mod time;
 mod unfinished;
@@ -26,6 +27,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use warplens_record::Exit;
 
+pub use self::handovers::Handover;
 pub use self::kernels::KernelSummary;
 pub use self::lines::LineSummary;
 pub use self::openacc::{MotionSummary, OpenAcc};
@@ -36,6 +38,7 @@ pub use self::ranks::RankSummary;
 pub use self::steady_work::{Amount, SteadyWork};
 pub use self::step_times::StepBar;
 pub use self::steps::{PathPart, StepSummary};
+pub use self::storms::StormStall;
 pub use self::tasks::TaskSummary;
 pub use self::time::{CallTotal, Time};
 pub use self::unfinished::Unfinished;
@@ -67,6 +70,9 @@ pub struct Summary {
     pub memsets: usize,
     pub time: Time,
     pub unfinished: Vec<Unfinished>,
+    pub storm_stalls: Vec<StormStall>,
+    /// While the program's own profiler had the GPU's times. The totals in `time` lack those parts.
+    pub handovers: Vec<Handover>,
     /// One for each process that has a main loop.
     pub steps: Vec<StepSummary>,
     pub health: Vec<GpuHealth>,
@@ -139,6 +145,8 @@ impl Profile {
             memsets,
             time,
             unfinished: unfinished::of_processes(&self.traces),
+            storm_stalls: storms::stalls(&self.traces),
+            handovers: handovers::of_processes(&self.traces),
             steps: analysis.steps.clone(),
             health: self.health(),
             findings: analysis.findings.clone(),

@@ -82,6 +82,9 @@ fn cause(
         .map(|at| steps.extra_work[at]);
     let more = load.count.saturating_sub(usual.count);
 
+    if trace.handed_over_ns(time) > 0 {
+        return ("the program's own profiler".into(), None);
+    }
     if ours_ns > least_ns || load.has_probes && !usual.has_probes && extra.is_none() {
         return ("warplens's probes".into(), None);
     }

@@ -1,9 +1,53 @@
-//! The lines that say that a storm of launches was timed only in part.
+//! What the report says of storms: that they were timed only in part, and where they stalled.
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::missing::{MAX_NAMED, list_in_order, seconds_in};
 use crate::trace::Trace;
 
 /// A shorter wait may be the system's doing.
 const MIN_UNEXPLAINED_NS: u64 = 10_000_000;
+
+/// Time that some untimed launches took beyond their estimates. Its lengths are estimates too.
+#[derive(Debug, Serialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+pub struct StormStall {
+    pub process: u32,
+    pub device: Option<u32>,
+    /// It lies somewhere between these.
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// The GPU's totals count the first.
+    pub min_estimated_ns: u64,
+    pub max_estimated_ns: u64,
+    /// It was one or more of the launches from the first of these calls to the last.
+    pub first_call_id: Option<u64>,
+    pub last_call_id: Option<u64>,
+    /// Their kernels, the most launched first.
+    pub kernels: Vec<String>,
+}
+
+pub fn stalls(traces: &[Trace]) -> Vec<StormStall> {
+    let stretches = traces.iter().flat_map(|trace| trace.untimed.iter().map(move |it| (trace, it)));
+    let stalled = stretches.filter_map(|(trace, stretch)| {
+        let (stall, launches) = (stretch.stall?, &trace.launches[stretch.launches.clone()]);
+        Some(StormStall {
+            process: trace.number,
+            device: stretch.device,
+            start_ns: stretch.time.start_ns,
+            end_ns: stretch.time.end_ns,
+            min_estimated_ns: stall.min_ns,
+            max_estimated_ns: stall.max_ns,
+            first_call_id: launches.first()?.call().map(|call| call.0),
+            last_call_id: launches.last()?.call().map(|call| call.0),
+            kernels: stretch.kernels(trace),
+        })
+    });
+    stalled.collect()
+}
 
 pub fn lines(traces: &[Trace]) -> Vec<String> {
     let estimated: usize = traces.iter().map(Trace::estimated_launches).sum();
@@ -14,12 +58,40 @@ pub fn lines(traces: &[Trace]) -> Vec<String> {
     let mut lines = vec![format!(
         "In a storm, the times of {estimated} of {all} launches are estimated: `--time-all` times each."
     )];
+    lines.extend(stall_lines(traces));
     let waits = traces.iter().flat_map(|trace| &trace.untimed).map(|it| it.unexplained_ns);
     let unexplained_ns = waits.filter(|&ns| ns >= MIN_UNEXPLAINED_NS).reduce(u64::saturating_add);
     lines.extend(unexplained_ns.map(|ns| {
         let ms = ns / 1_000_000;
         format!(
             "The host waited {ms} ms longer than those estimates explain, so they may be too low."
+        )
+    }));
+    lines
+}
+
+/// The longest stalls have a line each.
+fn stall_lines(traces: &[Trace]) -> Vec<String> {
+    let mut stalls = stalls(traces);
+    stalls.sort_by_key(|stall| Reverse(stall.min_estimated_ns));
+    let (named, others) = stalls.split_at(stalls.len().min(MAX_NAMED));
+    let ms = |ns: u64| format!("{:.1}", ns as f64 / 1e6);
+    let line = |stall: &StormStall| {
+        let length = [stall.min_estimated_ns, stall.max_estimated_ns].map(ms);
+        format!(
+            "The GPU stalled for an estimated {} ms at {}, in untimed launches of {}.",
+            length.iter().dedup().join(" to "),
+            seconds_in(traces, stall.start_ns),
+            list_in_order(&Vec::from_iter(stall.kernels.iter().map(String::as_str))),
+        )
+    };
+    let mut lines: Vec<_> = named.iter().map(line).collect();
+    let rest_ns = others.iter().map(|it| it.min_estimated_ns).reduce(u64::saturating_add);
+    lines.extend(rest_ns.map(|ns| {
+        format!(
+            "The `storm_stalls` view has {} more, of an estimated {} ms or more in all.",
+            others.len(),
+            ms(ns)
         )
     }));
     lines

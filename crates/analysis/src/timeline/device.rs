@@ -8,7 +8,7 @@ use warplens_record::{Direction, Named, TransferKind};
 use super::host::Calls;
 use super::{Kind, Label, Row, Slice, Timeline, Value, nesting};
 use crate::store::Column;
-use crate::trace::{Launch, Trace};
+use crate::trace::{Launch, Span, Trace};
 
 pub fn streams<'a>(timeline: &mut Timeline, trace: &'a Trace, calls: &mut Calls<'a>) -> Vec<Row> {
     let mut streams = BTreeMap::<_, Column<Slice>>::new();
@@ -57,9 +57,34 @@ pub fn storms(timeline: &mut Timeline, trace: &Trace) -> Vec<Row> {
     });
     let mut devices = BTreeMap::<_, Column<Slice>>::new();
     for stretch in &trace.untimed {
-        devices.entry(stretch.device).or_default().push(Slice::new(stretch.time, label));
+        let slices = devices.entry(stretch.device).or_default();
+        slices.push(Slice::new(stretch.time, label));
+        if let Some(stall) = stretch.stall {
+            let at_most = format!("{:.1} ms, estimated", stall.max_ns as f64 / 1e6);
+            let label = timeline.add_label(Label {
+                subject: Some(stretch.kernels(trace).join(", ")),
+                facts: vec![
+                    ("at most", at_most),
+                    ("when", "anywhere within the untimed launches around it".into()),
+                ],
+                ..Label::new(trace.number, Kind::Stall, "Stall (estimated)")
+            });
+            let start_ns = stretch.time.end_ns.saturating_sub(stall.min_ns);
+            slices.push(Slice::new(Span { start_ns, ..stretch.time }.clip(stretch.time), label));
+        }
     }
     devices.into_iter().map(|(device, slices)| row("Storm".into(), trace, device, slices)).collect()
+}
+
+/// A row that says why the streams are empty while the program profiled itself.
+pub fn handovers(timeline: &mut Timeline, trace: &Trace) -> Option<Row> {
+    trace.handover_spans().next()?;
+    let label = timeline.add_label(Label {
+        facts: vec![("why", "the program's own profiler had them".into())],
+        ..Label::new(trace.number, Kind::Untimed, "No GPU times")
+    });
+    let slices = trace.handover_spans().map(|time| Slice::new(time, label)).collect();
+    Some(row("Own profiler".into(), trace, None, slices))
 }
 
 fn row(name: String, trace: &Trace, device: Option<u32>, slices: Column<Slice>) -> Row {

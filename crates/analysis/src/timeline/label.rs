@@ -10,8 +10,10 @@ use crate::Location;
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Kernel,
-    /// The device ran launches of a storm that were not timed.
+    /// The device ran launches that were not timed: of a storm, or under the program's own profiler.
     Untimed,
+    /// Untimed launches took at least this much longer than their estimates.
+    Stall,
     ToDevice,
     ToHost,
     OnDevice,

@@ -145,6 +145,7 @@ impl Timeline {
         let mut rows = Vec::from_iter(steps.map(|steps| steps::row(self, trace, steps)));
         rows.extend(device::streams(self, trace, &mut calls));
         rows.extend(device::storms(self, trace));
+        rows.extend(device::handovers(self, trace));
         let mut threads = BTreeMap::<u32, Unsorted>::new();
         rows.extend(ranges::add(self, trace, &mut threads));
         host::add_constructs(self, trace, profile.sources(), &mut threads);

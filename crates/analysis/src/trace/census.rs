@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
 
-use super::{Operation, Trace};
+use super::{Operation, Span, Trace, clock};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Census {
@@ -15,7 +15,8 @@ pub struct Census {
     pub timed: usize,
     /// When the last call or device work ended.
     pub last_ns: u64,
-    /// No work that the device finished lacks its time. Missing work would look like idleness.
+    /// No work that the device finished lacks its time, outside handovers. Missing work would look
+    /// like idleness.
     pub has_all_work: bool,
 }
 
@@ -23,8 +24,8 @@ impl Census {
     pub fn of(trace: &Trace) -> Self {
         let mut census = Self::default();
         let on_device = || {
-            census.count(&trace.transfers);
-            census.count(&trace.launches)
+            census.count(trace, &trace.transfers);
+            census.count(trace, &trace.launches)
         };
         let on_host = || trace.host_spans().map(|span| span.end_ns).max().unwrap_or(0);
         let (has_hole, last_ns) = crate::parallel::join(on_device, on_host);
@@ -37,7 +38,7 @@ impl Census {
     }
 
     /// Returns whether any that the device reported as unfinished is followed by a finished one.
-    fn count<Work: Pod>(&mut self, operations: &[Operation<Work>]) -> bool {
+    fn count<Work: Pod>(&mut self, trace: &Trace, operations: &[Operation<Work>]) -> bool {
         let (mut device, mut has_unfinished, mut has_hole) = (None, false, false);
         for operation in operations {
             if device.replace(operation.device()) != Some(operation.device()) {
@@ -47,7 +48,9 @@ impl Census {
                 (self.timed, self.last_ns) = (self.timed + 1, self.last_ns.max(time.end_ns));
                 has_hole |= has_unfinished;
             } else {
-                has_unfinished |= operation.stream().is_some();
+                let asked = || Span::lasting(clock::asked_ns(operation, &trace.calls), 1);
+                has_unfinished |=
+                    operation.stream().is_some() && trace.handed_over_ns(asked()) == 0;
             }
         }
         has_hole

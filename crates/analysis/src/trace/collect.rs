@@ -43,6 +43,8 @@ pub struct Loose {
     pub skipped: Vec<(KernelId, String)>,
     pub ptx: Vec<(KernelId, String)>,
     pub switches: Vec<(CallId, bool)>,
+    /// When the device's times went to the program, or came back.
+    pub turns: Vec<(u64, bool)>,
     /// The latest record of each call that was seen before it had returned.
     pub unfinished: FxHashMap<CallId, (Call, Option<KernelId>)>,
     /// Launches or kernels may be missing, but none up to this call.
@@ -187,6 +189,7 @@ impl Collector {
             }
             Timed::Overhead => trace.overhead.push(Overhead { time, tid }),
             Timed::Capture { is_on } => annotations.switch_capture(time_ns, is_on),
+            Timed::HandOver { is_the_programs } => loose.turns.push((time_ns, is_the_programs)),
             Timed::LastSeen => trace.last_seen_ns = Some(time_ns),
             Timed::End => trace.end_ns = Some(time_ns),
             Timed::DeviceCounters(counted) => self.counters.add_interval(time, counted),

@@ -8,7 +8,7 @@ use warplens_record::{CallClass, CallId, Direction, TransferKind};
 use super::census::Census;
 use super::collect::Loose;
 use super::storms::{self, Switches};
-use super::{Call, Operation, Setup, Trace, clock, host_launches};
+use super::{Call, Operation, Setup, Trace, clock, handovers, host_launches};
 use crate::names::{KernelName, UNKNOWN};
 use crate::store::Column;
 
@@ -32,6 +32,7 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
 
     host_launches::add(trace, &mut loose);
     add_host_transfers(trace, &loose);
+    let turns = std::mem::take(&mut loose.turns);
     name_kernels(trace, loose);
     let is_the_agents = |setup: &Setup| trace.kernel_names[&setup.name].is_the_agents();
     let is_the_agents: Vec<_> = trace.setups.values().iter().map(is_the_agents).collect();
@@ -59,6 +60,7 @@ pub fn join(trace: &mut Trace, mut loose: Loose) {
     put_in_order(&mut trace.transfers, &trace.calls);
     clock::correct(trace);
     storms::estimate(trace, &switches);
+    trace.handovers = handovers::find(trace, turns);
     trace.census = Census::of(trace);
 }
 

@@ -8,6 +8,7 @@ mod clock;
 mod collect;
 mod duration;
 mod gpu;
+mod handovers;
 mod host_launches;
 mod interner;
 mod join;
@@ -18,6 +19,7 @@ pub mod series;
 mod spans;
 mod stack_work;
 mod stacks;
+mod stalls;
 mod storms;
 mod untimed;
 
@@ -123,6 +125,8 @@ pub struct Trace {
     pub setups: Interner<Setup>,
     /// In order.
     pub untimed: Vec<Untimed>,
+    /// When the program's own profiler had the device's times, in order. The last may never end.
+    pub handovers: Vec<Span>,
     kernel_names: FxHashMap<Option<NameId>, KernelName>,
     /// Copies that involve a device, and memsets, in order.
     pub transfers: Column<Transfer>,

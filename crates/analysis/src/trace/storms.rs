@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use warplens_record::CallId;
 
 use super::interner::Interner;
+use super::stalls::MIN_STALL_NS;
 use super::{Setup, Trace, untimed};
 
 /// After which calls the timing of launches went on or off, in order.
@@ -24,6 +25,11 @@ impl Switches {
         }
         let turns = turns.into_iter().filter(|&(_, net)| net != 0);
         Self { turns: turns.map(|(after, net)| (after, net > 0)).collect(), earlier: Cell::new(0) }
+    }
+
+    /// Whether a timed call is a checkpoint, which has no timed call beside it.
+    fn is_checkpoint(&self, call: CallId) -> bool {
+        [call.0.saturating_sub(1), call.0 + 1].into_iter().all(|it| !self.is_on_for(CallId(it)))
     }
 
     #[inline]
@@ -56,7 +62,8 @@ struct Mean {
 }
 
 /// Each gets the mean of those like it in the latest timed stretch that had any. A median would
-/// lose the rare slow ones.
+/// lose the rare slow ones. A stall is left out, as those among the untimed launches are found by
+/// themselves. So is a checkpoint, as one launch is too few.
 fn estimate_launches(trace: &mut Trace, switches: &Switches) {
     let Trace { launches, setups, .. } = trace;
     let mut kinds = Interner::default();
@@ -70,6 +77,12 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
     for launch in launches {
         let mean = &mut means[kind_of[launch.work as usize]];
         if let Some(time) = launch.time() {
+            let is_stall = time.duration_ns() >= MIN_STALL_NS
+                && mean.total_ns.checked_div(mean.count).is_some_and(|ns| ns < MIN_STALL_NS / 10);
+            let is_checkpoint = || launch.call().is_some_and(|call| switches.is_checkpoint(call));
+            if is_stall || mean.epoch != epoch && mean.count > 0 && is_checkpoint() {
+                continue;
+            }
             if mean.epoch != epoch {
                 *mean = Mean { epoch, ..Mean::default() };
             }

@@ -1,11 +1,14 @@
 //! When a device ran the untimed launches of a storm, going by their estimates and the host's waits.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use warplens_record::CallClass;
 
+use super::stalls::{Queue, Stall};
 use super::{Call, Launch, Span, Spans, Trace, covered};
 
 /// The timed launches before a stretch that show how far its kernels overlap.
@@ -26,13 +29,14 @@ pub struct Untimed {
     pub launching: Span,
     /// In which the device may have been running them.
     pub time: Span,
-    /// The sum of the estimates.
+    pub stall: Option<Stall>,
+    /// The sum of the estimates and the stall.
     pub work_ns: u64,
     /// What they add to the time in which any kernel ran.
     pub kernels_ns: u64,
     /// What they add to the time in which the device did anything.
     pub busy_ns: u64,
-    /// How long the host waited for the device, with no timed work or estimate to explain it.
+    /// How long the host waited for the device, with no timed work, estimate or stall to explain it.
     pub unexplained_ns: u64,
 }
 
@@ -56,11 +60,18 @@ pub fn stretches(trace: &Trace) -> Vec<Untimed> {
     let mut timed = BTreeMap::new();
     let is_estimated = |launch: &Launch| trace.setup(launch).estimated_ns.is_some();
     let (mut stretches, mut before, mut start) = (Vec::new(), &[][..], 0);
+    let (mut queue, mut share) = (Queue::default(), 1.0);
     for run in trace.launches.chunk_by(|a, b| is_estimated(a) == is_estimated(b)) {
         if is_estimated(&run[0]) {
-            let sample = &before[before.len().saturating_sub(MAX_SAMPLE)..];
+            queue.observe(trace, before);
+            // A checkpoint is one launch, which shows no overlap.
+            if before.len() > 1 {
+                share = covered_share(&before[before.len().saturating_sub(MAX_SAMPLE)..]);
+            }
             let timed = timed.entry(run[0].device()).or_insert_with_key(|&it| Timed::on(trace, it));
-            stretches.extend(Untimed::new(trace, start..start + run.len(), sample, timed));
+            let (launches, before) = (start..start + run.len(), before.last());
+            let stall = before.and_then(|it| queue.find_stall(trace, it, run, &timed.all));
+            stretches.extend(Untimed::new(trace, launches, before, share, stall, timed));
         }
         (before, start) = (run, start + run.len());
     }
@@ -68,20 +79,32 @@ pub fn stretches(trace: &Trace) -> Vec<Untimed> {
 }
 
 impl Untimed {
+    /// The names of its kernels, the most launched first.
+    pub fn kernels(&self, trace: &Trace) -> Vec<String> {
+        let counts =
+            trace.launches[self.launches.clone()].iter().counts_by(|it| trace.setup(it).name);
+        let named =
+            counts.into_iter().map(|(name, count)| (Reverse(count), trace.name_of(name).label()));
+        named.sorted().map(|(_, name)| name.to_string()).unique().collect()
+    }
+
+    /// `share` is that of the kernels' summed times in which any of them runs.
     fn new(
         trace: &Trace,
         launches: Range<usize>,
-        sample: &[Launch],
+        before: Option<&Launch>,
+        share: f64,
+        stall: Option<Stall>,
         timed: &Timed,
     ) -> Option<Self> {
         let own = &trace.launches[launches.clone()];
         let (first, last) = (trace.call_of(own.first()?)?, trace.call_of(own.last()?)?);
         let estimates = own.iter().filter_map(|launch| trace.setup(launch).estimated_ns);
         let work_ns = estimates.fold(0, u64::saturating_add);
-        let alone_ns = (work_ns as f64 * covered_share(sample)) as u64;
+        let stall_ns = stall.map_or(0, |stall| stall.min_ns);
+        let alone_ns = ((work_ns as f64 * share) as u64).saturating_add(stall_ns);
 
-        let queued_ns =
-            sample.last().and_then(|launch| launch.time()).map_or(0, |time| time.end_ns);
+        let queued_ns = before.and_then(|launch| launch.time()).map_or(0, |time| time.end_ns);
         let begun_ns = first.time.start_ns.max(queued_ns);
         let expected_ns = begun_ns.saturating_add(alone_ns).max(last.time.end_ns);
         let wait = next_wait(trace, last, trace.launches.get(launches.end));
@@ -92,11 +115,13 @@ impl Untimed {
             Some(wait) => wait.end_ns,
             None => expected_ns,
         };
+        let end_ns = stall.map_or(end_ns, |stall| stall.ended_ns);
         let time = Span { start_ns: begun_ns.min(end_ns), end_ns };
 
         // A launch that waits for room in the queue is the last, as the agent times the next.
         let waited_ns = waited_ns.saturating_add(timed.all.free_within(last.time));
         let backlog_ns = (alone_ns / own.len() as u64).saturating_mul(MAX_QUEUED);
+        let explained_ns = backlog_ns.min(alone_ns).max(expected_ns - last.time.end_ns);
         let added_to = |known: &Spans| {
             let busy_share = alone_ns as f64 / time.duration_ns().max(1) as f64;
             (busy_share.min(1.0) * known.free_within(time) as f64).round() as u64
@@ -106,11 +131,15 @@ impl Untimed {
             device: own[0].device(),
             launching: Span { start_ns: first.time.start_ns, end_ns: last.time.start_ns },
             time,
-            work_ns,
+            stall,
+            work_ns: work_ns.saturating_add(stall_ns),
             kernels_ns: added_to(&timed.kernels),
             busy_ns: added_to(&timed.all),
-            unexplained_ns: waited_ns
-                .saturating_sub(backlog_ns.min(alone_ns).max(expected_ns - last.time.end_ns)),
+            unexplained_ns: if stall.is_some() {
+                0
+            } else {
+                waited_ns.saturating_sub(explained_ns)
+            },
         })
     }
 }

@@ -4,6 +4,7 @@ mod counters;
 mod delays;
 mod devices;
 mod findings;
+mod handovers;
 mod health;
 mod joins;
 mod limits;
@@ -18,6 +19,7 @@ mod savings;
 #[allow(dead_code, reason = "shared with the tests of the command and the page")]
 mod simulator;
 mod stacks;
+mod stalls;
 mod steps;
 mod storms;
 mod summary;

@@ -22,6 +22,8 @@ pub struct Machine {
     pub now_ns: u64,
     /// The stream that work goes to: 0 or 1.
     pub stream: usize,
+    /// While it is set, kernels have no times, and are recorded as launches of this one.
+    pub untimed: Option<KernelId>,
     /// When each stream will have finished, and when each launch will.
     free_ns: [u64; 2],
     ends: Vec<u64>,
@@ -79,6 +81,7 @@ impl Machine {
             program,
             now_ns: MS,
             stream: 0,
+            untimed: None,
             free_ns: [0; 2],
             ends,
             last_id: 0,
@@ -92,6 +95,10 @@ impl Machine {
     fn next_id(&mut self) -> u32 {
         self.last_id += 1;
         self.last_id
+    }
+
+    pub fn last_call(&self) -> CallId {
+        CallId(self.last_id.into())
     }
 
     pub fn push(&mut self, caller: Option<StackId>, frame: StackFrame) -> StackId {
@@ -184,7 +191,17 @@ impl Machine {
             stream: 7 + self.stream as u32,
             work,
         };
-        self.program.writer.record(&Timed::Activity(activity).lasting(start_ns, duration_ns));
+        self.program.writer.record(&match (self.untimed, work) {
+            (Some(kernel), Work::Kernel { shape, .. }) => Event::Launch(Launch {
+                call,
+                kernel,
+                shape,
+                resident_blocks: None,
+                probed: false,
+                stratum: 0,
+            }),
+            _ => Timed::Activity(activity).lasting(start_ns, duration_ns),
+        });
         self.free_ns[self.stream] = start_ns + duration_ns;
         self.ends.push(start_ns + duration_ns);
         call

@@ -116,12 +116,14 @@ fn a_pause_after_untimed_launches_is_idle_unless_the_host_waited() {
         |program| _ = program.long_call("cuCtxSynchronize", 200 * MS),
         |program| _ = program.long_call("cuMemcpyDtoHAsync", 200 * MS),
     ];
-    for (findings, missing) in waits.map(after) {
+    // Only a wait shows that the time was the device's.
+    let lines = [
+        "The GPU stalled for an estimated 199.0 ms at 0.001 s, in untimed launches of k.",
+        "The host waited 195 ms longer than those estimates explain, so they may be too low.",
+    ];
+    for ((findings, missing), line) in waits.map(after).into_iter().zip(lines) {
         assert_eq!(findings, [""; 0]);
-        assert_eq!(
-            missing[1],
-            "The host waited 195 ms longer than those estimates explain, so they may be too low."
-        );
+        assert_eq!(missing[1..], [line]);
     }
 }
 

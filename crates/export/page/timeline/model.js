@@ -9,7 +9,7 @@ export const PROCESS_HEIGHT = 26;
 const ROW_PADDING = 6;
 const MIN_ROW_HEIGHT = 46;
 /** @type {Kind[]} */
-const DEVICE_KINDS = ["kernel", "untimed", "to_device", "to_host", "on_device", "memset"];
+const DEVICE_KINDS = ["kernel", "untimed", "stall", "to_device", "to_host", "on_device", "memset"];
 
 /** @typedef {[start: number, end: number]} Stretch Both ends are in nanoseconds. */
 /** @typedef {{ lane: Lane, index: number }} Item A slice, or a block of short ones. */

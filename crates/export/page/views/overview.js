@@ -14,11 +14,12 @@ export function overview() {
   const captured = time.captured_ns !== null && `${duration(time.captured_ns)} captured`;
   const processes = summary.processes > 1 && counted(summary.processes, "process", "processes");
   const stuck = summary.unfinished.slice(0, MAX_UNFINISHED).map(hang);
+  const isPartial = stuck.length > 0 || summary.handovers.length > 0;
   const figures = [
     figure(emulated ? "Emulated run" : "Run", known(time.wall_ns, duration), captured || processes),
     figure(
       "GPU busy",
-      known(busy, (share) => (stuck.length > 0 ? "≥" : "") + about(estimated, percent(share))),
+      known(busy, (share) => (isPartial ? "≥" : "") + about(estimated, percent(share))),
       summary.devices.join(", "),
     ),
     figure("Kernel launches", integer(summary.launches)),

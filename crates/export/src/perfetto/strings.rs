@@ -111,6 +111,7 @@ fn category(kind: Kind) -> (&'static str, &'static str) {
         Kind::Throttled => ("health", ""),
         Kind::Kernel => ("kernel", ""),
         Kind::Untimed => ("untimed", ""),
+        Kind::Stall => ("stall", "kernels"),
         Kind::ToDevice | Kind::ToHost | Kind::OnDevice => ("copy", "variable"),
         Kind::Memset => ("memset", "variable"),
         Kind::Call => ("call", "variable"),

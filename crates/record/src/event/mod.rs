@@ -211,6 +211,10 @@ pub enum Timed {
     End,
     /// What the device counted during the header's time. Idle times have no record.
     DeviceCounters(DeviceCounters),
+    /// The program's own profiler took the device's times, or the agent took them back.
+    HandOver {
+        is_the_programs: bool,
+    },
 }
 
 impl Timed {

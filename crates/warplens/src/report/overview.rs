@@ -27,8 +27,9 @@ pub fn headline(summary: &Summary) -> String {
         let times = summary.time.gpu_busy_ns.zip(whole_ns);
         parts.extend(times.map(|(busy, wall)| {
             let share = percent(busy.min(wall) as f64 / wall as f64);
-            // Work that never finished has no time.
-            let least = if summary.unfinished.is_empty() { "" } else { "at least " };
+            // Work that never finished has no time, nor has that under the program's own profiler.
+            let is_whole = summary.unfinished.is_empty() && summary.handovers.is_empty();
+            let least = if is_whole { "" } else { "at least " };
             format!("GPU busy {least}{}", about(summary.estimated_launches > 0, share))
         }));
         parts.push(count(summary.launches, "launch", "launches"));

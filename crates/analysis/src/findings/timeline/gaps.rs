@@ -165,6 +165,7 @@ fn find_gaps<All: Iterator<Item = Work>>(timelines: &mut [Timeline], work: impl 
             && idle_ns > least_ns
             && (setup.within(time) as f64) < MIN_SETUP_SHARE * idle_ns as f64
             && timeline.trace.annotations.covers(time)
+            && traces.iter().all(|trace| trace.handed_over_ns(time) == 0)
         {
             let gap = Gap { time, idle_ns, call };
             if idle_ns <= MIN_LONG_GAP_NS {

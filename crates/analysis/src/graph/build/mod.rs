@@ -63,7 +63,7 @@ pub fn graph<'a>(trace: &'a Trace, windows: &[Window]) -> Graph<'a> {
     builder.warm_hidden_gaps();
     builder.explain_gaps();
     let mut graph = builder.graph;
-    graph.replay_unchanged(windows.len() > 1);
+    graph.replay_unchanged(windows.len() > 1 || !trace.handovers.is_empty());
     graph
 }
 
@@ -78,7 +78,10 @@ fn active_ns(trace: &Trace) -> u64 {
         ends.filter_map(|(time, call)| time.or(call.map(|call| call.time))).reduce(Span::hull);
     let start_up =
         trace.calls_where(|call| call.class == CallClass::LoadCode).map(|call| call.time);
-    time.map_or(0, |time| Spans::new(start_up.chain(trace.overhead_spans())).free_within(time))
+    time.map_or(0, |time| {
+        Spans::new(start_up.chain(trace.overhead_spans()).chain(trace.handover_spans()))
+            .free_within(time)
+    })
 }
 
 /// The lower quartile, as calls that wait for room in the queue may be most.
