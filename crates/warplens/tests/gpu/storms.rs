@@ -57,6 +57,7 @@ fn common_launches_are_estimated_and_all_others_are_timed() {
     let ratio = |query| number(&sampled, query) / number(&whole, query);
     assert!((0.95..1.05).contains(&ratio("select gpu_ns from ranges")));
     assert!(report(&sampled).contains("GPU busy ~") && !report(&sampled).contains("too low"));
+    assert_eq!(unprobed.rows("select * from storm_stalls"), [""; 0]);
     assert!(!report(&whole).contains("storm,"));
 }
 
@@ -102,9 +103,22 @@ fn kernels_whose_times_change_are_all_timed() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a_slow_launch_is_timed_or_else_the_report_warns() {
+fn a_slow_launch_is_timed_or_else_shown_as_a_stall() {
     let run = storm("hidden").profile_unharmed(&[]);
     let is_timed = number(&run, "select max(end_ns - start_ns) from kernels") > 1e8;
-    assert_ne!(is_timed, report(&run).contains("so they may be too low"));
+    assert_ne!(is_timed, report(&run).contains("The GPU stalled for an estimated"));
     assert_eq!(run.rows("select kind from findings where kind = 'gpu_idle'"), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn each_of_three_launches_of_5_ms_is_timed_or_else_shown_as_a_stall() {
+    let run = storm("stalls").profile_unharmed(&["--no-probes"]);
+    assert!(number(&run, "select count(estimated_ns) from kernels") > 1e5, "{}", report(&run));
+    let slow = "select call_id - (select min(call_id) from kernels) as launch from kernels
+            where end_ns - start_ns > 4e6
+        union all select first_call_id - (select min(call_id) from kernels) from storm_stalls";
+    let nearest = format!("select cast(round(launch / 20000.0) as int) from ({slow}) order by 1");
+    assert_eq!(run.rows(&nearest), ["9", "11", "13"], "{}", report(&run));
+    assert_eq!(run.rows("select * from storm_stalls where min_estimated_ns > 8e6"), [""; 0]);
 }

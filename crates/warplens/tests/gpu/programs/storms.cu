@@ -1,4 +1,5 @@
-// Storms of launches whose times are known. usage: storms mixed|beside|endless|threads|ramps|hidden
+// Storms of launches whose times are known.
+// usage: storms mixed|beside|endless|threads|ramps|hidden|stalls
 #include <nvtx3/nvToolsExt.h>
 
 #include <string>
@@ -85,6 +86,11 @@ int main(int, char** arguments) {
     replays.join();
   } else if (kind == "ramps") {
     storm([](int k) { common<<<1, 2>>>(k % 3000 * 4); });
+  } else if (kind == "stalls") {
+    // The GPU keeps up with these, so it soon makes up for each of the three slow ones.
+    for (int k = 0; k < 2 * kLaunches; ++k) {
+      common<<<1, 1>>>(k > kLaunches && k % 40000 == 20000 ? 10000000 : 0);
+    }
   } else {
     storm([](int k) {
       if (k == kLaunches - 100) common<<<1, 1>>>(400000000);
