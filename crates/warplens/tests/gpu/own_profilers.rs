@@ -45,7 +45,7 @@ fn torch_profiler_takes_turns_by_hand_and_on_a_schedule() {
 #[ignore = "needs a GPU"]
 fn torch_profiler_may_finalize_cupti_after_each_window() {
     let mut program = python("own_profiler.py", &[]);
-    program.variables.push(("TEARDOWN_CUPTI".into(), "1".into()));
+    program.variables.push(("TEARDOWN_CUPTI", "1".into()));
     assert_eq!(profile_pytorch(&program).lines().count(), 6);
 }
 

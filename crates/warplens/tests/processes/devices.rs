@@ -74,7 +74,7 @@ fn profile_itself(version: u32, arguments: &str) -> (String, String) {
     command.env("LD_LIBRARY_PATH", emulator).env("WARPLENS_CUPTI", sandbox.path("libcupti.so.13"));
     let run = Finished::from(command.output().unwrap());
     assert_eq!((run.code, &*run.stdout), (Some(0), "2\n4\n"), "{}", run.stderr);
-    let durations = "select coalesce(end_ns - start_ns, '-') from kernels order by call_id";
+    let durations = "select coalesce(end_ns - start_ns, '?') from kernels order by call_id";
     (run.stderr, sandbox.rows("out", durations).join(" "))
 }
 
@@ -82,7 +82,7 @@ fn profile_itself(version: u32, arguments: &str) -> (String, String) {
 fn gpu_times_resume_after_each_window_of_the_programs_own_profiler() {
     for style in ["kineto", "xla", "once"] {
         let (report, durations) = profile_itself(130_000, &format!("./profiles {style}"));
-        assert_eq!(durations, "1000 - - - 2000 - - - 3000", "{style}");
+        assert_eq!(durations, "1000 ? ? ? 2000 ? ? ? 3000", "{style}");
         assert_has(&report, "GPU busy at least");
         assert_has(&report, "No GPU times from 0.");
         assert!(!report.contains("to the end"), "{report}");
@@ -97,7 +97,7 @@ fn the_program_keeps_cupti_where_taking_it_back_is_not_safe() {
         (26, "--counters ./profiles kineto", "with `--counters`"),
     ] {
         let (report, durations) = profile_itself(version, arguments);
-        assert_eq!(durations, "1000 - - - - - - - -", "{arguments}");
+        assert_eq!(durations, "1000 ? ? ? ? ? ? ? ?", "{arguments}");
         assert_has(&report, reason);
     }
 }
