@@ -131,6 +131,8 @@ type GpuHealth = {
   warning: string | null;
 };
 
+type Handover = { process: number; start_ns: number; end_ns: number };
+
 type Holder = {
   location: SourceLine | null;
   function: string | null;
@@ -184,6 +186,7 @@ type KernelSummary = {
 type Kind =
   | "kernel"
   | "untimed"
+  | "stall"
   | "to_device"
   | "to_host"
   | "on_device"
@@ -444,6 +447,18 @@ type StepSummary = {
   slowest: Array<Outlier>;
 };
 
+type StormStall = {
+  process: number;
+  device: number | null;
+  start_ns: number;
+  end_ns: number;
+  min_estimated_ns: number;
+  max_estimated_ns: number;
+  first_call_id: number | null;
+  last_call_id: number | null;
+  kernels: Array<string>;
+};
+
 type Summary = {
   command: Array<string>;
   exit: unknown;
@@ -459,6 +474,8 @@ type Summary = {
   memsets: number;
   time: Time;
   unfinished: Array<Unfinished>;
+  storm_stalls: Array<StormStall>;
+  handovers: Array<Handover>;
   steps: Array<StepSummary>;
   health: Array<GpuHealth>;
   findings: Array<Finding>;
