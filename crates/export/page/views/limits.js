@@ -1,7 +1,7 @@
 // What bounds a kernel, and the roofline: every kernel under the limits of memory and arithmetic.
 
 import { bar, factList, gauge, h, section, svg } from "../dom.js";
-import { bytes, known, largest, outline, percent, rate, threeDigits } from "../format.js";
+import { about, bytes, known, largest, outline, percent, rate, threeDigits } from "../format.js";
 import { kindColor } from "../palette.js";
 import { addressOf } from "../route.js";
 
@@ -35,7 +35,7 @@ export function limitDetails(limit) {
     .sort(([, a], [, b]) => b - a)
     .map(([unit, share]) => [
       UNIT_NAMES[unit],
-      gauge(`~${percent(share)}`, bar([{ share, color: kindColor("kernel") }])),
+      gauge(about(share >= 0.005, percent(share)), bar([{ share, color: kindColor("kernel") }])),
     ]);
   const notes = [
     limit.bound_by === "latency" && "No unit is near its limit: the warps mostly wait.",

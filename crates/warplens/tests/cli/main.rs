@@ -6,6 +6,7 @@ mod doctor;
 mod export;
 mod instrument;
 mod machine;
+#[allow(dead_code, reason = "shared with the analysis's tests")]
 #[path = "../../../analysis/tests/queries/program.rs"]
 mod program;
 mod progress;
