@@ -349,6 +349,7 @@ type RankSummary = {
   estimated_launches: number;
   copied_bytes: number;
   exit: unknown;
+  running: boolean;
 };
 
 type ReportData = {
