@@ -349,7 +349,6 @@ type RankSummary = {
   estimated_launches: number;
   copied_bytes: number;
   exit: unknown;
-  running: boolean;
 };
 
 type ReportData = {
@@ -463,6 +462,7 @@ type StormStall = {
 type Summary = {
   command: Array<string>;
   exit: unknown;
+  running: boolean;
   emulated: boolean;
   processes: number;
   ranks: Array<RankSummary>;
