@@ -1,9 +1,12 @@
 //! The source lines that waste the most.
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::cost::{self, SECTORS, Scale, WAVEFRONTS};
+use crate::kernel::access::Access;
 use crate::kernel::{Kernel, Tally};
+use crate::limits::Demand;
 use crate::source::Location;
 
 const MAX_LINES: usize = 20;
@@ -32,6 +35,7 @@ pub fn worst(kernels: &[Kernel]) -> Vec<LineSummary> {
     for kernel in kernels {
         let Some(metrics) = &kernel.metrics else { continue };
         let scale = Scale::new(kernel, metrics);
+        let accesses = metrics.accesses.iter().into_group_map_by(|it| it.location.as_ref());
         for (location, tally) in &metrics.lines {
             // Line 0 is code that the compiler ties to no line.
             let Some(location) = location.as_ref().filter(|location| location.line > 0) else {
@@ -39,7 +43,10 @@ pub fn worst(kernels: &[Kernel]) -> Vec<LineSummary> {
             };
             let (wasted, spent) = (cost::wasted_cycles(kernel, tally), cost::cycles(tally));
             if spent > 0.0 {
-                let rank = [wasted, spent].map(|cycles| (scale.time_ns(cycles), cycles as u64));
+                let mut rank = [wasted, spent].map(|cycles| (scale.time_ns(cycles), cycles as u64));
+                let accesses = accesses.get(&Some(location)).map_or(&[][..], Vec::as_slice);
+                let unhidden = unhidden_ns(kernel, tally, accesses).unwrap_or(u64::MAX);
+                rank[0].0 = rank[0].0.map(|ns| ns.min(unhidden));
                 lines.push((rank, kernel, location, tally, metrics.estimated));
             }
         }
@@ -67,6 +74,18 @@ pub fn worst(kernels: &[Kernel]) -> Vec<LineSummary> {
             estimated,
         })
         .collect()
+}
+
+/// The most that curing a line's waste can save, as the rest of the kernel may hide it.
+fn unhidden_ns(kernel: &Kernel, line: &Tally, accesses: &[&Access]) -> Option<u64> {
+    let (model, timing) = kernel.model.as_ref().zip(kernel.timing)?;
+    let idle = cost::idle_lanes(kernel, line).unwrap_or(0.0);
+    let full_warps = model.demand.less(&Demand::of_instructions(line, &model.machine), idle);
+    let ideal = accesses.iter().fold(full_warps, |demand, access| {
+        let needed = (1.0 - idle) * access.ideal / access.actual.max(1.0);
+        demand.less(&Demand::of_access(access), 1.0 - needed.min(1.0))
+    });
+    Some((model.saved_share(&ideal) * timing.total_ns as f64) as u64)
 }
 
 fn ratio(tally: &Tally, transactions: [&str; 2], requests: [&str; 2]) -> Option<f64> {

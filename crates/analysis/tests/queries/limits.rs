@@ -1,5 +1,5 @@
 use crate::program::{Program, access, loading, shape};
-use crate::rows;
+use crate::{analyse, rows};
 
 const MIB: u64 = 1 << 20;
 
@@ -11,7 +11,7 @@ fn the_busiest_unit_bounds_a_kernel_unless_all_are_idle() {
     loading(&program, "computes", [4, 64 * MIB, 990], 550_000);
     loading(&program, "waits", [4, 64 * MIB, 1], 210_000);
     let verdicts =
-        "SELECT kernel, bound_by, busiest, round(100 * share_of_peak), footprint_bytes / 2 >> 20
+        "SELECT kernel, bound_by, busiest, CAST(round(100 * share_of_peak) AS INTEGER), footprint_bytes / 2 >> 20
                     FROM kernel_limits ORDER BY kernel";
     assert_eq!(
         rows(&program, verdicts),
@@ -24,8 +24,13 @@ fn the_same_access_saves_much_where_it_is_the_bound_and_nothing_where_it_is_hidd
     let program = Program::new();
     loading(&program, "bound", [32, 512 * MIB, 1], 200_000);
     loading(&program, "hidden", [32, 1024, 990], 550_000);
-    let savings = "SELECT kernel, minor, saving_ns > 250000, saving_ns < 5000 FROM findings JOIN savings USING (position)";
-    assert_eq!(rows(&program, savings), ["bound 0 1 0", "hidden 1 0 1"]);
+    let profile = analyse(&program);
+    let summary = profile.summary();
+    let savings = summary.findings.iter().map(|it| (it.minor, it.gpu_saving_ns.unwrap()));
+    let savings = Vec::from_iter(savings);
+    assert!(matches!(savings[..], [(false, 250_000..), (true, ..5000)]), "{savings:?}");
+    let wasted = summary.lines.iter().map(|line| line.wasted_ns.unwrap() > 5000);
+    assert_eq!(Vec::from_iter(wasted), [true, false]);
 }
 
 #[test]

@@ -123,8 +123,9 @@ fn a_finding_that_moved_is_not_new_and_one_that_was_not_looked_for_is_not_fixed(
         ["fixed", "new", "remaining", "unchecked"]
             .map(|list| findings[list].as_array().unwrap().len())
     };
-    let two = counted(&[load(1, 32), load(5, 32)]);
-    assert_eq!(counts(&two, &counted(&[load(11, 32), load(15, 32)])), [0, 0, 2, 0]);
+    // Accesses that waste alike would be one finding.
+    let two = counted(&[load(1, 12), load(5, 32)]);
+    assert_eq!(counts(&two, &counted(&[load(11, 12), load(15, 32)])), [0, 0, 2, 0]);
     assert_eq!(counts(&two, &timed("k", &[1])), [0, 0, 0, 2]);
     let one = counted(&[load(1, 4), load(5, 32)]);
     assert_eq!((counts(&two, &one), counts(&one, &two)), ([1, 0, 1, 0], [0, 1, 1, 0]));

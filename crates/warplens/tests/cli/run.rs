@@ -30,7 +30,7 @@ fn what_the_program_records_is_reported_on_stderr() {
     let stream = &Recording::open(program.finish()).unwrap().streams[0].path;
     let run = sandbox.warplens(&["run", "-o", "out", "--", "cp", stream.to_str().unwrap(), "out"]);
     assert_eq!((run.code, run.stdout.as_str()), (Some(0), ""));
-    assert_has(&run.stderr, "1. Uncoalesced load in stride32");
+    assert_has(&run.stderr, "1. Bank conflicts in banks32");
     assert!(run.stderr.ends_with(&sandbox.warplens(&["report", "out"]).stdout));
 }
 
@@ -41,7 +41,7 @@ fn flags_reach_the_agent() {
     let default = settings(&sandbox, &[]);
     assert_eq!(
         (default.exact, default.probes),
-        (false, ["memory", "shared", "control"].map(stock).into())
+        (false, ["memory", "shared", "control", "arithmetic"].map(stock).into())
     );
     assert_eq!(default.directory, sandbox.path("printenv.warplens"));
     assert_eq!(default.cache, Some(sandbox.path("cache/warplens/twins")));

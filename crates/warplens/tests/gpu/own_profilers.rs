@@ -12,7 +12,10 @@ fn profile(program: &Program) -> (Profiled, String, String) {
     let run = program.profile(&["--no-probes"]);
     let [output, report] =
         [&run.output.stdout, &run.output.stderr].map(|it| String::from_utf8_lossy(it).into_owned());
-    assert!(run.output.status.success() && report.contains("the program collected its own"));
+    // The report's lines are wrapped.
+    let report = Vec::from_iter(report.split_whitespace()).join(" ");
+    assert!(run.output.status.success(), "{output}{report}");
+    assert!(report.contains("the program collected its own"), "{report}");
     (run, output, report)
 }
 

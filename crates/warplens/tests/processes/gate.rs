@@ -62,10 +62,13 @@ fn a_report_without_findings_says_what_was_checked() {
     for (flags, line) in [
         (
             "--probe nan",
-            "the chosen probes do not count that: coalescing, bank conflicts, divergence.",
+            "the chosen probes do not count that: coalescing, bank conflicts, divergence,",
         ),
-        ("--probe control", "the chosen probes do not count that: coalescing, bank conflicts."),
-        ("--no-probes", "no kernel was probed: coalescing, bank conflicts, divergence."),
+        (
+            "--probe control",
+            "the chosen probes do not count that: coalescing, bank conflicts, atomics,",
+        ),
+        ("--no-probes", "no kernel was probed: coalescing, bank conflicts, divergence,"),
     ] {
         let report = record(&sandbox, "out", &format!("{flags} ./gated 256 256 8"));
         assert_has(&report, &format!("Not checked, as {line}"));
