@@ -462,7 +462,6 @@ type StormStall = {
 type Summary = {
   command: Array<string>;
   exit: unknown;
-  running: boolean;
   emulated: boolean;
   processes: number;
   ranks: Array<RankSummary>;

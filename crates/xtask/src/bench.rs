@@ -121,7 +121,7 @@ impl Bench {
             Under::Warplens(flags) => {
                 command
                     .arg(&self.warplens)
-                    .args(["run", "--force", "--max-size", "none", "-o"])
+                    .args(["run", "--force", "-o"])
                     .arg(self.path("recording"));
                 command.args(flags).arg("--")
             }

@@ -57,8 +57,7 @@ struct Completed {
 
 /// The way into the agent for every function in the driver's table of hooks.
 pub fn enter(raw: Intercepted, class: &'static Class) -> Outcome {
-    let is_ignored = |cuda: &Cuda| cuda.may_ignore(&raw, class);
-    if guest::is_agents_call() || Session::running_source().is_some_and(is_ignored) {
+    if guest::is_agents_call() {
         return raw.pass_through();
     }
     let run = |cuda| as_agent(|| Call::new(cuda, raw, class).run());
@@ -325,7 +324,7 @@ impl Call {
     fn attempt(&self, repeats: u64, forward: impl Fn() -> usize) -> u32 {
         // SAFETY: the variable has no destructor, so it lasts as long as its thread.
         let clock = unsafe { &*CLOCK.with(std::ptr::from_ref) };
-        let now_ns = || if self.id == OUTSIDE { 0 } else { clock.borrow_mut().now_ns() };
+        let now_ns = || clock.borrow_mut().now_ns();
         let (arrival, mut status) = (Arrival { call: self.id, time_ns: now_ns(), repeats }, 0);
         let mut make = |is_tagged| {
             let start_ns = if is_tagged { now_ns() } else { arrival.time_ns };

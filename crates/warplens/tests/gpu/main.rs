@@ -21,4 +21,3 @@ mod steps;
 mod storms;
 mod timeline;
 mod units;
-mod windows;
