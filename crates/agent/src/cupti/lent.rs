@@ -12,11 +12,8 @@ impl Lent {
         self.0.push((buffer, tid));
     }
 
-    /// Returns whether it was lent.
-    pub fn remove(&mut self, buffer: usize) -> bool {
-        let count = self.0.len();
+    pub fn remove(&mut self, buffer: usize) {
         self.0.retain(|lent| lent.0 != buffer);
-        self.0.len() < count
     }
 
     pub fn buffers(&self) -> Vec<usize> {
