@@ -104,6 +104,7 @@ pub(crate) enum Action {
         old: Option<Slot>,
         operands: [Source; 2],
         update: Update,
+        polls: bool,
     },
     /// `cp.async`, done at once: `filled` bytes are read, and the rest is zero.
     Copy {

@@ -160,6 +160,18 @@ type HostLine = {
   blocked_ns: number;
 };
 
+type KernelLimit = {
+  bound_by: Unit;
+  by_operators: boolean;
+  busiest: Unit;
+  share_of_peak: number;
+  includes_probes: boolean;
+  shares: { [key in Unit]?: number };
+  footprint_bytes: number | null;
+  requested_bytes: number | null;
+  roofline: Roofline | null;
+};
+
 type KernelSummary = {
   process: number;
   name: string;
@@ -179,6 +191,8 @@ type KernelSummary = {
   requested_gb_per_s: number | null;
   metrics: { [key in string]?: number } | null;
   metrics_estimated: boolean | null;
+  metric_ranges: { [key in string]?: Array<number> | null };
+  limit: KernelLimit | null;
   uncounted: Array<string>;
   probes: Array<ProbeSummary>;
 };
@@ -374,6 +388,14 @@ type ReportData = {
   left_out: Array<string>;
 };
 
+type Roofline = {
+  unit: Unit;
+  flops_per_byte: number;
+  flops_per_s: number;
+  peak_flops_per_s: number;
+  peak_bytes_per_s: number;
+};
+
 type RowData = {
   process: number;
   name: string;
@@ -560,3 +582,16 @@ type Unfinished = {
   kernel: string | null;
   is_in_graph: boolean;
 };
+
+type Unit =
+  | "memory"
+  | "cache"
+  | "shared_memory"
+  | "atomics"
+  | "integer"
+  | "fp16"
+  | "fp32"
+  | "fp64"
+  | "special"
+  | "tensor"
+  | "latency";

@@ -98,6 +98,9 @@ fn atomic(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
         true => decoder.source(form.operand(place + 2)?, element)?,
         false => decoder.constant(0),
     };
+    // Probes wait for nothing, and taking one for a spin would keep a warp's lanes from joining.
+    let polls = !matches!(form.operand(0)?,
+        Operand::Register(old) if decoder.function[*old].name.starts_with("%wl_"));
     let (untouched, mut results) = (form.clone(), Vec::new());
     for (index, value) in values.into_iter().enumerate() {
         *form = untouched.clone();
@@ -105,7 +108,7 @@ fn atomic(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
         let offset = whole.offset.wrapping_add(index as u64 * u64::from(bytes));
         let old = olds.get(index).map(|_| decoder.temporary());
         let (access, operands) = (Access { offset, bytes, ..whole }, [value, replacement]);
-        decoder.emit(Action::Atomic { access, old, operands, update });
+        decoder.emit(Action::Atomic { access, old, operands, update, polls });
         results.extend(old.map(Source::Slot));
     }
     olds.into_iter().zip(results).for_each(|(into, old)| decoder.copy(into, old));

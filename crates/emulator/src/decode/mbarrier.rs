@@ -42,7 +42,13 @@ pub fn decode(decoder: &mut Decoder, form: &mut Form) -> Option<()> {
     };
     form.take("noComplete");
     let word = decoder.temporary();
-    decoder.emit(Action::Atomic { access, old: Some(word), operands: [operand; 2], update });
+    decoder.emit(Action::Atomic {
+        access,
+        old: Some(word),
+        operands: [operand; 2],
+        update,
+        polls: true,
+    });
     if place > 0 {
         let (into, word) = (decoder.destination(form.operand(0)?)?, Source::Slot(word));
         let shift = if form.take("parity") { 0 } else { PHASE };

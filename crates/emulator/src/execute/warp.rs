@@ -141,11 +141,11 @@ impl<'p> Warp<'p> {
                     && self.spin.observe(pc, mask, &addresses, self.registers.get_mut(into[0]));
             }
             Action::Store { access, values } => self.store(access, values, mask, around)?,
-            Action::Atomic { access, old, operands, update } => {
+            Action::Atomic { access, old, operands, update, polls } => {
                 let (addresses, values) = self.atomic(access, *operands, update, mask, around)?;
                 if let Some(old) = *old {
                     self.registers.set(old, mask, &values);
-                    spins = self.spin.observe(pc, mask, &addresses, &values);
+                    spins = *polls && self.spin.observe(pc, mask, &addresses, &values);
                 }
             }
             Action::Copy { to, from, filled } => self.copy(to, from, *filled, mask, around)?,

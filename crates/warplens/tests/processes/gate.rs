@@ -66,7 +66,7 @@ fn a_report_without_findings_says_what_was_checked() {
         ),
         (
             "--probe control",
-            "the chosen probes do not count that: coalescing, bank conflicts, atomics,",
+            "the chosen probes do not count that: coalescing, bank conflicts, idle lanes,",
         ),
         ("--no-probes", "no kernel was probed: coalescing, bank conflicts, divergence,"),
     ] {
