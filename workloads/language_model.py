@@ -5,8 +5,8 @@ import time
 import torch
 from torch import nn
 
-VOCABULARY, WIDTH, LAYERS = 50257, 768, 4
-BATCH, LENGTH = 16, 512
+VOCABULARY, WIDTH, LAYERS = 50257, 768, 2
+BATCH, LENGTH = 32, 512
 WARM_UP, STEPS = 10, 50
 
 torch.manual_seed(0)

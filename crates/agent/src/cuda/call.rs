@@ -46,6 +46,8 @@ pub struct Call {
     stack: Cell<Option<StackId>>,
     /// For a launch, a hash of its kernel, class and line.
     pub(super) likeness: Cell<u64>,
+    /// For a launch, how often the thread has made it before.
+    pub(super) repeats: Cell<u64>,
     /// Absent for a call that is not recorded.
     open: Option<&'static OpenCall>,
 }
@@ -110,6 +112,7 @@ impl Call {
             waits_for: None.into(),
             stack: None.into(),
             likeness: 0.into(),
+            repeats: 0.into(),
             open: record_as.and_then(|_| sink.writer.open_call()),
         }
     }
@@ -270,13 +273,13 @@ impl Call {
 
     /// Makes the call as the program asked, unless it has been made. Returns whether it succeeded.
     pub(super) fn forward(&self) -> bool {
-        self.forward_repeat(0)
+        self.forward_inline()
     }
 
-    /// Does what [`Self::forward`] does, for a launch that the thread has made this often before.
+    /// Does what [`Self::forward`] does, on the fast path.
     #[inline(always)]
-    pub(super) fn forward_repeat(&self, repeats: u64) -> bool {
-        self.status().unwrap_or_else(|| self.attempt(Some(repeats), || self.raw.forward())) == 0
+    pub(super) fn forward_inline(&self) -> bool {
+        self.status().unwrap_or_else(|| self.attempt(false, || self.raw.forward())) == 0
     }
 
     /// Makes a call whose first argument receives a handle, and returns that on success.
@@ -298,7 +301,7 @@ impl Call {
     /// The arguments are valid for the hook's function.
     pub unsafe fn substitute(&self, changes: &[(usize, usize)]) -> u32 {
         // SAFETY: the caller's promise.
-        let attempt = || self.attempt(None, || unsafe { self.raw.forward_with(changes) });
+        let attempt = || self.attempt(true, || unsafe { self.raw.forward_with(changes) });
         // The agent's own tag is in force, and would be seen if launches came to be tagged meanwhile.
         let status = self.cuda.tagged(self.id, attempt);
         if status != 0 {
@@ -325,16 +328,20 @@ impl Call {
         self.status() == Some(0)
     }
 
-    /// Times one call of the driver, with the device work that it starts tied to this call. There
-    /// are no repeats if it is not the program's own.
+    /// Times one call of the driver, with the device work that it starts tied to this call.
     #[inline(always)]
-    fn attempt(&self, repeats: Option<u64>, forward: impl Fn() -> usize) -> u32 {
+    fn attempt(&self, is_substitute: bool, forward: impl Fn() -> usize) -> u32 {
         // SAFETY: the variable has no destructor, so it lasts as long as its thread.
         let clock = unsafe { &*CLOCK.with(std::ptr::from_ref) };
         let now_ns = || if self.id == OUTSIDE { 0 } else { clock.borrow_mut().now_ns() };
-        let (likeness, repeats) = (repeats.map(|_| self.likeness.get()), repeats.unwrap_or(0));
-        let (arrival, mut status) =
-            (Arrival { call: self.id, time_ns: now_ns(), repeats, likeness }, 0);
+        let arrival = Arrival {
+            call: self.id,
+            time_ns: now_ns(),
+            stream: self.stream,
+            repeats: self.repeats.get(),
+            likeness: (!is_substitute).then(|| self.likeness.get()),
+        };
+        let mut status = 0;
         let mut make = |is_tagged| {
             let start_ns = if is_tagged { now_ns() } else { arrival.time_ns };
             self.show_as_open(start_ns);

@@ -216,7 +216,8 @@ impl<'a> Launch<'a> {
             return self.run_first(key);
         };
         call.kernel.set(Some(seen.launch.kernel));
-        if call.forward_repeat(seen.repeats)
+        call.repeats.set(seen.repeats);
+        if call.forward_inline()
             && !call.record_by(
                 #[inline(always)]
                 |header, own| sink.writer.try_record_launch(&seen.tail, header, own),
@@ -237,6 +238,7 @@ impl<'a> Launch<'a> {
             return context.expect_blocking();
         };
         call.kernel.set(Some(kernel.id));
+        call.repeats.set(key.repeats(|scalars| self.identity(self.arguments(scalars))));
         let exchanger = cuda.exchanger().filter(|_| kernel.communicates && call.id != OUTSIDE);
         if let Some(batch) = exchanger.and_then(|it| it.batch_of_launch(self.stream)) {
             call.sink.record(Event::BatchLaunch { batch, call: call.id });

@@ -96,6 +96,7 @@ pub trait Observer: Sync {
 pub struct Arrival {
     pub call: CallId,
     pub time_ns: u64,
+    pub stream: Option<Stream>,
     /// How often its thread has launched this kernel in this shape before.
     pub repeats: u64,
     /// A hash of its kernel, class and line. Absent if it is probed.

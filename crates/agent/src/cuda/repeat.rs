@@ -67,19 +67,29 @@ impl Key {
         Some(slots.start + table.get(slots)?.iter().position(is_own)?)
     }
 
-    /// Absent unless this launch is known to be no different from the last like it. The entry is
-    /// lent, as copying it would cost as much as the rest of the lookup.
+    /// The entry is lent, as copying it would cost as much as the rest of the lookup.
     #[inline(always)]
-    pub fn take(&self, identity: impl FnOnce(&Scalars) -> u64) -> Option<RefMut<'static, Seen>> {
+    fn find(&self, identity: impl FnOnce(&Scalars) -> u64) -> Option<RefMut<'static, Seen>> {
         let table = Self::table()?;
         let mut position = self.position(&table)?;
         if let Some(scalars) = &table[position].as_ref()?.scalars {
             position = Self { identity: identity(scalars), ..*self }.position(&table)?;
         }
-        let mut seen = RefMut::filter_map(table, |table| table[position].as_mut()).ok()?;
+        RefMut::filter_map(table, |table| table[position].as_mut()).ok()
+    }
+
+    /// Absent unless this launch is known to be no different from the last like it.
+    #[inline(always)]
+    pub fn take(&self, identity: impl FnOnce(&Scalars) -> u64) -> Option<RefMut<'static, Seen>> {
+        let mut seen = self.find(identity)?;
         seen.left = seen.left.checked_sub(1)?;
         seen.repeats += 1;
         Some(seen)
+    }
+
+    /// How often the thread has made such a launch, as far as it remembers.
+    pub fn repeats(&self, identity: impl FnOnce(&Scalars) -> u64) -> u64 {
+        self.find(identity).map_or(0, |seen| seen.repeats)
     }
 
     /// `reserve` says how many more will run unprobed. It is asked only once a launch has repeated.
@@ -146,6 +156,7 @@ mod tests {
         KEY.remember(LAUNCH, None, || 2);
         assert!(take(Key { generation: 2, ..KEY }).is_none());
         assert_eq!([KEY; 3].map(take), [Some((false, 2)), Some((false, 3)), None]);
+        assert_eq!(KEY.repeats(|_| unreachable!()), 3);
     }
 
     #[test]

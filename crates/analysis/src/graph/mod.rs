@@ -135,7 +135,7 @@ struct Segment {
 pub struct Graph<'a> {
     pub trace: &'a Trace,
     pub is_python: bool,
-    /// Some of its gaps are in a `DataLoader`.
+    /// Its steps get their input from a `DataLoader`.
     has_loader: bool,
     pub nodes: Column<Node>,
     edges: Column<Edge>,

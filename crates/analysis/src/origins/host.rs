@@ -30,6 +30,9 @@ pub struct HostLine {
     pub pursuit: Pursuit,
     /// It ran in threads or child processes that give the GPU no work, such as a loader's workers.
     pub is_worker: bool,
+    /// Its process has times on a GPU, unlike a launcher such as `torchrun`.
+    #[serde(skip)]
+    pub has_gpu_times: bool,
     pub samples: u64,
     /// Estimates from those samples, summed over threads.
     pub running_ns: u64,
@@ -58,17 +61,23 @@ pub fn while_gpu_waits(trace: &Trace, sources: &Sources) -> Vec<HostLine> {
             before.is_some() && after.is_some_and(|next| next.start_ns > sample.time_ns);
         (is_in_gap || !has_times) && overhead.within(Span::lasting(sample.time_ns, 1)) == 0
     };
-    let steps = &trace.steps;
-    let warm_ns = steps
-        .in_phase(Phase::Steady)
-        .next()
-        .filter(|_| has_times)
-        .map_or(0, |it| steps.time(it).start_ns);
-    by_line(
-        trace,
-        sources,
-        during(trace, Span { start_ns: warm_ns, end_ns: u64::MAX }).iter().filter(is_waiting),
-    )
+    let samples = if has_times { after_warm_up(trace) } else { &trace.series.samples };
+    let lines = by_line(trace, sources, samples.iter().filter(is_waiting));
+    lines.into_iter().map(|line| HostLine { has_gpu_times: has_times, ..line }).collect()
+}
+
+/// Whether any thread or worker was seen in a `DataLoader`. One that keeps up takes so little of the
+/// main thread's time that only its workers may have been.
+pub fn has_loader(trace: &Trace) -> bool {
+    let mut stacks = after_warm_up(trace).iter().map(|sample| sample.stack).unique();
+    stacks.any(|stack| pursuit(trace, stack) == Pursuit::Input)
+}
+
+/// The samples from the first steady step on, or all if there is none.
+fn after_warm_up(trace: &Trace) -> &[Sample] {
+    let first = trace.steps.in_phase(Phase::Steady).next();
+    let start_ns = first.map_or(0, |step| trace.steps.time(step).start_ns);
+    during(trace, Span { start_ns, end_ns: u64::MAX })
 }
 
 /// The samples within a time.
@@ -204,6 +213,7 @@ pub fn by_line<'a>(
             is_import,
             pursuit,
             is_worker,
+            has_gpu_times: false,
             samples: 0,
             running_ns: 0,
             blocked_ns: 0,

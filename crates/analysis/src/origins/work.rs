@@ -18,6 +18,9 @@ use crate::motion::Sources;
 use crate::source::Location;
 use crate::trace::{Done, StackWork, Trace};
 
+const UPLOAD: &str = "copy to device";
+const DOWNLOAD: &str = "copy to host";
+
 /// Libraries put one of these in the name of a kernel that multiplies 32-bit floats on tensor cores.
 const TF32_MARKS: [&str; 5] = ["tf32", "tensorop", "s1688", "nvjet", "fmha_cutlass"];
 
@@ -96,6 +99,11 @@ impl OriginSummary {
         rows.iter().try_fold(0u64, |total, row| Some(total.saturating_add(row.borrow().gpu_ns?)))
     }
 
+    /// Whether its longest work is a copy between the host and the device.
+    pub fn involves_host(&self) -> bool {
+        [UPLOAD, DOWNLOAD].contains(&&*self.kernel)
+    }
+
     pub fn short_label(&self) -> String {
         operator::short_label(&self.label)
     }
@@ -159,8 +167,8 @@ pub(super) fn name_of(trace: &Trace, done: Done) -> String {
     match done {
         Done::Kernel(name) => trace.name_of(name).label(),
         Done::Transfer(TransferKind::Memset) => "memset".into(),
-        Done::Transfer(TransferKind::Copy(Direction::ToDevice)) => "copy to device".into(),
-        Done::Transfer(TransferKind::Copy(Direction::ToHost)) => "copy to host".into(),
+        Done::Transfer(TransferKind::Copy(Direction::ToDevice)) => UPLOAD.into(),
+        Done::Transfer(TransferKind::Copy(Direction::ToHost)) => DOWNLOAD.into(),
         Done::Transfer(TransferKind::Copy(_)) => "copy on device".into(),
     }
 }

@@ -227,6 +227,7 @@ impl Collector {
             }
             Event::LaunchesInOrder => trace.are_launches_in_order = true,
             Event::Timing { after, is_on } => loose.switches.push((after, is_on)),
+            Event::KeptUp { after } => trace.kept_up.push(after),
             Event::Dropped { after } => {
                 loose.gap_after = Some(loose.gap_after.map_or(after, |known| known.min(after)));
             }
@@ -306,6 +307,7 @@ impl Collector {
         trace.stacks = self.stacks.into();
         carry_over::operators(&mut trace);
         light::estimate(&mut trace);
+        trace.kept_up.sort_unstable();
         trace.untimed = untimed::stretches(&trace);
         let replayed = self.captures.give_stacks(&mut trace);
         self.exchanges.finish(&mut trace, replayed);

@@ -135,6 +135,8 @@ pub struct Trace {
     pub setups: Interner<Setup>,
     /// In order.
     pub untimed: Vec<Untimed>,
+    /// The untimed launches after which the device was found to have kept up with the host, in order.
+    kept_up: Vec<CallId>,
     /// When the program's own profiler had the device's times, in order. The last may never end.
     pub handovers: Vec<Span>,
     /// When its steps were light, in order. The last stretch may never end.

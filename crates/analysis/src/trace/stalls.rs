@@ -81,7 +81,7 @@ impl Queue {
         self.lag_ns = timed.last().and_then(lag).unwrap_or(0);
     }
 
-    /// The stall in a stretch of launches, which the timed one `before` or else a wait precedes.
+    /// The stall in a stretch of launches, which follows the timed one `before` or else an idle device.
     /// `known` is when the device ran timed work.
     pub fn find_stall(
         &self,
@@ -102,7 +102,7 @@ impl Queue {
             |launch| trace.call_of(launch).filter(|it| trace.signature(it).stream == stream);
         let free_ns = match before {
             Some(before) => in_stream(before).and(before.time())?.end_ns,
-            None => is_light.then_some(0)?,
+            None => 0,
         };
 
         // The second replay is of kernels that are all as slow as the estimates' error allows.

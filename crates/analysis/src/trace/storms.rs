@@ -59,6 +59,12 @@ struct Mean {
     count: u64,
 }
 
+impl Mean {
+    fn ns(self) -> Option<u64> {
+        self.total_ns.saturating_add(self.count / 2).checked_div(self.count)
+    }
+}
+
 /// Each gets the mean of those like it in the latest timed stretch that had any. A median would
 /// lose the rare slow ones. A stall is left out, as those among the untimed launches are found by
 /// themselves. So is a checkpoint, as one launch is too few.
@@ -73,10 +79,11 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
     // By setup: the mean that it was last estimated from, and the setup that came of it.
     let mut latest = vec![None; kind_of.len()];
     for launch in launches {
-        let mean = &mut means[kind_of[launch.work as usize]];
+        let kind = kind_of[launch.work as usize];
         if let Some(time) = launch.time() {
+            let mean = &mut means[kind];
             let is_stall = time.duration_ns() >= MIN_STALL_NS
-                && mean.total_ns.checked_div(mean.count).is_some_and(|ns| ns < MIN_STALL_NS / 10);
+                && mean.ns().is_some_and(|ns| ns < MIN_STALL_NS / 10);
             let is_checkpoint = || launch.call().is_some_and(|call| switches.is_checkpoint(call));
             if is_stall || mean.epoch != epoch && mean.count > 0 && is_checkpoint() {
                 continue;
@@ -87,18 +94,18 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
             mean.total_ns = mean.total_ns.saturating_add(time.duration_ns());
             mean.count += 1;
         } else if launch.call().is_some_and(|call| !switches.is_on_for(call)) {
-            let latest = &mut latest[launch.work as usize];
+            let (latest, mean) = (&mut latest[launch.work as usize], means[kind]);
             launch.work = match *latest {
-                Some((known, estimated)) if known == *mean => estimated,
+                Some((known, estimated)) if known == mean => estimated,
                 _ => {
-                    let estimated_ns =
-                        mean.total_ns.saturating_add(mean.count / 2).checked_div(mean.count);
-                    latest
-                        .insert((
-                            *mean,
-                            setups.intern(Setup { estimated_ns, ..setups[launch.work] }),
-                        ))
-                        .1
+                    // A kernel's twin may become ready only when its launches are no longer timed.
+                    let (name, shape, ..) = kinds.values()[kind];
+                    let all = kinds.values().iter().zip(&means);
+                    let mut alike =
+                        all.filter(|(it, _)| (it.0, it.1, it.2) == (name, shape, false));
+                    let estimated_ns = mean.ns().or_else(|| alike.find_map(|(_, mean)| mean.ns()));
+                    let estimated = setups.intern(Setup { estimated_ns, ..setups[launch.work] });
+                    latest.insert((mean, estimated)).1
                 }
             };
             epoch += 1;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use serde::{Deserialize, Serialize};
 use warplens_record::CallClass;
 
@@ -76,8 +76,12 @@ pub fn stretches(trace: &Trace) -> Vec<Untimed> {
             let timed = timed.entry(run[0].device()).or_insert_with_key(|&it| Timed::on(trace, it));
             let (mut first, mut before) = (start, before.last());
             let is_light = is_light(trace, &run[0]);
-            // A long wait shows when the launches before it had ended, just as a timed launch does.
-            for part in run.chunk_by(|a, b| !is_light || !has_long_wait(trace, a, b)) {
+            let parts = match is_light {
+                // A long wait shows when the launches before it had ended, just as a timed launch does.
+                true => Either::Left(run.chunk_by(|a, b| !has_long_wait(trace, a, b))),
+                false => Either::Right(parts_kept_up_with(trace, run)),
+            };
+            for part in parts {
                 let stall = queue.find_stall(trace, before, part, is_light, &timed.all);
                 let launches = first..first + part.len();
                 stretches.extend(Untimed::new(trace, launches, before.take(), share, stall, timed));
@@ -87,6 +91,21 @@ pub fn stretches(trace: &Trace) -> Vec<Untimed> {
         (before, start) = (run, start + run.len());
     }
     stretches
+}
+
+/// Splits launches wherever the device was found to have finished those before.
+fn parts_kept_up_with<'a>(
+    trace: &'a Trace,
+    mut launches: &'a [Launch],
+) -> impl Iterator<Item = &'a [Launch]> {
+    std::iter::from_fn(move || {
+        let first = launches.first()?.call();
+        let next = trace.kept_up.partition_point(|&call| Some(call) < first);
+        let is_before = |launch: &Launch| {
+            trace.kept_up.get(next).is_none_or(|&last| launch.call() <= Some(last))
+        };
+        launches.split_off(..launches.partition_point(is_before).max(1))
+    })
 }
 
 fn is_light(trace: &Trace, launch: &Launch) -> bool {

@@ -1,7 +1,7 @@
 //! A finding's saving, against a run of the same job with the fix.
 
 use warplens_analysis::{Bound, Summary, Target};
-use warplens_record::{Argument, Direction, Element, Tensor};
+use warplens_record::{Argument, Direction, Element, Event, Header, Tensor, Timed, tid};
 
 use crate::analyse;
 use crate::simulator::{MS, Machine, US, tensor};
@@ -171,6 +171,27 @@ fn a_loader_without_workers_is_one_finding() {
     };
     assert_predicts("slow_input", 50, job);
     assert_eq!(summary(&job(false)).findings.len(), 1);
+}
+
+#[test]
+fn a_job_whose_workers_were_seen_is_not_told_to_get_a_loader() {
+    let has_slow_input = |has_workers: bool| {
+        let job = Machine::python().run(40, |job, _| {
+            let loader = job.calling(3, "torch/utils/data/_utils/worker.py");
+            let header = Header { start_ns: job.now_ns, duration_ns: MS, stack: Some(loader) };
+            let sample = Timed::Sample { tid: tid() + 1, is_running: true };
+            if has_workers {
+                job.program.writer.record(&Event::Timed(header, sample));
+            }
+            let own = job.line(3);
+            job.host(own, 10 * MS, true);
+            job.copy(3, Direction::ToDevice, 1 << 20);
+            job.launch(4, "model", 10 * MS);
+            job.wait(5);
+        });
+        summary(&job).findings.iter().any(|finding| finding.kind == "slow_input")
+    };
+    assert_eq!([false, true].map(has_slow_input), [true, false]);
 }
 
 #[test]

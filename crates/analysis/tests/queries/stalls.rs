@@ -86,6 +86,20 @@ fn a_stall_that_fills_the_queue_shows_without_checkpoints_too() {
 }
 
 #[test]
+fn a_stall_that_ends_a_hush_lies_after_the_gpu_last_kept_up() {
+    let slow = |launch| if launch == 11_800 { 5 * MS } else { US };
+    let job = storm(u64::MAX, slow, |job, launch| {
+        if (513..11_800).contains(&launch) && launch % 500 == 0 {
+            job.program.writer.record(&Event::KeptUp { after: job.last_call() });
+        }
+    });
+    let stalls = summary(&job).storm_stalls;
+    let [least, most] = lengths_ms(&stalls[0]);
+    assert!(stalls.len() == 1 && least > 4.0 && (5.0..6.0).contains(&most), "{stalls:?}");
+    assert_eq!([stalls[0].first_call_id, stalls[0].last_call_id], [Some(11_501), Some(12_000)]);
+}
+
+#[test]
 fn a_timed_slow_launch_does_not_raise_the_estimates() {
     let summary = summary(&storm(509, |it| if it == 12_100 { 5 * MS } else { US }, |_, _| {}));
     assert_eq!(summary.kernels[0].time.unwrap().total_ns, 5 * MS + (LAUNCHES - 1) * US);

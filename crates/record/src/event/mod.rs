@@ -166,6 +166,11 @@ pub enum Event {
         batch: BatchId,
         call: CallId,
     },
+    /// The device had finished the untimed launches up to `after` when the next one was made, and
+    /// the host had hardly had to wait for that.
+    KeptUp {
+        after: CallId,
+    },
 }
 
 /// Transfers up to this size take about the same time, so in light steps any stands for the others.

@@ -32,6 +32,11 @@ impl Figure {
         Self { value: ns, drift: 0.1 * ns as f64 + 1e6, variance, ..Self::default() }
     }
 
+    /// A copy of pageable memory goes at the host's pace.
+    pub fn copy_time(ns: u64) -> Self {
+        Self::host_time(ns, 0.0).loosened(ns / 10)
+    }
+
     /// The mean of many like times, which may stray by this share of it.
     pub fn mean_time(ns: u64, share: f64, variance: f64) -> Self {
         Self { value: ns, drift: share * ns as f64, variance, ..Self::default() }

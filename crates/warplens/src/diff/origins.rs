@@ -158,7 +158,11 @@ fn row(pair: &[Rows; 2], probed: &[BTreeSet<&str>; 2], slack: f64) -> OriginRow 
     let figure = |side: usize, work: &Option<Work>| {
         let work = work.as_ref()?;
         let has_probes = pair[side].iter().any(|row| probed[side].contains(&*row.kernel));
-        Some((Figure::device_time(work.gpu_ns?, work.launches, 0.0).with_slack(slack), has_probes))
+        let figure = match pair[side].iter().any(|row| row.involves_host()) {
+            true => Figure::copy_time(work.gpu_ns?),
+            false => Figure::device_time(work.gpu_ns?, work.launches, 0.0),
+        };
+        Some((figure.with_slack(slack), has_probes))
     };
     let figures = figure(0, &old).zip(figure(1, &new));
     let figures = figures.filter(|(old, new)| old.1 == new.1).map(|(old, new)| (old.0, new.0));

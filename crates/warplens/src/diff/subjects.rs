@@ -87,8 +87,7 @@ fn add_copies(summary: &Summary, add: Add) {
     add(Kind::Total, "copies", BYTES, exact(summary.copied_bytes));
     add(Kind::Total, "copies", "count", exact(summary.copies as u64));
     if let Some(ns) = summary.time.copies_ns {
-        // A copy of pageable memory goes at the host's pace.
-        add(Kind::Total, "copies", GPU_TIME, Figure::host_time(ns, 0.0).loosened(ns / 10));
+        add(Kind::Total, "copies", GPU_TIME, Figure::copy_time(ns));
     }
     for (direction, &bytes) in &summary.bytes_by_direction {
         add(Kind::Direction, direction, BYTES, exact(bytes));

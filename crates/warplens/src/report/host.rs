@@ -17,10 +17,12 @@ const MIN_SHARE: f64 = 0.05;
 
 pub fn section(summary: &Summary, layout: Layout) -> Vec<String> {
     let least_ns = (summary.time.gpu_busy_ns.unwrap_or(0) as f64 * MIN_SHARE) as u64;
+    let has_times = summary.host_lines.iter().any(|line| line.has_gpu_times);
     let matters = |line: &&HostLine| {
         // An emulated device runs on the host's threads, so their native code is mostly its own.
         let is_the_programs = line.is_python || !summary.emulated && line.function.is_some();
         is_the_programs
+            && line.has_gpu_times == has_times
             && line.samples >= MIN_SAMPLES
             && (layout.length != Length::Screen || !line.is_import && line.total_ns() >= least_ns)
     };
@@ -39,7 +41,6 @@ pub fn section(summary: &Summary, layout: Layout) -> Vec<String> {
             layout.line_or_function(line.location.as_ref(), line.function.as_deref(), width);
         vec![prefix + &place, time(line.running_ns), time(line.blocked_ns)]
     };
-    let has_times = summary.time.gpu_busy_ns.is_some();
     let title = if has_times { "While the GPU waited, the host was at" } else { "The host was at" };
     let columns = [(title, Align::Left), ("running", Align::Right), ("blocked", Align::Right)];
     layout.table(&columns, shown.iter().map(row))

@@ -163,3 +163,36 @@ fn the_gpus_are_sampled_beside_the_program_and_cannot_hold_it_up() {
         assert_eq!(sampled(fault, "sleep 1; echo done; exit 3"), []);
     }
 }
+
+#[test]
+fn a_lines_copies_have_more_noise_than_its_kernels() {
+    let job = |percent: u64| {
+        Machine::python().run(20, |job, _| {
+            job.copy(3, Direction::ToDevice, percent << 20);
+            job.launch(4, "model", percent * 100 * US);
+            job.wait(5);
+        })
+    };
+    let compared = warplens("diff", &[&job(100), &job(112)], &[]).stdout;
+    let is_worse = |line| compared.lines().any(|it| it.starts_with(line) && it.ends_with("worse"));
+    assert_eq!(["train.py:3", "train.py:4"].map(is_worse), [false, true], "{compared}");
+}
+
+#[test]
+fn a_launcher_without_gpu_work_is_not_where_the_gpu_waited() {
+    let job = Machine::python().run(40, |job, _| {
+        let own = job.line(3);
+        job.host(own, 10 * MS, true);
+        job.launch(4, "model", MS);
+        job.wait(5);
+    });
+    let mut launcher = Machine::python();
+    let waiting = launcher.within(None, "/src/launch.py", "main", 9);
+    launcher.host(waiting, job.now_ns, false);
+    for file in std::fs::read_dir(launcher.program.finish()).unwrap().flatten() {
+        std::fs::copy(file.path(), job.program.finish().join(file.file_name())).unwrap();
+    }
+    let report = warplens("report", &[&job], &[]).stdout;
+    assert_has(&report, "While the GPU waited");
+    assert!(report.contains("2 processes") && !report.contains("launch.py"), "{report}");
+}

@@ -23,4 +23,5 @@ mod steps;
 mod storms;
 mod timeline;
 mod units;
+mod walkthroughs;
 mod windows;

@@ -37,10 +37,6 @@ fn marked(file: &str, (case, kind): (&str, &str)) -> String {
     format!("{kind},{}", line_of(file, &format!("  // {case}")))
 }
 
-fn number(run: &Profiled, query: &str) -> f64 {
-    run.rows(query)[0].parse().unwrap()
-}
-
 #[test]
 fn the_emulator_finds_each_mistake_at_its_line() {
     for (file, cases) in [("mistakes.cu", MISTAKES), ("more_mistakes.cu", MORE_MISTAKES)] {
@@ -71,9 +67,9 @@ fn totals_hold_where_arguments_or_data_change_the_launches() {
         let exact = profile(&mut program, &[case, "small"], &["--emulate", "--exact"]);
         let sampled = profile(&mut program, &[case, "small"], &["--emulate"]);
         let [truth, total] =
-            [&exact, &sampled].map(|run| number(run, &of("kernel_metrics", "value")));
+            [&exact, &sampled].map(|run| run.number(&of("kernel_metrics", "value")));
         assert!((total / truth - 1.0).abs() < 0.05, "{case}: {total} for {truth}");
-        let [low, high] = ["low", "high"].map(|end| number(&sampled, &of("metric_ranges", end)));
+        let [low, high] = ["low", "high"].map(|end| sampled.number(&of("metric_ranges", end)));
         assert!((low..=high).contains(&truth), "{case}: {truth} is not in {low}..{high}");
     }
 }
@@ -97,13 +93,11 @@ fn each_saving_is_near_that_of_the_real_fix() {
             };
             let [run, fixed] =
                 [&[name][..], &[name, "fixed"]].map(|it| profile(&mut program, it, &[]));
-            let (time_ns, fixed_ns) = (number(&run, &time), number(&fixed, &time));
+            let (time_ns, fixed_ns) = (run.number(&time), fixed.number(&time));
             let (predicted, real) =
-                (number(&run, &savings("max")) / time_ns, 1.0 - fixed_ns / time_ns);
-            let (first, left) = (
-                findings(&run, name).into_iter().next(),
-                number(&fixed, &savings("max")) / fixed_ns,
-            );
+                (run.number(&savings("max")) / time_ns, 1.0 - fixed_ns / time_ns);
+            let (first, left) =
+                (findings(&run, name).into_iter().next(), fixed.number(&savings("max")) / fixed_ns);
             println!(
                 "{name}: {first:?} saves {predicted:.2}, really {real:.2}; {left:.2} in the fixed kernel"
             );
@@ -122,5 +116,5 @@ fn an_access_that_arithmetic_hides_saves_nothing() {
     let run = profile(&mut Program::build("mistakes.cu", &[]), &["harmless"], &[]);
     assert_eq!(run.rows("select bound_by from kernel_limits"), ["fp32"]);
     let share = "select coalesce(max(saving_ns), 0) / (select total(end_ns - start_ns) from kernels) from findings";
-    assert!(number(&run, share) < 0.01);
+    assert!(run.number(share) < 0.01);
 }

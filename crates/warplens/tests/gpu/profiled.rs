@@ -77,6 +77,10 @@ impl Profiled {
         String::from_utf8(output.stdout).unwrap().lines().skip(1).map(String::from).collect()
     }
 
+    pub fn number(&self, query: &str) -> f64 {
+        self.rows(query)[0].parse().unwrap()
+    }
+
     pub fn metrics<const N: usize>(&self, kernel: &str, metrics: [&str; N]) -> [u64; N] {
         metrics.map(|metric| {
             let rows = self.rows(&format!(

@@ -11,18 +11,13 @@ fn storm(kind: &str) -> Program {
     program
 }
 
-fn number(run: &Profiled, query: &str) -> f64 {
-    run.rows(query)[0].parse().unwrap()
-}
-
 fn report(run: &Profiled) -> String {
     String::from_utf8_lossy(&run.output.stderr).into()
 }
 
 /// Of the timed launches of `common`, the share that is long where it should be short, or the reverse.
 fn misplaced(run: &Profiled) -> f64 {
-    number(
-        run,
+    run.number(
         "select avg((ns > 5000) != (position % 3 = 1)) from (
              select end_ns - start_ns as ns, row_number() over (order by call_id) as position
              from kernels where name = 'common')",
@@ -54,7 +49,7 @@ fn common_launches_are_estimated_and_all_others_are_timed() {
         where name in ('rare', 'replayed') and before is not null order by 1";
     assert_eq!(unprobed.rows(amid_untimed), ["rare", "replayed"]);
     assert_eq!(estimated_kernels(&whole), [""; 0]);
-    let ratio = |query| number(&sampled, query) / number(&whole, query);
+    let ratio = |query| sampled.number(query) / whole.number(query);
     assert!((0.95..1.05).contains(&ratio("select gpu_ns from ranges")));
     assert!(report(&sampled).contains("GPU busy ~") && !report(&sampled).contains("too low"));
     assert_eq!(unprobed.rows("select * from storm_stalls"), [""; 0]);
@@ -103,9 +98,23 @@ fn kernels_whose_times_change_are_all_timed() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_hush_lasts_until_the_kernels_change_and_the_totals_hold() {
+    for (kind, is_timed_again) in [("steady", "0"), ("slower", "1")] {
+        let program = storm(kind);
+        let [run, whole] = [&[][..], &["--time-all"]].map(|flags| program.profile_unharmed(flags));
+        let again = "select count(end_ns) > 0 from kernels where call_id between 100000 and 200000";
+        assert_eq!(run.rows(again), [is_timed_again], "{kind}");
+        let total = "select total(coalesce(end_ns - start_ns, estimated_ns)) from kernels";
+        let ratio = run.number(total) / whole.number(total);
+        assert!((0.9..1.1).contains(&ratio), "{kind}: {ratio}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_slow_launch_is_timed_or_else_shown_as_a_stall() {
     let run = storm("hidden").profile_unharmed(&[]);
-    let is_timed = number(&run, "select max(end_ns - start_ns) from kernels") > 1e8;
+    let is_timed = run.number("select max(end_ns - start_ns) from kernels") > 1e8;
     assert_ne!(is_timed, report(&run).contains("The GPU stalled for an estimated"));
     assert_eq!(run.rows("select kind from findings where kind = 'gpu_idle'"), [""; 0]);
 }
@@ -114,7 +123,7 @@ fn a_slow_launch_is_timed_or_else_shown_as_a_stall() {
 #[ignore = "needs a GPU"]
 fn each_of_three_launches_of_5_ms_is_timed_or_else_shown_as_a_stall() {
     let run = storm("stalls").profile_unharmed(&["--no-probes"]);
-    assert!(number(&run, "select count(estimated_ns) from kernels") > 1e5, "{}", report(&run));
+    assert!(run.number("select count(estimated_ns) from kernels") > 1e5, "{}", report(&run));
     let slow = "select call_id - (select min(call_id) from kernels) as launch from kernels
             where end_ns - start_ns > 4e6
         union all select first_call_id - (select min(call_id) from kernels) from storm_stalls";

@@ -25,12 +25,12 @@ fn the_suite_shows_every_launch_and_its_uncoalesced_line() {
     assert_eq!(follow_their_calls("kernels", "cuLaunchKernel"), ["162,162"]);
     assert_eq!(follow_their_calls("copies", "cuMemcpyDtoH"), ["8,8"]);
     assert_eq!(follow_their_calls("memsets", "cuMemsetD8"), ["8,8"]);
-    let line = line_of("suite.cu", "a[tid() * 32 + k]");
+    let [product, gather] = ["ta[ty][k] *", "a[tid() * 32 + k]"].map(|it| line_of("suite.cu", it));
     assert_eq!(
-        run.rows("select kind, kernel, line from findings order by position limit 1"),
-        [format!("uncoalesced,sparse_rows,{line}")]
+        run.rows("select kind, kernel, line from findings order by position limit 2"),
+        [format!("missed_reuse,matmul,{product}"), format!("uncoalesced,sparse_rows,{gather}")]
     );
-    let healthy = "('fill', 'triad', 'stencil', 'black_scholes', 'matmul', 'nbody')";
+    let healthy = "('fill', 'triad', 'stencil', 'black_scholes')";
     assert_eq!(
         run.rows(&format!("select kernel from findings where kernel in {healthy}")),
         [""; 0]
@@ -79,8 +79,8 @@ fn only_the_chosen_kernels_are_probed() {
         run.rows("select distinct kernel from kernel_metrics order by kernel"),
         ["stride2", "stride32"]
     );
-    assert_eq!(
-        run.rows("select metric from kernel_metrics where metric not like 'global%'"),
-        [""; 0]
-    );
+    // One metric of each default probe.
+    let counted = "select distinct metric from kernel_metrics
+        where metric in ('global_load_sectors', 'shared_load_requests', 'branches', 'fp32_operations')";
+    assert_eq!(run.rows(counted), ["global_load_sectors"]);
 }

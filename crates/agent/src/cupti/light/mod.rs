@@ -26,10 +26,10 @@
 mod load;
 mod regime;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering, fence};
 
 use parking_lot::Mutex;
-use warplens_record::{MAX_SMALL_BYTES, Timed, TransferKind, now_ns};
+use warplens_record::{CallId, MAX_SMALL_BYTES, Timed, TransferKind, now_ns};
 
 pub use self::load::Load;
 pub use self::regime::Regime;
@@ -43,6 +43,8 @@ use crate::guest::OrLog;
 pub struct Light {
     /// Locked while a stretch begins or ends.
     switching: Mutex<()>,
+    /// A storm has the same records switched off as light steps do.
+    is_hushed: AtomicBool,
     /// For each kind of transfer, a bit for each magnitude that has been timed.
     timed_transfers: [AtomicU64; 6],
     /// A stretch has ended for a cause that the regime does not know of.
@@ -95,10 +97,32 @@ impl Cupti {
         is_light
     }
 
-    /// Ends the light stretch, if there is one, and puts the next one off.
+    /// Ends the light stretch or the hush, if there is one, and puts the next stretch off.
     pub(super) fn interrupt_light(&self) {
         self.light.was_interrupted.store(true, Ordering::SeqCst);
         self.switch_light(false);
+        let _alone = self.light.switching.lock();
+        if self.light.is_hushed.swap(false, Ordering::SeqCst) {
+            self.switch_transfers(true);
+        }
+    }
+
+    /// Switches all records off but the kernels', if `launch` is still the latest call of any thread.
+    pub(super) fn begin_hush(&self, launch: CallId) {
+        let _alone = self.light.switching.lock();
+        // A later call finds the flag set, and so waits here to end the hush.
+        self.light.is_hushed.store(true, Ordering::SeqCst);
+        fence(Ordering::SeqCst);
+        if self.cuda.calls_so_far() == launch.0 {
+            self.switch_transfers(false);
+        } else {
+            self.light.is_hushed.store(false, Ordering::SeqCst);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_hushed(&self) -> bool {
+        self.light.is_hushed.load(Ordering::SeqCst)
     }
 
     /// Kernels' records follow at the launch that takes its turn next.
@@ -106,19 +130,22 @@ impl Cupti {
         let _alone = self.light.switching.lock();
         // Another thread may have upset the order since this one took its turn.
         let is_on = is_on && !self.light.was_interrupted.load(Ordering::SeqCst);
-        let Some(api) = self.api() else { return };
-        if self.cuda.is_light.swap(is_on, Ordering::Relaxed) == is_on {
-            return;
+        if self.cuda.is_light.swap(is_on, Ordering::Relaxed) != is_on {
+            self.sink.record(Timed::Light { is_on }.at(now_ns()));
+            self.switch_transfers(!is_on);
         }
-        self.sink.record(Timed::Light { is_on }.at(now_ns()));
+    }
+
+    fn switch_transfers(&self, is_on: bool) {
+        let Some(api) = self.api() else { return };
         let switch_tags =
-            || self.tags.trace(api, Tracing::Tagged, !is_on).or_log("switch CUPTI's tags");
+            || self.tags.trace(api, Tracing::Tagged, is_on).or_log("switch CUPTI's tags");
         // Tags outlast the records at both ends, so that no record lacks its tag.
-        if !is_on {
+        if is_on {
             switch_tags();
         }
-        switch_records(api, &records::OF_TRANSFERS, !is_on);
-        if is_on {
+        switch_records(api, &records::OF_TRANSFERS, is_on);
+        if !is_on {
             switch_tags();
         }
     }
@@ -135,7 +162,7 @@ impl Cupti {
             timed.load(Ordering::Relaxed) & magnitude == 0
                 && timed.fetch_or(magnitude, Ordering::Relaxed) & magnitude == 0
         });
-        if is_new {
+        if is_new || self.is_hushed() {
             self.interrupt_light();
         }
     }

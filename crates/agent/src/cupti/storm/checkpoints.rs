@@ -8,7 +8,7 @@
 //! whenever they have used up their budget.
 
 /// The launches between checkpoints. It is a prime, so that it shares no period with a program.
-const STRIDE: u64 = 509;
+pub const STRIDE: u64 = 509;
 /// The cost of a checkpoint shows in when the launch this many later arrives.
 const SETTLING: u64 = 2;
 /// The budget is this fraction of the time, and no more than timing 16 launches costs in each stride.

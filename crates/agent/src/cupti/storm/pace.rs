@@ -12,6 +12,16 @@ const FIRST_THRESHOLD: u64 = 48;
 const ROUNDS_PER_SAMPLE: usize = 32;
 const MAX_PAUSE_NS: u64 = 100_000;
 
+/// How a launch follows the one before.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Beat {
+    Regular,
+    /// It comes after a pause.
+    Late,
+    /// It comes after another call, or after a slow round.
+    Broken,
+}
+
 pub struct Pace {
     launches: u64,
     timed_until: u64,
@@ -41,19 +51,28 @@ impl Pace {
     /// Counts a launch. It is routine if others of its kernel and shape can stand for it.
     #[inline]
     pub fn wants_timed(&mut self, call: CallId, time_ns: u64, is_routine: bool) -> bool {
+        // After a pause or another call, the same kernels may have other work to do.
+        if self.beat(call, time_ns) != Beat::Regular || !is_routine {
+            self.timed_until = self.launches + ROUND - 1;
+        }
+        let is_timed = self.launches <= self.timed_until;
+        self.checkpoints.include(self.launches, time_ns, is_timed) || is_timed
+    }
+
+    /// Counts a launch without choosing.
+    #[inline]
+    pub fn beat(&mut self, call: CallId, time_ns: u64) -> Beat {
         if self.launches.is_multiple_of(ROUND) {
             self.start_round(time_ns);
         }
-        let follows = call.0 == self.last_call.0 + 1
-            && time_ns.saturating_sub(self.last_time_ns) <= MAX_PAUSE_NS;
-        (self.last_call, self.last_time_ns) = (call, time_ns);
-        // After a pause or another call, the same kernels may have other work to do.
-        if !(follows && is_routine) {
-            self.time_a_round();
-        }
         self.launches += 1;
-        let is_timed = self.launches <= self.timed_until;
-        self.checkpoints.include(self.launches, time_ns, is_timed) || is_timed
+        let follows = call.0 == std::mem::replace(&mut self.last_call, call).0 + 1;
+        let gap_ns = time_ns.saturating_sub(std::mem::replace(&mut self.last_time_ns, time_ns));
+        match () {
+            _ if !follows || self.fast_rounds == 0 => Beat::Broken,
+            _ if gap_ns > MAX_PAUSE_NS => Beat::Late,
+            _ => Beat::Regular,
+        }
     }
 
     #[cold]
@@ -72,7 +91,7 @@ impl Pace {
         }
     }
 
-    fn time_a_round(&mut self) {
+    pub fn time_a_round(&mut self) {
         self.timed_until = self.launches + ROUND;
     }
 }

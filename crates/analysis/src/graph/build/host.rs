@@ -9,7 +9,6 @@ use super::{Builder, lag};
 use crate::graph::gaps::{self, LongGap, MAX_FRAMEWORK_GAP_NS, MIN_LONG_GAP_NS};
 use crate::graph::streams::Moment;
 use crate::graph::{Edge, EdgeKind, NodeId, Part};
-use crate::origins::Pursuit;
 use crate::origins::operator::is_backward;
 use crate::steps::Phase;
 use crate::trace::{Call, Span, Work};
@@ -187,8 +186,6 @@ impl Builder<'_> {
                 self.graph.edges[node.last_edge as usize - 1] =
                     Edge { from: done.node, kind: EdgeKind::Wait, measured_lag_ns: 0, lag_ns: 0 };
             }
-            self.graph.has_loader |=
-                gap.pursuit == Some(Pursuit::Input) && gap.phase.is_past_warm_up();
             self.graph.gaps.push(gap);
         }
     }

@@ -36,7 +36,7 @@ pub fn graph<'a>(trace: &'a Trace, windows: &[Window]) -> Graph<'a> {
         graph: Graph {
             trace,
             is_python,
-            has_loader: false,
+            has_loader: crate::origins::host::has_loader(trace),
             nodes: Column::new(),
             edges: Column::new(),
             calls: Column::new(),

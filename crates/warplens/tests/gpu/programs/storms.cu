@@ -1,5 +1,5 @@
 // Storms of launches whose times are known.
-// usage: storms mixed|beside|endless|threads|ramps|hidden|stalls
+// usage: storms mixed|beside|endless|threads|ramps|hidden|stalls|steady|slower
 #include <nvtx3/nvToolsExt.h>
 
 #include <string>
@@ -86,6 +86,10 @@ int main(int, char** arguments) {
     replays.join();
   } else if (kind == "ramps") {
     storm([](int k) { common<<<1, 2>>>(k % 3000 * 4); });
+  } else if (kind == "steady" || kind == "slower") {
+    // The GPU keeps up with the slower ones too, so only their own times tell.
+    const long long later_cycles = kind == "slower" ? 3000 : 0;
+    for (int k = 0; k < 2 * kLaunches; ++k) common<<<1, 1>>>(k < kLaunches ? 0 : later_cycles);
   } else if (kind == "stalls") {
     // The GPU keeps up with these, so it soon makes up for each of the three slow ones.
     for (int k = 0; k < 2 * kLaunches; ++k) {
