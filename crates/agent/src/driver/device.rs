@@ -178,6 +178,12 @@ impl Stream {
         !matches!(status, Ok(0))
     }
 
+    /// Whether all its work has finished.
+    pub fn is_idle(self) -> bool {
+        // SAFETY: takes only a handle.
+        unsafe { driver!(cuStreamQuery(self.0 => usize)) }.is_ok()
+    }
+
     /// The handle of the graph that its work goes into.
     pub fn capturing_graph(self) -> Result<usize> {
         let mut status = 0;

@@ -154,12 +154,6 @@ impl Marker {
         unsafe { driver!(cuEventRecord(self.0 => usize, stream.0 => usize)) }
     }
 
-    /// Whether the work before it has finished.
-    pub fn is_reached(&self) -> bool {
-        // SAFETY: takes only a handle.
-        unsafe { driver!(cuEventQuery(self.0 => usize)) }.is_ok()
-    }
-
     pub fn hold_back(&self, stream: Stream) -> Result<()> {
         // SAFETY: takes only handles.
         unsafe { driver!(cuStreamWaitEvent(stream.0 => usize, self.0 => usize, 0 => u32)) }

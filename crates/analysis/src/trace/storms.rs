@@ -27,8 +27,8 @@ impl Switches {
         Self { turns: turns.map(|(after, net)| (after, net > 0)).collect(), earlier: Cell::new(0) }
     }
 
-    /// Whether a timed call is a checkpoint, which has no timed call beside it.
-    fn is_checkpoint(&self, call: CallId) -> bool {
+    /// Whether a timed call has no timed call beside it, as after a checkpoint.
+    fn is_alone(&self, call: CallId) -> bool {
         [call.0.saturating_sub(1), call.0 + 1].into_iter().all(|it| !self.is_on_for(CallId(it)))
     }
 
@@ -67,7 +67,7 @@ impl Mean {
 
 /// Each gets the mean of those like it in the latest timed stretch that had any. A median would
 /// lose the rare slow ones. A stall is left out, as those among the untimed launches are found by
-/// themselves. So is a checkpoint, as one launch is too few.
+/// themselves. So is a launch that was timed alone, as one is too few.
 fn estimate_launches(trace: &mut Trace, switches: &Switches) {
     let Trace { launches, setups, .. } = trace;
     let mut kinds = Interner::default();
@@ -84,8 +84,8 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
             let mean = &mut means[kind];
             let is_stall = time.duration_ns() >= MIN_STALL_NS
                 && mean.ns().is_some_and(|ns| ns < MIN_STALL_NS / 10);
-            let is_checkpoint = || launch.call().is_some_and(|call| switches.is_checkpoint(call));
-            if is_stall || mean.epoch != epoch && mean.count > 0 && is_checkpoint() {
+            let is_alone = || launch.call().is_some_and(|call| switches.is_alone(call));
+            if is_stall || mean.epoch != epoch && mean.count > 0 && is_alone() {
                 continue;
             }
             if mean.epoch != epoch {

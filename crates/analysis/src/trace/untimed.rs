@@ -69,7 +69,7 @@ pub fn stretches(trace: &Trace) -> Vec<Untimed> {
     for run in trace.launches.chunk_by(|a, b| is_estimated(a) == is_estimated(b)) {
         if is_estimated(&run[0]) {
             queue.observe(trace, before);
-            // A checkpoint is one launch, which shows no overlap.
+            // One launch shows no overlap.
             if before.len() > 1 {
                 share = covered_share(&before[before.len().saturating_sub(MAX_SAMPLE)..]);
             }

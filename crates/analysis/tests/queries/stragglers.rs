@@ -116,6 +116,16 @@ fn ranks_that_take_turns_are_found_although_their_totals_are_equal() {
 }
 
 #[test]
+fn of_two_ranks_one_is_not_blamed_for_being_last_a_little_more_often() {
+    let step = |rank, step: u64| {
+        let host_ns = if (rank == 0) == (step % 5 < 3) { 15 * MS } else { 0 };
+        training_step(Handicap { host_ns, ..Handicap::default() })
+    };
+    let summary = summary(&Cluster::new(2, STEPS, &step));
+    assert_eq!(of_kind(&summary, "straggler").unwrap().title, "Ranks take turns at being late");
+}
+
+#[test]
 fn an_even_job_with_some_noise_has_no_straggler() {
     let step = |rank: u32, step: u64| {
         let noise = (u64::from(rank) * 31 + step).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 62;

@@ -166,8 +166,7 @@ pub enum Event {
         batch: BatchId,
         call: CallId,
     },
-    /// The device had finished the untimed launches up to `after` when the next one was made, and
-    /// the host had hardly had to wait for that.
+    /// The device had finished the untimed launches up to `after` before the next one was made.
     KeptUp {
         after: CallId,
     },

@@ -69,9 +69,11 @@ fn the_suite_has_nsight_computes_main_stalls_occupancy_and_hit_rates() {
     let whole =
         "select count(*) - count(end_ns), count(distinct name) filter (where probed) from kernels";
     assert_eq!(run.rows(whole), ["0,9"]);
-    // Its turn has six launches of 2 ms, of which one may be probed.
-    let covered = "select measured_ns > 8e6 from kernel_counters where kernel = 'matmul'";
-    assert_eq!(run.rows(covered), ["1"]);
+    // Its turn has its launches 4 to 9, and those of them that are probed do not count.
+    let in_turn = "select total((end_ns - start_ns) * (not probed)) from
+        (select * from kernels where name = 'matmul' order by start_ns limit 6 offset 3)";
+    let measured_ns = run.number("select measured_ns from kernel_counters where kernel = 'matmul'");
+    assert!((0.95..1.05).contains(&(measured_ns / run.number(in_turn))), "{measured_ns}");
 }
 
 #[test]

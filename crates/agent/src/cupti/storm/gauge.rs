@@ -1,34 +1,40 @@
-//! Whether untimed kernels keep their durations, going by how long the host has to wait for one.
+//! Whether untimed kernels keep their durations, going by the waits at checkpoints.
 //!
-//! Such a wait is the kernel's duration plus a latency, which is unknown but steady.
+//! Such a wait is the last kernel's duration plus a latency, which is steady while the host's speed is.
 
+use super::checkpoints::Wait;
 use crate::guest::debug;
 
 /// Waits are judged by their mean, this many at once, without the longest few that interrupts cause.
 const GROUP: usize = 32;
 const LEFT_OUT: usize = 4;
-/// The latency itself varies by less than this.
-const TOLERANCE_NS: u64 = 700;
+const TOLERANCE_NS: u64 = 600;
+/// The latency may change by this many times as much as the time of one query does.
+const LATENCY_PER_QUERY: u64 = 2;
 
 #[derive(Default)]
 pub struct Gauge {
-    waits_ns: Vec<u64>,
+    waits: Vec<Wait>,
     /// The mean of the first group.
-    usual_ns: Option<u64>,
+    usual: Option<Wait>,
 }
 
 impl Gauge {
     /// Takes in a wait, and returns whether the waits are still as they were at first.
-    pub fn accepts(&mut self, wait_ns: u64) -> bool {
-        self.waits_ns.push(wait_ns);
-        if self.waits_ns.len() < GROUP {
+    pub fn accepts(&mut self, wait: Wait) -> bool {
+        self.waits.push(wait);
+        if self.waits.len() < GROUP {
             return true;
         }
-        self.waits_ns.sort_unstable();
-        self.waits_ns.truncate(GROUP - LEFT_OUT);
-        let mean_ns = self.waits_ns.drain(..).sum::<u64>() / (GROUP - LEFT_OUT) as u64;
-        debug!("a storm's launches were waited for {mean_ns} ns");
-        mean_ns.abs_diff(*self.usual_ns.get_or_insert(mean_ns)) <= TOLERANCE_NS
+        self.waits.sort_unstable_by_key(|wait| wait.total_ns);
+        let kept = &self.waits[..GROUP - LEFT_OUT];
+        let mean = |of: fn(&Wait) -> u64| kept.iter().map(of).sum::<u64>() / kept.len() as u64;
+        let (total_ns, query_ns) = (mean(|it| it.total_ns), mean(|it| it.query_ns));
+        self.waits.clear();
+        debug!("checkpoints took {total_ns} ns, and their last queries {query_ns} ns");
+        let usual = self.usual.get_or_insert(Wait { total_ns, query_ns });
+        let allowed_ns = TOLERANCE_NS + LATENCY_PER_QUERY * query_ns.abs_diff(usual.query_ns);
+        total_ns.abs_diff(usual.total_ns) <= allowed_ns
     }
 }
 
@@ -36,19 +42,25 @@ impl Gauge {
 mod tests {
     use super::*;
 
-    fn first_refused(wait_ns: impl Fn(u64) -> u64) -> Option<u64> {
+    fn first_refused(times_ns: impl Fn(u64) -> [u64; 2]) -> Option<u64> {
         let mut gauge = Gauge::default();
-        (0..10_000).find(|&index| !gauge.accepts(wait_ns(index)))
+        (0..10_000).find(|&index| {
+            let [total_ns, query_ns] = times_ns(index);
+            !gauge.accepts(Wait { total_ns, query_ns })
+        })
     }
 
     #[test]
-    fn noise_and_rare_interrupts_pass_but_a_step_or_a_drift_either_way_does_not() {
-        assert_eq!(
-            first_refused(|it| if it % 20 == 0 { 90_000 } else { 7000 + it % 7 * 200 }),
-            None
-        );
-        assert_eq!(first_refused(|it| if it < 320 { 7000 } else { 8000 }), Some(351));
-        assert_eq!(first_refused(|it| if it < 320 { 8000 } else { 7000 }), Some(351));
-        assert!(first_refused(|it| 7000 + it).is_some_and(|it| it < 800));
+    fn noise_rare_interrupts_and_a_slower_host_pass() {
+        let noisy = |it| [if it % 20 == 0 { 90_000 } else { 5000 + it % 7 * 200 }, 1400];
+        assert_eq!(first_refused(noisy), None);
+        assert_eq!(first_refused(|it| if it < 320 { [5000, 1400] } else { [6600, 2400] }), None);
+    }
+
+    #[test]
+    fn a_step_either_way_or_a_drift_does_not() {
+        assert_eq!(first_refused(|it| [if it < 320 { 5000 } else { 6000 }, 1400]), Some(351));
+        assert_eq!(first_refused(|it| [if it < 320 { 6000 } else { 5000 }, 1400]), Some(351));
+        assert!(first_refused(|it| [5000 + it, 1400]).is_some_and(|it| it < 700));
     }
 }

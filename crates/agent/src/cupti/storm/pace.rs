@@ -2,8 +2,6 @@
 
 use warplens_record::CallId;
 
-use super::checkpoints::Checkpoints;
-
 /// The pace is judged, and the sample chosen, by rounds of this many launches.
 const ROUND: u64 = 512;
 const MAX_ROUND_NS: u64 = ROUND * 20_000;
@@ -31,7 +29,6 @@ pub struct Pace {
     fast_rounds: u64,
     /// How many fast rounds in a row make a storm.
     threshold: u64,
-    checkpoints: Checkpoints,
 }
 
 impl Pace {
@@ -44,7 +41,6 @@ impl Pace {
             round_start_ns: 0,
             fast_rounds: 0,
             threshold: FIRST_THRESHOLD,
-            checkpoints: Checkpoints::default(),
         }
     }
 
@@ -55,8 +51,7 @@ impl Pace {
         if self.beat(call, time_ns) != Beat::Regular || !is_routine {
             self.timed_until = self.launches + ROUND - 1;
         }
-        let is_timed = self.launches <= self.timed_until;
-        self.checkpoints.include(self.launches, time_ns, is_timed) || is_timed
+        self.launches <= self.timed_until
     }
 
     /// Counts a launch without choosing.
@@ -145,8 +140,22 @@ mod tests {
         for part in Host::in_storm().launch(1 << 20, 3000).chunks(1 << 17) {
             let timed = part.iter().filter(|&&is_timed| is_timed).count();
             assert!((part.len() / 36..part.len() / 25).contains(&timed), "{timed}");
-            assert!(part.split(|&is_timed| is_timed).all(|run| run.len() < ROUND as usize));
+            assert!(part.split(|&is_timed| is_timed).all(|run| run.len() < 64 * ROUND as usize));
         }
+    }
+
+    #[test]
+    fn a_pause_is_told_from_another_call_and_from_a_slow_round() {
+        let Host { mut pace, mut next } = Host::in_storm();
+        let mut beat = |calls, gap_ns| {
+            (next.call.0, next.time_ns) = (next.call.0 + calls, next.time_ns + gap_ns);
+            pace.beat(next.call, next.time_ns)
+        };
+        assert_eq!(
+            [beat(1, 3000), beat(2, 3000), beat(1, MAX_ROUND_NS)],
+            [Beat::Regular, Beat::Broken, Beat::Late]
+        );
+        assert!((0..ROUND).any(|_| beat(1, 3000) == Beat::Broken));
     }
 
     #[test]

@@ -111,7 +111,9 @@ fn persistent(ranks: &Ranks, late: &[usize]) -> Result<(Vec<usize>, u64), u64> {
         let named_ns;
         [named_ns, all_ns] = savings_ns(ranks, &named);
         let is_few = (1..=ranks.leaders().len() / 2).contains(&named.len());
-        if is_few && 2 * named_ns >= all_ns {
+        // By chance alone, they would cause the share of the waiting that they are of the ranks.
+        let chance = named.len() as f64 / ranks.leaders().len() as f64;
+        if is_few && 2.0 * named_ns as f64 >= (1.0 + chance) * all_ns as f64 {
             return Ok((named, named_ns));
         }
     }

@@ -18,6 +18,7 @@ __device__ void spin(long long cycles) {
 
 extern "C" {
 __global__ void common(long long cycles) { spin(cycles); }
+__global__ void changing(long long later_cycles) { spin(launches < kLaunches ? 0 : later_cycles); }
 __global__ void rare(long long cycles) { spin(cycles); }
 __global__ void late(long long cycles) { spin(cycles); }
 __global__ void replayed(long long cycles) { spin(cycles); }
@@ -87,9 +88,8 @@ int main(int, char** arguments) {
   } else if (kind == "ramps") {
     storm([](int k) { common<<<1, 2>>>(k % 3000 * 4); });
   } else if (kind == "steady" || kind == "slower") {
-    // The GPU keeps up with the slower ones too, so only their own times tell.
-    const long long later_cycles = kind == "slower" ? 3000 : 0;
-    for (int k = 0; k < 2 * kLaunches; ++k) common<<<1, 1>>>(k < kLaunches ? 0 : later_cycles);
+    // The arguments stay the same, and the GPU keeps up with the slower ones too.
+    for (int k = 0; k < 2 * kLaunches; ++k) changing<<<1, 1>>>(kind == "slower" ? 2500 : 0);
   } else if (kind == "stalls") {
     // The GPU keeps up with these, so it soon makes up for each of the three slow ones.
     for (int k = 0; k < 2 * kLaunches; ++k) {
