@@ -102,7 +102,7 @@ fn a_hush_lasts_until_the_kernels_change_and_the_totals_hold() {
     for (kind, is_timed_again) in [("steady", "0"), ("slower", "1")] {
         let program = storm(kind);
         let [run, whole] = [&[][..], &["--time-all"]].map(|flags| program.profile_unharmed(flags));
-        let again = "select count(end_ns) > 0 from kernels where call_id between 100000 and 200000";
+        let again = "select count(end_ns) > 0 from kernels where call_id between 100000 and 250000";
         assert_eq!(run.rows(again), [is_timed_again], "{kind}");
         let total = "select total(coalesce(end_ns - start_ns, estimated_ns)) from kernels";
         let ratio = run.number(total) / whole.number(total);

@@ -11,11 +11,13 @@ const LEFT_OUT: usize = 4;
 const TOLERANCE_NS: u64 = 600;
 /// The latency may change by this many times as much as the time of one query does.
 const LATENCY_PER_QUERY: u64 = 2;
+/// A query must be this much shorter to show a quicker host.
+const MIN_GAIN_NS: u64 = 200;
 
 #[derive(Default)]
 pub struct Gauge {
     waits: Vec<Wait>,
-    /// The mean of the first group.
+    /// The mean of the group in which the host was quickest, as its waits have the least noise.
     usual: Option<Wait>,
 }
 
@@ -32,7 +34,10 @@ impl Gauge {
         let (total_ns, query_ns) = (mean(|it| it.total_ns), mean(|it| it.query_ns));
         self.waits.clear();
         debug!("checkpoints took {total_ns} ns, and their last queries {query_ns} ns");
-        let usual = self.usual.get_or_insert(Wait { total_ns, query_ns });
+        let usual = *self.usual.get_or_insert(Wait { total_ns, query_ns });
+        if query_ns + MIN_GAIN_NS <= usual.query_ns {
+            self.usual = Some(Wait { total_ns, query_ns });
+        }
         let allowed_ns = TOLERANCE_NS + LATENCY_PER_QUERY * query_ns.abs_diff(usual.query_ns);
         total_ns.abs_diff(usual.total_ns) <= allowed_ns
     }
@@ -55,6 +60,12 @@ mod tests {
         let noisy = |it| [if it % 20 == 0 { 90_000 } else { 5000 + it % 7 * 200 }, 1400];
         assert_eq!(first_refused(noisy), None);
         assert_eq!(first_refused(|it| if it < 320 { [5000, 1400] } else { [6600, 2400] }), None);
+    }
+
+    #[test]
+    fn a_slow_start_does_not_blunt_it() {
+        let phases = [[6600, 2400], [5000, 1400], [6000, 1400]];
+        assert_eq!(first_refused(|it| phases[(it as usize / 320).min(2)]), Some(671));
     }
 
     #[test]
