@@ -39,9 +39,9 @@ def decode() -> Step:
     """One token after another, which the host cannot launch fast enough."""
     import transformers
 
-    model = (
-        transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda().bfloat16().eval()
-    )
+    with torch.device("cuda"):
+        model = transformers.GPT2LMHeadModel(transformers.GPT2Config())
+    model.bfloat16().eval()
     prompt = torch.randint(50257, (1, 16), device="cuda")
     return lambda: model.generate(
         prompt, min_new_tokens=24, max_new_tokens=24, pad_token_id=0

@@ -35,13 +35,14 @@ struct Section {
     measure: fn(&Bench) -> Result<String>,
 }
 
-const SECTIONS: [Section; 17] = [
+const SECTIONS: [Section; 18] = [
     Section { name: "kernels", needs_gpu: true, measure: kernels::slowdown },
     Section { name: "process", needs_gpu: true, measure: kernels::whole_process },
     Section { name: "accuracy", needs_gpu: true, measure: accuracy::measure },
     Section { name: "fixes", needs_gpu: true, measure: kernel_fixes::measure },
     Section { name: "launches", needs_gpu: true, measure: launches::storm },
-    Section { name: "torch", needs_gpu: true, measure: steps::cost },
+    Section { name: "torch", needs_gpu: true, measure: steps::of_training },
+    Section { name: "decoding", needs_gpu: true, measure: steps::of_decoding },
     Section { name: "building", needs_gpu: true, measure: building::first_runs },
     Section { name: "mistakes", needs_gpu: true, measure: predictions::of_mistakes },
     Section { name: "models", needs_gpu: true, measure: predictions::of_models },

@@ -10,12 +10,15 @@ use crate::document::table;
 use crate::figures::{before, median};
 
 /// The job, what bounds its steps, its command and its rounds.
-const JOBS: [(&str, &str, &[&str], usize); 4] = [
+type Job = (&'static str, &'static str, &'static [&'static str], usize);
+
+const TRAINING: [Job; 3] = [
     ("`layout`", "GPU", &["workloads/training.py", "layout"], 1),
     ("`sync`", "Host", &["workloads/training.py", "sync"], 5),
     ("`churn`", "Host", &["workloads/training.py", "churn"], 3),
-    ("GPT-2, decoding", "Host", &["workloads/models.py", "decode", "20"], 3),
 ];
+/// It takes as long as the others together, so it has a table of its own.
+const DECODING: Job = ("GPT-2", "Host", &["workloads/models.py", "decode", "20"], 3);
 const WAYS: [(Under, &str); 4] = [
     (Under::Nothing, "bare"),
     (Under::Warplens(&["-q"]), "bare"),
@@ -56,8 +59,16 @@ impl Waiting {
     }
 }
 
-pub fn cost(bench: &Bench) -> Result<String> {
-    let row = |&(name, bound, job, rounds): &(&str, &str, &[&str], usize)| {
+pub fn of_training(bench: &Bench) -> Result<String> {
+    cost(bench, &TRAINING)
+}
+
+pub fn of_decoding(bench: &Bench) -> Result<String> {
+    cost(bench, &[DECODING])
+}
+
+fn cost(bench: &Bench, jobs: &[Job]) -> Result<String> {
+    let row = |&(name, bound, job, rounds): &Job| {
         let start =
             |run: usize| Waiting::start(bench, WAYS[run % WAYS.len()], job, &format!("run{run}"));
         let mut runs = (0..rounds * WAYS.len()).map(start).collect::<Result<Vec<_>>>()?;
@@ -72,5 +83,5 @@ pub fn cost(bench: &Bench) -> Result<String> {
     };
     let titles =
         ["Job", "Bound by", "Bare step", "warplens", "`nsys`", "`torch.profiler`, with stacks"];
-    Ok(table(titles, JOBS.iter().map(row).collect::<Result<Vec<_>>>()?))
+    Ok(table(titles, jobs.iter().map(row).collect::<Result<Vec<_>>>()?))
 }

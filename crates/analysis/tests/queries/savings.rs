@@ -124,6 +124,24 @@ fn conversions_of_layout_and_of_type() {
 }
 
 #[test]
+fn a_conversion_within_a_loss_is_to_be_compiled() {
+    let advises_compiling = |called: &str| {
+        let job = Machine::python().run(30, |job, _| {
+            let types = [Element::Fp32, Element::Bf16].map(|it| tensor(it, &[8192; 2]));
+            let line = job.line(7);
+            let outer = job.operator(line, called, &[]);
+            let stack = job.operator(outer, "copy_", &types);
+            job.kernel(stack, "cast", 400 * US);
+            job.launch(8, "model", 500 * US);
+        });
+        let finding = summary(&job).findings.remove(0);
+        assert_eq!(finding.kind, "type_conversion");
+        finding.advice.contains("torch.compile")
+    };
+    assert_eq!(["to", "cross_entropy_loss"].map(advises_compiling), [false, true]);
+}
+
+#[test]
 fn an_optimizer_that_makes_many_passes() {
     assert_predicts("unfused_optimizer", 9, |is_fixed| {
         let names: &[_] = if is_fixed {

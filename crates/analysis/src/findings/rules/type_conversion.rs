@@ -37,17 +37,22 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Vec<Findin
         let Some(types) = converted(&run) else { continue };
         let called = run.described.stack.and_then(|stack| called_as(graph.trace, stack));
         let is_autocast = called.is_some_and(|name| PRODUCTS.iter().any(|it| name.contains(it)));
+        let is_in_loss = called.is_some_and(|name| name.contains("loss"));
         // Training needs its wide weights and sums, so there the fix is to fuse the conversions.
         if !(trains && (is_autocast || run.described.layer.is_some())) {
-            let (cause, has_autocast) = causes.entry(types).or_default();
+            let (cause, has_autocast) = causes.entry((types, is_in_loss)).or_default();
             *has_autocast |= is_autocast;
             run.remove(&mut cause.change);
             run.note(cause);
         }
     }
-    let finding = |([narrow, wide], (cause, has_autocast)): ([usize; 2], (Cause, bool))| {
-        let [narrow, wide] = [narrow, wide].map(|it| element_name(FLOATS[it]));
+    let finding = |((types, is_in_loss), (cause, has_autocast)): (([usize; 2], _), (Cause, _))| {
+        let [narrow, wide] = types.map(|it| element_name(FLOATS[it]));
         let fix = match has_autocast {
+            _ if is_in_loss => {
+                "Under autocast a loss converts its whole input. Call the loss through `torch.compile`, \
+                 which converts each value as it is read."
+            }
             false => {
                 "Convert what does not change once, outside the loop, and keep the rest in one type."
             }

@@ -65,6 +65,9 @@ void load_and_unload(cudaStream_t stream) {
 
 void run_threads() {
   Buffers buffers;
+  // Sampling cannot start during a capture, so it must have started before the threads do.
+  work<2><<<128, 256>>>(buffers.out);
+  CHECK(cudaDeviceSynchronize());
   std::vector<std::thread> threads;
   for (int id = 0; id < kThreads; ++id) {
     threads.emplace_back([id, data = buffers.out + id * 128 * 256] {
