@@ -73,9 +73,10 @@ fn cost(bench: &Bench, jobs: &[Job]) -> Result<String> {
             |run: usize| Waiting::start(bench, WAYS[run % WAYS.len()], job, &format!("run{run}"));
         let mut runs = (0..rounds * WAYS.len()).map(start).collect::<Result<Vec<_>>>()?;
         runs.iter_mut().try_for_each(|run| run.read_until("ready").map(drop))?;
-        let times = runs.iter_mut().map(Waiting::step_ms).collect::<Result<Vec<_>>>()?;
+        let timed =
+            |run: &mut Waiting| run.step_ms().inspect(|ms| eprintln!("{name}: {ms:.2} ms a step"));
+        let times = runs.iter_mut().map(timed).collect::<Result<Vec<_>>>()?;
         runs.iter_mut().try_for_each(|run| run.process.wait().map(drop))?;
-        eprintln!("{name}: {times:.2?}");
         let rounds = || times.chunks(WAYS.len());
         let ratio = |way: usize| format!("{:.2}×", median(rounds().map(|it| it[way] / it[0])));
         let bare = format!("{:.2} ms", median(rounds().map(|it| it[0])));

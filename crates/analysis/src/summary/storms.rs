@@ -1,6 +1,7 @@
 //! What the report says of storms and light steps: that they were timed only in part, and where they stalled.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use itertools::Itertools;
@@ -11,6 +12,8 @@ use crate::trace::Trace;
 
 /// A shorter wait may be the system's doing.
 const MIN_UNEXPLAINED_NS: u64 = 10_000_000;
+/// A storm that is being sampled has fewer untimed launches in a row.
+const MAX_BETWEEN_SAMPLES: usize = 1 << 15;
 
 /// Time that some untimed launches took beyond their estimates. Its lengths are estimates too.
 #[derive(Clone, Debug, Serialize, BorshSerialize, BorshDeserialize)]
@@ -61,6 +64,10 @@ pub fn lines(traces: &[Trace], brevity: Brevity) -> Vec<String> {
     let mut lines = vec![format!(
         "{cause}, the times of {estimated} of {all} launches are estimated: `--time-all` times each."
     )];
+    let unsampled: usize = traces.iter().flat_map(unsampled_series).sum();
+    lines.extend((unsampled > 0).then(|| {
+        format!("For {unsampled} of those, a change of up to about 1 µs a launch would go unseen.")
+    }));
     lines.extend(stall_lines(traces, brevity));
     let waits = traces.iter().flat_map(|trace| &trace.untimed).map(|it| it.unexplained_ns);
     let unexplained_ns = waits.filter(|&ns| ns >= MIN_UNEXPLAINED_NS).reduce(u64::saturating_add);
@@ -71,6 +78,16 @@ pub fn lines(traces: &[Trace], brevity: Brevity) -> Vec<String> {
         )
     }));
     lines
+}
+
+/// The lengths of the series in storms that only the waits at checkpoints watched.
+fn unsampled_series(trace: &Trace) -> impl Iterator<Item = usize> {
+    let parts = trace.untimed.iter().filter(|it| !it.is_light).map(|it| it.launches.clone());
+    let join = |a: Range<usize>, b: Range<usize>| match a.end == b.start {
+        true => Ok(a.start..b.end),
+        false => Err((a, b)),
+    };
+    parts.coalesce(join).map(|series| series.len()).filter(|&length| length > MAX_BETWEEN_SAMPLES)
 }
 
 /// The longest stalls have a line each.

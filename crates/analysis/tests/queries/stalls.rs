@@ -100,6 +100,26 @@ fn a_stall_that_ends_a_hush_lies_after_the_gpu_last_kept_up() {
 }
 
 #[test]
+fn the_report_says_what_a_long_hush_cannot_see() {
+    let mut job = Machine::native();
+    let kernel = job.program.kernel("tiny");
+    for launch in 0..41_000 {
+        let after = job.last_call();
+        if launch == 1000 {
+            job.program.writer.record(&Event::Timing { after, is_on: false });
+            job.untimed = Some(kernel.id);
+        } else if launch > 1000 && launch % 500 == 0 {
+            job.program.writer.record(&Event::KeptUp { after });
+        }
+        job.launch(1, "tiny", US);
+    }
+    assert_eq!(
+        summary(&job).missing[1],
+        "For 40000 of those, a change of up to about 1 µs a launch would go unseen."
+    );
+}
+
+#[test]
 fn a_timed_slow_launch_does_not_raise_the_estimates() {
     let summary = summary(&storm(509, |it| if it == 12_100 { 5 * MS } else { US }, |_, _| {}));
     assert_eq!(summary.kernels[0].time.unwrap().total_ns, 5 * MS + (LAUNCHES - 1) * US);

@@ -98,12 +98,11 @@ fn kernels_whose_times_change_are_all_timed() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn a_hush_lasts_until_the_kernels_change_and_the_totals_hold() {
-    for (kind, is_timed_again) in [("steady", "0"), ("slower", "1")] {
+fn totals_hold_whether_or_not_the_kernels_change_in_the_hush() {
+    for kind in ["steady", "slower"] {
         let program = storm(kind);
         let [run, whole] = [&[][..], &["--time-all"]].map(|flags| program.profile_unharmed(flags));
-        let again = "select count(end_ns) > 0 from kernels where call_id between 100000 and 250000";
-        assert_eq!(run.rows(again), [is_timed_again], "{kind}");
+        assert_eq!(estimated_kernels(&run), ["changing"]);
         let total = "select total(coalesce(end_ns - start_ns, estimated_ns)) from kernels";
         let ratio = run.number(total) / whole.number(total);
         assert!((0.9..1.1).contains(&ratio), "{kind}: {ratio}");

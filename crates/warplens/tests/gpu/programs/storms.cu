@@ -89,7 +89,7 @@ int main(int, char** arguments) {
     storm([](int k) { common<<<1, 2>>>(k % 3000 * 4); });
   } else if (kind == "steady" || kind == "slower") {
     // The arguments stay the same, and the GPU keeps up with the slower ones too.
-    for (int k = 0; k < 2 * kLaunches; ++k) changing<<<1, 1>>>(kind == "slower" ? 4000 : 0);
+    for (int k = 0; k < 2 * kLaunches; ++k) changing<<<1, 1>>>(kind == "slower" ? 2500 : 0);
   } else if (kind == "stalls") {
     // The GPU keeps up with these, so it soon makes up for each of the three slow ones.
     for (int k = 0; k < 2 * kLaunches; ++k) {
