@@ -89,7 +89,9 @@ fn find(evidence: &Evidence, graph: &Graph, operators: &Operators) -> Option<Fin
         Dialect::Python => {
             "Put them in one function under `@cupy.fuse()`, or in a `cupy.ElementwiseKernel`."
         }
-        _ if layer.is_some() => "Call `.compile()` on the module that you call, so that `torch.compile` fuses them.",
+        _ if layer.is_some() => {
+            "Call `.compile()` on the module that you call, so that `torch.compile` fuses them."
+        }
         _ => {
             "Wrap the function in `torch.compile`, or call a built-in that does it all, such \
               as `F.gelu` or `F.rms_norm`."
