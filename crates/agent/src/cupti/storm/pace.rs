@@ -136,10 +136,11 @@ mod tests {
     }
 
     #[test]
-    fn a_thirtieth_of_a_storm_is_timed_all_along_it_and_never_far_apart() {
+    fn one_round_in_32_of_a_storm_is_timed_all_along_it_and_never_far_apart() {
         for part in Host::in_storm().launch(1 << 20, 3000).chunks(1 << 17) {
             let timed = part.iter().filter(|&&is_timed| is_timed).count();
-            assert!((part.len() / 36..part.len() / 25).contains(&timed), "{timed}");
+            // A part has 256 rounds.
+            assert!((7..=9).contains(&timed.div_ceil(ROUND as usize)), "{timed}");
             assert!(part.split(|&is_timed| is_timed).all(|run| run.len() < 64 * ROUND as usize));
         }
     }

@@ -72,7 +72,11 @@ impl Sample {
         let is_routine = is_routine && launch.likeness.is_some();
         let is_wanted = self.pace.wants_timed(launch.call, launch.time_ns, is_routine);
         self.is_left_out = !std::mem::take(&mut self.is_in_doubt) && !is_wanted;
-        if self.is_left_out && !std::mem::replace(&mut self.has_hushed, true) {
+        // Whatever keeps the kernels' records on, such as a graph or the exit, needs the others too.
+        if self.is_left_out
+            && !std::mem::replace(&mut self.has_hushed, true)
+            && !cupti.storms.switch.is_kept_on()
+        {
             self.gauge = Some(Gauge::default());
             cupti.begin_hush(launch.call);
         }

@@ -26,6 +26,10 @@ impl Switch {
         !self.is_off.load(Ordering::Relaxed)
     }
 
+    pub fn is_kept_on(&self) -> bool {
+        *self.holds.lock() > 0
+    }
+
     pub fn keep_on(&self) -> KeptOn<'_> {
         *self.holds.lock() += 1;
         KeptOn(self)
