@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use warplens_record::CallId;
 
 use super::interner::Interner;
@@ -75,6 +76,11 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
         kinds.intern((setup.name, setup.shape, setup.probed, setup.stratum)) as usize
     };
     let kind_of: Vec<_> = setups.values().iter().map(kind).collect();
+    let unprobed =
+        kinds.values().iter().enumerate().filter_map(|(kind, &(name, shape, probed, _))| {
+            (!probed).then_some(((name, shape), kind))
+        });
+    let unprobed = unprobed.into_group_map();
     let (mut means, mut epoch) = (vec![Mean::default(); kinds.values().len()], 0);
     // By setup: the mean that it was last estimated from, and the setup that came of it.
     let mut latest = vec![None; kind_of.len()];
@@ -100,10 +106,8 @@ fn estimate_launches(trace: &mut Trace, switches: &Switches) {
                 _ => {
                     // A kernel's twin may become ready only when its launches are no longer timed.
                     let (name, shape, ..) = kinds.values()[kind];
-                    let all = kinds.values().iter().zip(&means);
-                    let mut alike =
-                        all.filter(|(it, _)| (it.0, it.1, it.2) == (name, shape, false));
-                    let estimated_ns = mean.ns().or_else(|| alike.find_map(|(_, mean)| mean.ns()));
+                    let mut alike = unprobed.get(&(name, shape)).into_iter().flatten();
+                    let estimated_ns = mean.ns().or_else(|| alike.find_map(|&it| means[it].ns()));
                     let estimated = setups.intern(Setup { estimated_ns, ..setups[launch.work] });
                     latest.insert((mean, estimated)).1
                 }

@@ -20,12 +20,11 @@ fn kernels_that_run_once_get_their_exact_counts_on_a_first_run() {
 fn light_steps_give_the_totals_that_timing_everything_gives() {
     let program = python("training.py", &["sync"]);
     let [light, timed] = [&[][..], &["--time-all"]].map(|flags| program.profile(flags));
-    let number = |rows: Vec<String>| rows[0].parse::<f64>().unwrap();
     let untimed = "select avg(end_ns is null) from kernels";
-    assert!(number(light.rows(untimed)) > 0.6 && number(timed.rows(untimed)) == 0.0);
+    assert!(light.number(untimed) > 0.6 && timed.number(untimed) == 0.0);
     let counts = "select name, line, sum(count) from operators group by 1, 2 order by 1, 2";
     assert_eq!(light.rows(counts), timed.rows(counts));
     let total = "select sum(gpu_ns) from operators";
-    let ratio = number(light.rows(total)) / number(timed.rows(total));
+    let ratio = light.number(total) / timed.number(total);
     assert!((0.9..1.1).contains(&ratio), "{ratio}");
 }

@@ -29,7 +29,7 @@ fn heat_s_first_finding_saves_what_the_data_region_does() {
     let first = "from findings where position = 1";
     let named = format!("select kind, variable in ('grid', 'next'), line {first}");
     assert_eq!(slow.rows(&named), ["redundant_copy,1,18"]);
-    let estimate: f64 = slow.rows(&format!("select saving_ns / 1e9 {first}"))[0].parse().unwrap();
+    let estimate = slow.number(&format!("select saving_ns / 1e9 {first}"));
     let saving = seconds(&heat) - seconds(&resident);
     assert!((estimate / saving - 1.0).abs() < 0.2, "{estimate} s estimated, {saving} s saved");
 
