@@ -5,8 +5,8 @@
 //! where all of those can reach it.
 
 use std::ffi::{CString, OsString};
-use std::fs::{DirBuilder, Permissions};
-use std::io::{self, Write};
+use std::fs::{DirBuilder, File, Permissions};
+use std::io::{self, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -25,6 +25,7 @@ use crate::machine::{self, user};
 /// Within a recording.
 pub const SHARED_DIRECTORY: &str = ".warplens-agent";
 const SYSTEM_CACHE: &str = "/var/cache/warplens";
+const COMPARED_BYTES: usize = 64 << 10;
 
 pub struct Agent {
     pub path: PathBuf,
@@ -115,7 +116,7 @@ pub fn create_directory(path: &Path) -> io::Result<()> {
 
 /// Writes a file that anyone can read, unless it is there already.
 pub fn place(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let is_in_place = || fs::read(path).is_ok_and(|present| present == contents);
+    let is_in_place = || holds(path, contents).unwrap_or(false);
     if !is_in_place() {
         check_size_limit(contents.len() as u64)?;
         // Renamed into place, so that a run beside this one never loads half a file.
@@ -133,6 +134,17 @@ pub fn place(path: &Path, contents: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// It reads in pieces, as fresh memory for the whole agent would add 6 ms to every run.
+fn holds(path: &Path, contents: &[u8]) -> io::Result<bool> {
+    let (mut file, mut buffer) = (File::open(path)?, [0; COMPARED_BYTES]);
+    let has_size = file.metadata()?.len() == contents.len() as u64;
+    let is_next = |wanted: &[u8]| {
+        let found = &mut buffer[..wanted.len()];
+        file.read_exact(found).is_ok() && found == wanted
+    };
+    Ok(has_size && contents.chunks(COMPARED_BYTES).all(is_next))
+}
+
 fn allows_execution(directory: &Path) -> io::Result<bool> {
     let path = CString::new(directory.as_os_str().as_bytes())?;
     let mut status = MaybeUninit::uninit();
@@ -142,5 +154,22 @@ fn allows_execution(directory: &Path) -> io::Result<bool> {
             return Err(io::Error::last_os_error());
         }
         Ok(status.assume_init().f_flag & libc::ST_NOEXEC == 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_differs_anywhere_is_replaced() {
+        let directory = tempfile::tempdir().unwrap();
+        let (path, contents) = (directory.path().join("agent"), vec![7; 2 * COMPARED_BYTES + 5]);
+        let (longer, shorter) = ([&contents[..], &[7]].concat(), &contents[1..]);
+        for damaged in [&longer, shorter, &[shorter, &[8]].concat()] {
+            fs::write(&path, damaged).unwrap();
+            place(&path, &contents).unwrap();
+            assert!(fs::read(&path).unwrap() == contents && holds(&path, &contents).unwrap());
+        }
     }
 }

@@ -18,7 +18,7 @@ const TRAINING: [Job; 3] = [
     ("`churn`", "Host", &["workloads/training.py", "churn"], 3),
 ];
 /// It takes as long as the others together, so it has a table of its own.
-const DECODING: Job = ("GPT-2", "Host", &["workloads/models.py", "decode", "20"], 3);
+const DECODING: Job = ("GPT-2", "Host", &["workloads/models.py", "decode", "20"], 5);
 const WAYS: [(Under, &str); 4] = [
     (Under::Nothing, "bare"),
     (Under::Warplens(&["-q"]), "bare"),

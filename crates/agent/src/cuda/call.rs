@@ -348,9 +348,10 @@ impl Call {
             status = guest::outside(&forward) as u32;
             self.result.set(Some(Completed { status, start_ns, end_ns: now_ns() }));
         };
+        let is_light = || self.cuda.is_light.load(Ordering::Relaxed);
         match self.class.tracing().zip(self.cuda.peers.get().map(|peers| peers.tracer)) {
             Some((Tracing::Ordered, tracer)) => tracer.follow_launch(arrival, &mut make),
-            Some((Tracing::Tagged, tracer)) if tracer.resume() => {
+            Some((Tracing::Tagged, tracer)) if !is_light() && tracer.resume() => {
                 tracer.tagged(self.id, &mut || make(true));
             }
             _ => make(false),

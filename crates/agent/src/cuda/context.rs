@@ -1,5 +1,6 @@
 //! What the agent keeps for each CUDA context, and forgets with it.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -63,6 +64,22 @@ impl Cuda {
             attachment: Default::default(),
         };
         Some(live.entry(handle).or_insert_with(|| Arc::new(new())).clone())
+    }
+
+    /// The ordinal of the current context's device. It takes no lock if that context was asked about last.
+    #[inline]
+    pub(super) fn current_ordinal(&self) -> Option<u32> {
+        thread_local! {
+            static LATEST: Cell<Option<((u64, ContextHandle), u32)>> = const { Cell::new(None) };
+        }
+        let key = (self.generation.load(Ordering::Relaxed), ContextHandle::current()?);
+        LATEST.set(
+            LATEST
+                .get()
+                .filter(|(latest, _)| *latest == key)
+                .or_else(|| Some((key, self.current_context()?.device.ordinal))),
+        );
+        Some(LATEST.get()?.1)
     }
 
     /// The ordinal of a context's device, or of the current one's. Absent for a context that has not

@@ -212,8 +212,9 @@ impl<'a> Launch<'a> {
         let generation = cuda.generation.load(Ordering::Relaxed);
         let key =
             Key { generation, context: cuda.contexts.distinguish(), function, shape, identity: 0 };
-        let Some(seen) = key.take(|scalars| self.identity(self.arguments(scalars))) else {
-            return self.run_first(key);
+        let seen = match key.take(|scalars| self.identity(self.arguments(scalars))) {
+            Ok(seen) => seen,
+            Err(repeats) => return self.run_first(key, repeats),
         };
         call.kernel.set(Some(seen.launch.kernel));
         call.repeats.set(seen.repeats);
@@ -229,7 +230,7 @@ impl<'a> Launch<'a> {
 
     /// The slow path: the thread does not remember such a launch, or a probed one may be due.
     #[inline(never)]
-    fn run_first(self, key: Key) {
+    fn run_first(self, key: Key, repeats: u64) {
         let (call, cuda) = (self.call, self.call.cuda);
         // Loading the kernel or its probes may wait for the device, as the launch itself may.
         call.show_as_open(now_ns());
@@ -238,7 +239,7 @@ impl<'a> Launch<'a> {
             return context.expect_blocking();
         };
         call.kernel.set(Some(kernel.id));
-        call.repeats.set(key.repeats(|scalars| self.identity(self.arguments(scalars))));
+        call.repeats.set(repeats);
         let exchanger = cuda.exchanger().filter(|_| kernel.communicates && call.id != OUTSIDE);
         if let Some(batch) = exchanger.and_then(|it| it.batch_of_launch(self.stream)) {
             call.sink.record(Event::BatchLaunch { batch, call: call.id });

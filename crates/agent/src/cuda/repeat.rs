@@ -78,18 +78,17 @@ impl Key {
         RefMut::filter_map(table, |table| table[position].as_mut()).ok()
     }
 
-    /// Absent unless this launch is known to be no different from the last like it.
+    /// Fails unless this launch is known to be no different from the last like it. The error is how
+    /// often the thread has made such a launch, as far as it remembers.
     #[inline(always)]
-    pub fn take(&self, identity: impl FnOnce(&Scalars) -> u64) -> Option<RefMut<'static, Seen>> {
-        let mut seen = self.find(identity)?;
-        seen.left = seen.left.checked_sub(1)?;
+    pub fn take(
+        &self,
+        identity: impl FnOnce(&Scalars) -> u64,
+    ) -> Result<RefMut<'static, Seen>, u64> {
+        let mut seen = self.find(identity).ok_or(0u64)?;
+        seen.left = seen.left.checked_sub(1).ok_or(seen.repeats)?;
         seen.repeats += 1;
-        Some(seen)
-    }
-
-    /// How often the thread has made such a launch, as far as it remembers.
-    pub fn repeats(&self, identity: impl FnOnce(&Scalars) -> u64) -> u64 {
-        self.find(identity).map_or(0, |seen| seen.repeats)
+        Ok(seen)
     }
 
     /// `reserve` says how many more will run unprobed. It is asked only once a launch has repeated.
@@ -152,11 +151,10 @@ mod tests {
     fn a_launch_takes_the_fast_path_from_its_third_time_until_its_reserve_is_used_up() {
         let take = |key: Key| key.take(|_| unreachable!()).map(|it| (it.launch.probed, it.repeats));
         KEY.remember(LAUNCH, None, || unreachable!());
-        assert!(take(KEY).is_none());
+        assert_eq!(take(KEY), Err(0));
         KEY.remember(LAUNCH, None, || 2);
-        assert!(take(Key { generation: 2, ..KEY }).is_none());
-        assert_eq!([KEY; 3].map(take), [Some((false, 2)), Some((false, 3)), None]);
-        assert_eq!(KEY.repeats(|_| unreachable!()), 3);
+        assert_eq!(take(Key { generation: 2, ..KEY }), Err(0));
+        assert_eq!([KEY; 3].map(take), [Ok((false, 2)), Ok((false, 3)), Err(3)]);
     }
 
     #[test]
@@ -169,7 +167,8 @@ mod tests {
                 || 1,
             );
         }
-        let found = (1..=13).map_while(|identity| Some(KEY.take(|_| identity)?.launch.stratum));
+        let found =
+            (1..=13).map_while(|identity| Some(KEY.take(|_| identity).ok()?.launch.stratum));
         assert!(found.eq(1..=12));
     }
 }

@@ -3,7 +3,7 @@
 use warplens_record::{Direction, Event, TransferKind};
 
 use super::Call;
-use crate::driver;
+use crate::driver::{self, Pointer};
 
 /// `CUmemorytype`
 const HOST: u32 = 1;
@@ -69,11 +69,11 @@ struct Region<const BEFORE: usize, const AFTER: usize, const DIMENSIONS: usize> 
 impl Memory {
     /// Memory that the driver does not know is pageable.
     fn at(address: usize) -> Self {
-        match driver::memory_type(address) {
-            Err(_) => Self::Pageable,
-            Ok(HOST) if driver::is_managed(address) => Self::Managed,
-            Ok(HOST) => Self::Pinned,
-            Ok(_) => Self::Device,
+        match driver::describe_pointer(address).unwrap_or_default() {
+            Pointer { memory_type: 0, .. } => Self::Pageable,
+            Pointer { memory_type: HOST, is_managed: true } => Self::Managed,
+            Pointer { memory_type: HOST, .. } => Self::Pinned,
+            _ => Self::Device,
         }
     }
 
@@ -92,7 +92,7 @@ pub fn run(call: &Call, transfer: &Transfer) {
     }
     match transfer.size {
         Some((kind, bytes)) if bytes > 0 && !call.is_captured => {
-            let device = call.cuda.current_context().map(|context| context.device.ordinal);
+            let device = call.cuda.current_ordinal();
             let transfer = warplens_record::Transfer { call: call.id, device, kind, bytes };
             call.sink.record(Event::Transfer(transfer));
         }

@@ -7,12 +7,26 @@ use memmap2::{Advice, MmapMut};
 use super::{Failure, Result, Stream, driver, output};
 use crate::guest::OrLog;
 
-pub fn memory_type(address: usize) -> Result<u32> {
+/// What holds an address.
+#[derive(Clone, Copy, Default)]
+pub struct Pointer {
+    /// A `CUmemorytype`, or 0 for memory that the driver does not know.
+    pub memory_type: u32,
+    pub is_managed: bool,
+}
+
+/// It asks for both at once, as each lookup takes the driver's locks.
+pub fn describe_pointer(address: usize) -> Result<Pointer> {
     const MEMORY_TYPE: u32 = 2;
-    // SAFETY: this attribute is one integer.
-    output(|kind| unsafe {
-        driver!(cuPointerGetAttribute(kind => *mut u32, MEMORY_TYPE => u32, address => usize))
-    })
+    const IS_MANAGED: u32 = 8;
+    let (mut memory_type, mut is_managed) = (0, 0);
+    let (attributes, values) =
+        ([MEMORY_TYPE, IS_MANAGED], [&raw mut memory_type, &raw mut is_managed]);
+    // SAFETY: each of the two attributes is one integer.
+    unsafe {
+        driver!(cuPointerGetAttributes(2 => u32, attributes.as_ptr() => *const u32, values.as_ptr() => *const *mut u32, address => usize))?;
+    }
+    Ok(Pointer { memory_type, is_managed: is_managed != 0 })
 }
 
 /// The ordinal of the device that holds an allocation; absent if the host does.
@@ -23,16 +37,7 @@ pub fn device_holding(address: usize) -> Result<Option<u32>> {
     let ordinal = output(|ordinal| unsafe {
         driver!(cuPointerGetAttribute(ordinal => *mut u32, DEVICE_ORDINAL => u32, address => usize))
     })?;
-    Ok((memory_type(address)? != HOST).then_some(ordinal))
-}
-
-pub fn is_managed(address: usize) -> bool {
-    const IS_MANAGED: u32 = 8;
-    // SAFETY: this attribute is one integer.
-    let flag = output(|flag| unsafe {
-        driver!(cuPointerGetAttribute(flag => *mut u32, IS_MANAGED => u32, address => usize))
-    });
-    flag.is_ok_and(|flag| flag != 0)
+    Ok((describe_pointer(address)?.memory_type != HOST).then_some(ordinal))
 }
 
 pub fn allocate_zeroed(bytes: usize, stream: Stream) -> Result<u64> {

@@ -4,9 +4,10 @@
 
 use std::ffi::CStr;
 
+use smallvec::smallvec;
 use warplens_record::{Element, Family};
 
-use super::{Decoder, Libraries, Operand, Work, run_as_operator};
+use super::{Decoder, Libraries, Operand, Operands, Work, run_as_operator};
 use crate::interpose::{Hook, Intercepted, find_hook, hooks};
 
 hooks! {
@@ -99,7 +100,7 @@ fn gemm(call: &Intercepted, types: Option<[usize; 3]>, batch: Batch) -> Option<W
     };
     let [a, b, c] =
         types.map_or([own_element(call); 3], |types| types.map(|it| element(call.word(it) as u32)));
-    Some(Work::product(&[
+    Some(Work::product([
         matrices(a, lefts, m, k),
         matrices(b, rights, k, n),
         matrices(c, batch, m, n),
@@ -110,14 +111,15 @@ fn gemv(_: &Libraries, call: &Intercepted) -> Option<Work> {
     let (element, is_transposed) = (own_element(call), call.word(1) as u32 != 0);
     let [rows, columns] = if is_transposed { [3, 2] } else { [2, 3] }.map(|it| size(call, it));
     Some(Work::product(
-        &[&[rows, columns][..], &[columns], &[rows]].map(|sizes| Operand::new(element, sizes)),
+        [&[rows, columns][..], &[columns], &[rows]].map(|sizes| Operand::new(element, sizes)),
     ))
 }
 
 /// It computes one triangle of a matrix times its own transpose.
 fn syrk(_: &Libraries, call: &Intercepted) -> Option<Work> {
     let (element, [n, k]) = (own_element(call), [3, 4].map(|it| size(call, it)));
-    let operands = vec![Operand::new(element, &[n, k]), Operand::new(element, &[n, n])];
+    let operands: Operands =
+        smallvec![Operand::new(element, &[n, k]), Operand::new(element, &[n, n])];
     let triangle = operands[1].count().saturating_add(n.try_into().ok()?) / 2;
     Some(Work::multiplying(Family::Product, operands, triangle, k.try_into().ok()?))
 }
@@ -126,7 +128,8 @@ fn syrk(_: &Libraries, call: &Intercepted) -> Option<Work> {
 fn trsm(_: &Libraries, call: &Intercepted) -> Option<Work> {
     let (element, [m, n]) = (own_element(call), [5, 6].map(|it| size(call, it)));
     let side = if call.word(1) as u32 == 0 { m } else { n };
-    let operands = vec![Operand::new(element, &[side, side]), Operand::new(element, &[m, n])];
+    let operands: Operands =
+        smallvec![Operand::new(element, &[side, side]), Operand::new(element, &[m, n])];
     let results = operands[1].count();
     Some(Work::multiplying(Family::Product, operands, results / 2, side.try_into().ok()?))
 }
@@ -136,7 +139,7 @@ fn vectors(call: &Intercepted, family: Family, passes: usize) -> Option<Work> {
     Some(Work {
         family,
         operations: None,
-        operands: vec![Operand::new(own_element(call), &[size(call, 1)]); passes],
+        operands: smallvec![Operand::new(own_element(call), &[size(call, 1)]); passes],
     })
 }
 
@@ -168,7 +171,7 @@ fn matmul(libraries: &Libraries, call: &Intercepted) -> Option<Work> {
         let [data_type, batch] = [TYPE, BATCH].map(|it| get(of_layout, position, it, 4));
         Some(matrices(element(data_type? as u32), batch?, rows?, columns?))
     };
-    Some(Work::product(&[
+    Some(Work::product([
         matrix(4, Some(TRANSPOSE_A))?,
         matrix(6, Some(TRANSPOSE_B))?,
         matrix(11, None)?,

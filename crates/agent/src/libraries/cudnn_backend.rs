@@ -118,5 +118,5 @@ fn work_of(tensors: &Tensors) -> Option<Work> {
         return Some(Work { family: Family::Attention, operations: None, operands });
     }
     let convolution = CONVOLUTIONS.into_iter().find_map(in_roles).map(Work::convolution);
-    convolution.or_else(|| Some(Work::product(&in_roles(PRODUCT)?)))
+    convolution.or_else(|| Some(Work::product(in_roles(PRODUCT)?)))
 }

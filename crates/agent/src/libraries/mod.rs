@@ -10,6 +10,7 @@ use std::ffi::CStr;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warplens_arch::Outcome;
 use warplens_record::{Element, Family, LibraryWork};
 
@@ -40,17 +41,21 @@ impl Source for Libraries {
     }
 }
 
+// A usual call is decoded without the heap, whose lock would be half the cost.
+type Extents = SmallVec<[i64; 4]>;
+type Operands = SmallVec<[Operand; 3]>;
+
 #[derive(Clone, Debug, PartialEq)]
 struct Operand {
     element: Element,
-    sizes: Vec<i64>,
+    sizes: Extents,
     /// Empty if they are not known.
-    strides: Vec<i64>,
+    strides: Extents,
 }
 
 impl Operand {
     fn new(element: Element, sizes: &[i64]) -> Self {
-        Self { element, sizes: sizes.into(), strides: Vec::new() }
+        Self { element, sizes: sizes.into(), strides: Extents::new() }
     }
 
     fn count(&self) -> u64 {
@@ -64,12 +69,12 @@ struct Work {
     family: Family,
     operations: Option<u64>,
     /// The result is last.
-    operands: Vec<Operand>,
+    operands: Operands,
 }
 
 impl Work {
     /// `result` takes `depth` multiplications and additions for each of its elements.
-    fn multiplying(family: Family, operands: Vec<Operand>, results: u64, depth: u64) -> Self {
+    fn multiplying(family: Family, operands: Operands, results: u64, depth: u64) -> Self {
         let each = operands[0].element.operations_per_multiply_add();
         Self {
             family,
@@ -79,9 +84,11 @@ impl Work {
     }
 
     /// Each of the three has its rows and columns last.
-    fn product(operands @ [left, _, result]: &[Operand; 3]) -> Self {
-        let depth = left.sizes.last().map_or(0, |&it| it.max(0) as u64);
-        Self::multiplying(Family::Product, operands.to_vec(), result.count(), depth)
+    fn product(operands: [Operand; 3]) -> Self {
+        let [left, _, result] = &operands;
+        let (results, depth) =
+            (result.count(), left.sizes.last().map_or(0, |&it| it.max(0) as u64));
+        Self::multiplying(Family::Product, operands.into(), results, depth)
     }
 
     /// A gradient takes as many operations as the forward pass does.
@@ -89,7 +96,7 @@ impl Work {
         let depth =
             filter.count() / filter.sizes.first().map_or(1, |&outputs| outputs.max(1) as u64);
         let results = output.count();
-        Self::multiplying(Family::Convolution, vec![input, filter, output], results, depth)
+        Self::multiplying(Family::Convolution, [input, filter, output].into(), results, depth)
     }
 }
 
@@ -129,8 +136,11 @@ fn run_as_operator(call: Intercepted, decode: &Decoder) -> Outcome {
 
 impl Libraries {
     fn begin(&self, call: &Intercepted, token: usize, work: Option<Work>) {
-        let Work { family, operations, operands } =
-            work.unwrap_or(Work { family: Family::Other, operations: None, operands: Vec::new() });
+        let Work { family, operations, operands } = work.unwrap_or(Work {
+            family: Family::Other,
+            operations: None,
+            operands: Operands::new(),
+        });
         let name = call.symbol.to_bytes().split(|&byte| byte == b'_').next().unwrap_or_default();
         let open = OpenOperator {
             token,

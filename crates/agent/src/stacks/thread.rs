@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use warplens_record::{StackFrame, StackId};
+use warplens_record::{OperatorId, StackFrame, StackId};
 
 use super::native::NativeStacks;
 use super::operators::{Link, OpenOperators};
@@ -108,7 +108,11 @@ struct Layered {
 
 /// Spares a thread the table's lock.
 #[derive(Default)]
-struct Pushed(FxHashMap<(Option<StackId>, StackFrame), StackId>);
+struct Pushed {
+    frames: FxHashMap<(Option<StackId>, StackFrame), StackId>,
+    /// Most launches look these up, and their small keys take fewer cache lines.
+    operators: FxHashMap<(Option<StackId>, OperatorId, bool), StackId>,
+}
 
 impl Pushed {
     fn push(
@@ -117,8 +121,22 @@ impl Pushed {
         caller: Option<StackId>,
         frame: StackFrame,
     ) -> Option<StackId> {
-        let known = make_room(&mut self.0).entry((caller, frame));
+        let known = make_room(&mut self.frames).entry((caller, frame));
         Some(*known.or_insert_with_key(|(_, frame)| table.push(caller, frame.clone())))
+    }
+
+    #[inline]
+    fn push_operator(
+        &mut self,
+        table: &Table,
+        caller: Option<StackId>,
+        (id, is_first_work): (OperatorId, bool),
+    ) -> Option<StackId> {
+        let known = make_room(&mut self.operators).entry((caller, id, is_first_work));
+        Some(
+            *known
+                .or_insert_with(|| table.push(caller, StackFrame::Operator { id, is_first_work })),
+        )
     }
 }
 
@@ -266,8 +284,8 @@ impl ThreadStacks {
                 self.operators.iter().nth(position).is_some_and(|it| it.library.is_some());
             let is_work = purpose != Purpose::Other && (is_library || own == Some(position));
             if is_library || observation == Observation::Whole {
-                let (id, is_first_work) = self.operators.identify(position, is_work, table);
-                stack = self.pushed.push(table, stack, StackFrame::Operator { id, is_first_work });
+                let operator @ (id, _) = self.operators.identify(position, is_work, table);
+                stack = self.pushed.push_operator(table, stack, operator);
                 key = if is_library { mix(key, id.0.into()) } else { key };
             }
         }

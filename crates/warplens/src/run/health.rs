@@ -17,8 +17,8 @@ use nvml_wrapper::gpm::{GpmSample, gpm_metrics_get};
 use nvml_wrapper::{Device, Nvml};
 use warplens_record::{HealthSample, HealthWriter, Throttle, now_ns};
 
-/// Starting NVML holds up a program that is starting CUDA, which is most of a short run.
-const FIRST_PAUSE: Duration = Duration::from_millis(400);
+/// Starting NVML holds up a program that is starting or ending CUDA, by up to a tenth of a second.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
 /// The time between samples at first, and in a long run. GPM needs more than 100 ms.
 const INTERVAL: [Duration; 2] = [Duration::from_millis(110), Duration::from_secs(10)];
 /// The interval grows so that the run so far would have this many samples.

@@ -160,7 +160,7 @@ fn the_gpus_are_sampled_beside_the_program_and_cannot_hold_it_up() {
     };
     assert_eq!(first, expected);
     for fault in ["sleep(1000)", "__builtin_trap()"] {
-        assert_eq!(sampled(fault, "sleep 1; echo done; exit 3"), []);
+        assert_eq!(sampled(fault, "sleep 2; echo done; exit 3"), []);
     }
 }
 

@@ -39,11 +39,21 @@ use super::{Cupti, records};
 use crate::cuda::{Arrival, Tracing};
 use crate::guest::OrLog;
 
+/// Transfers have records only in the first mode. The others can only follow that one.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Mode {
+    #[default]
+    Timed,
+    Light,
+    /// A storm has the same records switched off as light steps do.
+    Hushed,
+}
+
 #[derive(Default)]
 pub struct Light {
-    /// Locked while a stretch begins or ends.
-    switching: Mutex<()>,
-    /// A storm has the same records switched off as light steps do.
+    /// Locked while it changes.
+    mode: Mutex<Mode>,
+    /// Tells launches of [`Mode::Hushed`] without the lock.
     is_hushed: AtomicBool,
     /// For each kind of transfer, a bit for each magnitude that has been timed.
     timed_transfers: [AtomicU64; 6],
@@ -92,7 +102,10 @@ impl Cupti {
         let sighting = Sighting { likeness, call: call.0, time_ns };
         let is_light = regime.is_light(sighting, |from_ns, until_ns| light.ask(from_ns, until_ns));
         if is_light != self.cuda.is_light.load(Ordering::Relaxed) {
-            self.switch_light(is_light);
+            let mut mode = light.mode.lock();
+            // Another thread may have upset the order since this one took its turn.
+            let is_light = is_light && !light.was_interrupted.load(Ordering::SeqCst);
+            self.enter_mode(&mut mode, if is_light { Mode::Light } else { Mode::Timed });
         }
         is_light
     }
@@ -100,21 +113,17 @@ impl Cupti {
     /// Ends the light stretch or the hush, if there is one, and puts the next stretch off.
     pub(super) fn interrupt_light(&self) {
         self.light.was_interrupted.store(true, Ordering::SeqCst);
-        self.switch_light(false);
-        let _alone = self.light.switching.lock();
-        if self.light.is_hushed.swap(false, Ordering::SeqCst) {
-            self.switch_transfers(true);
-        }
+        self.enter_mode(&mut self.light.mode.lock(), Mode::Timed);
     }
 
     /// Switches all records off but the kernels', if `launch` is still the latest call of any thread.
     pub(super) fn begin_hush(&self, launch: CallId) {
-        let _alone = self.light.switching.lock();
-        // A later call finds the flag set, and so waits here to end the hush.
+        let mut mode = self.light.mode.lock();
+        // A later call finds the flag set, and so waits for the lock to end the hush.
         self.light.is_hushed.store(true, Ordering::SeqCst);
         fence(Ordering::SeqCst);
         if self.cuda.calls_so_far() == launch.0 {
-            self.switch_transfers(false);
+            self.enter_mode(&mut mode, Mode::Hushed);
         } else {
             self.light.is_hushed.store(false, Ordering::SeqCst);
         }
@@ -126,14 +135,19 @@ impl Cupti {
     }
 
     /// Kernels' records follow at the launch that takes its turn next.
-    fn switch_light(&self, is_on: bool) {
-        let _alone = self.light.switching.lock();
-        // Another thread may have upset the order since this one took its turn.
-        let is_on = is_on && !self.light.was_interrupted.load(Ordering::SeqCst);
-        if self.cuda.is_light.swap(is_on, Ordering::Relaxed) != is_on {
-            self.sink.record(Timed::Light { is_on }.at(now_ns()));
-            self.switch_transfers(!is_on);
+    fn enter_mode(&self, mode: &mut Mode, new: Mode) {
+        let old = std::mem::replace(mode, new);
+        if old == new {
+            return;
         }
+        // Light transfers go untagged, so the flag is set only while their records are off.
+        self.cuda.is_light.store(false, Ordering::Relaxed);
+        if old == Mode::Light || new == Mode::Light {
+            self.sink.record(Timed::Light { is_on: new == Mode::Light }.at(now_ns()));
+        }
+        self.switch_transfers(new == Mode::Timed);
+        self.cuda.is_light.store(new == Mode::Light, Ordering::Relaxed);
+        self.light.is_hushed.store(new == Mode::Hushed, Ordering::SeqCst);
     }
 
     fn switch_transfers(&self, is_on: bool) {

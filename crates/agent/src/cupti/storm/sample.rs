@@ -38,12 +38,10 @@ impl Sample {
         }
     }
 
-    /// Whether the launch belongs to the hush, which otherwise ends. A probed launch does.
+    /// Whether the launch ends the hush, and so is timed. A probed launch does not. Absent outside the hush.
     #[inline]
-    pub fn stays_hushed(&mut self, cupti: &Cupti, launch: Arrival, is_routine: bool) -> bool {
-        if self.gauge.is_none() {
-            return false;
-        }
+    pub fn ends_hush(&mut self, cupti: &Cupti, launch: Arrival, is_routine: bool) -> Option<bool> {
+        self.gauge.as_ref()?;
         let (beat, before) = (self.pace.beat(launch.call, launch.time_ns), launch.call.0 - 1);
         self.is_left_out = match beat {
             _ if !is_routine || self.is_in_doubt || !cupti.is_hushed() => false,
@@ -55,7 +53,7 @@ impl Sample {
             Beat::Broken => false,
         };
         if !self.is_left_out {
-            let is_in_doubt = self.is_in_doubt;
+            let is_in_doubt = std::mem::take(&mut self.is_in_doubt);
             debug!(
                 "the hush ends after call {before}: {beat:?}, routine {is_routine}, in doubt {is_in_doubt}"
             );
@@ -63,7 +61,7 @@ impl Sample {
             self.pace.time_a_round();
             cupti.interrupt_light();
         }
-        self.is_left_out
+        Some(!self.is_left_out)
     }
 
     /// Whether a launch outside the hush is timed. The first that is not begins the hush.
