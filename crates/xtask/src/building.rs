@@ -9,7 +9,7 @@ use crate::bench::{Bench, Run, Under, nvcc, output};
 use crate::document::table;
 use crate::figures::{before, medians};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 7;
 const COUNTED: &str =
     "select 'all', count(distinct name), count(distinct iif(probed, name, null)) from kernels";
 

@@ -83,17 +83,17 @@ fn each_saving_is_near_that_of_the_real_fix() {
         let mut program = Program::build(file, &[]);
         for &case @ (name, _) in cases {
             let own = format!("like '%{name}%'");
-            let time = format!(
-                "select avg(end_ns - start_ns) * (select count(*) from kernels where name {own}) from kernels where name {own} and not probed"
-            );
+            let time = format!("select total(end_ns - start_ns) from kernels where name {own}");
             let savings = |all: &str| {
                 format!(
                     "select coalesce({all}(saving_ns), 0) from findings where kernel {own} and kind != 'launch_bound'"
                 )
             };
-            let [run, fixed] =
-                [&[name][..], &[name, "fixed"]].map(|it| profile(&mut program, it, &[]));
-            let (time_ns, fixed_ns) = (run.number(&time), fixed.number(&time));
+            let variants = [&[name][..], &[name, "fixed"]];
+            let [run, fixed] = variants.map(|it| profile(&mut program, it, &[]));
+            // Where launches differ, nearly all are probed, and the few others are no fair sample.
+            let [time_ns, fixed_ns] =
+                variants.map(|it| profile(&mut program, it, &["--no-probes"]).number(&time));
             let (predicted, real) =
                 (run.number(&savings("max")) / time_ns, 1.0 - fixed_ns / time_ns);
             let (first, left) =
