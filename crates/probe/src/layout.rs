@@ -194,8 +194,7 @@ pub struct LaunchParameter {
     pub shard_bytes: u32,
     /// In a sampled launch, the share of blocks to probe, out of 2³².
     pub sample_share: u32,
-    /// A different seed puts different blocks into the sample. With an odd one, no block is followed
-    /// for a [`crate::Footprint`].
+    /// A different seed puts different blocks into the sample.
     pub sample_seed: u32,
     /// The device address of the probes' buffers, which must be zero before the launch.
     pub memory: u64,

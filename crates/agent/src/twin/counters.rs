@@ -99,13 +99,12 @@ impl Counters {
             let (start, (total_words, memory_words)) = (need.device_bytes, host_words(part));
             need.device_bytes += shards * shard_bytes + (8 * memory_words).next_multiple_of(32);
             need.host_words += total_words + memory_words;
-            let seed = twox_hash::XxHash3_64::oneshot(&part.id.0.to_le_bytes()) as u32;
             LaunchParameter {
                 counters: start as u64,
                 shard_mask: shards as u32 - 1,
                 shard_bytes: shard_bytes as u32,
                 sample_share: part.sample.unwrap_or(u32::MAX),
-                sample_seed: seed & !1 | u32::from(!part.has_footprint()),
+                sample_seed: twox_hash::XxHash3_64::oneshot(&part.id.0.to_le_bytes()) as u32,
                 memory: (start + shards * shard_bytes) as u64,
             }
         };

@@ -41,12 +41,6 @@ pub struct Part {
     pub feedback: Option<Feedback>,
 }
 
-impl Part {
-    pub fn has_footprint(&self) -> bool {
-        self.feedback.as_ref().is_none_or(Feedback::has_footprint)
-    }
-}
-
 pub fn failed(failure: driver::Failure) -> Reason {
     format!("the probed build does not launch: {failure}")
 }

@@ -232,8 +232,7 @@ impl Prober {
         }
         let arguments = launch.arguments(scalars);
         let identity = launch.identity(arguments);
-        let (blocks, is_timed) = (launch.grid.shape.blocks(), launch.is_timed);
-        let candidate = Candidate { arguments, identity, blocks, is_timed };
+        let candidate = Candidate { arguments, identity, is_timed: launch.is_timed };
         let (number, feedback) = Feedback::choose(&class, candidate, self.budget.is_left());
         let identity = class.lock().is_told_apart().then(|| (identity, scalars.clone()));
         (Stratum { number, identity }, feedback)

@@ -88,8 +88,8 @@ pub fn launch(prober: &Prober, part: &Part, totals: &[u64], memory: &[u64]) {
         prober.budget.spend_on_instructions(work.instructions() * probed_blocks as f64);
         feedback.give(work);
     }
-    let followed = layout.footprints.iter().filter(|_| part.has_footprint());
-    let footprints = followed.map(|it| footprint(it.read(layout, totals))).collect();
+    let footprints =
+        layout.footprints.iter().map(|it| footprint(it.read(layout, totals))).collect();
     prober.sink.record(Event::Counts(Counts { call, sites, probed_blocks, values, footprints }));
 
     let warplens_probe::Readings { values, records, dropped } = layout.read(totals, memory);

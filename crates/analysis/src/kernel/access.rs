@@ -118,14 +118,13 @@ fn of_build(trace: &Trace, samples: &[&Sample], multiprocessors: f64) -> Vec<Acc
         has_footprint: false,
     };
     let mut accesses: Vec<_> = members.iter().map(new).collect();
-    let followed = traffic::Followed::among(samples);
     for sample in samples {
         let (value, factor) =
             (|site: usize| sample.counts.values[site] as f64, 1.0 + sample.extra());
         let requests = |site: usize| by_site[site].map_or(0.0, |it| value(it.requests));
         let is_atomic =
             |site: usize| by_site[site].is_some_and(|it| KINDS[it.kind].3 == Operation::Atomic);
-        let traffic = traffic::of_launch(sample, &followed, multiprocessors, requests, is_atomic);
+        let traffic = traffic::of_launch(sample, multiprocessors, requests, is_atomic);
         for (access, member) in accesses.iter_mut().zip(&members) {
             access.requests += factor * value(member.requests);
             access.actual += factor * value(member.actual);

@@ -15,7 +15,7 @@ pub struct Sample<'a> {
     pub sites: &'a Sites,
     pub counts: &'a Counts,
     pub shape: Shape,
-    pub stratum: u32,
+    stratum: u32,
     /// The threads of other launches that it stands for, and the sum of the squares of their shares.
     pub other_threads: f64,
     pub other_threads_squared: f64,

@@ -1,8 +1,7 @@
 //! Estimates, from a launch's footprints, how far each global access reaches into the memory system.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
-use warplens_record::{Footprint, ShapeClass};
+use warplens_record::Footprint;
 
 use super::sampling::Sample;
 
@@ -87,52 +86,10 @@ struct Region {
     sites: Vec<usize>,
 }
 
-/// Launches with the same class, stratum and number of blocks may share their footprints.
-type Likeness = (ShapeClass, u32, u64);
-
-/// The footprints that were followed in one build's launches, each after its sectors per block.
-pub struct Followed<'a>(FxHashMap<Likeness, Vec<(f64, &'a [Footprint])>>);
-
-impl<'a> Followed<'a> {
-    pub fn among(samples: &[&Sample<'a>]) -> Self {
-        let followed = samples.iter().filter(|it| !it.counts.footprints.is_empty());
-        let mut groups = FxHashMap::<_, Vec<_>>::default();
-        for sample in followed {
-            let group = groups.entry(likeness(sample)).or_default();
-            group.push((sectors_per_block(sample), &sample.counts.footprints[..]));
-        }
-        groups.values_mut().for_each(|group| group.sort_by(|a, b| a.0.total_cmp(&b.0)));
-        Self(groups)
-    }
-
-    /// A launch's own footprints, or else those of the launch that asked for the most similar number of sectors.
-    fn footprints(&self, sample: &Sample<'a>) -> &'a [Footprint] {
-        let own = &sample.counts.footprints[..];
-        let group = self.0.get(&likeness(sample));
-        let Some(group) = group.filter(|_| own.is_empty()) else { return own };
-        let sectors = sectors_per_block(sample);
-        let below = group.partition_point(|it| it.0 < sectors).saturating_sub(1);
-        let neighbours = group[below..].iter().take(2);
-        let nearest =
-            neighbours.min_by(|a, b| (a.0 - sectors).abs().total_cmp(&(b.0 - sectors).abs()));
-        nearest.map_or(own, |it| it.1)
-    }
-}
-
-fn likeness(Sample { shape, stratum, .. }: &Sample) -> Likeness {
-    (shape.class(), *stratum, shape.blocks())
-}
-
-fn sectors_per_block(Sample { sites, counts, .. }: &Sample) -> f64 {
-    let values = sites.footprints.iter().flatten().filter_map(|&it| counts.values.get(it as usize));
-    values.map(|&it| it as f64).sum::<f64>() / counts.probed_blocks.max(1) as f64
-}
-
 /// For a whole launch, by the index of a site that counts sectors. `requests` gives such a site's
 /// requests in the probed blocks, and `is_atomic` its kind.
-pub fn of_launch<'a>(
-    sample: &Sample<'a>,
-    followed: &Followed<'a>,
+pub fn of_launch(
+    sample: &Sample,
     multiprocessors: f64,
     requests: impl Fn(usize) -> f64,
     is_atomic: impl Fn(usize) -> bool,
@@ -140,7 +97,7 @@ pub fn of_launch<'a>(
     let (values, scale) = (&sample.counts.values, sample.to_launch());
     let (mut traffic, mut regions) = (vec![None; values.len()], Vec::new());
     let followed_share = (FOLLOWED_BLOCKS / sample.counts.probed_blocks as f64).min(1.0);
-    for (sites, footprint) in sample.sites.footprints.iter().zip(followed.footprints(sample)) {
+    for (sites, footprint) in sample.sites.footprints.iter().zip(&sample.counts.footprints) {
         let sites = sites.iter().map(|&site| site as usize).filter(|&site| site < values.len());
         let (sites, Footprint { touches, first_touches, lowest, highest, .. }) =
             (sites.collect_vec(), *footprint);

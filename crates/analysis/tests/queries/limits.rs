@@ -1,4 +1,4 @@
-use crate::program::{Program, access, loading, probed_loads, shape};
+use crate::program::{Program, access, loading, shape};
 use crate::{analyse, rows};
 
 const MIB: u64 = 1 << 20;
@@ -17,14 +17,6 @@ fn the_busiest_unit_bounds_a_kernel_unless_all_are_idle() {
         rows(&program, verdicts),
         ["computes fp32 fp32 90 64", "streams memory memory 84 512", "waits latency memory 10 64"]
     );
-}
-
-#[test]
-fn a_launch_that_was_not_followed_takes_the_footprint_of_the_most_similar_one() {
-    let program = Program::new();
-    let launches = [(4, Some(MIB)), (32, Some(10 * MIB)), (5, None), (4, None), (30, None)];
-    probed_loads(&program, "k", 1, &launches, 200_000);
-    assert_eq!(rows(&program, "SELECT footprint_bytes >> 20 FROM kernel_limits"), ["23"]);
 }
 
 #[test]

@@ -296,19 +296,6 @@ pub fn loading(
     [sectors, span_bytes, multiply_adds]: [u64; 3],
     duration_ns: u64,
 ) {
-    let (kernel, grid) =
-        probed_loads(program, name, multiply_adds, &[(sectors, Some(span_bytes))], duration_ns);
-    program.launch(&kernel, grid, false, Some(duration_ns));
-}
-
-/// Probed launches like that of `loading`, each with its sectors and, if it was followed, its span.
-pub fn probed_loads(
-    program: &Program,
-    name: &str,
-    multiply_adds: u64,
-    launches: &[(u64, Option<u64>)],
-    duration_ns: u64,
-) -> (Kernel, Shape) {
     const WARPS: u64 = 1 << 19;
     program.writer.record(&Event::Device(Device {
         limits: Some(DeviceLimits {
@@ -332,25 +319,28 @@ pub fn probed_loads(
     ];
     let others = others.map(|(metric, each)| (1, metric.to_string(), each * WARPS));
     let (kernel, grid) = (program.kernel(name), shape(WARPS as u32 / 8, 256));
-    let counts = |sectors| [&access(1, "global_load", WARPS, sectors, 4)[..], &others].concat();
-    let sites = Sites { footprints: vec![vec![1]], ..program.sites(&kernel, &counts(4)) };
-    for &(sectors, span_bytes) in launches {
-        let footprint = |highest| Footprint {
-            touches: 1000,
-            first_touches: 1000,
-            lanes_in_bank: 250 * sectors as u32,
-            lanes_at_address: 1000,
-            lowest: 0,
-            highest,
-        };
-        program.writer.record(&Event::Counts(Counts {
-            call: program.launch(&kernel, grid, true, Some(duration_ns)),
-            sites: sites.id,
-            probed_blocks: grid.blocks(),
-            values: counts(sectors).iter().map(|it| it.2).collect(),
-            footprints: Vec::from_iter(span_bytes.map(footprint)),
-        }));
-    }
+    let counts = [&access(1, "global_load", WARPS, sectors, 4)[..], &others].concat();
+    let sites = Sites { footprints: vec![vec![1]], ..program.sites(&kernel, &counts) };
+    let footprint = Footprint {
+        touches: 1000,
+        first_touches: 1000,
+        lanes_in_bank: 250 * sectors as u32,
+        lanes_at_address: 1000,
+        lowest: 0,
+        highest: span_bytes,
+    };
+    let (call, values) = (
+        program.launch(&kernel, grid, true, Some(duration_ns)),
+        counts.iter().map(|it| it.2).collect(),
+    );
+    let counts = Counts {
+        call,
+        sites: sites.id,
+        probed_blocks: grid.blocks(),
+        values,
+        footprints: vec![footprint],
+    };
+    program.writer.record(&Event::Counts(counts));
     program.writer.record(&Event::Sites(sites));
-    (kernel, grid)
+    program.launch(&kernel, grid, false, Some(duration_ns));
 }

@@ -34,7 +34,7 @@ fn run_woven(
     let buffers = memory
         .allocate(8 + 8 * layout.memory_words(case.grid.iter().product::<u32>().into()) as u64)
         .unwrap();
-    let fields = [SHARDS - 1, shard_bytes, share, 6].map(u32::to_le_bytes);
+    let fields = [SHARDS - 1, shard_bytes, share, 7].map(u32::to_le_bytes);
     let parameter =
         [&counters.start().to_le_bytes(), fields.as_flattened(), &buffers.start().to_le_bytes()]
             .concat();

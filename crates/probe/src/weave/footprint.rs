@@ -36,7 +36,6 @@ pub fn declare_table() -> String {
 }
 
 /// The followed blocks are those with the lowest of the hashes that choose a sampled launch's.
-/// An odd seed chooses none.
 pub fn choose_block(flat_grid: bool) -> String {
     let number = match flat_grid {
         true => "mov.u32 %wl_block, %ctaid.x;\nmov.u32 %wl_blocks, %nctaid.x;".into(),
@@ -51,9 +50,7 @@ pub fn choose_block(flat_grid: bool) -> String {
         mad.lo.u32 %wl_block, %wl_block, {GOLDEN_STEP}, %wl_side;
         add.u32 %wl_blocks, %wl_blocks, %wl_blocks;
         mul.hi.u32 %wl_index, %wl_block, %wl_blocks;
-        and.b32 %wl_side, %wl_side, 1;
-        setp.eq.u32 %wl_chosen, %wl_side, 0;
-        setp.lt.and.u32 %wl_chosen, %wl_index, {ROWS}, %wl_chosen;
+        setp.lt.u32 %wl_chosen, %wl_index, {ROWS};
         mad.lo.u32 %wl_index, %wl_block, {}, %wl_index;
         or.b32 %wl_index, %wl_index, {ROWS};
         selp.b32 %wl_index, %wl_index, 0, %wl_chosen;

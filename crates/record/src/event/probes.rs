@@ -44,7 +44,6 @@ pub struct Counts {
     pub probed_blocks: u64,
     /// One per site, in order.
     pub values: Vec<u64>,
-    /// One for each of [`Sites::footprints`], or none if no block was followed.
     pub footprints: Vec<Footprint>,
 }
 

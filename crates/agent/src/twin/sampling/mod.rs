@@ -46,7 +46,6 @@ pub struct Candidate {
     /// Hashes of the scalar arguments, and of those with the origin.
     pub arguments: u64,
     pub identity: u64,
-    pub blocks: u64,
     /// The program is probably timing it.
     pub is_timed: bool,
 }
@@ -55,16 +54,8 @@ pub struct Candidate {
 #[derive(Clone)]
 pub struct Feedback {
     class: Arc<Mutex<Class>>,
-    choice: Choice,
-}
-
-/// Why and how a launch is probed.
-#[derive(Clone, Copy)]
-struct Choice {
     series: usize,
-    /// It is the first of its series.
     is_first: bool,
-    has_footprint: bool,
 }
 
 pub struct Class {
@@ -86,8 +77,6 @@ pub struct Class {
 struct Series {
     schedule: Schedule,
     agreement: Agreement,
-    /// Of its first launch. The series of the strata that have not been probed has none.
-    blocks: Option<u64>,
 }
 
 impl Sampler {
@@ -105,15 +94,11 @@ impl Feedback {
         has_budget: bool,
     ) -> (u32, Option<Self>) {
         let (stratum, chosen) = class.lock().choose(launch, has_budget);
-        (stratum, chosen.map(|choice| Self { class: class.clone(), choice }))
+        (stratum, chosen.map(|(series, is_first)| Self { class: class.clone(), series, is_first }))
     }
 
     pub fn give(&self, work: Work) {
-        self.class.lock().note(self.choice, work);
-    }
-
-    pub fn has_footprint(&self) -> bool {
-        self.choice.has_footprint
+        self.class.lock().note(self.series, self.is_first, work);
     }
 }
 
@@ -155,18 +140,12 @@ impl Class {
         if has_own { stratum as usize } else { 0 }
     }
 
-    /// Whether the host is so far ahead of the GPU that the series goes on without its first results.
-    fn is_blind(&self, series: usize) -> bool {
-        let Series { schedule, agreement, .. } = &self.series[series];
-        schedule.probed() >= ENOUGH_RESULTS
-            && agreement.results < ENOUGH_RESULTS - 1
-            && self.awaits_results()
-    }
-
     fn density(&self, series: usize, has_budget: bool) -> Density {
-        let (agreement, (blind_growth, _)) =
-            (&self.series[series].agreement, BLIND[usize::from(self.is_cheap)]);
-        let most = if self.is_blind(series) { blind_growth } else { f64::INFINITY };
+        let Series { schedule, agreement } = &self.series[series];
+        let is_blind = schedule.probed() >= ENOUGH_RESULTS
+            && agreement.results < ENOUGH_RESULTS - 1
+            && self.awaits_results();
+        let most = if is_blind { BLIND[usize::from(self.is_cheap)].0 } else { f64::INFINITY };
         let wanted = Density { growth: agreement.growth().min(most), in_pairs: true };
         if has_budget { wanted } else { Density::SPARSEST }
     }
@@ -194,8 +173,8 @@ impl Class {
             || is_blind && self.numbers.len() <= BLIND[usize::from(self.is_cheap)].1
     }
 
-    /// The stratum's number, and a choice if the launch is to be probed.
-    fn choose(&mut self, launch: Candidate, has_budget: bool) -> (u32, Option<Choice>) {
+    /// The stratum's number; and if the launch is to be probed, its series and whether it is that one's first.
+    fn choose(&mut self, launch: Candidate, has_budget: bool) -> (u32, Option<(usize, bool)>) {
         let (stratum, is_new) = self.number(launch.identity);
         let has_new_arguments = is_new && self.arguments.insert(launch.arguments);
         let mut series = self.series_of(stratum);
@@ -208,22 +187,16 @@ impl Class {
                 || has_budget && is_suitable && (!is_new || self.wants_new_stratum()));
         if is_first {
             series = stratum as usize;
-            self.series[series].blocks = Some(launch.blocks);
         }
         let density = self.density(series, has_budget);
-        // Following a footprint can double a launch's time, which no result would show in time. Where
-        // the arguments and the grid stay the same, the analysis takes it from a like launch.
-        let has_footprint = self.series[series].blocks != Some(launch.blocks)
-            || !self.is_blind(series)
-            || (self.series[series].schedule.probed() + 1).is_power_of_two();
         let is_due = self.series[series].schedule.is_due(density, is_suitable);
         self.launches += 1;
         self.probed_strata += u64::from(is_first);
         self.awaited += u64::from(is_due);
-        (stratum, is_due.then_some(Choice { series, is_first, has_footprint }))
+        (stratum, is_due.then_some((series, is_first)))
     }
 
-    fn note(&mut self, Choice { series, is_first, .. }: Choice, work: Work) {
+    fn note(&mut self, series: usize, is_first: bool, work: Work) {
         self.awaited = self.awaited.saturating_sub(1);
         self.series[series].agreement.add(work);
         if is_first {
@@ -241,10 +214,12 @@ mod tests {
         let mut class = Class::new(true);
         let is_probed = |&index: &u64| {
             let (arguments, work) = launch(index);
-            let candidate = Candidate { arguments, identity: arguments, blocks: 1, is_timed };
+            let candidate = Candidate { arguments, identity: arguments, is_timed };
             let chosen = class.choose(candidate, true).1;
             chosen
-                .inspect(|&choice| class.note(choice, Work([work; agreement::KINDS.len()])))
+                .inspect(|&(series, is_first)| {
+                    class.note(series, is_first, Work([work; agreement::KINDS.len()]))
+                })
                 .is_some()
         };
         (0..launches).filter(is_probed).collect()
@@ -277,34 +252,10 @@ mod tests {
     #[test]
     fn without_results_probing_is_denser_and_without_a_budget_it_is_sparsest() {
         let count = |has_budget| {
-            let (mut class, launch) = (
-                Class::new(true),
-                Candidate { arguments: 1, identity: 1, blocks: 1, is_timed: false },
-            );
+            let (mut class, launch) =
+                (Class::new(true), Candidate { arguments: 1, identity: 1, is_timed: false });
             (0..1000).filter(|_| class.choose(launch, has_budget).1.is_some()).count()
         };
         assert!(count(true) > 40 && count(false) < 7, "{} {}", count(true), count(false));
-    }
-
-    #[test]
-    fn without_results_few_launches_of_a_stratum_have_their_footprint_followed() {
-        let followed = |launch: fn(u64) -> [u64; 2]| {
-            let mut class = Class::new(true);
-            let choose = |index| {
-                let [arguments, blocks] = launch(index);
-                class
-                    .choose(
-                        Candidate { arguments, identity: arguments, blocks, is_timed: false },
-                        true,
-                    )
-                    .1
-            };
-            Vec::from_iter((0..200).filter_map(choose).map(|choice| choice.has_footprint))
-        };
-        let numbers =
-            (1..).zip(followed(|_| [7, 1])).filter_map(|(number, it)| it.then_some(number));
-        assert_eq!(Vec::from_iter(numbers), [1, 2, 3, 4, 8, 16, 32]);
-        assert!(!followed(|step| [step, 1]).contains(&false));
-        assert!(!followed(|step| [7, 1024 + step]).contains(&false));
     }
 }
