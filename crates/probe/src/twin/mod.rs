@@ -41,6 +41,16 @@ pub fn may_poll(module: &Module) -> bool {
     })
 }
 
+/// Whether any function accesses memory from within a loop.
+pub fn has_access_in_loop(module: &Module) -> bool {
+    module.functions().any(|function| {
+        let cfg = Cfg::new(function);
+        let depths = loop_depths(&cfg, &Dominators::new(&cfg));
+        let is_in_loop = |position| depths[cfg.block_at(position).index()] > 0;
+        function.instructions().any(|(position, it)| it.access().is_some() && is_in_loop(position))
+    })
+}
+
 /// Whether a function can call itself. The driver cannot size such a kernel's stack, so the larger
 /// frames of probed functions could overflow it.
 pub fn is_recursive(module: &Module) -> bool {
@@ -174,6 +184,14 @@ mod tests {
             ".version 9.0\n.target sm_100a\n.address_size 64\n.entry k()\n{directives}\n{{ .reg .b32 %r<2>; {body} ret; }}"
         );
         warplens_ptx::parse(&text).unwrap().module
+    }
+
+    #[test]
+    fn only_an_access_within_a_loop_counts_as_one() {
+        let (load, back) = ("ld.shared.b32 %r0, [%r1];", ".reg .pred %p; @%p bra again;");
+        let has_one = |body: String| has_access_in_loop(&module("", &body));
+        assert!(has_one(format!("again: {load} {back}")));
+        assert!(!has_one(format!("{load} again: {back}")));
     }
 
     #[test]

@@ -43,7 +43,7 @@ use warplens_record::{Assembler, Building, ProbeSource};
 pub use self::blueprint::Blueprint;
 use self::cache::Cache;
 use self::compiler::{Backend, Compiler};
-use self::order::Order;
+use self::order::{Order, Target};
 pub use self::queue::Awaited;
 use self::recipe::Recipes;
 pub use self::recipe::{Built, Compiled, Recipe};
@@ -130,6 +130,7 @@ impl Builder {
         let name = kernel.name.to_string_lossy();
         let recipe = Recipes::of(&source).get(&name, image.optimisation_level, architecture);
         recipe.is_launched.store(true, Relaxed);
+        recipe.is_in_use.store(true, Relaxed);
         Ok(Buildable { source, recipe })
     }
 
@@ -147,11 +148,11 @@ impl Builder {
         };
         let order = || {
             let kernel = source.program.kernels().find(|it| *it.name == *recipe.name);
-            let (source, recipe, footing) = (source.clone(), recipe.clone(), Some(footing));
+            let (source, recipe) = (source.clone(), recipe.clone());
             Order {
                 source,
                 recipe,
-                footing,
+                target: Target::Launched(footing),
                 size: kernel.map_or(0, size_of_kernel),
                 woven_bytes: 0.into(),
             }
@@ -181,7 +182,7 @@ impl Builder {
     }
 
     /// Returns whether that is the end of the order.
-    fn fill(&self, order: &Order, backend: Backend) -> bool {
+    fn fill(&'static self, order: &Order, backend: Backend) -> bool {
         let (compiler, mut is_over) = (Compiler { backend, cache: self.cache() }, true);
         self.sink.contain(|| is_over = order.fill(self, compiler).is_ok());
         is_over

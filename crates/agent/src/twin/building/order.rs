@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use warplens_probe::twin::{bind_variables, limit_registers};
+use warplens_probe::twin::{bind_variables, has_access_in_loop, limit_registers};
 use warplens_probe::{Options, collect, weave};
 use warplens_ptx::extract::cubin;
 
@@ -15,11 +15,20 @@ use super::variant::{Footing, Variant};
 use crate::cuda::{PtxSource, Reason};
 use crate::guest::debug;
 
+/// The launches that a twin is built for.
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// Any, as the kernel has not been launched yet.
+    Any,
+    /// Those with a usual warp width. Such a twin is only quicker, so nothing waits for it.
+    Guessed(Footing),
+    Launched(Footing),
+}
+
 pub struct Order {
     pub source: Arc<PtxSource>,
     pub recipe: Arc<Recipe>,
-    /// Absent if the kernel has not been launched yet.
-    pub footing: Option<Footing>,
+    pub target: Target,
     /// The instructions in the kernel's own body, which say roughly how long it takes.
     pub size: usize,
     /// The length of its woven PTX, which says that better; 0 until it is known.
@@ -46,10 +55,19 @@ fn judge<T>(result: Result<T, Failure>, compiler: Compiler) -> Result<Result<T, 
 }
 
 impl Order {
+    pub fn is_guess(&self) -> bool {
+        matches!(self.target, Target::Guessed(_))
+    }
+
+    /// Changing twins would load one amid the program's launches, so a guess must come before the first.
+    fn is_too_late(&self) -> bool {
+        self.is_guess() && self.recipe.is_in_use.load(Ordering::Relaxed)
+    }
+
     /// Leaves the result in the recipe.
-    pub fn fill(&self, builder: &Builder, compiler: Compiler) -> Result<(), Unfilled> {
+    pub fn fill(&self, builder: &'static Builder, compiler: Compiler) -> Result<(), Unfilled> {
         let recipe = &*self.recipe;
-        if self.footing.is_some() && builder.builds_ahead() {
+        if matches!(self.target, Target::Launched(_)) && builder.builds_ahead() {
             compiler.cache.note_launch(&recipe.name);
         }
         if recipe.blueprint.get().is_none() {
@@ -57,10 +75,18 @@ impl Order {
             let _ = recipe.blueprint.set(judge(made, compiler)?);
         }
         let Some(Ok(blueprint)) = recipe.blueprint.get() else { return Ok(()) };
-        let footing = self.footing.map_or_else(|| foresee(blueprint, compiler), Ok);
+        let footing = match self.target {
+            Target::Any => foresee(blueprint, compiler),
+            Target::Guessed(footing) | Target::Launched(footing) => Ok(footing),
+        };
         let Ok(footing) = judge(footing, compiler)? else { return Ok(()) };
+        if matches!((self.target, compiler.backend), (Target::Any, Backend::Assembler(..))) {
+            self.place_guesses(builder, blueprint, footing);
+        }
         let variant = builder.variant(footing, blueprint);
-        if recipe.find(variant).is_none() {
+        let is_wanted =
+            if self.is_guess() { !self.is_too_late() } else { recipe.find(variant).is_none() };
+        if is_wanted {
             let built = match self.build(builder, blueprint, variant, compiler) {
                 // Calls, and the loops of footprints, can leave the compiler short of predicates.
                 Err(Failure::Refused(_)) if !variant.options.unoptimised => {
@@ -71,9 +97,28 @@ impl Order {
                 built => built,
             };
             let built = judge(built, compiler)?;
-            recipe.builds.lock().push((variant, built.map(Arc::new)));
+            if !self.is_guess() || built.is_ok() && !self.is_too_late() {
+                recipe.builds.lock().push((variant, built.map(Arc::new)));
+                debug!("built {} for the warp width {:?}", recipe.name, variant.options.warp_width);
+            }
         }
         Ok(())
+    }
+
+    /// A twin for any width measures every access as it runs. In a loop, that can double the time of
+    /// a launch of which only one block in 16 is probed.
+    fn place_guesses(&self, builder: &'static Builder, blueprint: &Blueprint, any: Footing) {
+        let has_rows = blueprint.original.contains("%tid.y");
+        let widths = [Some(32), has_rows.then_some(16)].into_iter().flatten();
+        for width in widths.filter(|_| has_access_in_loop(&blueprint.module)) {
+            builder.place(Order {
+                source: self.source.clone(),
+                recipe: self.recipe.clone(),
+                target: Target::Guessed(any.with_warp_width(width)),
+                size: self.size,
+                woven_bytes: 0.into(),
+            });
+        }
     }
 
     fn build(

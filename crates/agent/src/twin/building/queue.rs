@@ -58,6 +58,7 @@ impl Awaited {
         let woven_bytes = order.woven_bytes.load(Relaxed);
         let is_feasible = order.size <= MAX_QUICK_SIZE && woven_bytes <= MAX_FEASIBLE_BYTES;
         match self {
+            _ if order.is_guess() => false,
             Self::Brief => {
                 is_feasible
                     && (woven_bytes <= MAX_BRIEF_BYTES || order.recipe.is_launched.load(Relaxed))
@@ -76,9 +77,10 @@ pub fn worker_count() -> usize {
     (cores - 1).clamp(2, MAX_WORKERS)
 }
 
-/// Kernels that have been launched come first, and then small ones.
+/// Kernels that have been launched come first, and then small ones. Guesses come last.
 fn take_best(orders: &mut Vec<Arc<Order>>, fits: impl Fn(&Order) -> bool) -> Option<Arc<Order>> {
-    let rank = |order: &Order| (!order.recipe.is_launched.load(Relaxed), order.size);
+    let rank =
+        |order: &Order| (order.is_guess(), !order.recipe.is_launched.load(Relaxed), order.size);
     let fitting = orders.iter().enumerate().filter(|(_, order)| fits(order));
     let (best, _) = fitting.min_by_key(|(_, order)| rank(order))?;
     Some(orders.swap_remove(best))
@@ -115,11 +117,12 @@ impl Builder {
         warplens_record::spawn_isolated(life).or_log("start a building thread").is_some()
     }
 
-    fn assemble_all(&self, assembler: &Assembler) {
+    fn assemble_all(&'static self, assembler: &Assembler) {
         let mut state = self.queue.state.lock();
         while let Some(order) = take_best(&mut state.for_assembler, |_| true) {
             let backend = Backend::Assembler(assembler, order.recipe.architecture);
-            if !MutexGuard::unlocked(&mut state, || self.fill(&order, backend)) {
+            if !MutexGuard::unlocked(&mut state, || self.fill(&order, backend)) && !order.is_guess()
+            {
                 state.for_driver.push(order.clone());
             }
             state.assembling.retain(|other| !Arc::ptr_eq(other, &order));
@@ -165,7 +168,7 @@ impl Builder {
 
     /// An order that does not fit in the time is dropped, as less is left each time.
     fn compile_all(
-        &self,
+        &'static self,
         context: ContextHandle,
         device: &Device,
         deadline: Instant,

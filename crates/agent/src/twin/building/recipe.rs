@@ -32,7 +32,10 @@ pub struct Recipe {
     pub(super) builds: Mutex<Vec<(Variant, Built)>>,
     /// The launches that builds were ordered for, so that none is ordered twice.
     pub(super) ordered: Mutex<FxHashSet<Footing>>,
+    /// This run or an earlier one has launched it.
     pub(super) is_launched: AtomicBool,
+    /// This run has.
+    pub(super) is_in_use: AtomicBool,
 }
 
 /// What is kept with a module's PTX.
@@ -55,11 +58,13 @@ impl Recipes {
 }
 
 impl Recipe {
-    /// The very variant, or else one that will do as well.
+    /// The very variant, or else one that will do as well. One that knows the warp width is quicker.
     pub fn find(&self, wanted: Variant) -> Option<Built> {
         let builds = self.builds.lock();
         let serves = |(own, built): &&(Variant, Built)| built.is_ok() && own.serves(wanted);
-        let found = builds.iter().find(|it| it.0 == wanted).or_else(|| builds.iter().find(serves));
+        let is_slow = |(own, _): &&(Variant, Built)| own.options.warp_width.is_none();
+        let quickest = || builds.iter().filter(serves).min_by_key(is_slow);
+        let found = builds.iter().find(|it| it.0 == wanted).or_else(quickest);
         found.map(|(_, built)| built.clone())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::compiler::{Backend, Compiler};
-use super::order::Order;
+use super::order::{Order, Target};
 use super::recipe::Recipes;
 use super::{Builder, MAX_QUICK_SIZE};
 use crate::cuda::{Image, PtxSource};
@@ -64,7 +64,7 @@ impl Builder {
                 orders.push(Order {
                     source: source.clone(),
                     recipe,
-                    footing: None,
+                    target: Target::Any,
                     size,
                     woven_bytes: 0.into(),
                 });

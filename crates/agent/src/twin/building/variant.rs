@@ -67,6 +67,10 @@ impl Footing {
         }
     }
 
+    pub fn with_warp_width(self, width: u32) -> Self {
+        Self { warp_width: Some(width), ..self }
+    }
+
     /// A twin also keeps the original's occupancy if that leaves room for its probes. Uncapped, it
     /// might take one register too many for code that hardly ever runs.
     fn limit(self, keeps_occupancy: bool) -> u32 {
