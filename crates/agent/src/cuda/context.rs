@@ -68,7 +68,7 @@ impl Cuda {
 
     /// The ordinal of the current context's device. It takes no lock if that context was asked about last.
     #[inline]
-    pub(super) fn current_ordinal(&self) -> Option<u32> {
+    fn current_ordinal(&self) -> Option<u32> {
         thread_local! {
             static LATEST: Cell<Option<((u64, ContextHandle), u32)>> = const { Cell::new(None) };
         }
@@ -85,9 +85,9 @@ impl Cuda {
     /// The ordinal of a context's device, or of the current one's. Absent for a context that has not
     /// been current in any of the program's calls so far.
     pub(super) fn device_of(&self, handle: Option<ContextHandle>) -> Option<u32> {
-        let current =
-            || self.current_context().filter(|it| handle.is_none_or(|handle| handle == it.handle));
-        Some(handle.and_then(|handle| self.contexts.get(handle)).or_else(current)?.device.ordinal)
+        let Some(handle) = handle else { return self.current_ordinal() };
+        let current = || self.current_context().filter(|it| it.handle == handle);
+        Some(self.contexts.get(handle).or_else(current)?.device.ordinal)
     }
 }
 

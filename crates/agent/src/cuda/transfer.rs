@@ -92,7 +92,7 @@ pub fn run(call: &Call, transfer: &Transfer) {
     }
     match transfer.size {
         Some((kind, bytes)) if bytes > 0 && !call.is_captured => {
-            let device = call.cuda.current_ordinal();
+            let device = call.cuda.device_of(None);
             let transfer = warplens_record::Transfer { call: call.id, device, kind, bytes };
             call.sink.record(Event::Transfer(transfer));
         }

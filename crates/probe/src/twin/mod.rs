@@ -32,23 +32,24 @@ pub fn may_poll(module: &Module) -> bool {
         }) || matches!(instruction.opcode, Opcode::Membar | Opcode::Fence)
     };
     module.functions().any(|function| {
-        let cfg = Cfg::new(function);
-        let depths = loop_depths(&cfg, &Dominators::new(&cfg));
-        let repeats = |position| !function.is_kernel || depths[cfg.block_at(position).index()] > 0;
-        function
-            .instructions()
-            .any(|(position, instruction)| sees_others(instruction) && repeats(position))
+        if function.is_kernel {
+            instructions_in_loops(function).any(sees_others)
+        } else {
+            function.instructions().any(|(_, instruction)| sees_others(instruction))
+        }
     })
 }
 
 /// Whether any function accesses memory from within a loop.
 pub fn has_access_in_loop(module: &Module) -> bool {
-    module.functions().any(|function| {
-        let cfg = Cfg::new(function);
-        let depths = loop_depths(&cfg, &Dominators::new(&cfg));
-        let is_in_loop = |position| depths[cfg.block_at(position).index()] > 0;
-        function.instructions().any(|(position, it)| it.access().is_some() && is_in_loop(position))
-    })
+    module.functions().flat_map(instructions_in_loops).any(|it| it.access().is_some())
+}
+
+fn instructions_in_loops(function: &Function) -> impl Iterator<Item = &Instruction> {
+    let cfg = Cfg::new(function);
+    let depths = loop_depths(&cfg, &Dominators::new(&cfg));
+    let is_in_loop = move |position| depths[cfg.block_at(position).index()] > 0;
+    function.instructions().filter_map(move |(position, it)| is_in_loop(position).then_some(it))
 }
 
 /// Whether a function can call itself. The driver cannot size such a kernel's stack, so the larger

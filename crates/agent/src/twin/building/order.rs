@@ -60,8 +60,8 @@ impl Order {
     }
 
     /// Changing twins would load one amid the program's launches, so a guess must come before the first.
-    fn is_too_late(&self) -> bool {
-        self.is_guess() && self.recipe.is_in_use.load(Ordering::Relaxed)
+    fn is_too_late_to_guess(&self) -> bool {
+        self.recipe.is_in_use.load(Ordering::Relaxed)
     }
 
     /// Leaves the result in the recipe.
@@ -84,8 +84,11 @@ impl Order {
             self.place_guesses(builder, blueprint, footing);
         }
         let variant = builder.variant(footing, blueprint);
-        let is_wanted =
-            if self.is_guess() { !self.is_too_late() } else { recipe.find(variant).is_none() };
+        let is_wanted = if self.is_guess() {
+            !self.is_too_late_to_guess()
+        } else {
+            recipe.find(variant).is_none()
+        };
         if is_wanted {
             let built = match self.build(builder, blueprint, variant, compiler) {
                 // Calls, and the loops of footprints, can leave the compiler short of predicates.
@@ -97,7 +100,7 @@ impl Order {
                 built => built,
             };
             let built = judge(built, compiler)?;
-            if !self.is_guess() || built.is_ok() && !self.is_too_late() {
+            if !self.is_guess() || built.is_ok() && !self.is_too_late_to_guess() {
                 recipe.builds.lock().push((variant, built.map(Arc::new)));
                 debug!("built {} for the warp width {:?}", recipe.name, variant.options.warp_width);
             }
@@ -108,9 +111,11 @@ impl Order {
     /// A twin for any width measures every access as it runs. In a loop, that can double the time of
     /// a launch of which only one block in 16 is probed.
     fn place_guesses(&self, builder: &'static Builder, blueprint: &Blueprint, any: Footing) {
+        if !has_access_in_loop(&blueprint.module) {
+            return;
+        }
         let has_rows = blueprint.original.contains("%tid.y");
-        let widths = [Some(32), has_rows.then_some(16)].into_iter().flatten();
-        for width in widths.filter(|_| has_access_in_loop(&blueprint.module)) {
+        for width in [Some(32), has_rows.then_some(16)].into_iter().flatten() {
             builder.place(Order {
                 source: self.source.clone(),
                 recipe: self.recipe.clone(),
